@@ -1,0 +1,1 @@
+"""Regression: every classical method, compared in seconds."""

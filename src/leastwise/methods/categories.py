@@ -1,0 +1,32 @@
+"""Numbers for categories: the target's mean in each level, shrunk toward the overall mean."""
+
+import numpy as np
+
+from leastwise.methods import weighted
+from leastwise.runtime.arrays import Array
+
+# A tree holds a set of levels in 64 bits, one of which is for a missing or unseen level.
+MOST_NATIVE_LEVELS = 63
+_FOLDS = 10
+
+
+def level_means(codes: Array, n_levels: int, y: Array, weights: Array, seed: int = 0) -> tuple[Array, Array]:
+    """A value for each level, zero for one without rows, and a value for each row that ignores that row's target.
+
+    Values are deviations from the mean. The shrinkage is the ratio of the variance within levels
+    to that between them, so a category that explains nothing comes out flat.
+    """
+    weights = weights / weights.mean()
+    deviation = y - weighted.mean(y, weights)
+    fold = np.random.default_rng(seed).permutation(len(y)) % _FOLDS
+    sizes, sums = (
+        np.bincount(fold * n_levels + codes, values, _FOLDS * n_levels).reshape(_FOLDS, n_levels)
+        for values in (weights, weights * deviation)
+    )
+    size, total = sizes.sum(axis=0), sums.sum(axis=0)
+    seen = size > 0
+    between, levels = (total[seen] ** 2 / size[seen]).sum(), int(seen.sum())
+    noise = max(weights @ deviation**2 - between, 0) / max(len(y) - levels, 1)
+    signal = (between - (levels - 1) * noise) / len(y)
+    prior = np.clip(noise / signal, 0.5, 100) if signal > 0 else 100
+    return total / (size + prior), ((total - sums) / (size - sizes + prior))[fold, codes]

@@ -1,0 +1,1 @@
+"""The linear family, on one least-squares core."""

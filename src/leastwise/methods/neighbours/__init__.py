@@ -1,0 +1,1 @@
+"""Methods that predict from the nearest training rows, on one exact search."""

@@ -1,0 +1,1 @@
+"""Multilayer perceptrons in single precision."""

@@ -1,0 +1,155 @@
+"""Gradient boosting of histogram trees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.methods import weighted
+from leastwise.methods.state import Path
+from leastwise.methods.trees import histogram
+from leastwise.methods.trees.binning import Bins
+from leastwise.methods.trees.forest import Forest
+from leastwise.runtime import threads
+from leastwise.runtime.arrays import Array, aligned_zeros, for_kernel, round_up
+from leastwise.runtime.memory import require_memory
+
+_CELLS_PER_MEMBER = 50_000
+_LARGEST_TEAM = 8
+_CELLS_PER_CALL = 10**8
+_HUBER_LEVEL = 0.9
+_WEIGHT_BITS = 30
+
+
+@dataclass(frozen=True)
+class Boosting:
+    rate: float = 0.1
+    leaves: int | None = 31
+    depth: int | None = None
+    leaf_size: int = 20
+    l2: float = 0.0
+    row_share: float = 1.0
+    column_share: float = 1.0
+    thresholds: int | None = None  # how many to try in each column, evenly spaced from a random start
+    loss: str = "squared_error"
+    level: float = 0.5
+    seed: int = 0
+
+
+class Booster:
+    """A run in progress. It holds the rows only as bin codes."""
+
+    def __init__(
+        self, bins: Bins, codes: Array, y: Array, weights: Array, recipe: Boosting, directions: Array | None = None
+    ) -> None:
+        n, p = codes.shape
+        self.recipe, self.weights = recipe, for_kernel(weights)
+        self.level = {"absolute_error": 0.5, "quantile": recipe.level}.get(recipe.loss, 0.0)
+        mean, spread = weighted.mean_and_spread(y, weights)
+        self.base = float(mean) if recipe.loss == "squared_error" else weighted.quantile(y, weights, self.level or 0.5)
+        self.scale = float(spread)
+        self.residuals = (y - self.base) / self.scale
+        self.clip = np.inf
+        self.pieces: list[Forest] = []
+        self.rounds, self.gains = 0, np.zeros(p)
+
+        # Whole weights count rows. Others are scaled to a mean of one row, in fixed point.
+        whole = weighted.row_counts(weights) is weights and weights.sum() < 2**_WEIGHT_BITS
+        scaled = self.weights if whole else self.weights / self.weights.mean()
+        per_unit = 1.0 if whole else max(2.0**_WEIGHT_BITS // n, 2.0)
+        units = np.maximum(np.rint(scaled * per_unit), 1).astype(np.int64)
+        least = max(int(recipe.leaf_size * per_unit * (1 - 1e-6 * (not whole))), 1)
+        leaves = max(min(recipe.leaves or n, 2 ** min(recipe.depth or 30, 30), n, int(units.sum()) // least), 1)
+        offsets = np.append(0, np.cumsum(bins.sizes))
+        directions = np.zeros(p, np.int64) if directions is None else for_kernel(directions, np.int64)
+        self.data = codes, offsets, bins.edges, bins.categorical, directions, self.residuals, scaled, units, np.empty(n, np.int64)
+        self.shape = (
+            leaves,
+            int(recipe.depth or n),
+            least,
+            int(units.sum()).bit_length(),
+            per_unit,
+            int(recipe.thresholds or 256),
+            float(recipe.row_share),
+            float(recipe.column_share),
+            int(recipe.seed),
+        )
+
+        members = max(min(threads.count(), threads.cores(), _LARGEST_TEAM, p, codes.size // _CELLS_PER_MEMBER), 1)
+        width, nodes = round_up(int(offsets[-1]), 8), 2 * leaves
+        require_memory(8.0 * width * leaves, f"Boosting with {leaves:,} leaves a tree", "Allow fewer leaves.")
+        self.team = (
+            np.zeros(16, np.int64),
+            np.empty(n, np.uint32),
+            np.zeros((members, nodes + 1, 11), np.int64),
+            aligned_zeros((members, width), np.int64),
+            aligned_zeros((leaves, width), np.int64),
+            aligned_zeros((members, 2, 8), np.int64),
+            np.full((members, 8), scaled.sum()),
+            np.empty(nodes),
+        )
+        self.own = [
+            (np.empty((nodes, 4)), np.empty(n // members + 2, np.uint32), np.empty(256, np.uint8), np.empty((65, 2)), np.empty((leaves, 2), np.int64))
+            for _ in range(members)
+        ]
+        self.pairs = [np.empty((n, 2)) if self.level else None for _ in range(members)]
+
+    def advance(self, rounds: int) -> Forest:
+        """Add trees, and return them as the change that they make to a prediction."""
+        first, goal = len(self.pieces), self.rounds + rounds
+        while self.rounds < goal:
+            threads.checkpoint()
+            count = min(goal - self.rounds, max(_CELLS_PER_CALL // self.data[0].size, 1), 100)
+            if self.recipe.loss == "huber":
+                count = 1
+                self.clip = weighted.quantile(np.abs(self.residuals), self.weights, _HUBER_LEVEL) or np.inf
+            self.pieces.append(self._grow(count))
+            self.rounds += count
+        return Forest.join(self.pieces[first:], 0.0, self.scale)
+
+    def _grow(self, count: int) -> Forest:
+        size = count, 2 * self.shape[0]
+        test, number, left = np.full(size, -1, np.int32), np.empty(size), np.empty(size, np.int32)
+        objective = float(self.recipe.rate), float(self.recipe.l2), self.clip, float(self.level)
+        trees = test, number, left, self.gains
+
+        def work(member: int) -> None:
+            try:
+                histogram.boost(self.data, self.shape, objective, self.team, self.own[member], self.pairs[member], member, self.rounds, trees)
+            except BaseException:
+                self.team[0][0] += 2**40
+                raise
+
+        threads.team(work, len(self.own))
+        used = test >= 0
+        return Forest(np.append(0, np.cumsum(used.sum(axis=1))).astype(np.int32), test[used], number[used], left[used])
+
+    def forest(self) -> Forest:
+        return Forest.join(self.pieces, self.base, self.scale)
+
+    def loss(self, residuals: Array, weights: Array) -> Array:
+        """The mean loss along the last axis."""
+        if self.level:
+            losses = np.maximum(self.level * residuals, (self.level - 1) * residuals)
+        else:
+            inner = np.minimum(np.abs(residuals), self.clip * self.scale)
+            losses = inner * (np.abs(residuals) - inner / 2)
+        return losses @ weights / weights.sum()
+
+    def run_until_stalled(self, most: int, X: Array, y: Array, weights: Array, patience: int, tol: float) -> Array:
+        """Boost until `patience` rounds fail to lower these rows' loss by the share `tol`. Return each round's loss."""
+        residuals = y - self.base
+        losses, best = [float(self.loss(residuals, weights))], 0
+        while self.rounds < most and len(losses) - 1 - best < patience:
+            piece = self.advance(min(max(patience, 10), most - self.rounds))
+            staged = residuals - piece.staged(X, np.arange(1, len(piece) + 1))
+            residuals = staged[-1]
+            for loss in self.loss(staged, weights):
+                if len(losses) - 1 - best < patience:
+                    losses.append(float(loss))
+                    best = len(losses) - 1 if loss < losses[best] * (1 - tol) else best
+        return np.array(losses)
+
+
+def boosting_path(forest: Forest, rounds: Array) -> Path:
+    """Every number of rounds from one run."""
+    return Path(rounds, lambda index: forest.first(int(rounds[index])), lambda X: forest.staged(X, rounds))

@@ -1,0 +1,46 @@
+"""Weighted statistics, in which a whole-number weight means a repeated row."""
+
+import numpy as np
+
+from leastwise.runtime.arrays import Array
+
+# Sums that agree to this share are equal: rounding must never decide a tie.
+TIE = 1e-10
+
+
+def row_counts(weights: Array) -> Array:
+    """How many rows each row stands for: its weight if all weights are whole, and otherwise one."""
+    return weights if (weights == np.rint(weights)).all() else np.ones(len(weights))
+
+
+def quantile(values: Array, weights: Array, level: float) -> float:
+    """The minimiser of the pinball loss; the middle of the range where there are many."""
+    order = np.argsort(values)
+    cumulative = np.cumsum(weights[order])
+    wanted = cumulative[-1] * (level + np.array([-TIE, TIE]))
+    lower, upper = values[order[np.minimum(np.searchsorted(cumulative, wanted), len(values) - 1)]]
+    return float(lower + (upper - lower) / 2)
+
+
+def mode(values: Array, weights: Array) -> float:
+    """The commonest value; the least of them if several tie."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    totals = np.bincount(codes, weights)
+    return float(distinct[np.argmax(totals >= totals.max() * (1 - TIE))])
+
+
+def mean(values: Array, weights: Array) -> Array:
+    """The mean of each column, exact for a constant one."""
+    first = values[0].astype(np.float64)
+    return first + weights @ (values - first) / weights.sum()
+
+
+def mean_and_spread(values: Array, weights: Array) -> tuple[Array, Array]:
+    """The mean and standard deviation of each column, with a spread of 1 for a constant one."""
+    first = values[0].astype(np.float64)
+    deviations = values - first
+    offset = weights @ deviations / weights.sum()
+    deviations -= offset
+    deviations *= deviations
+    spread = np.sqrt(weights @ deviations / weights.sum())
+    return first + offset, np.where(spread > 0, spread, 1.0)

@@ -1,0 +1,1 @@
+"""What compiled code runs on: the kernel decorator, vector instructions and the thread pool."""

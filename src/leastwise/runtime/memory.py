@@ -1,0 +1,16 @@
+"""Refuse work that cannot fit in memory before it starts."""
+
+from leastwise.errors import InputError
+
+_ALWAYS_FITS = 2**27
+
+
+def available_bytes() -> int:
+    import psutil
+
+    return int(psutil.virtual_memory().available)
+
+
+def require_memory(size: float, what: str, remedy: str) -> None:
+    if size > _ALWAYS_FITS and size > (free := available_bytes()):
+        raise InputError(f"{what} needs about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. {remedy}")
