@@ -2,10 +2,12 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 
 Kernel = Callable[..., Any]
 
@@ -33,6 +35,19 @@ def kernel(function: Kernel, **options: Any) -> Kernel:
 def summing_kernel(function: Kernel) -> Kernel:
     """A kernel whose sums may be reordered, so that they vectorise."""
     return kernel(function, fastmath={"reassoc", "contract"})
+
+
+def when_compiling(call: Callable[[], None]) -> AbstractContextManager[Any]:
+    """A `with` block in which `call` is made whenever a kernel is not found in the cache."""
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            call()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Listener())  # type: ignore[no-any-return]
 
 
 def step(function: Kernel) -> Kernel:

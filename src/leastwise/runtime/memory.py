@@ -11,6 +11,11 @@ def available_bytes() -> int:
     return int(psutil.virtual_memory().available)
 
 
+def fits_in_memory(size: float) -> bool:
+    return size <= _ALWAYS_FITS or size <= available_bytes()
+
+
 def require_memory(size: float, what: str, remedy: str) -> None:
-    if size > _ALWAYS_FITS and size > (free := available_bytes()):
+    if not fits_in_memory(size):
+        free = available_bytes()
         raise InputError(f"{what} needs about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. {remedy}")

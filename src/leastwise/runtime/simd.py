@@ -109,6 +109,30 @@ def lanes_below(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def lanes_overlap(_: Any, a: Any, b: Any) -> Any:
+    """An integer with a bit set for each lane in which `a` and `b` have a bit in common."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words = ir.VectorType(ir.IntType(a.dtype.bitwidth), a.lanes)
+        common = builder.and_(*(builder.bitcast(arg, words) for arg in args))
+        bits = builder.bitcast(builder.icmp_unsigned("!=", common, ir.Constant(words, None)), ir.IntType(a.lanes))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(a, a), generate
+
+
+@intrinsic
+def add_where(_: Any, bits: Any, a: Any, b: Any) -> Any:
+    """`a + b` in the lanes whose bit is set, and `a` in the others."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        mask = builder.bitcast(builder.trunc(args[0], ir.IntType(a.lanes)), ir.VectorType(ir.IntType(1), a.lanes))
+        return builder.select(mask, builder.fadd(args[1], args[2]), args[1])
+
+    return a(types.int64, a, a), generate
+
+
+@intrinsic
 def where_below(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])

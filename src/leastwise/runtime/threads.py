@@ -42,6 +42,14 @@ def count() -> int:
     return _current().threads
 
 
+def seconds_left() -> float:
+    return _current().deadline - time.monotonic()
+
+
+def out_of_time() -> bool:
+    return seconds_left() < 0
+
+
 def checkpoint() -> None:
     """Raise `Stopped` if the result is no longer wanted. Long fits call this between kernels."""
     scope = _scope.get()

@@ -51,9 +51,9 @@ class Descent:
     losses: list[float] = field(default_factory=list)
 
     @classmethod
-    def start(cls, rows: Rows, recipe: Recipe) -> "Descent":
-        moments = rows.reduce(Moments.of) if rows.shape[1] <= 64 else None
-        if moments:
+    def start(cls, rows: Rows, recipe: Recipe, moments: Moments | None = None) -> "Descent":
+        if moments or rows.shape[1] <= 64:
+            moments = moments or rows.reduce(Moments.of)
             weight, mean, squares = moments.weight, moments.mean, moments.scatter.diagonal()
         else:
             weight, mean, squares = _column_moments(rows)

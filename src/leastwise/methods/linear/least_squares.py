@@ -1,6 +1,5 @@
 """Least squares, with an optional ridge penalty, by the quickest route that keeps twelve digits."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ import scipy.linalg
 from leastwise.methods.linear.extended import ExtendedGram, Sweep
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.moments import Moments, require_finite
+from leastwise.methods.linear.polynomial import Monomials
 from leastwise.methods.linear.rows import ArrayRows, Rows
 from leastwise.methods.linear.spectrum import Spectrum, square_root
 from leastwise.runtime.arrays import Array, is_sparse
@@ -20,8 +20,6 @@ _TRIVIAL_WORK = 2e6
 _WELL_CONDITIONED = 1e4
 MOST_EXTENDED_COLUMNS = 1000
 _MOST_DENSIFIED_COLUMNS = 2000
-
-Basis = Callable[[Any], tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
@@ -35,13 +33,17 @@ class Solution:
 
 
 def least_squares(
-    rows: Rows, intercept: bool = True, penalty: float = 0.0, basis: Basis | None = None, width: int = 0
+    rows: Rows,
+    intercept: bool = True,
+    penalty: float = 0.0,
+    basis: Monomials | None = None,
+    moments: Moments | None = None,
 ) -> Solution:
     """Minimise the weighted squared error plus `penalty` times the squared coefficients.
 
-    `basis` turns a block of X into the high and low parts of the `width` columns to regress on.
+    With `basis`, the regression is on its terms. Passing the rows' `moments` can save a pass over them.
     """
-    n, p = rows.shape[0], width or rows.shape[1]
+    n, p = rows.shape[0], len(basis) if basis else rows.shape[1]
     if isinstance(rows, ArrayRows) and not basis:
         if is_sparse(rows.X) and p > _MOST_DENSIFIED_COLUMNS:
             return _iterate_on_sparse(rows, intercept, penalty)
@@ -49,7 +51,7 @@ def least_squares(
             return _by_spectrum(Spectrum.of(rows, intercept), penalty)
     if n * p * p > _TRIVIAL_WORK:
         require_memory(48.0 * p * p, f"Least squares on {p:,} columns", "Use fewer columns.")
-        moments = rows.reduce(lambda X, Y, weights: Moments.of(basis(X)[0] if basis else X, Y, weights))
+        moments = moments or rows.reduce(lambda X, Y, w: Moments.of(basis.rounded(X) if basis else X, Y, w))
         if model := _by_cholesky(moments, intercept, penalty):
             return Solution(model, p, np.zeros(p, bool))
         if p > MOST_EXTENDED_COLUMNS:

@@ -67,6 +67,11 @@ class Moments:
         spread = np.maximum(((residual @ self.scatter) * residual).sum(axis=1), 0)
         return spread + self.weight * (residual @ self.mean - intercepts) ** 2
 
+    def of_columns(self, count: int) -> "Moments":
+        """The moments of the first columns, and the targets."""
+        kept = np.r_[:count, self.n_columns : len(self.origin)]
+        return Moments(count, self.weight, self.origin[kept], self.offset[kept], self.scatter[np.ix_(kept, kept)])
+
     def rescaled(self, spread: Array) -> "Moments":
         """The moments of the columns divided by `spread`."""
         factor = np.append(1 / spread, np.ones(len(self.origin) - self.n_columns))

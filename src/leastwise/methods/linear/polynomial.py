@@ -12,10 +12,11 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.methods.linear.extended import monomials
-from leastwise.methods.linear.model import Linear
+from leastwise.methods.linear.model import Linear, write_sum
 from leastwise.methods.state import State, indexes_into, require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, blocks, for_kernel
+from leastwise.runtime.kernel import kernel
 from leastwise.runtime.memory import require_memory
 
 TRANSFORMS: dict[str, Callable[[Array], Array]] = {
@@ -87,6 +88,14 @@ class Monomials:
         monomials(transform(X, self.source, self.transforms), self.centre, self.scale, self.parent, self.column, high, low)
         return high, low
 
+    def rounded(self, X: Array) -> Array:
+        """The terms in working precision, which is several times quicker."""
+        p = len(self.source)
+        terms = np.empty((X.shape[0], len(self)))
+        terms[:, :p] = (transform(X, self.source, self.transforms) - self.centre) / self.scale
+        _multiply_out(p, self.parent, self.column, terms)
+        return terms
+
     @cached_property
     def terms(self) -> list[tuple[int, ...]]:
         terms: list[tuple[int, ...]] = [(j,) for j in range(len(self.source))]
@@ -151,8 +160,20 @@ class Polynomial(State):
 
     def predict(self, X: Array) -> Array:
         parts = blocks(X.shape[0], max(2**17 // len(self.basis), 1)) or [slice(0)]
-        return np.concatenate(threads.each(lambda rows: self.linear.predict(self.basis(X[rows])[0]), parts))
+        return np.concatenate(threads.each(lambda rows: self.linear.predict(self.basis.rounded(X[rows])), parts))
+
+    def write(self, columns: Sequence[str]) -> str:
+        """In raw powers, whose terms can cancel heavily, hence all the digits."""
+        raw = self.basis.in_raw_powers(np.append(self.linear.intercept, self.linear.coef)[None])
+        return write_sum(raw[0], raw[1:], self.basis.names(columns), digits=15)
 
     def check(self, n_columns: int) -> None:
         self.basis.check(n_columns)
         self.linear.check(len(self.basis))
+
+
+@kernel
+def _multiply_out(linear: int, parent: Array, column: Array, terms: Array) -> None:
+    for i in range(len(terms)):
+        for t in range(linear, len(parent)):
+            terms[i, t] = terms[i, np.uint32(parent[t])] * terms[i, np.uint32(column[t])]

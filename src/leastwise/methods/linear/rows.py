@@ -38,7 +38,7 @@ class ArrayRows:
 
     def reduce(self, summarise: Callable[[Any, Array, Array], Summary]) -> Summary:
         n, width = self.shape[0], max(self.shape[1], self.width, 1)
-        Y = self.y.reshape(n, -1)
+        Y = self.y if self.y.ndim == 2 else self.y[:, None]
         size = max(_BLOCK_CELLS // width, 2048)
         if n <= size:
             return summarise(self.X, Y, self.weights)

@@ -15,6 +15,7 @@ from leastwise.runtime.arrays import Array, Floats, Singles, aligned_zeros, bloc
 
 PARAMETERS, GRADIENT, FIRST, SECOND, MEAN, PENALISED = range(6)
 _WORK_PER_CALL = 2 * 10**9
+_MOST_HELD_INPUTS = 2**24
 
 
 @dataclass(frozen=True)
@@ -107,12 +108,18 @@ def scheduled_path(
     """One run, in which the rate warms up and then falls to nothing, kept after each number of steps in `stops`."""
     random, total = np.random.default_rng(adam.seed), int(stops[-1])
     trainer = Trainer.start(Inputs.embedded(X, ramps, random), hidden, "silu", y[:, None], weights, adam.seed)
-    data = trainer.prepare(X, y[:, None], weights)
+    # Embedded rows are many times the size of the table, so a large one is embedded a stretch at a time.
+    stretch = max(_MOST_HELD_INPUTS // (trainer.inputs.width * adam.batch), 1)
+    held = trainer.prepare(X, y[:, None], weights) if len(y) <= stretch * adam.batch else None
     progress = (np.arange(total) + 0.5) / total
     rates = rate * np.minimum(progress / 0.05, (1 - progress) / 0.95)
     order = np.concatenate([random.permutation(len(y)).astype(np.uint32) for _ in range(-(-total * adam.batch // len(y)))])
     networks = []
     for start, stop in zip([0, *stops[:-1]], stops, strict=True):
-        trainer.run(data, order[start * adam.batch : stop * adam.batch], rates[start:stop], adam)
+        for first in range(start, stop, total if held else stretch):
+            last = stop if held else min(first + stretch, stop)
+            rows = order[first * adam.batch : last * adam.batch]
+            data = held or trainer.prepare(X[rows], y[rows, None], weights[rows])
+            trainer.run(data, rows if held else np.arange(len(rows)), rates[first:last], adam)
         networks.append(trainer.network())
     return Path.of(networks, stops)

@@ -8,7 +8,8 @@ import numpy as np
 from leastwise.methods import weighted
 from leastwise.methods.state import Path
 from leastwise.methods.trees.exact import Limits, SortedColumns, grow
-from leastwise.methods.trees.forest import LEAF, Forest
+from leastwise.methods.trees.forest import Forest
+from leastwise.methods.trees.nodes import LEAF
 from leastwise.methods.trees.prune import best_first, prune
 from leastwise.methods.trees.tree import VALUE, WEIGHT, Tree
 from leastwise.runtime import threads

@@ -2,25 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from leastwise.methods.state import State, indexes_into, require
+from leastwise.methods.trees import descend
+from leastwise.methods.trees.nodes import LEAF
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, Floats, Ints, blocks, for_kernel
-from leastwise.runtime.kernel import kernel
-from leastwise.runtime.primitives import choose, reinterpret
-from leastwise.runtime.simd import item
+from leastwise.runtime.arrays import Array, Floats, Ints, aligned_zeros, blocks, for_kernel
 
-# A node's test is LEAF, or 1 + 3 * column + one of the three kinds.
-LEAF = 0
-MISSING_LEFT, MISSING_RIGHT, LEVELS = 0, 1, 2
-_TILE_BYTES = 2**19
-
-
-def split_test(test: Array) -> tuple[Array, Array]:
-    """The column and kind of each test."""
-    return np.divmod(test - 1, 3)
+_TILE_BYTES = 2**18
+_MOST_SWEPT_NODES = 300
 
 
 @dataclass(frozen=True)
@@ -58,25 +51,32 @@ class Forest(State):
         self._sums(for_kernel(X), np.array([len(self)]), ends)
         return ends
 
+    @cached_property
+    def _by_kind(self) -> tuple[Array, Array, Array]:
+        """The splits, the leaves, and where each tree's splits start among them."""
+        splits = np.flatnonzero(self.test != LEAF)
+        return splits, np.flatnonzero(self.test == LEAF), np.searchsorted(splits, self.starts)
+
     def _sums(self, X: Array, stops: Array, ends: Array | None = None) -> Array:
-        n, p = X.shape
+        (n, p), size = X.shape, len(self.test)
         sums, nodes = np.empty((len(stops), n)), (self.starts, self.test, self.number, self.left)
-        ends = np.empty(0, np.int64) if ends is None else ends
-        # Small trees stay in the cache, so the rows should too. Large ones are worth more rows a visit.
-        large = len(self.test) > 2000 * len(self)
-        tile = min(max(_TILE_BYTES // (24 * p), 8), 1024 if large else 128, max(n, 1))
-        used = np.zeros(1 + 3 * p, np.bool_)
-        if n * p > len(self.test):
+        used = np.full(1 + 3 * p, n * p <= size)
+        if n * p > size:
             used[self.test] = True
-        else:
-            used.fill(True)
-        levels = bool(used[1 + LEVELS :: 3].any())
+        sweeping = ends is None and n >= descend.SWEPT_ROWS // 2 and 0 < size <= _MOST_SWEPT_NODES * len(self)
+        tile = descend.SWEPT_ROWS if sweeping else min(max(_TILE_BYTES // (24 * p), 8), 512, max(n, 1))
+        found = np.empty(0, np.int64) if ends is None else ends
 
-        def walk(rows: slice) -> None:
-            scratch = np.empty((1 + 3 * p, tile | 1)), np.empty(tile, np.uint32), np.empty(tile)
-            _walk(*nodes, used, levels, X, rows.start, rows.stop, stops, *scratch, sums, ends)
+        def run(rows: slice) -> None:
+            values = aligned_zeros((1 + 3 * p, tile + 8))
+            if sweeping:
+                reach = np.empty(int(np.diff(self.starts).max()), np.int64)
+                descend.sweep(nodes, self._by_kind, used, X[rows], stops, values, reach, sums, rows.start)
+            else:
+                scratch = np.empty((3, tile), np.uint32), np.empty(tile)
+                descend.walk(nodes, used, X[rows], stops, values, *scratch, sums, found, rows.start)
 
-        threads.each(walk, blocks(n, tile * max(min(2**15 // tile, 2**19 // (tile * max(len(self), 1))), 1)))
+        threads.each(run, blocks(n, tile * max(min(2**14, 2**20 // max(len(self), 1)) // tile, 1)))
         return sums
 
     def first(self, count: int, scale: float | None = None) -> "Forest":
@@ -99,75 +99,4 @@ class Forest(State):
         own = np.arange(size, dtype=np.int32) - np.repeat(self.starts[:-1], sizes)
         onward = (self.left > own) & (self.left < np.repeat(sizes - 1, sizes))
         require(np.where(self.test == LEAF, self.left == own, onward).all(), "tree children")
-
-
-@kernel
-def _walk(
-    starts: Array,
-    tests: Array,
-    numbers: Array,
-    lefts: Array,
-    used: Array,
-    levels: bool,
-    X: Array,
-    first: int,
-    last: int,
-    stops: Array,
-    tile: Array,
-    at: Array,
-    total: Array,
-    sums: Array,
-    ends: Array,
-) -> None:
-    """Move a tile of rows down each tree a level at a time: no row waits for another, and nothing branches.
-
-    Row t of `tile` holds what test t compares, so that missing values and levels cost nothing later.
-    """
-    width = tile.shape[1]
-    for start in range(first, last, len(at)):
-        count = min(len(at), last - start)
-        for r in range(count):
-            tile[LEAF, r], total[r] = np.nan, 0.0
-        for test in range(1, len(tile)):
-            if used[test]:
-                column, kind = (test - 1) // 3, (test - 1) % 3
-                for r in range(count):
-                    value = item(X, (start + r) * X.shape[1] + column)
-                    if kind == MISSING_RIGHT and value != value:
-                        value = np.inf
-                    elif kind == LEVELS:
-                        value = reinterpret(2 << np.int64(value) if 0 <= value < 63 else 1, np.float64)
-                    tile[test, r] = value
-        tree = 0
-        for stage in range(len(stops)):
-            while tree < stops[stage]:
-                test_of, number_of, left_of = tests[starts[tree] :], numbers[starts[tree] :], lefts[starts[tree] :]
-                tree += 1
-                by_level = False
-                for node in range(starts[tree] - starts[tree - 1] if levels and count > 16 else 0):
-                    by_level |= np.uint32(test_of[node] + 2) % np.uint32(3) == LEVELS and test_of[node] != LEAF
-                    if node > 4 * count:
-                        by_level = True
-                        break
-                by_level |= levels and count <= 16
-                for r in range(count):
-                    at[r] = 0
-                moving = 1
-                while moving:
-                    moving = 0
-                    for r in range(count):
-                        node = at[r]
-                        test, number = np.uint32(test_of[node]), number_of[node]
-                        value = item(tile, np.int64(test) * width + r)
-                        right = value > number
-                        if by_level:
-                            member = reinterpret(value, np.int64) & reinterpret(number, np.int64) != 0
-                            right = choose((test % np.uint32(3) == 0) & (test != 0), member, right)
-                        at[r] = left_of[node] + right
-                        moving |= test
-                for r in range(count):
-                    total[r] += number_of[at[r]]
-            for r in range(count):
-                sums[stage, start + r] = total[r]
-        for r in range(count if len(ends) else 0):
-            ends[start + r] = at[r]
+        require(2 * np.count_nonzero(self.test) + len(self) == size, "tree sizes")

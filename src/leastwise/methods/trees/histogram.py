@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.methods.trees.forest import LEAF, LEVELS, MISSING_LEFT, MISSING_RIGHT
+from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import kernel, step
 from leastwise.runtime.primitives import choose, draw_below, meet, reinterpret, scramble

@@ -17,7 +17,8 @@ from leastwise.methods.neighbours.knn import NearestNeighbours
 from leastwise.methods.neighbours.points import Points
 from leastwise.methods.state import Average, Path, State, indexes_into, require
 from leastwise.methods.trees.exact import Limits, SortedColumns, grow
-from leastwise.methods.trees.forest import LEAF, Forest
+from leastwise.methods.trees.forest import Forest
+from leastwise.methods.trees.nodes import LEAF
 from leastwise.methods.trees.prune import collapse_points
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, blocks, for_kernel

@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from leastwise.methods.state import Path
-from leastwise.methods.trees.forest import LEAF
+from leastwise.methods.trees.nodes import LEAF
 from leastwise.methods.trees.tree import WEIGHT, Tree
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import kernel, step

@@ -6,8 +6,9 @@ import numpy as np
 
 from leastwise.methods.linear.model import write_sum
 from leastwise.methods.state import Average, State
-from leastwise.methods.trees.forest import LEAF, LEVELS, MISSING_RIGHT, Forest, split_test
+from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.model_tree import Corrected, ModelTree
+from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT, split_test
 
 Levels = Mapping[int, Sequence[str]]
 # What a path asks of one column: a range and whether a gap qualifies, or a set of levels.
@@ -61,6 +62,12 @@ def _write(tree: Forest, names: Sequence[str], levels: Levels, gaps: Sequence[bo
         tests = [_write_condition(names[j], test, levels.get(j, ()), gaps[j]) for j, test in conditions.items()]
         lines.append(f"if {' and '.join(tests)}: {outcome(value)}" if tests else outcome(value))
     return lines
+
+
+def count_rules(state: State) -> int:
+    if isinstance(state, Average):
+        return sum(map(count_rules, state.states))
+    return len(state.bounds) if isinstance(state, ModelTree) else len(state.test) // 2 + 1 if isinstance(state, Forest) else 0
 
 
 def write_rules(state: State, names: Sequence[str], target: str, levels: Levels, gaps: Sequence[bool]) -> list[str]:

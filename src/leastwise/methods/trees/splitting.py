@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.methods.trees.forest import LEAF, LEVELS, MISSING_LEFT, MISSING_RIGHT
+from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_LEFT, MISSING_RIGHT
 from leastwise.methods.trees.tree import LOSS, NUMBER, VALUE, WEIGHT
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.methods.trees.forest import LEAF, Forest, split_test
+from leastwise.methods.trees.forest import Forest
+from leastwise.methods.trees.nodes import LEAF, split_test
 from leastwise.runtime.arrays import Array, Floats, Ints
 from leastwise.runtime.kernel import kernel
 

@@ -1,0 +1,3 @@
+from leastwise.cli.main import run
+
+run()

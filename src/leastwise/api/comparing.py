@@ -1,0 +1,117 @@
+"""`compare`: the main job."""
+
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from leastwise.evaluation.cluster import runner_for
+from leastwise.runtime.files import PathLike, check_destination
+from leastwise.runtime.threads import limit
+from leastwise.table.source import Dialect
+from leastwise.table.training import Roles
+from leastwise.workflow.comparison import Findings, run_comparison
+from leastwise.workflow.model import Model
+from leastwise.workflow.options import Options
+from leastwise.workflow.progress import Progress
+from leastwise.workflow.summary import Leaderboard, Scores
+
+if TYPE_CHECKING:
+    from leastwise.workflow.diagnostics import Diagnostics
+
+Names = str | Sequence[str] | None
+
+
+class Comparison:
+    """What `compare` found: the `model` to use, its `estimate`, the `leaderboard` and a `report`."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+
+    @property
+    def model(self) -> Model:
+        return self._findings.model
+
+    @property
+    def leaderboard(self) -> Leaderboard:
+        return self.model.leaderboard
+
+    @property
+    def estimate(self) -> Scores:
+        """The model's error on unseen rows."""
+        return self.model.summary.estimate
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was done to the rows and columns."""
+        return self.model.summary.notes
+
+    @cached_property
+    def diagnostics(self) -> "Diagnostics":
+        """Held-out predictions, importances and curves: what the report draws on."""
+        from leastwise.workflow.diagnostics import diagnose
+
+        return diagnose(self._findings)
+
+    def report(self, path: PathLike) -> None:
+        """Write the report, one HTML file that needs nothing else."""
+        from leastwise.report.page import write_report
+
+        check_destination(path, self._findings.files)
+        write_report(self.model, self.diagnostics, path)
+
+    def __repr__(self) -> str:
+        from leastwise.report.wording import verdict
+
+        return "\n".join([repr(self.leaderboard), "", *verdict(self.model), *self.notes])
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        from leastwise.report.wording import verdict
+
+        return self.leaderboard._repr_html_() + "".join(f"<p>{escape(line)}</p>" for line in (*verdict(self.model), *self.notes))
+
+
+def compare(
+    table: Any,
+    target: str,
+    *,
+    drop: Names = None,
+    method: Names = None,
+    effort: str = "normal",
+    metric: str = "rmse",
+    folds: int | None = None,
+    group: str | None = None,
+    time: str | None = None,
+    weight: str | None = None,
+    time_limit: float | None = None,
+    categorical: Names = None,
+    increasing: Names = None,
+    decreasing: Names = None,
+    drop_outliers: bool = False,
+    no_rows: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    client: Any = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Try every regression method on `table`, and return the best model of the column `target`.
+
+    `table` is a path, a folder or glob, or a pandas, Polars, Arrow or Dask table. The options are
+    those of `leastwise fit`; one that can be repeated there takes a name or a list of names.
+    `client` is a Dask client, in place of a `scheduler` address.
+    """
+    options = Options(_names(method), effort, metric, folds, time_limit, _names(increasing), _names(decreasing), drop_outliers, no_rows, seed)
+    weight, group, time = (name if name is None else str(name) for name in (weight, group, time))
+    roles = Roles(str(target), _names(drop), _names(categorical), weight, group, time)
+    with limit(threads), runner_for(scheduler, client) as runner:
+        return Comparison(run_comparison(table, roles, Dialect(sheet, decimal, dates), options, runner, progress or Progress()))
+
+
+def _names(names: Names) -> tuple[str, ...]:
+    return () if names is None else (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, names)))

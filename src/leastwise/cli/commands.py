@@ -1,0 +1,232 @@
+"""The commands. Each imports what it needs when it runs, so that --help is instant."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from leastwise.errors import InputError
+
+app = typer.Typer(
+    help="Regression: try every classical method on a table, and keep the best model.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+Table = Annotated[str, Argument(metavar="TABLE", help="A file, folder or glob, or - for standard input.")]
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that fit wrote.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read, if several have data.")]
+Decimal = Annotated[str | None, Option(metavar="point|comma", help="The decimal mark, if 1,234 could be either.")]
+Dates = Annotated[str | None, Option(metavar="day-first|month-first", help="If 01/02/2024 could be either.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Level = Annotated[float, Option(metavar="SHARE", help="The share of rows that intervals should cover.")]
+Names = list[str] | None
+
+
+def _print(text: object) -> None:
+    from leastwise.workflow.tabulate import printable
+
+    print(printable(str(text)))
+
+
+def _print_json(value: Any) -> None:
+    from leastwise.workflow.summary import plain
+
+    print(json.dumps(plain(value), indent=2))
+
+
+def _load(path: str) -> Any:
+    from leastwise.store.file import read_file
+    from leastwise.store.saved_estimator import SavedEstimator
+
+    model = read_file(path)
+    if isinstance(model, SavedEstimator):
+        raise InputError(f"{path} holds a {model.name} estimator, which knows no table. Use it in Python, with leastwise.load.")
+    return model
+
+
+def _default_stem(table: str) -> str:
+    from leastwise.table.text import COMPRESSED
+
+    path = Path(table).absolute()
+    while not path.exists() and any(mark in path.name for mark in "*?["):
+        path = path.parent
+    path = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
+    return "model" if table == "-" else path.stem or "model"
+
+
+@app.command()
+def fit(
+    table: Table,
+    target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
+    drop: Annotated[Names, Option(metavar="COL", help="Leave a column out. Repeatable.")] = None,
+    method: Annotated[Names, Option(metavar="NAME", help="Try only this method. Repeatable.")] = None,
+    effort: Annotated[str, Option(metavar="quick|normal|thorough", help="How much work to spend.")] = "normal",
+    metric: Annotated[str, Option(metavar="rmse|mae", help="The error to minimise.")] = "rmse",
+    folds: Annotated[int | None, Option(metavar="K", help="The number of cross-validation folds.")] = None,
+    group: Annotated[str | None, Option(metavar="COL", help="Hold out rows that share its value together.")] = None,
+    time: Annotated[str | None, Option(metavar="COL", help="Score only on rows later than the training rows.")] = None,
+    weight: Annotated[str | None, Option(metavar="COL", help="How much each row counts.")] = None,
+    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="Stop, and keep the best so far.")] = None,
+    categorical: Annotated[Names, Option(metavar="COL", help="Its values are codes. Repeatable.")] = None,
+    increasing: Annotated[Names, Option(metavar="COL", help="Predictions never fall as it rises. Repeatable.")] = None,
+    decreasing: Annotated[Names, Option(metavar="COL", help="Predictions never rise as it rises. Repeatable.")] = None,
+    drop_outliers: Annotated[bool, Option("--drop-outliers", help="Train without outliers; still score them.")] = False,
+    no_rows: Annotated[bool, Option("--no-rows", help="Save a model that holds no training rows.")] = False,
+    seed: Annotated[int, Option(metavar="N", help="One seed gives one model.")] = 0,
+    threads: Annotated[int | None, Option(metavar="N", help="By default, one for each core.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")] = None,
+    model: Annotated[str | None, Option(metavar="PATH", help="By default, <table>.lwm.")] = None,
+    report: Annotated[str | None, Option(metavar="PATH", help="By default, <table>.html.")] = None,
+    no_report: Annotated[bool, Option("--no-report", help="Write no report.")] = False,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    as_json: Json = False,
+) -> None:
+    """Compare all methods, then save the best model and a report."""
+    elsewhere = ("table", "target", "model", "report", "no_report", "as_json")
+    options = {name: value for name, value in locals().items() if name not in (*elsewhere, "elsewhere")}
+    from leastwise.api.comparing import compare
+    from leastwise.cli.display import progress_display, say
+    from leastwise.report.wording import model_record, verdict
+    from leastwise.runtime.files import check_destination
+    from leastwise.runtime.threads import limit
+    from leastwise.store.file import write_file
+    from leastwise.table.opening import files_of
+
+    if report and no_report:
+        raise InputError("Give --report or --no-report, not both.")
+    model = model or f"{_default_stem(table)}.lwm"
+    report = None if no_report else report or f"{_default_stem(table)}.html"
+    inputs = files_of(table)
+    check_destination(model, inputs)
+    if report:
+        check_destination(report, [*inputs, model])
+    with progress_display() as progress, limit(threads):
+        result = compare(table, target, progress=progress, **options)
+        write_file(result.model, model)
+        if report:
+            progress.advance(0, "report")
+            result.report(report)
+    if as_json:
+        _print_json(model_record(result.model) | {"model": model, "report": report})
+        if result.model.holds_rows:
+            say(verdict(result.model)[-1])
+    else:
+        _print("\n".join([repr(result.leaderboard), "", *verdict(result.model)]))
+    say(f"Wrote {model}{f' and {report}' if report else ''}.")
+
+
+@app.command()
+def predict(
+    model: ModelFile,
+    table: Table,
+    output: Annotated[str | None, Option(metavar="PATH", help="A .csv, .parquet or .xlsx file. By default, CSV is printed.")] = None,
+    level: Level = 0.9,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+) -> None:
+    """Add a prediction, an interval and an extrapolation flag to each row."""
+    from leastwise.cli.display import say
+    from leastwise.runtime.files import check_destination
+    from leastwise.table.source import Dialect
+    from leastwise.table.writing import write_csv, write_table
+
+    loaded = _load(model)
+    source, reader = loaded.open(table, Dialect(sheet, decimal, dates))
+    batches = (loaded.extend(batch, reader, level) for batch in source.scan(True))
+    if output and output != "-":
+        check_destination(output, [model, *source.files])
+        write_table(batches, output)
+    else:
+        write_csv(batches, sys.stdout.buffer)
+    for note in reader.notes.values():
+        say(note)
+    if (len(loaded.intervals.scores) + 1) * (1 - level) < 1 - 1e-9:
+        say(f"The training table had too few rows for a finite {level:.1%} interval. Use a lower --level.")
+
+
+@app.command()
+def evaluate(
+    model: ModelFile,
+    table: Table,
+    by: Annotated[str | None, Option(metavar="COL", help="Also break the figures down by this column.")] = None,
+    level: Level = 0.9,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    as_json: Json = False,
+) -> None:
+    """Measure error, bias and interval coverage on labelled rows."""
+    from dataclasses import asdict
+
+    from leastwise.api import evaluating
+    from leastwise.cli.display import say
+
+    found = evaluating.evaluate(_load(model), table, by=by, level=level, sheet=sheet, decimal=decimal, dates=dates)
+    for note in found.notes:
+        say(note)
+    _print_json(asdict(found)) if as_json else _print(found)
+
+
+@app.command()
+def show(model: ModelFile, as_json: Json = False) -> None:
+    """Print a model's leaderboard, columns, and equation or rules."""
+    from leastwise.report.wording import model_record, model_text
+
+    _print_json(model_record(_load(model))) if as_json else _print(model_text(_load(model)))
+
+
+@app.command()
+def explain(
+    model: ModelFile,
+    table: Table,
+    row: Annotated[int, Option(metavar="N", help="The row to explain. The first below the header is 1.")],
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    as_json: Json = False,
+) -> None:
+    """Say why one row got its prediction."""
+    from dataclasses import asdict
+
+    from leastwise.table.source import Dialect
+
+    if row < 1:
+        raise InputError(f"There is no row {row}: rows are counted from 1.")
+    loaded = _load(model)
+    source, reader = loaded.open(table, Dialect(sheet, decimal, dates))
+    for raw in map(reader, source.scan(False)):
+        if row <= reader.rows_read:
+            found = loaded.explain_raw(raw[[row - 1 - reader.rows_read]])[0]
+            _print_json({"row": row} | asdict(found)) if as_json else _print(found)
+            return
+    raise InputError(f"There is no row {row:,}: {source.name} has {reader.rows_read:,} rows.")
+
+
+@app.command()
+def ols(
+    table: Table,
+    formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "charges ~ age + smoker * bmi".')],
+    errors: Annotated[str, Option(metavar="classical|hc3", help="HC3 errors allow for unequal noise.")] = "classical",
+    cluster: Annotated[str | None, Option(metavar="COL", help="Allow for related errors within its groups.")] = None,
+    weight: Annotated[str | None, Option(metavar="COL", help="Row weights.")] = None,
+    weight_kind: Annotated[str | None, Option(metavar="frequency|precision", help="What the weights mean.")] = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    as_json: Json = False,
+) -> None:
+    """Fit a linear model by formula, with a statistician's write-up."""
+    from leastwise.api import formulas
+
+    found = formulas.ols(formula, table, errors=errors, cluster=cluster, weight=weight, weight_kind=weight_kind, sheet=sheet, decimal=decimal, dates=dates)
+    _print_json(found.to_dict()) if as_json else _print(found)

@@ -1,0 +1,1 @@
+"""What people read: sentences, plots, the HTML page and the statistician's write-up."""

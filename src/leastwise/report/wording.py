@@ -1,0 +1,84 @@
+"""A model's results in plain words."""
+
+from dataclasses import asdict
+from typing import Any
+
+from leastwise.workflow.model import Model
+from leastwise.workflow.summary import BLEND
+from leastwise.workflow.tabulate import as_text, figure
+
+
+def what_it_is(model: Model) -> str:
+    summary = model.summary
+    if summary.method != BLEND:
+        return summary.method
+    return "a blend of " + ", ".join(f"{method} ({share:.0%})" for method, share in summary.weights.items())
+
+
+def gain_over_baseline(model: Model) -> float:
+    """The share of the baseline's error that the model removes."""
+    summary = model.summary
+    metric = summary.leaderboard.metric
+    return 1 - summary.estimate[metric] / summary.baseline[metric] if summary.baseline[metric] else 0.0
+
+
+def against_baseline(model: Model) -> str:
+    guess = "median" if model.leaderboard.metric == "mae" else "average"
+    if not model.summary.beats_baseline:
+        return f"It is not reliably better than always guessing the {guess}."
+    return f"That is {min(gain_over_baseline(model), 0.999):.{0 if gain_over_baseline(model) < 0.99 else 1}%} less error than always guessing the {guess}."
+
+
+def verdict(model: Model) -> list[str]:
+    summary, estimate = model.summary, model.summary.estimate
+    lines = [
+        f"The model is {what_it_is(model)}.",
+        f"On unseen rows it misses {model.target.name} by {figure(estimate.mae)} on average "
+        f"(RMSE {figure(estimate.rmse)}, R² {figure(estimate.r2, 3) if estimate.r2 == estimate.r2 else 'undefined'}).",
+        against_baseline(model),
+    ]
+    if summary.simplest not in (summary.method, BLEND):
+        lines.append(f"The simplest method that is nearly as good is {summary.simplest}.")
+    if model.holds_rows:
+        lines.append("The model holds training rows. Fit with --no-rows for one that holds none.")
+    return lines
+
+
+def description_title(model: Model) -> str:
+    summary = model.summary
+    assert summary.description
+    method = summary.description.method
+    if len(model.blend.members) == 1 and method == model.blend.members[0].method:
+        return "The model, written out"
+    return f"Not the saved model, but {'nearly as good' if method == summary.simplest else 'easier to read'}: {method}"
+
+
+def model_record(model: Model) -> dict[str, Any]:
+    summary = model.summary
+    skipped = [{"method": method, "reason": reason} for method, reason in summary.leaderboard.skipped.items()]
+    own = {"leaderboard": summary.leaderboard.records(), "skipped": skipped, "metric": summary.leaderboard.metric}
+    return {"target": model.target.name} | asdict(summary) | own | {"holds_rows": model.holds_rows, "columns": column_records(model)}
+
+
+def model_text(model: Model) -> str:
+    summary = model.summary
+    opening = f"A model of {model.target.name}, from {summary.rows:,} rows, scored by {summary.validation}."
+    lines = [opening, "", repr(summary.leaderboard), "", *verdict(model), "", as_text(column_records(model))]
+    if summary.description:
+        lines += ["", f"{description_title(model)}:", *summary.description.lines]
+    return "\n".join(lines)
+
+
+def column_records(model: Model) -> list[dict[str, str]]:
+    """What was done to each column."""
+    records = []
+    for column, low, high, gaps in zip(model.schema.columns, model.domain.low, model.domain.high, model.domain.had_gaps, strict=True):
+        if column.levels:
+            shown = ", ".join(level[:24] or "(empty)" for level in column.levels[:4]) + ", ..." * (len(column.levels) > 4)
+            detail = f"{len(column.levels):,} levels: {shown}"
+        else:
+            detail = f"{column.write(low)} to {column.write(high)} {column.unit}".strip() + ", with gaps" * bool(gaps)
+        if column.kind == "date":
+            detail += "; used as trend, weekday, month and hour" + (f"; read {column.date_order}" if column.date_order else "")
+        records.append({"column": column.name, "kind": column.kind, "detail": detail})
+    return records + [{"column": name, "kind": "left out", "detail": why} for name, why in model.summary.left_out.items()]

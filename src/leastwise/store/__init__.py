@@ -1,0 +1,1 @@
+"""The model file: versioned, data only, and checked when it is loaded."""

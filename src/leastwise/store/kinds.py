@@ -1,0 +1,39 @@
+"""Every kind of object that a model file may hold. Nothing else is ever constructed from one."""
+
+from importlib import import_module
+
+from leastwise.errors import ModelFileError
+
+# A kind's name is part of the file format. Its module can change.
+_MODULES = {
+    "methods.state": ("Constant", "PerTarget", "Average", "OnColumns", "Chain"),
+    "methods.linear.model": ("Linear",),
+    "methods.linear.descent": ("Descent",),
+    "methods.linear.polynomial": ("Monomials", "Polynomial"),
+    "methods.neighbours.points": ("Points",),
+    "methods.neighbours.knn": ("NearestNeighbours",),
+    "methods.neighbours.local": ("Local",),
+    "methods.isotonic": ("Isotonic",),
+    "methods.trees.forest": ("Forest",),
+    "methods.trees.model_tree": ("ModelTree", "Corrected"),
+    "methods.network.inputs": ("Inputs",),
+    "methods.network.model": ("Network",),
+    "methods.kernel": ("KernelRidge",),
+    "table.schema": ("Column", "Schema"),
+    "table.encoding": ("Encoder",),
+    "workflow.target": ("TargetScale",),
+    "workflow.blend": ("Member", "Blend"),
+    "workflow.intervals": ("Noise", "Drift", "Intervals"),
+    "workflow.extrapolation": ("Domain",),
+    "workflow.explain": ("Examples",),
+    "workflow.summary": ("Scores", "Entry", "Leaderboard", "Description", "Summary"),
+    "workflow.model": ("Model",),
+    "store.saved_estimator": ("SavedEstimator",),
+}
+KINDS = {kind: f"leastwise.{module}" for module, kinds in _MODULES.items() for kind in kinds}
+
+
+def class_of(kind: str) -> type:
+    if kind not in KINDS:
+        raise ModelFileError(f"unknown kind of object {kind[:40]!r}")
+    return getattr(import_module(KINDS[kind]), kind)  # type: ignore[no-any-return]

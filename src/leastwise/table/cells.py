@@ -1,0 +1,65 @@
+"""A column's cells as Arrow holds them, and the spellings of a missing one."""
+
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leastwise.runtime.arrays import Array
+
+# These mean "missing" among numbers and dates, but can be a category's real name.
+POSSIBLE_NAMES = frozenset({"na", "none", "nil", "-", "unknown", "nd"})
+MISSING = POSSIBLE_NAMES | {
+    *("", "?", ".", "..", "--", "---", "–", "—", "n/a", "n.a.", "n.a", "nan", "nat", "null", "missing", "<na>", "\\n"),
+    *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+}
+
+
+def is_text(cells: Any) -> bool:
+    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
+
+
+def is_numeric(cells: Any) -> bool:
+    return bool(pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type))
+
+
+def plain(cells: Any) -> Any:
+    """One contiguous array, without dictionary encoding or string views."""
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    if pa.types.is_dictionary(cells.type):
+        cells = plain(cells.dictionary).take(cells.indices)
+    return cells.cast(pa.large_string()) if pa.types.is_string_view(cells.type) else cells
+
+
+def as_text(cells: Any) -> Any:
+    cells = plain(cells)
+    try:
+        return cells if is_text(cells) else cells.cast(pa.large_string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.large_string())
+
+
+def distinct(cells: Any) -> tuple[Any, Array]:
+    """The different texts in order of first appearance, with "" for an empty cell, and which one each cell is."""
+    encoded = pc.dictionary_encode(as_text(cells).fill_null(""))
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def flags(mask: Any) -> Array:
+    return np.asarray(mask.to_numpy(zero_copy_only=False), bool)
+
+
+def folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def level_key(text: str) -> str:
+    """Spellings of one category have the same key, and "" is missing. A code keeps its key as 7, 7.0 or 007."""
+    key = folded(text)
+    if key in MISSING and key not in POSSIBLE_NAMES:
+        return ""
+    whole = key.removesuffix(".0")
+    return whole.lstrip("0") or "0" if whole.isdigit() else key

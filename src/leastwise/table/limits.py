@@ -1,0 +1,13 @@
+"""The largest input that is accepted."""
+
+from leastwise.errors import InputError
+
+MOST_COLUMNS = 20_000
+MOST_LEVELS = 100_000
+MOST_CELL_CHARACTERS = 1_000_000
+MOST_LINE_BYTES = 2_000_000
+
+
+def check_width(count: int, source: str) -> None:
+    if count > MOST_COLUMNS:
+        raise InputError(f"{source} has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Keep the useful ones.")

@@ -1,0 +1,108 @@
+"""Numbers as people write them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leastwise.runtime.arrays import Array
+from leastwise.table.cells import MISSING, distinct, flags, is_numeric, is_text, plain
+
+_CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr\.?|zł)"
+_PARTS = (
+    rf"^(?P<sign>[-+(]?) ?{_CURRENCY}? ?(?P<inner>[-+(]?)(?P<digits>[.,]?\d(?:[\d.,']|\d| \d\d\d)*)(?P<exponent>(?:e[-+]?\d+)?)"
+    rf"(?P<trailing>-?)\)? ?(?:{_CURRENCY}|(?P<unit>[%°\pL][\pL°/%]{{0,7}}[23]?))?\)?$"
+)
+_FORMS = {
+    "point": r"^(\d*|[1-9]\d{0,2}([,' ]\d{2,3})*[,' ]\d{3})(\.\d*)?$",
+    "comma": r"^(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?$",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column as numbers. `stray` marks cells that are neither a number nor a spelling of missing."""
+
+    values: Array
+    stray: Array
+    unit: str = ""
+
+    @property
+    def share(self) -> float:
+        """Of the cells that are not missing, the share that could be read."""
+        read = np.count_nonzero(self.values == self.values)
+        return read / max(read + np.count_nonzero(self.stray), 1)
+
+
+class Numbers:
+    """A column's cells, taken apart once so that they can be read with either decimal mark."""
+
+    def __init__(self, cells: Any) -> None:
+        self.cells = plain(cells)
+        self.typed = not is_text(self.cells)
+        self.direct: Array | None = None
+        if not self.typed or is_numeric(self.cells) or self.cells.type in (pa.bool_(), pa.null()):
+            try:
+                self.cells[:20].cast(pa.float64(), safe=False)  # a failing cast is slow, so fail early
+                self.direct = self.cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            except pa.ArrowInvalid:
+                pass
+
+    @cached_property
+    def _parts(self) -> tuple[Any, dict[str, Array], Array, Array]:
+        texts, codes = distinct(self.cells)
+        texts = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")))
+        missing = flags(pc.is_in(texts, pa.array(sorted(MISSING), texts.type)))
+        parts = pc.extract_regex(pc.replace_substring(pc.replace_substring(texts, "−", "-"), "’", "'"), _PARTS)
+        matched = flags(parts.is_valid())
+        fits = {mark: matched & flags(pc.match_substring_regex(parts.field("digits"), form)) for mark, form in _FORMS.items()}
+        return parts, fits, missing, codes
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark that the cells show: "point", "comma", "either" if it matters and they don't, or None."""
+        if self.direct is not None:
+            return "point" if pc.any(pc.match_substring_regex(self.cells[:2000], r"\.(\d{0,2}|\d{4,})($|\D)|^-?0\.")).as_py() else None
+        parts, fits, missing, _ = self._parts
+        point, comma = (np.count_nonzero(fits[a] & ~fits[b]) for a, b in (("point", "comma"), ("comma", "point")))
+        if 2 * np.count_nonzero(fits["point"] | fits["comma"]) <= np.count_nonzero(~missing):
+            return None
+        if point or comma:
+            return "point" if point >= comma else "comma"
+        return "either" if (fits["point"] & flags(pc.match_substring(parts.field("digits"), ","))).any() else None
+
+    def read(self, mark: str) -> Reading:
+        """Read with `mark`, unless the cells make sense only with the other one."""
+        if self.direct is not None and (self.typed or mark == "point"):
+            infinite = np.isinf(self.direct)
+            return Reading(np.where(infinite, np.nan, self.direct) if infinite.any() else self.direct, infinite)
+        parts, fits, missing, codes = self._parts
+        other = "comma" if mark == "point" else "point"
+        mark = other if fits[other].sum() > fits[mark].sum() else mark
+        good = fits[mark].copy()
+        units, unit_of = distinct(parts.field("unit"))
+        names = units.to_pylist()
+        commonest = names[int(np.argmax(np.bincount(unit_of[codes], good[codes], len(names))))] if names else ""
+        good &= np.array([name in ("", commonest) or (name, commonest) == ("%", "") for name in names], bool)[unit_of]
+        digits = pc.replace_substring_regex(parts.field("digits"), "[,' ]" if mark == "point" else "[.' ]", "")
+        digits = pc.replace_substring(digits, ",", ".")
+        text = pc.binary_join_element_wise(digits, parts.field("exponent"), pa.scalar("", digits.type))
+        values = np.full(len(good), np.nan)
+        values[good] = text.filter(pa.array(good)).cast(pa.float64()).to_numpy()
+        negative = [flags(pc.match_substring_regex(parts.field(part), "[-(]")) for part in ("sign", "inner", "trailing")]
+        values[np.any(negative, axis=0)] *= -1
+        values[flags(pc.equal(parts.field("unit"), "%"))] /= 100
+        values[np.isinf(values)] = np.nan
+        return Reading(values[codes], (np.isnan(values) & ~missing)[codes], commonest)
+
+
+def settle_mark(columns: list[Numbers], known: str | None = None) -> str | None:
+    """The decimal mark that a table's columns agree on, or else the one `known` from before."""
+    marks = {column.mark for column in columns if column.direct is None}
+    if known == "comma" or marks - {None}:  # only then do the plain numbers have anything to add
+        marks |= {column.mark for column in columns if column.direct is not None and not column.typed}
+    shown = marks & {"point", "comma"}
+    return shown.pop() if len(shown) == 1 else None if shown else known

@@ -1,0 +1,161 @@
+"""A model's error, bias and coverage on labelled rows, overall and in slices."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from leastwise.errors import InputError
+from leastwise.methods.linear.moments import Moments
+from leastwise.runtime.arrays import Array
+from leastwise.table.inference import Interpreter
+from leastwise.table.names import find_columns
+from leastwise.table.schema import CATEGORY, Column, Reader, Schema
+from leastwise.table.source import Dialect
+from leastwise.workflow.model import Forecast, Model
+from leastwise.workflow.tabulate import Tabular, figure
+
+_BANDS = 5
+_MOST_VALUES = 24
+_MOST_LEVELS = 60
+# Bands are cut at the quantiles of this many rows, and later rows are tallied as they stream past.
+_HELD_ROWS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Slice:
+    """`bias` is the mean of predicted less actual, and `coverage` the share of rows within their intervals."""
+
+    group: str
+    rows: int
+    rmse: float
+    mae: float
+    bias: float
+    coverage: float
+    width: float
+
+
+@dataclass
+class Tally:
+    """Sums for each labelled group of rows."""
+
+    sums: dict[str, Array] = field(default_factory=dict)
+
+    def add(self, labels: Sequence[str], codes: Array, actual: Array, forecast: Forecast) -> None:
+        error = forecast.prediction - actual
+        measures = None, error**2, np.abs(error), error, (forecast.lower <= actual) & (actual <= forecast.upper), forecast.upper - forecast.lower
+        for label, sums in zip(labels, np.array([np.bincount(codes, measure, len(labels)) for measure in measures]).T, strict=True):
+            self.sums[label] = self.sums.get(label, 0) + sums
+
+    def slices(self) -> list[Slice]:
+        return [Slice(label, int(n), float(np.sqrt(squares / n)), *(float(total / n) for total in rest)) for label, (n, squares, *rest) in self.sums.items() if n]
+
+
+class Bands:
+    """Groups for the values of a column: its levels, its few values, or fifths of its range."""
+
+    def __init__(self, column: Column, values: Array, by_value: bool = True) -> None:
+        present = values[~np.isnan(values)]
+        distinct = np.unique(present)
+        if column.kind == CATEGORY:
+            shown = min(len(column.levels), _MOST_LEVELS)
+            self.cuts, self.labels = np.arange(shown + 1) - 0.5, ["other", *map(column.write, range(shown)), "other"]
+        elif by_value and len(distinct) <= _MOST_VALUES:
+            self.cuts = np.column_stack([np.nextafter(distinct, -np.inf), distinct]).ravel()
+            self.labels = [label for value in distinct for label in ("other", column.write(value))] + ["other"]
+        else:
+            self.cuts = np.unique(np.quantile(present, np.arange(1, _BANDS) / _BANDS, method="lower"))
+            ends = [column.write(float(f"{cut:.4g}") if not by_value else cut) for cut in self.cuts]
+            self.labels = [f"up to {ends[0]}", *(f"{low} to {high}" for low, high in pairwise(ends)), f"over {ends[-1]}"]
+        self.labels.append("missing")
+
+    def __call__(self, values: Array) -> Array:
+        return np.where(np.isnan(values), len(self.labels) - 1, np.searchsorted(self.cuts, values))
+
+
+def by_size(actual: Array, forecast: Forecast) -> list[Slice]:
+    bands, tally = Bands(Column("", "number"), forecast.prediction, by_value=False), Tally()
+    tally.add(bands.labels, bands(forecast.prediction), actual, forecast)
+    return tally.slices()
+
+
+@dataclass(frozen=True, repr=False)
+class Assessment(Tabular):
+    target: str
+    level: float
+    rows: int
+    rows_without_target: int
+    rmse: float
+    mae: float
+    r2: float
+    pearson: float
+    bias: float
+    coverage: float
+    width: float
+    by_prediction: list[Slice]
+    by_column: str | None
+    by: list[Slice]
+    notes: list[str]
+
+    def records(self) -> list[dict[str, Any]]:
+        overall = Slice("all rows", self.rows, self.rmse, self.mae, self.bias, self.coverage, self.width)
+        sections = (("", [overall]), ("prediction", self.by_prediction), (self.by_column, self.by))
+        return [{"by": title} | asdict(one) for title, slices in sections for one in slices]
+
+    def display(self) -> tuple[list[dict[str, Any]], list[str]]:
+        rows = [row | {"coverage": f"{row['coverage']:.0%}"} for row in self.records()]
+        return rows, [
+            f"R² {figure(self.r2, 3)}, Pearson's r {figure(self.pearson, 3)}. A positive bias means predictions run high.",
+            f"Coverage is the share of rows inside their {self.level:.0%} intervals, whose mean width is shown.",
+        ]
+
+
+def assess(model: Model, rows: Any, dialect: Dialect, by: str | None = None, level: float = 0.9) -> Assessment:
+    source, read = model.open(rows, dialect)
+    target = find_columns([model.target.name], source.columns, source.name, "target column")[0]
+    by = by and find_columns([by], source.columns, source.name)[0]
+    columns, unlabelled = [Column(target, model.target.kind, unit=model.target.unit)], 0
+
+    def batches() -> Iterable[Array]:
+        nonlocal unlabelled
+        read_extra = None
+        for table in source.scan(False):
+            forecast = model.forecast(read(table), level)
+            if read_extra is None:
+                known = {column.name: column for column in (*model.schema.columns, model.target)}
+                if by:
+                    columns.append(known.get(by) or Interpreter(table.select([by]), source.name, dialect)(by).column)
+                read_extra = Reader(Schema(tuple(columns), read.settled.get(None, model.schema.decimal)), source.name, dialect)
+            actual, *group = read_extra(table).T
+            if target in read_extra.notes:
+                raise InputError(read_extra.notes[target].replace("They count as missing.", "Correct or empty them."))
+            unlabelled += int(np.isnan(actual).sum())
+            yield np.array([actual, *forecast, *group])[:, actual == actual]
+
+    stream, held = iter(batches()), []
+    for batch in stream:
+        held.append(batch)
+        if sum(part.shape[1] for part in held) > _HELD_ROWS:
+            break
+    head = np.hstack(held)
+    if not head.shape[1]:
+        raise InputError(f"{source.name} has no rows with a value of {target!r}.")
+    sizes, groups = Bands(columns[0], head[1], by_value=False), Bands(columns[1], head[4]) if by else None
+    overall, size_tally, group_tally, moments = Tally(), Tally(), Tally(), None
+    for batch in chain([head], stream):
+        actual, forecast = batch[0], Forecast(*batch[1:4])
+        overall.add([""], np.zeros(len(actual), int), actual, forecast)
+        size_tally.add(sizes.labels, sizes(forecast.prediction), actual, forecast)
+        if groups:
+            group_tally.add(groups.labels, groups(batch[4]), actual, forecast)
+        own = Moments.of(forecast.prediction[:, None], actual[:, None], np.ones(len(actual)))
+        moments = moments + own if moments else own
+    assert moments
+    whole, ((of_predicted, joint), (_, of_actual)) = overall.slices()[0], moments.scatter
+    r2 = 1 - whole.rmse**2 * whole.rows / of_actual if of_actual > 0 else np.nan
+    pearson = joint / np.sqrt(of_actual * of_predicted) if min(of_actual, of_predicted) > 0 else np.nan
+    notes = [*read.notes.values()] + [f"{unlabelled:,} rows have no {target!r}, and are left out."] * bool(unlabelled)
+    figures = whole.rmse, whole.mae, float(r2), float(pearson), whole.bias, whole.coverage, whole.width
+    return Assessment(target, level, whole.rows, unlabelled, *figures, size_tally.slices(), by, group_tally.slices(), notes)

@@ -1,0 +1,156 @@
+"""Spend a fixed amount of work where it lowers the error: first a try of everything, then more of what did well."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from leastwise.evaluation.engine import Runner
+from leastwise.runtime import threads
+from leastwise.workflow.blending import blend_weights
+from leastwise.workflow.catalogue import BASELINE, SCOUT
+from leastwise.workflow.progress import Progress
+from leastwise.workflow.recipes.method import Early, Method, NotApplicable, Plan, Shape
+from leastwise.workflow.study import Study, Variant
+from leastwise.workflow.target import PLAIN, scales_worth_trying
+from leastwise.workflow.trials import Trial, run_variants
+
+_EFFORT = {"quick": 0.17, "normal": 1.0, "thorough": 5.0}
+_FOLLOW_UP_SHARE = 0.68
+_LEAST_SAMPLE = 1000
+_LEAST_ALLOWANCE = 0.002
+# A method that saw a sample gets all the rows if its error is within this share of the best.
+_IN_CONTENTION = 0.1
+
+
+def total_budget(study: Study) -> float:
+    """Nominal core-seconds for all folds together. It grows far more slowly than the table."""
+    cells = study.total_rows * len(study.training.schema.columns)
+    return _EFFORT[study.options.effort] * max(4.0 * (cells / 5000) ** 0.3, cells * 2.5e-6, 3.0)
+
+
+@dataclass
+class Search:
+    study: Study
+    methods: Sequence[Method]
+    runner: Runner
+    progress: Progress
+    trials: list[Trial] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        study = self.study
+        test_rows = max(len(fold.test) for fold in study.folds)
+        self.shape = Shape.of(study.training.schema, study.training.raw, study.fold_rows, test_rows)
+        self.allowance = total_budget(study) / len(study.folds)
+        self.scales = scales_worth_trying(study.training.y)
+        self.scale = PLAIN
+        self.named = bool(study.options.methods)
+
+    def run(self) -> None:
+        with threads.limit(deadline=np.inf):  # there must always be something to return
+            self._run(self._first_tries(BASELINE), 0.0)
+        methods = [method for method in self.methods if method is not BASELINE and self._allowed(method)]
+        # These fix the target's scale themselves, and the scout's results choose it for the rest.
+        tries = {method.name: self._first_tries(method) for method in methods}
+        opening = [variant for method in methods for variant in tries[method.name] if variant.plan.scale != "best"]
+        self._run(sorted(opening, key=lambda variant: (variant.plan.cost > 0.02 * self.allowance) + (variant.method != SCOUT.name) / 2), 0.2)
+        if scouts := self._of(SCOUT):
+            self.scale = min(scouts, key=lambda trial: trial.loss).variant.scale
+        scales = [self.scale] if scouts else self.scales[:2]
+        later = [replace(variant, scale=scale) for own in tries.values() for variant in own if variant.plan.scale == "best" for scale in scales]
+        self._run(later, 0.2)
+        self._run(sorted(self._follow_ups(methods), key=lambda variant: -variant.plan.cost), 0.55)
+        for trial in self.trials:
+            self.skipped.pop(trial.variant.method, None)
+
+    def _run(self, variants: list[Variant], share: float) -> None:
+        total = sum(variant.plan.cost for variant in variants) * len(self.study.folds) or 1.0
+
+        def report(variant: Variant) -> None:
+            self.progress.advance(share * variant.plan.cost / total, variant.method)
+
+        trials, failures = run_variants(self.study, variants, self.runner, report)
+        self.trials += trials
+        for variant, failure in failures:
+            self.skipped.setdefault(variant.method, failure.reason)
+
+    def _of(self, method: Method) -> list[Trial]:
+        return [trial for trial in self.trials if trial.variant.method == method.name]
+
+    def _allowed(self, method: Method) -> bool:
+        if self.study.options.no_rows and method.holds_rows:
+            self.skipped[method.name] = "its model would hold training rows"
+        elif self.study.directions is not None and not method.can_be_monotone:
+            self.skipped[method.name] = "it cannot guarantee an increasing or decreasing effect"
+        return method.name not in self.skipped
+
+    def _within(self, method: Method, plan: Callable[[Shape], list[Plan]], limit: float) -> list[Variant]:
+        """The plans on as many rows as keep each within `limit`. Samples shrink by halves, so that methods share them."""
+        shape = self.shape
+        while True:
+            held = method.streams or method is BASELINE or shape.rows <= len(self.study.training.y)
+            plans = plan(shape) if held else []
+            if held and max((plan.cost for plan in plans), default=0) <= limit:
+                break
+            if shape.rows < 2 * _LEAST_SAMPLE:
+                if max(plan.cost for plan in plans) > 4 * limit:
+                    raise NotApplicable("it would take too long at this effort; ask for it by name to run it anyway")
+                break
+            shape = replace(shape, rows=shape.rows // 2)
+            if shape.rows > len(self.study.training.y):
+                shape = replace(shape, rows=max(len(fold.train) for fold in self.study.folds))
+        rows = None if shape.rows == self.shape.rows else shape.rows
+        scales = self.scales if rows or self.study.total_rows == len(self.study.training.y) else [PLAIN]
+        return [Variant(method.name, plan, PLAIN if plan.scale == "best" else plan.scale, rows) for plan in plans if plan.scale in ("best", *scales)]
+
+    def _first_tries(self, method: Method) -> list[Variant]:
+        share = method.share
+        if self.named:
+            share = 2 * share if method.follow_up else 0.5 / len(self.methods)
+        allowance = max(self.allowance * share, _LEAST_ALLOWANCE)
+        try:
+            return self._within(method, lambda shape: method.plans(shape, allowance), np.inf if self.named and not method.follow_up else 2 * allowance + 1e9 * self.named * (self.shape.rows < 4 * _LEAST_SAMPLE))
+        except NotApplicable as reason:
+            self.skipped[method.name] = str(reason)
+            return []
+
+    def _follow_ups(self, methods: list[Method]) -> list[Variant]:
+        best = {method.name: min(own, key=lambda trial: trial.loss) for method in methods if (own := self._of(method))}
+        if not best:
+            return []
+        power = 1 if self.study.options.absolute else 0.5
+        least = min(trial.loss for trial in best.values())
+        behind = {name: ((trial.loss + 1e-300) / (least + 1e-300)) ** power - 1 for name, trial in best.items()}
+        weights = dict(zip(best, blend_weights(self.study, list(best.values()), -1), strict=True))
+        claims = {
+            method.name: method.appetite * (np.exp(-behind[method.name] / (0.25 * method.appetite)) + 2 * weights[method.name])
+            for method in methods
+            if method.follow_up and method.name in best
+        }
+        claims = {name: claim for name, claim in claims.items() if self.named or claim > max(0.1 * sum(claims.values()), 0.01)}
+        spare = self.allowance * (0.5 if self.study.options.only_method else _FOLLOW_UP_SHARE)
+        variants = []
+        for method in methods:
+            trial = best.get(method.name)
+            if trial and method.name in claims:
+                variants += self._follow_up(method, trial, spare * (claims[method.name] + 1e-9) / (sum(claims.values()) + 1e-9))
+            elif trial and trial.variant.rows and behind[method.name] < _IN_CONTENTION:
+                larger = self._within(method, lambda shape: method.plans(shape, 0), 0.15 * self.allowance)  # noqa: B023
+                variants += [replace(variant, scale=trial.variant.scale) for variant in larger[:1] if (variant.rows or np.inf) > trial.variant.rows]
+        return variants
+
+    def _follow_up(self, method: Method, trial: Trial, allowance: float) -> list[Variant]:
+        follow_up, settings = method.follow_up, trial.fits[0].path.settings
+        assert follow_up
+        early = Early(trial.variant.plan.settings, float(settings[trial.best]), float(settings[-1]))
+        try:
+            variants = self._within(method, lambda shape: follow_up(shape, allowance, early), np.inf if self.named and method.streams else 1.3 * allowance)
+        except NotApplicable:
+            return []
+        scale = trial.variant.scale
+        return [
+            replace(variant, scale=scale) if variant.plan.scale == "best" else variant
+            for variant in variants
+            if variant.plan.cost > 1.3 * trial.variant.plan.cost or method.appetite >= 1
+        ]

@@ -1,0 +1,86 @@
+"""Learn the intervals from a study's honest residuals."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leastwise.errors import InputError
+from leastwise.evaluation.folds import Fold, make_folds
+from leastwise.methods.state import Average
+from leastwise.methods.trees.binning import Bins
+from leastwise.methods.trees.boosting import Booster, Boosting
+from leastwise.methods.trees.forest import Forest
+from leastwise.runtime import threads
+from leastwise.runtime.arrays import Array
+from leastwise.table.schema import DATE
+from leastwise.workflow.catalogue import SCOUT
+from leastwise.workflow.intervals import Drift, Intervals, Noise
+from leastwise.workflow.study import SCOUTING, Study
+
+_MOST_ROWS = 20_000
+_LEAST_ROWS_TO_MODEL = 100
+_ROUNDS = np.array([0, 5, 10, 20, 35, 60, 100])
+
+
+def calibrate(study: Study, predicted: Array) -> Intervals:
+    """`predicted` are the honest predictions of the scored rows."""
+    table, seed = study.training, study.options.seed
+    kept = np.sort(np.random.default_rng(seed).permutation(len(predicted))[:_MOST_ROWS])
+    rows, predicted = study.scored[kept], predicted[kept]
+    residuals = table.y[rows] - predicted
+    noise, scores = None, residuals
+    if len(rows) >= _LEAST_ROWS_TO_MODEL and np.ptp(np.abs(residuals)) > 0:
+        noise, sizes = _learn_noise(study, rows, predicted, np.sqrt(np.abs(residuals)))
+        scores = residuals / sizes
+    return Intervals(np.sort(scores), noise, _drift(study, noise))
+
+
+def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> tuple[Noise, Array]:
+    """The model, and each row's size according to a copy that never saw that row."""
+    order = np.argsort(rows)
+    data = replace(study.on_rows(rows[order]), plain_y=roots[order])
+    X = np.column_stack([data.X[np.argsort(order)], predicted])
+    bins = Bins.of(X, np.ones(len(X)), np.append(data.encoder.categorical, False), most=64)
+    codes, seed = bins.codes(X), study.options.seed
+    groups = None if study.training.groups is None else study.training.groups[rows]
+    folds = make_folds(len(X), 4, seed, groups if groups is not None and np.ptp(groups) else None)
+    recipe = Boosting(0.08, int(np.clip(len(X) // 250, 4, 16)), leaf_size=max(len(X) // 200, 15), thresholds=8, seed=seed)
+
+    def fit(fold: Fold) -> tuple[Forest, Array]:
+        booster = Booster(bins, codes[fold.train], roots[fold.train], np.ones(len(fold.train)), recipe)
+        booster.advance(_ROUNDS[-1])
+        return booster.forest(), booster.forest().staged(X[fold.test], _ROUNDS)
+
+    forests, staged = zip(*threads.each(fit, folds), strict=True)
+    held_out = np.empty((len(_ROUNDS), len(X)))
+    held_out[:, np.concatenate([fold.test for fold in folds])] = np.hstack(staged)
+    best = int(np.argmin(((held_out - roots) ** 2).sum(axis=1)))
+    model = Average(tuple(forest.first(_ROUNDS[best]) for forest in forests))
+    noise = Noise(data.encoder, model, 0.15 * float(roots.mean()))
+    return noise, noise.size(held_out[best])
+
+
+def _drift(study: Study, noise: Noise | None) -> Drift | None:
+    """Random folds score a model between dates that it has seen. Beyond them, errors are those of forecasts."""
+    table = study.training
+    dates = [j for j, column in enumerate(table.schema.columns) if column.kind == DATE]
+    if not dates or table.times is not None:
+        return None
+    column = dates[0]
+    rows = np.flatnonzero(~np.isnan(table.raw[:, column]))
+    rows = rows[:: max(len(rows) // _MOST_ROWS, 1)]
+    times = table.raw[rows, column]
+    try:
+        folds = make_folds(len(rows), 4, times=times)
+    except InputError:
+        return None
+
+    def forecast(fold: Fold) -> Array:
+        data, raw = study.on_rows(rows[fold.train]), table.raw[rows[fold.test]]
+        predicted = SCOUT.fit(data, **SCOUTING).predict(data.encoder(raw))[-1]
+        return (table.y[rows[fold.test]] - predicted) / (noise(raw, predicted) if noise else 1)
+
+    # The direction of past drift says little about the next, so either side gets the sizes seen on both.
+    scores = np.concatenate(threads.each(forecast, folds))
+    scores = np.sort(np.abs(scores)) * (-1.0) ** np.arange(len(scores))
+    return Drift(column, float(times.min()), float(times.max()), scores) if len(scores) >= 20 else None

@@ -1,0 +1,176 @@
+"""The baseline and the linear family."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from leastwise.methods.baseline import fit_baseline
+from leastwise.methods.isotonic import fit_isotonic
+from leastwise.methods.linear.covariances import Covariances, FromMoments, FromRows
+from leastwise.methods.linear.descent import Descent, Recipe
+from leastwise.methods.linear.lasso import Penalty, lasso_path
+from leastwise.methods.linear.least_squares import least_squares
+from leastwise.methods.linear.model import Linear, linear_path
+from leastwise.methods.linear.moments import Moments
+from leastwise.methods.linear.polynomial import Monomials, Polynomial, count_terms
+from leastwise.methods.linear.ridge import ridge_coefficients
+from leastwise.methods.linear.spectrum import Spectrum
+from leastwise.methods.state import Chain, OnColumns, Path, State
+from leastwise.runtime.arrays import Array, blocks
+from leastwise.table.encoding import EQUALS, GAP, LINEAR, NOTHING
+from leastwise.workflow.prepared import Prepared
+from leastwise.workflow.recipes.method import Method, NotApplicable, Plan, Shape
+
+# Penalties are per unit of weight and of the target's spread, so that one grid serves every fold.
+_RIDGE = np.geomspace(1e3, 1e-9, 37)
+_LASSO = np.geomspace(1, 1e-4, 33)
+_POLYNOMIAL_RIDGE = np.array([1e-1, 1e-2, 1e-3, 1e-5, 1e-9])
+
+
+def _spread(data: Prepared) -> Array:
+    """What each feature is divided by. Indicators share one scale, so that rare levels are shrunk more."""
+    if data.is_wide:
+        spread = data.X.std(axis=0)
+    else:
+        spread = np.sqrt(np.maximum(data.moments.scatter.diagonal()[:-1], 0) / data.moments.weight)
+    return np.where(np.isin(data.encoder.steps[:, 2], (EQUALS, GAP)), 0.5, np.where(spread > 0, spread, 1))
+
+
+def _respecting(data: Prepared, solve: Callable[[Array], tuple[Array, Array]], settings: Array) -> Path:
+    """`solve(spread)` gives a path on scaled features. One that goes against its direction is taken out."""
+    spread = _spread(data)
+    coefs, intercepts = solve(spread)
+    coefs = coefs / spread
+    while len(wrong := np.flatnonzero((coefs * data.directions < 0).any(axis=1))):
+        spread[(coefs[wrong] * data.directions < 0).any(axis=0)] = np.inf
+        again = solve(spread)
+        coefs[wrong], intercepts[wrong] = again[0][wrong] / spread, again[1][wrong]
+    return linear_path(settings, coefs, intercepts)
+
+
+def _ridge(data: Prepared, penalties: Array = _RIDGE) -> Path:
+    def solve(spread: Array) -> tuple[Array, Array]:
+        if data.is_wide:
+            return ridge_coefficients(Spectrum.of(replace(data.rows, X=data.X / spread)), penalties * data.weights.sum())
+        return ridge_coefficients(Spectrum.of_moments(data.moments.rescaled(spread)), penalties * data.moments.weight)
+
+    return _respecting(data, solve, penalties)
+
+
+def _linear(data: Prepared) -> Path:
+    model = least_squares(data.rows, moments=None if data.is_wide else data.moments).model.only_target()
+    return _ridge(data, np.zeros(1)) if (model.coef * data.directions < 0).any() else Path.of([model])
+
+
+def _lasso(data: Prepared, l1_ratio: float = 1.0) -> Path:
+    grid = _LASSO[:19] if data.is_wide else _LASSO
+
+    def solve(spread: Array) -> tuple[Array, Array]:
+        found: Covariances
+        found = FromRows.of(replace(data.rows, X=data.X / spread)) if data.is_wide else FromMoments.of(data.moments.rescaled(spread))
+        # The two penalties have different units unless the target has none.
+        unit = np.sqrt(found.yy) or 1.0
+        l1, l2 = unit, (1 - l1_ratio) / l1_ratio
+        path = lasso_path(found, grid * (l1 + l2), Penalty(l1 / (l1 + l2), tol=1e-5), exact=data.is_final)
+        return path.coefs, path.intercepts
+
+    return _respecting(data, solve, grid)
+
+
+def _descent(data: Prepared, epochs: int) -> Path:
+    penalties, models = np.array([0.3, 1e-2, 1e-5])[-1 if data.rows.shape[0] > 200 * data.rows.shape[1] else 0 :], []
+    for l2 in penalties:
+        recipe = Recipe("absolute_error" if data.absolute else "squared_error", l2=l2, seed=data.seed)
+        descent = Descent.start(data.rows, recipe, None if data.is_wide else data.moments)
+        descent.run(data.blocks, recipe, epochs, 1e-3, 4)
+        models.append(descent.model())
+    return Path.of([models[0]] * (3 - len(models)) + models, [0.3, 1e-2, 1e-5])
+
+
+def _polynomial(data: Prepared, degree: int) -> Path:
+    """Terms are ordered by degree, so one Gram matrix holds every lower degree's too."""
+    p, centre, spread = len(data.encoder), data.moments.centres()[0], _spread(data)
+    basis = Monomials.of(centre, spread, degree)
+    moments = data.rows_of_width(len(basis)).reduce(lambda X, Y, weights: Moments.of(basis.rounded(X), Y, weights))
+    sizes = [count_terms(p, order) for order in range(1, degree + 1)]
+    coefs, intercepts = np.zeros((degree, len(_POLYNOMIAL_RIDGE), len(basis))), np.zeros((degree, len(_POLYNOMIAL_RIDGE)))
+    for order, size in enumerate(sizes):
+        spectrum = Spectrum.of_moments(moments.of_columns(size))
+        coefs[order, :, :size], intercepts[order] = ridge_coefficients(spectrum, _POLYNOMIAL_RIDGE * moments.weight)
+    degrees = np.repeat(np.arange(1, degree + 1), len(_POLYNOMIAL_RIDGE))
+    flat = linear_path(degrees, coefs.reshape(len(degrees), -1), intercepts.ravel())
+
+    def state(index: int) -> State:
+        terms = Monomials.of(centre, spread, int(degrees[index]))
+        return Polynomial(terms, Linear(coefs.reshape(len(degrees), -1)[index, : len(terms)].copy(), np.asarray(intercepts.flat[index])))
+
+    return Path(degrees, state, lambda X: np.hstack([flat.predict(basis.rounded(X[part])) for part in blocks(len(X), 2048)]))
+
+
+def _isotonic(data: Prepared) -> Path:
+    """On the single column that it fits best, and on the linear model's output."""
+    X, y, weights = data.X, data.y, data.weights
+    strength = np.abs(weights * (y - y.mean()) @ (X - X.mean(axis=0))) / _spread(data)
+    columns = np.argsort(-strength, kind="stable")[:3].astype(np.int32)
+    singles: list[State] = [OnColumns(columns[[k]], fit_isotonic(X[:, j], y, weights, None)) for k, j in enumerate(columns)]
+    single = min(singles, key=lambda model: weights @ (model.predict(X) - y) ** 2)
+    line = _ridge(data, np.array([X.shape[1] / len(y)]) ** 2).state(0)
+    return Path.of([single, Chain(line, fit_isotonic(line.predict(X), y, weights))], [1, X.shape[1]])
+
+
+def _gram_cost(rows: int, width: int) -> float:
+    small = min(rows, width)
+    return rows * width * (4e-9 + small * 1.2e-11) + small**3 * 1.5e-10 + 3e-4
+
+
+def _on_both_scales(cost: float, **settings: object) -> list[Plan]:
+    return [Plan(cost, settings, scale=scale) for scale in ("plain", "log")]
+
+
+def _plan_linear(shape: Shape, allowance: float) -> list[Plan]:
+    return [Plan(_gram_cost(shape.rows, shape.linear_width), scale="plain")]
+
+
+def _plan_penalised(shape: Shape, allowance: float) -> list[Plan]:
+    return _on_both_scales(_gram_cost(shape.rows, shape.linear_width))
+
+
+def _plan_descent(shape: Shape, allowance: float) -> list[Plan]:
+    epoch = shape.rows * (15e-9 + 0.6e-9 * shape.linear_width) * 3 + 1e-4
+    epochs = int(np.clip(allowance / epoch, 8, 200))
+    return [Plan(epochs * epoch, {"epochs": epochs}, scale="plain")]
+
+
+def _plan_polynomial(shape: Shape, allowance: float) -> list[Plan]:
+    def cost(degree: int) -> float:
+        terms = count_terms(shape.linear_width, degree)
+        return _gram_cost(shape.rows, terms) + terms**3 * 4e-10
+
+    terms = count_terms(shape.linear_width, 2)
+    if terms > min(max(2 * shape.rows, 30), 2000):
+        raise NotApplicable(f"degree 2 already has {terms:,} terms, too many for {shape.rows:,} rows")
+    degree = 2
+    while degree < 8 and count_terms(shape.linear_width, degree + 1) <= min(shape.rows / 2, 500) and cost(degree + 1) <= allowance:
+        degree += 1
+    return [Plan(cost(degree), {"degree": degree}, scale="plain")]
+
+
+BASELINE = Method(
+    "baseline",
+    LINEAR,
+    lambda data: Path.of([fit_baseline(data.y, data.weights, "quantile" if data.absolute else "mean")]),
+    lambda shape, allowance: [Plan(0.0, view=NOTHING, scale="plain")],
+    "",
+    extrapolates=False,
+    readable=True,
+    can_be_monotone=True,
+    least_rows=1,
+)
+LEAST_SQUARES = Method("linear", LINEAR, _linear, _plan_linear, "", True, 0.04, readable=True, can_be_monotone=True, streams=True)
+LASSO = replace(LEAST_SQUARES, name="lasso", fit=_lasso, plans=_plan_penalised, flexibility="penalty")
+RIDGE = replace(LASSO, name="ridge", fit=_ridge)
+ELASTIC_NET = replace(LASSO, name="elastic-net", fit=lambda data: _lasso(data, 0.3))
+DESCENT = Method("gradient-descent", LINEAR, _descent, _plan_descent, "penalty", True, 0.005, readable=True, streams=True)
+POLYNOMIAL = Method("polynomial", LINEAR, _polynomial, _plan_polynomial, "degree", True, 0.015, readable=True, streams=True, least_rows=6)
+ISOTONIC = Method("isotonic", LINEAR, _isotonic, lambda shape, _: [Plan(2 * _gram_cost(shape.rows, shape.linear_width) + shape.rows * 2e-7, scale="plain")], "columns", False)

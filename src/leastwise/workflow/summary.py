@@ -1,0 +1,121 @@
+"""What a comparison found, as plain data that is saved with the model."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, overload
+
+from leastwise.workflow.tabulate import Tabular
+
+BLEND = "blend"
+
+
+class Record:
+    """Fields can also be read by name, as in the JSON output."""
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+    def keys(self) -> Any:
+        return vars(self).keys()
+
+
+@dataclass(frozen=True)
+class Scores(Record):
+    rmse: float
+    mae: float
+    r2: float
+    pearson: float
+
+
+@dataclass(frozen=True)
+class Entry(Record):
+    """`gap` is the error less the leader's, and `gap_se` its standard error, paired on the same rows."""
+
+    method: str
+    rmse: float
+    mae: float
+    r2: float
+    pearson: float
+    seconds: float
+    gap: float
+    gap_se: float
+    rows: int
+    setting: str
+    extrapolates: bool
+
+    @property
+    def clearly_worse(self) -> bool:
+        return self.gap > 2 * self.gap_se
+
+
+@dataclass(frozen=True, repr=False)
+class Leaderboard(Tabular, Sequence[Entry]):
+    """Methods, best first. `skipped` says why each other method has no row."""
+
+    entries: tuple[Entry, ...]
+    skipped: dict[str, str]
+    metric: str
+
+    @overload
+    def __getitem__(self, index: int) -> Entry: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Entry]: ...
+    def __getitem__(self, index: int | slice) -> Entry | Sequence[Entry]:
+        return self.entries[index]
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.entries)
+
+    def records(self) -> list[dict[str, Any]]:
+        return [asdict(entry) for entry in self]
+
+    def display(self) -> tuple[list[dict[str, Any]], list[str]]:
+        sampled = len({entry.rows for entry in self}) > 1
+        rows = [
+            {"method": entry.method, "RMSE": entry.rmse, "MAE": entry.mae, "R²": f"{entry.r2:.3f}".replace("nan", "-")}
+            | {"behind by": "" if entry is self[0] else f"{entry.gap:.3g} ± {entry.gap_se:.2g}{' *' * entry.clearly_worse or '  '}".replace("nan", "?")}
+            | ({"rows": entry.rows} if sampled else {})
+            | {"seconds": f"{entry.seconds:.2f}", "beyond the data": "extrapolates" if entry.extrapolates else "interpolates"}
+            for entry in self
+        ]
+        notes = [f"* clearly worse than the first: its {self.metric.upper()} is behind by over two standard errors."] * any(entry.clearly_worse for entry in self)
+        return rows, notes + [f"{method} has no row: {reason.rstrip('.')}." for method, reason in self.skipped.items()]
+
+
+@dataclass(frozen=True)
+class Description:
+    """A method refitted on all rows, written out as an equation or rules."""
+
+    method: str
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int
+    rows_without_target: int
+    method: str  # of the saved model
+    weights: dict[str, float]  # each method's share in it
+    estimate: Scores
+    baseline: Scores
+    beats_baseline: bool
+    leaderboard: Leaderboard
+    simplest: str  # the simplest method that is nearly as good as the best
+    description: Description | None
+    validation: str
+    left_out: dict[str, str]
+    notes: tuple[str, ...]
+
+
+def plain(value: Any) -> Any:
+    """As JSON can hold it, with None for an undefined figure."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    value = value.item() if hasattr(value, "item") else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,83 @@
+"""Variants run over all folds, and scored without flattery."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.evaluation.engine import Failure, Runner, run_folds
+from leastwise.runtime.arrays import Array
+from leastwise.workflow.study import Fitted, Study, Variant
+from leastwise.workflow.target import PLAIN
+
+# A more flexible setting must be better by more than rounding to be preferred.
+_NEGLIGIBLE = 1e-9
+
+
+def losses(errors: Array, absolute: bool) -> Array:
+    return np.abs(errors) if absolute else errors * errors
+
+
+def first_best(totals: Array) -> Array:
+    """Along the last axis, the first of the least."""
+    return np.argmax(totals <= totals.min(axis=-1, keepdims=True) * (1 + _NEGLIGIBLE), axis=-1)
+
+
+def others(by_part: Array) -> Array:
+    """For each part the total of all the other parts, and last the total of all."""
+    keep = np.vstack([1 - np.eye(len(by_part)), np.ones(len(by_part))])
+    return np.tensordot(keep, by_part, 1)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Arrays by judge have a row for each part, judged without it, and a last row judged on all parts."""
+
+    variant: Variant
+    fits: list[Fitted]
+    factors: Array  # (judges, settings): undoes the bias of transforming the target back
+    totals: Array  # (judges, settings): the loss
+    choices: Array  # (judges,): the best setting
+
+    @classmethod
+    def of(cls, study: Study, variant: Variant, fits: list[Fitted]) -> "Trial":
+        predictions = np.hstack([fit.predictions for fit in fits])
+        y, weights, parts = study.training.y[study.scored], study.training.weights[study.scored], study.parts
+        member = (parts[:, None] == np.arange(parts.max() + 1)) * weights[:, None]
+        factors = np.ones((member.shape[1] + 1, len(predictions)))
+        if variant.scale != PLAIN and not study.options.absolute:
+            sums = others((predictions @ member).T)
+            factors = np.clip(np.divide(others(y @ member)[:, None], sums, out=factors, where=sums > 0), 0.5, 10)
+            predictions = predictions * factors[parts].T
+        by_part = (losses(predictions - y, study.options.absolute) @ member).T
+        if fits[0].exact_losses is not None and len(fits) > 1:
+            by_part = np.array([fit.exact_losses for fit in fits])
+        totals = others(by_part)
+        return cls(variant, fits, factors, totals, first_best(totals))
+
+    @property
+    def best(self) -> int:
+        return int(self.choices[-1])
+
+    @property
+    def loss(self) -> float:
+        return float(self.totals[-1, self.best])
+
+    @property
+    def seconds(self) -> float:
+        return sum(fit.seconds for fit in self.fits)
+
+    def predictions(self, judge: int = -1) -> Array:
+        """Out-of-fold predictions at the setting that this judge chose."""
+        choice = self.choices[judge]
+        return np.concatenate([fit.predictions[choice] for fit in self.fits]) * self.factors[judge, choice]
+
+
+def run_variants(
+    study: Study, variants: Sequence[Variant], runner: Runner, on_done: Callable[[Variant], None]
+) -> tuple[list[Trial], list[tuple[Variant, Failure]]]:
+    """The variants that finished every fold, and why each of the others did not."""
+    outcomes = run_folds(type(study).fit, study, variants, len(study.folds), runner, on_done)
+    pairs = list(zip(variants, outcomes, strict=True))
+    trials = [Trial.of(study, variant, fits) for variant, fits in pairs if not isinstance(fits, Failure)]
+    return trials, [(variant, failure) for variant, failure in pairs if isinstance(failure, Failure)]
