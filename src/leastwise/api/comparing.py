@@ -12,7 +12,7 @@ from leastwise.table.source import Dialect
 from leastwise.table.training import Roles
 from leastwise.workflow.comparison import Findings, run_comparison
 from leastwise.workflow.model import Model
-from leastwise.workflow.options import Options
+from leastwise.workflow.options import Options, as_names
 from leastwise.workflow.progress import Progress
 from leastwise.workflow.summary import Leaderboard, Scores
 
@@ -106,12 +106,8 @@ def compare(
     those of `leastwise fit`; one that can be repeated there takes a name or a list of names.
     `client` is a Dask client, in place of a `scheduler` address.
     """
-    options = Options(_names(method), effort, metric, folds, time_limit, _names(increasing), _names(decreasing), drop_outliers, no_rows, seed)
+    options = Options(as_names(method), effort, metric, folds, time_limit, as_names(increasing), as_names(decreasing), drop_outliers, no_rows, seed)
     weight, group, time = (name if name is None else str(name) for name in (weight, group, time))
-    roles = Roles(str(target), _names(drop), _names(categorical), weight, group, time)
+    roles = Roles(str(target), as_names(drop), as_names(categorical), weight, group, time)
     with limit(threads), runner_for(scheduler, client) as runner:
         return Comparison(run_comparison(table, roles, Dialect(sheet, decimal, dates), options, runner, progress or Progress()))
-
-
-def _names(names: Names) -> tuple[str, ...]:
-    return () if names is None else (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, names)))

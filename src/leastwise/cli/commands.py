@@ -30,7 +30,7 @@ Names = list[str] | None
 
 
 def _print(text: object) -> None:
-    from leastwise.workflow.tabulate import printable
+    from leastwise.evaluation.tabulate import printable
 
     print(printable(str(text)))
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from leastwise.evaluation.tabulate import printable
 from leastwise.workflow.progress import Progress
-from leastwise.workflow.tabulate import printable
 
 
 def say(text: str) -> None:

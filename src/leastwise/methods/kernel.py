@@ -58,13 +58,15 @@ def similarities(A: Array, B: Array, slopes: Array = _NONE) -> Array:
     return products
 
 
-def learn_scales(X: Array, y: Array, weights: Array, seed: int, sample: int = 400, steps: int = 30) -> tuple[Array, float]:
-    """Length scales and a penalty that raise the marginal likelihood, by Adam on samples of the rows."""
+def learn_scales(X: Array, y: Array, weights: Array, seed: int, sample: int = 400, steps: int = 30, lengths: Array | None = None) -> tuple[Array, float]:
+    """Length scales, unless given, and a penalty that raise the marginal likelihood, by Adam on samples of the rows."""
     (n, p), random = X.shape, np.random.default_rng(seed)
     centre, spread = weighted.mean_and_spread(X, weights)
     y_centre, y_spread = weighted.mean_and_spread(y, weights)
     unit = weights.mean()
     point = np.append(np.full(p, -0.5 * np.log(p) - 0.3), -2.5)  # log inverse lengths, then the log penalty
+    if lengths is not None:
+        point[:p] = np.log(spread / lengths)
     first, second, mean = np.zeros((3, p + 1))
     for count in range(1, steps + 1):
         threads.checkpoint()
@@ -74,7 +76,7 @@ def learn_scales(X: Array, y: Array, weights: Array, seed: int, sample: int = 40
         gradient[:p] -= (point[:p] - point[:p].mean()) / _PRIOR_WIDTH**2 * min(sample / n, 1)
         first, second = 0.6 * first + 0.4 * gradient, 0.8 * second + 0.2 * gradient**2
         move = first / (1 - 0.6**count) / (np.sqrt(second / (1 - 0.8**count)) + 0.1)
-        point += np.append(np.ones(p), 2) * move * 0.45 * (1 - count / (steps + 3))
+        point += np.append(np.full(p, lengths is None), 2) * move * 0.45 * (1 - count / (steps + 3))
         point[p] = np.clip(point[p], np.log(_LEAST_PENALTY), 8)
         mean += (point - mean) * min(6 / count, 1)
     return spread / np.exp(mean[:p]), float(np.exp(mean[p]) * unit)

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
+from leastwise.evaluation.tabulate import as_text, figure
 from leastwise.workflow.model import Model
 from leastwise.workflow.summary import BLEND
-from leastwise.workflow.tabulate import as_text, figure
 
 
 def what_it_is(model: Model) -> str:
@@ -15,18 +15,19 @@ def what_it_is(model: Model) -> str:
     return "a blend of " + ", ".join(f"{method} ({share:.0%})" for method, share in summary.weights.items())
 
 
-def gain_over_baseline(model: Model) -> float:
+def gain_text(model: Model) -> str:
     """The share of the baseline's error that the model removes."""
     summary = model.summary
     metric = summary.leaderboard.metric
-    return 1 - summary.estimate[metric] / summary.baseline[metric] if summary.baseline[metric] else 0.0
+    gain = 1 - summary.estimate[metric] / summary.baseline[metric] if summary.baseline[metric] else 0.0
+    return "over 99%" if gain > 0.99 else f"{gain:.0%}"
 
 
 def against_baseline(model: Model) -> str:
     guess = "median" if model.leaderboard.metric == "mae" else "average"
     if not model.summary.beats_baseline:
         return f"It is not reliably better than always guessing the {guess}."
-    return f"That is {min(gain_over_baseline(model), 0.999):.{0 if gain_over_baseline(model) < 0.99 else 1}%} less error than always guessing the {guess}."
+    return f"That is {gain_text(model)} less error than always guessing the {guess}."
 
 
 def verdict(model: Model) -> list[str]:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import scipy.linalg.cython_lapack
 from numba.extending import get_cython_function_address
 
 from leastwise.runtime.arrays import Array
@@ -13,7 +12,7 @@ from leastwise.runtime.arrays import Array
 
 @cache
 def _routine(name: str) -> Callable[..., Any]:
-    address = get_cython_function_address(scipy.linalg.cython_lapack.__name__, name)
+    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)
 
 
@@ -34,4 +33,6 @@ def invert(factored: Array) -> None:
 
 
 def solve(factored: Array, right: Array) -> Array:
-    return scipy.linalg.lapack.dpotrs(factored.T, right, lower=True)[0]
+    from scipy.linalg.lapack import dpotrs  # predicting must not wait for SciPy
+
+    return dpotrs(factored.T, right, lower=True)[0]

@@ -71,6 +71,11 @@ class Encoder:
             names.append({GAP: f"[{name} is missing]", LOOKUP: f"effect({name})"}.get(operation, name))
         return names
 
+    def levels(self, schema: Schema) -> dict[int, list[str]]:
+        """The names of the levels of each categorical feature."""
+        columns = {int(j): schema.columns[self.steps[j, 0]] for j in np.flatnonzero(self.categorical)}
+        return {j: [level or "missing" for level in column.levels] for j, column in columns.items()}
+
     def glossary(self, schema: Schema, used: Array, gaps: Array, most: int = 300) -> list[str]:
         """What a reader needs in order to work the `used` features by hand. `gaps` marks columns that had some."""
         lines = []

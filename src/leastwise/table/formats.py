@@ -171,13 +171,13 @@ def arrow_table(frame: Any) -> Any:
         pairs = [("", cells) for cells in np.asarray(frame).T]
     else:
         raise InputError(f"Expected a path, or a pandas, Polars or Arrow table, but got {type(frame).__name__}.")
-    columns = [_arrow_column(cells) for _, cells in pairs]
+    columns = [arrow_column(cells) for _, cells in pairs]
     if len(set(map(len, columns))) > 1:
         raise InputError("The columns have different lengths.")
     return pa.Table.from_arrays(columns, unique_names(title for title, _ in pairs))
 
 
-def _arrow_column(cells: Any) -> Any:
+def arrow_column(cells: Any) -> Any:
     try:
         return pa.array(cells.to_numpy() if isinstance(getattr(cells, "dtype", 0), np.dtype) and hasattr(cells, "iloc") else cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):  # cells of mixed types

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import InputError
+from leastwise.evaluation.tabulate import Tabular, figure
 from leastwise.methods.linear.moments import Moments
 from leastwise.runtime.arrays import Array
 from leastwise.table.inference import Interpreter
@@ -15,7 +16,6 @@ from leastwise.table.names import find_columns
 from leastwise.table.schema import CATEGORY, Column, Reader, Schema
 from leastwise.table.source import Dialect
 from leastwise.workflow.model import Forecast, Model
-from leastwise.workflow.tabulate import Tabular, figure
 
 _BANDS = 5
 _MOST_VALUES = 24

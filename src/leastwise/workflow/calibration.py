@@ -1,6 +1,7 @@
 """Learn the intervals from a study's honest residuals."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,17 +23,24 @@ _LEAST_ROWS_TO_MODEL = 100
 _ROUNDS = np.array([0, 5, 10, 20, 35, 60, 100])
 
 
-def calibrate(study: Study, predicted: Array) -> Intervals:
+class HeldOut(NamedTuple):
+    """The rows that calibrate the intervals, each with a prediction and a noise size that never saw it."""
+
+    rows: Array
+    predicted: Array
+    sizes: Array
+
+
+def calibrate(study: Study, predicted: Array) -> tuple[Intervals, HeldOut]:
     """`predicted` are the honest predictions of the scored rows."""
     table, seed = study.training, study.options.seed
     kept = np.sort(np.random.default_rng(seed).permutation(len(predicted))[:_MOST_ROWS])
     rows, predicted = study.scored[kept], predicted[kept]
     residuals = table.y[rows] - predicted
-    noise, scores = None, residuals
+    noise, sizes = None, np.ones(len(rows))
     if len(rows) >= _LEAST_ROWS_TO_MODEL and np.ptp(np.abs(residuals)) > 0:
         noise, sizes = _learn_noise(study, rows, predicted, np.sqrt(np.abs(residuals)))
-        scores = residuals / sizes
-    return Intervals(np.sort(scores), noise, _drift(study, noise))
+    return Intervals(np.sort(residuals / sizes), noise, _drift(study, noise)), HeldOut(rows, predicted, sizes)
 
 
 def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> tuple[Noise, Array]:

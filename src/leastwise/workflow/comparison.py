@@ -17,7 +17,7 @@ from leastwise.table.training import Roles
 from leastwise.workflow.blend import Blend, Member
 from leastwise.workflow.blending import judged
 from leastwise.workflow.budget import Search
-from leastwise.workflow.calibration import calibrate
+from leastwise.workflow.calibration import HeldOut, calibrate
 from leastwise.workflow.catalogue import BASELINE, CATALOGUE, choose_methods
 from leastwise.workflow.describe import describe
 from leastwise.workflow.explain import Examples, typical_row
@@ -41,6 +41,7 @@ class Findings:
     model: Model
     study: Study
     contenders: dict[str, Contender]
+    held_out: HeldOut
     files: Sequence[str]
 
     @property
@@ -109,9 +110,9 @@ def run_comparison(rows: Any, roles: Roles, dialect: Dialect, options: Options, 
     if blend.holds_rows:
         kept = slice(None, None, -(-table.raw.size // _MOST_EXAMPLE_CELLS))
         examples = Examples(table.raw[kept].copy(), table.y[kept].copy(), table.row_numbers[kept].astype(np.int64))
-    intervals = calibrate(study, winner.predicted)
+    intervals, held_out = calibrate(study, winner.predicted)
     model = Model(table.schema, table.target, blend, intervals, domain, typical_row(table.schema, table.raw), examples, summary)
-    return Findings(model, study, contenders, source.files)
+    return Findings(model, study, contenders, held_out, source.files)
 
 
 def _contenders(study: Study, trials: list[Trial], non_negative: bool) -> dict[str, Contender]:

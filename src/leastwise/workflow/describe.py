@@ -27,9 +27,7 @@ def describe(member: Member, schema: Schema, target: str, had_gaps: Array) -> li
     elif (count := count_rules(state)) > _MOST_RULES:
         return [f"{count:,} rules, which are too many to list."]
     else:
-        sources = encoder.steps[:, 0]
-        levels = {int(j): [level or "missing" for level in schema.columns[sources[j]].levels] for j in np.flatnonzero(encoder.categorical)}
-        lines = write_rules(state, names, left, levels, list(had_gaps[sources]))
+        lines = write_rules(state, names, left, encoder.levels(schema), list(had_gaps[encoder.steps[:, 0]]))
     if scale.name != PLAIN:
         held = f"clip(z, {scale.low:.10g}, {scale.high:.10g})"
         lines.append(f"{target} = {member.weight:.10g} * {f'exp({held})' if scale.name == LOG else f'{held}^2'}")

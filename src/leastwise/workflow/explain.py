@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.evaluation.tabulate import Tabular, as_text, figure
 from leastwise.methods.neighbours.search import Index
 from leastwise.runtime.arrays import Array, Floats, Longs
 from leastwise.table.encoding import Encoder
 from leastwise.table.schema import CATEGORY, Schema
-from leastwise.workflow.tabulate import Tabular, as_text, figure
 
 _EXACT_UP_TO = 5
 _EVALUATIONS = 1500

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, overload
 
-from leastwise.workflow.tabulate import Tabular
+from leastwise.evaluation.tabulate import Tabular, figure
 
 BLEND = "blend"
 
@@ -48,6 +48,14 @@ class Entry(Record):
     def clearly_worse(self) -> bool:
         return self.gap > 2 * self.gap_se
 
+    @property
+    def gap_text(self) -> str:
+        return f"{figure(self.gap, 2)} ± {figure(self.gap_se, 2)}"
+
+    @property
+    def r2_text(self) -> str:
+        return f"{self.r2:z.3f}" if abs(self.r2) < 1000 else figure(self.r2)
+
 
 @dataclass(frozen=True, repr=False)
 class Leaderboard(Tabular, Sequence[Entry]):
@@ -76,8 +84,8 @@ class Leaderboard(Tabular, Sequence[Entry]):
     def display(self) -> tuple[list[dict[str, Any]], list[str]]:
         sampled = len({entry.rows for entry in self}) > 1
         rows = [
-            {"method": entry.method, "RMSE": entry.rmse, "MAE": entry.mae, "R²": f"{entry.r2:.3f}".replace("nan", "-")}
-            | {"behind by": "" if entry is self[0] else f"{entry.gap:.3g} ± {entry.gap_se:.2g}{' *' * entry.clearly_worse or '  '}".replace("nan", "?")}
+            {"method": entry.method, "RMSE": entry.rmse, "MAE": entry.mae, "R²": entry.r2_text}
+            | {"behind by": "" if entry is self[0] else entry.gap_text + (" *" if entry.clearly_worse else "  ")}
             | ({"rows": entry.rows} if sampled else {})
             | {"seconds": f"{entry.seconds:.2f}", "beyond the data": "extrapolates" if entry.extrapolates else "interpolates"}
             for entry in self

@@ -10,6 +10,7 @@ from leastwise.errors import DivergenceError
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.moments import Moments, require_finite
 from leastwise.methods.linear.rows import Rows
+from leastwise.methods.state import require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, for_kernel
 from leastwise.runtime.kernel import kernel, step, summing_kernel
@@ -97,6 +98,22 @@ class Descent:
         if not (loss < 1e12 and np.isfinite(self.vectors).all()):
             raise DivergenceError(f"Gradient descent diverged with eta0={self.rate:g}. Lower it, or leave it out.")
         self.losses.append(float(loss))
+
+    def absorb(self, block: tuple[Any, Array, Array], recipe: Recipe) -> None:
+        """One batch of a stream. Batches' losses cannot be compared, so the step falls with the rows seen instead."""
+        rate, earlier, seen = self.rate, self.vectors[1].copy(), self.counters[0]
+        if recipe.schedule == "adaptive":
+            self.rate = rate / np.sqrt(1 + seen * rate / 20)
+        try:
+            self.epoch(lambda: [block], recipe)
+        finally:
+            self.rate = rate
+        self.vectors[1] += (earlier - self.vectors[1]) * max(1 - 6 * (1 - seen / self.counters[0]), 0)
+
+    def check(self, n_columns: int) -> None:
+        size = n_columns + 1
+        shapes = self.centre.shape, self.spread.shape, self.vectors.shape, self.counters.shape
+        require(shapes == ((size,), (size,), (3, size), (2,)), "descent")
 
     def _power(self, recipe: Recipe) -> float:
         return float(recipe.power) if recipe.schedule == "invscaling" else 0.0

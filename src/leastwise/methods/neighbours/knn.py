@@ -39,6 +39,23 @@ def knn_path(points: Points, ks: Array, by_distance: bool = False) -> Path:
     )
 
 
+def nearest_rows(points: Points, point_of_row: Array, X: Array, k: int) -> tuple[Array, Array]:
+    """Distances and indices of the k nearest of the rows that were merged into the points."""
+    rows = np.argsort(point_of_row, kind="stable")
+    starts = np.searchsorted(point_of_row[rows], np.arange(len(points.weights) + 1))
+    distances, indices = np.empty((len(X), k)), np.empty((len(X), k), np.int64)
+
+    def spread(queries: Array, found: Array, nearest: Array) -> None:
+        sizes = starts[nearest + 1] - starts[nearest]
+        taken = np.diff(np.minimum(sizes.cumsum(axis=1), k), axis=1, prepend=0).ravel()
+        within = np.arange(taken.sum()) - np.repeat(taken.cumsum() - taken, taken)
+        distances[queries] = np.repeat(found, taken).reshape(-1, k)
+        indices[queries] = rows[np.repeat(starts[nearest], taken) + within].reshape(-1, k)
+
+    points.index.visit(X, min(k, len(points.weights)), spread)
+    return distances, indices
+
+
 def _means(points: Points, X: Array, ks: Array, by_distance: bool) -> Array:
     means = np.empty((len(ks), X.shape[0], points.targets.shape[1]))
 

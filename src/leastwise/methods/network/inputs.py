@@ -50,6 +50,12 @@ class Inputs:
                 shapes += [((a + b) / 2, 2 * height / (b - a), -height, height, 0.0) for a, b in pairwise(knots)]
         return cls(np.array(source, np.int32), np.array(shapes).T.copy())
 
+    def widened(self, X: Array) -> "Inputs":
+        """Standardised inputs with the same scaling, and bounds that also allow for these rows."""
+        values, shapes = (np.array([X.min(axis=0), X.max(axis=0)]) - self.shapes[ORIGIN]) * self.shapes[SLOPE], self.shapes.copy()
+        shapes[LOW], shapes[HIGH] = np.minimum(shapes[LOW], values[0]), np.maximum(shapes[HIGH], values[1])
+        return Inputs(self.source, shapes)
+
     @property
     def width(self) -> int:
         return round_up(len(self.source), TILE_ROWS)

@@ -79,10 +79,13 @@ class Forest(State):
         threads.each(run, blocks(n, tile * max(min(2**14, 2**20 // max(len(self), 1)) // tile, 1)))
         return sums
 
-    def first(self, count: int, scale: float | None = None) -> "Forest":
+    def first(self, count: int) -> "Forest":
         end = self.starts[count]
-        parts = self.starts[: count + 1], self.test[:end], self.number[:end], self.left[:end]
-        return Forest(*parts, self.base, self.scale if scale is None else scale)
+        return Forest(self.starts[: count + 1], self.test[:end], self.number[:end], self.left[:end], self.base, self.scale)
+
+    def tree(self, index: int) -> "Forest":
+        nodes = slice(self.starts[index], self.starts[index + 1])
+        return Forest(self.starts[index : index + 2] - nodes.start, self.test[nodes], self.number[nodes], self.left[nodes])
 
     @classmethod
     def join(cls, forests: Sequence["Forest"], base: float, scale: float) -> "Forest":

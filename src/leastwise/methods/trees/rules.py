@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from leastwise.methods.linear.model import write_sum
-from leastwise.methods.state import Average, State
+from leastwise.methods.state import Average, PerTarget, State
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.model_tree import Corrected, ModelTree
 from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT, split_test
@@ -16,6 +16,23 @@ Condition = tuple[float, float, bool] | int
 _LARGEST = float(np.finfo(float).max)
 
 
+def _sides(tree: Forest, node: int, conditions: Mapping[int, Condition]) -> tuple[int, tuple[Condition, Condition]]:
+    """The column that a node splits, and what is then known of it on the left and on the right."""
+    column, kind = map(int, split_test(tree.test[node]))
+    so_far = conditions.get(column, -1 if kind == LEVELS else (-np.inf, np.inf, True))
+    if isinstance(so_far, int):
+        bits = int(tree.number[node].view(np.int64))
+        return column, (so_far & ~bits, so_far & bits)
+    (low, high, gaps), cut, right = so_far, float(tree.number[node]), kind == MISSING_RIGHT
+    return column, ((low, min(high, cut), gaps and not right), (max(low, cut), high, gaps and right))
+
+
+def write_left_test(tree: Forest, node: int, names: Sequence[str], levels: Levels) -> str:
+    column, (left, _) = _sides(tree, node, {})
+    rounded = left if isinstance(left, int) or left[1] >= _LARGEST else (left[0], float(f"{left[1]:.4g}"), False)
+    return _write_condition(names[column], rounded, levels.get(column, ()), False)
+
+
 def _paths(tree: Forest) -> Iterator[tuple[dict[int, Condition], float]]:
     pending: list[tuple[int, dict[int, Condition]]] = [(0, {})]
     while pending:
@@ -23,15 +40,7 @@ def _paths(tree: Forest) -> Iterator[tuple[dict[int, Condition], float]]:
         if tree.test[node] == LEAF:
             yield conditions, tree.base + tree.scale * float(tree.number[node])
             continue
-        column, kind = map(int, split_test(tree.test[node]))
-        so_far = conditions.get(column, -1 if kind == LEVELS else (-np.inf, np.inf, True))
-        sides: tuple[Condition, Condition]
-        if isinstance(so_far, int):
-            bits = int(tree.number[node].view(np.int64))
-            sides = so_far & ~bits, so_far & bits
-        else:
-            (low, high, gaps), cut, right = so_far, float(tree.number[node]), kind == MISSING_RIGHT
-            sides = (low, min(high, cut), gaps and not right), (max(low, cut), high, gaps and right)
+        column, sides = _sides(tree, node, conditions)
         pending += [(tree.left[node] + side, conditions | {column: sides[side]}) for side in (1, 0)]
 
 
@@ -65,8 +74,8 @@ def _write(tree: Forest, names: Sequence[str], levels: Levels, gaps: Sequence[bo
 
 
 def count_rules(state: State) -> int:
-    if isinstance(state, Average):
-        return sum(map(count_rules, state.states))
+    if isinstance(state, PerTarget | Corrected):
+        return sum(map(count_rules, state.states if isinstance(state, PerTarget) else [state.model]))
     return len(state.bounds) if isinstance(state, ModelTree) else len(state.test) // 2 + 1 if isinstance(state, Forest) else 0
 
 

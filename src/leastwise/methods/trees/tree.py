@@ -45,6 +45,20 @@ class Tree:
         return np.bincount(split_test(self.test)[0] + 1, self.gains(), n_columns + 1)[1:]
 
 
+def depths(test: Array, left: Array) -> Array:
+    """The depth of each node of one tree."""
+    found = np.zeros(len(test), np.int64)
+    _descend(test, left, found)
+    return found
+
+
+@kernel
+def _descend(test: Array, left: Array, found: Array) -> None:
+    for node in range(len(test)):
+        if test[node] != LEAF:
+            found[left[node]] = found[left[node] + 1] = found[node] + 1
+
+
 @kernel
 def _renumber(test: Array, left: Array, old: Array, new_left: Array) -> int:
     old[0], count, node = 0, 1, 0

@@ -1,0 +1,45 @@
+"""Any scikit-learn regressor, as the function that the curves are handed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from leastwise.estimators.base import Regressor
+from leastwise.runtime.arrays import Array, is_sparse
+
+
+def take_rows(X: Any, rows: Array) -> Any:
+    return X.iloc[rows] if hasattr(X, "iloc") else X.take(rows, axis=0) if type(X) is np.ndarray else X[rows]
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Fits copies of `estimator`: one for each of the `values` of a parameter, or one for all if it can."""
+
+    estimator: Any
+    X: Any
+    weights: Array | None = None
+    name: str | None = None
+    values: Sequence[Any] = (None,)
+
+    @staticmethod
+    def indexable(X: Any) -> Any:
+        return X.tocsr() if is_sparse(X) else X if hasattr(X, "shape") else np.asarray(X)
+
+    def __call__(self, train: Array, y: Array, test: Array) -> Array:
+        """Learn `y` from the rows `train`, and predict the rows `test`: (values, rows)."""
+        X, queries = take_rows(self.X, train), take_rows(self.X, test)
+        weights = None if self.weights is None else self.weights[train]
+        if self.name and isinstance(self.estimator, Regressor) and type(self.estimator)._path is not Regressor._path:
+            copy = clone(self.estimator)
+            for value in self.values:
+                setattr(copy, self.name, value)
+                copy._check_parameters()
+            if predict := copy._path(copy._data(X, y, weights), self.name, self.values):
+                return predict(copy._matrix(queries))
+        extra = {} if weights is None else {"sample_weight": weights}
+        copies = (clone(self.estimator).set_params(**({self.name: value} if self.name else {})) for value in self.values)
+        return np.array([np.ravel(copy.fit(X, y, **extra).predict(queries)) for copy in copies])

@@ -1,0 +1,140 @@
+"""What all estimators share: checks at the boundary, then a method's fitted state."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from leastwise.errors import InputError
+from leastwise.estimators.parameters import RULES, Rule
+from leastwise.estimators.validation import as_matrix, as_target, as_weights, match_columns, require_finite
+from leastwise.methods.duplicates import canonical_rows
+from leastwise.methods.state import State, require
+from leastwise.runtime import threads
+from leastwise.runtime.arrays import Array
+
+Class = TypeVar("Class", bound=type)
+Predictor = Callable[[Any], Array]
+
+
+@dataclass_transform(eq_default=False)
+def estimator(cls: Class) -> Class:
+    """The annotated attributes become the constructor's parameters, stored as given."""
+    cls = dataclass(repr=False, eq=False)(cls)
+    rules = RULES | getattr(cls, "_rules", {})
+    cls._checks = [(name, rules[name]) for name in cls.__dataclass_fields__ if name in rules]  # type: ignore[attr-defined]
+    return cls
+
+
+class Data(NamedTuple):
+    """Checked rows of positive weight. `position` says where each of the user's rows went, or is None if nowhere."""
+
+    X: Any
+    y: Array
+    weights: Array
+    position: Array | None = None  # -1 for a row of zero weight
+
+    def take(self, rows: Array) -> "Data":
+        return Data(self.X[rows], self.y[rows], self.weights[rows])
+
+    def per_given_row(self, values: Array, fill: Any = np.nan) -> Array:
+        if self.position is None:
+            return values
+        return np.concatenate([values, np.full((1, *values.shape[1:]), fill, values.dtype)])[self.position]
+
+    def canonical(self) -> "Data":
+        rows, weights, position = canonical_rows(self.X, self.y, self.weights)
+        return Data(self.X.take(rows, axis=0), self.y[rows], weights, self.per_given_row(position, -1))
+
+
+@estimator
+class Estimator(BaseEstimator):
+    _: KW_ONLY
+    n_jobs: int | None = None
+
+    _rules: ClassVar[dict[str, Rule]] = {}
+    _checks: ClassVar[list[tuple[str, Rule]]]
+    _unsaved: ClassVar[tuple[str, ...]] = ()  # attributes that stay in this process
+
+    def _check_parameters(self) -> None:
+        for name, rule in self._checks:
+            if not rule.allows(value := getattr(self, name)):
+                raise InputError(f"The {name!r} parameter of {type(self).__name__} must be {rule.wording}, not {value!r}.")
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "state_" in vars(self)
+
+    def __getstate__(self) -> Any:
+        return {name: value for name, value in super().__getstate__().items() if name not in self._unsaved}
+
+    def _check_loaded(self) -> None:
+        """Raise `ModelFileError` unless the attributes that came from a file are safe to predict with."""
+        require(isinstance(self.state_, State), "estimator")
+        self.state_.check(self.n_features_in_)
+
+
+@estimator
+class Regressor(RegressorMixin, Estimator):
+    _takes_gaps: ClassVar[bool] = False
+    _takes_several_targets: ClassVar[bool] = False
+    _keeps_sparse: ClassVar[bool] = False
+    _checks_finite_itself: ClassVar[bool] = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from the rows. A whole-number weight means a repeated row, and zero a deleted one."""
+        self._check_parameters()
+        with threads.limit(self.n_jobs):
+            vars(self).pop("state_", None)  # a fit that fails must not leave the old state beside new columns
+            self.state_ = self._fit(self._data(X, y, sample_weight))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        self._require_fitted()
+        with threads.limit(self.n_jobs):
+            return self._shaped(self.state_.predict(self._matrix(X)))
+
+    def _fit(self, data: Data) -> Any:
+        raise NotImplementedError
+
+    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
+        """If one fit can serve all these values of a parameter: a function from rows to (values, rows)."""
+        return None
+
+    def _shaped(self, predicted: Array) -> Array:
+        return predicted.reshape(len(predicted), *self._target_shape)
+
+    def _matrix(self, X: Any, reset: bool = False) -> Any:
+        matrix = as_matrix(self, X, self._keeps_sparse) if not hasattr(X, "columns") else None
+        match_columns(self, X, np.shape(X)[1] if matrix is None else matrix.shape[1], reset)
+        matrix = as_matrix(self, X, self._keeps_sparse) if matrix is None else matrix
+        if not (reset and self._checks_finite_itself and matrix.size > 10**5):
+            require_finite(matrix, "X", self._takes_gaps)
+        return matrix
+
+    def _data(self, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> Data:
+        X = self._matrix(X, reset)
+        y, weights = as_target(self, y, X.shape[0], self._takes_several_targets), as_weights(sample_weight, X.shape[0])
+        self._target_shape = y.shape[1:]
+        if sample_weight is None or weights.all():
+            return Data(X, y, weights)
+        counted = weights > 0
+        return Data(X[counted], y[counted], weights[counted], np.where(counted, np.cumsum(counted) - 1, -1))
+
+    def _column_names(self, given: Sequence[str] | None = None) -> list[str]:
+        names = getattr(self, "feature_names_in_", None) if given is None else given
+        if names is not None and len(names) != self.n_features_in_:
+            raise InputError(f"Give {self.n_features_in_} feature names, not {len(names)}.")
+        return [f"x{j}" for j in range(self.n_features_in_)] if names is None else list(map(str, names))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._takes_gaps
+        tags.target_tags.multi_output = self._takes_several_targets
+        return tags

@@ -1,0 +1,88 @@
+"""Random forests and extra trees."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Any, ClassVar
+
+import numpy as np
+
+from leastwise.errors import InputError
+from leastwise.estimators.base import Data, Predictor, estimator
+from leastwise.estimators.parameters import count_or_share, seed_from
+from leastwise.estimators.trees import DecisionTreeRegressor, ExactTrees, each_target, shares, together
+from leastwise.evaluation.metrics import r2
+from leastwise.methods import weighted
+from leastwise.methods.state import State
+from leastwise.methods.trees.bagging import Sampling, grow_forest
+from leastwise.methods.trees.exact import SortedColumns
+from leastwise.runtime.arrays import Array
+
+
+def sampling_for(ensemble: Any, data: Data) -> Sampling:
+    n = weighted.row_counts(data.weights).sum()
+    share = count_or_share(ensemble.max_samples, n, round) / n
+    if ensemble.oob_score and not (ensemble.bootstrap or share < 1):
+        raise InputError("oob_score needs rows that are left out of the bag: set bootstrap=True.")
+    return Sampling(data.weights, seed_from(ensemble.random_state), share, ensemble.bootstrap)
+
+
+def record_out_of_bag(ensemble: Any, data: Data, predicted: Array) -> None:
+    """A row that every member saw has no such prediction, and is not scored."""
+    predicted = predicted.reshape(data.y.shape)
+    scored = ~np.isnan(predicted.reshape(len(predicted), -1)).any(axis=1)
+    ensemble.oob_prediction_ = data.per_given_row(predicted)
+    ensemble.oob_score_ = r2(data.y[scored], predicted[scored], data.weights[scored]) if scored.any() else np.nan
+
+
+@estimator
+class RandomForestRegressor(ExactTrees):
+    """The mean of exact trees, each grown on a bootstrap sample and trying `max_features` columns at a node.
+
+    Fitted: `feature_importances_`, `estimators_`, and with `oob_score`, `oob_prediction_` and `oob_score_`.
+    """
+
+    n_estimators: int = 100
+    _: KW_ONLY
+    max_features: int | float | str | None = 1.0
+    bootstrap: bool = True
+    oob_score: bool = False
+    max_samples: int | float | None = None
+
+    _random_cuts: ClassVar[bool] = False
+
+    def _fit(self, data: Data) -> State:
+        data = data.canonical()
+        columns, sampling = SortedColumns.of(data.X, self._native), sampling_for(self, data)
+        limits = self._limits(len(data.y), self._random_cuts)
+        groves = [grow_forest(columns, y, sampling, self.n_estimators, limits, self.max_leaf_nodes, self.ccp_alpha, self.oob_score) for y in each_target(data)]
+        self.feature_importances_ = shares(np.sum([grove.importances for grove in groves], axis=0))
+        if self.oob_score:
+            record_out_of_bag(self, data, np.column_stack([grove.out_of_bag for grove in groves]))  # type: ignore[misc]
+        return together([grove.forest for grove in groves])
+
+    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
+        if name != "n_estimators":
+            return None
+        sizes, index = np.unique(values, return_inverse=True)
+        self.n_estimators = int(sizes[-1])
+        forest: Any = self._fit(data)
+        return lambda X: (forest.staged(X, sizes) * (sizes[-1] / sizes[:, None]))[index]
+
+    @property
+    def estimators_(self) -> list[DecisionTreeRegressor]:
+        forests = getattr(self.state_, "states", [self.state_])
+        shared = {name: getattr(self, name) for name in ("n_features_in_", "categories_", "_effects", "_had_gaps", "_target_shape")}
+        trees = [DecisionTreeRegressor() for _ in range(len(forests[0]))]
+        for index, tree in enumerate(trees):
+            vars(tree).update(shared, state_=together([forest.tree(index) for forest in forests]))
+        return trees
+
+
+@estimator
+class ExtraTreesRegressor(RandomForestRegressor):
+    """A forest whose trees see every row, and take the best of one random cut in each column."""
+
+    _: KW_ONLY
+    bootstrap: bool = False
+
+    _random_cuts = True
