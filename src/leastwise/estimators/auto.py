@@ -15,6 +15,7 @@ from leastwise.evaluation.engine import run_here
 from leastwise.methods.state import require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
+from leastwise.table.cells import is_numeric
 from leastwise.table.formats import arrow_table
 from leastwise.table.names import unique_names
 from leastwise.table.source import Dialect
@@ -57,12 +58,12 @@ class AutoRegressor(Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
         vars(self).pop("state_", None)
-        if hasattr(X, "columns"):
+        if hasattr(X, "columns") and not all(map(is_numeric, arrow_table(X).columns)):
             table = self._table(X, reset=True)
             y, weights = as_target(self, y, table.num_rows, several=False), as_weights(sample_weight, table.num_rows)
         else:
             X, y, weights, _ = self._data(X, y, sample_weight).canonical()
-            table = self._table(X)
+            table = arrow_table(X).rename_columns(unique_names(self._column_names()))
         if len(y) < LEAST_ROWS:
             raise InputError(f"AutoRegressor needs at least {LEAST_ROWS} different rows, but n_samples={len(y)}.")
         target, weight = unique_names(["y", "weight"], table.column_names)

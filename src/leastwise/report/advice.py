@@ -66,7 +66,7 @@ def _simpler_or_richer(model: Model) -> tuple[str, str] | None:
         return None
     if len(board) == 1:
         return "Try the other methods.", "Only one was asked for. Without --method, all are compared and blended."
-    if summary.simplest not in (summary.method, BLEND):
+    if summary.simplest != BLEND and list(summary.weights) != [summary.simplest]:
         extra = errors[summary.simplest] / errors[summary.method] - 1 if errors[summary.method] else 0.0
         return "A simpler model is nearly as good.", f"With --method {summary.simplest} alone, the error is {abs(extra):.0%} {'higher' if extra >= 0 else 'lower'}."
     if "linear" in errors and errors["linear"] > (1 + _WORTH_HAVING) * errors[summary.method] and np.isfinite(errors["linear"]):

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -67,6 +68,11 @@ def _worst_rows(model: Model, found: Diagnostics) -> list[dict[str, Any]]:
     ]
 
 
+def _wrapped(line: str) -> str:
+    """A long equation, with a term on each line."""
+    return re.sub(r" (?=[-+] \d\S* \* )", "\n    ", line) if len(line) > 110 else line
+
+
 def render(model: Model, found: Diagnostics) -> str:
     pages = jinja2.Environment(loader=jinja2.PackageLoader("leastwise.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
     pages.filters |= {"figure": figure, "percent": "{:.0%}".format}
@@ -82,7 +88,7 @@ def render(model: Model, found: Diagnostics) -> str:
         what=wording.what_it_is(model),
         leading=advice.leading_columns(model, found),
         steps=advice.next_steps(model, found),
-        description=summary.description and (wording.description_title(model), summary.description.lines[:_MOST_LINES]),
+        description=summary.description and (wording.description_title(model), list(map(_wrapped, summary.description.lines[:_MOST_LINES]))),
         columns=wording.column_records(model)[:_MOST_COLUMNS],
         worst=_worst_rows(model, found),
         charts=_charts(model, found),

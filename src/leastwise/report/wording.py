@@ -10,8 +10,8 @@ from leastwise.workflow.summary import BLEND
 
 def what_it_is(model: Model) -> str:
     summary = model.summary
-    if summary.method != BLEND:
-        return summary.method
+    if len(summary.weights) == 1:
+        return next(iter(summary.weights))
     return "a blend of " + ", ".join(f"{method} ({share:.0%})" for method, share in summary.weights.items())
 
 
@@ -38,7 +38,7 @@ def verdict(model: Model) -> list[str]:
         f"(RMSE {figure(estimate.rmse)}, R² {figure(estimate.r2, 3) if estimate.r2 == estimate.r2 else 'undefined'}).",
         against_baseline(model),
     ]
-    if summary.simplest not in (summary.method, BLEND):
+    if summary.simplest not in (what_it_is(model), BLEND):
         lines.append(f"The simplest method that is nearly as good is {summary.simplest}.")
     if model.holds_rows:
         lines.append("The model holds training rows. Fit with --no-rows for one that holds none.")

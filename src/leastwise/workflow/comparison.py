@@ -77,15 +77,15 @@ def run_comparison(rows: Any, roles: Roles, dialect: Dialect, options: Options, 
     if options.only_method and options.only_method not in contenders:
         raise InputError(f"The method {options.only_method} cannot be fitted: {search.skipped[options.only_method].rstrip('.')}.")
     board = rank(study, {name: one for name, one in contenders.items() if name == BLEND or name in (options.methods or CATALOGUE) or len(contenders) == 1}, search.skipped)
-    name = options.only_method or board[0].method
-    if BLEND in contenders and not board[[entry.method for entry in board].index(BLEND)].gap > board[0][board.metric] * 0.02:
-        name = BLEND  # picking the luckiest row instead would flatter the estimate
+    # Saving whichever row came first would flatter the estimate: the blend's own choosing is already paid for.
+    name = options.only_method or (BLEND if BLEND in contenders else board[0].method)
     lead, spread = paired_gap(study, contenders[BASELINE.name].predicted, contenders[name].predicted)
     if not (options.methods or lead > spread):
         name = BASELINE.name
     winner = contenders[name]
 
-    blend = Blend(tuple(_members(study, winner, refits or name == BASELINE.name)), bool(non_negative))
+    lone = len(winner.chosen) == 1 and CATALOGUE[winner.chosen[0][0].variant.method].readable
+    blend = Blend(tuple(_members(study, winner, refits or lone)), bool(non_negative))
     domain = Domain.of(table.schema, table.raw, table.y)
     simplest = name if name == BASELINE.name else simplest_nearly_as_good(board)
     notes = _notes(study, blend)

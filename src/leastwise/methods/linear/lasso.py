@@ -16,6 +16,8 @@ from leastwise.runtime.memory import require_memory
 # Penalties solved between two looks at the columns outside the working set: one matrix product checks them all.
 _STRIDE = 5
 _LEAST_INTAKE = 50
+_POLISHES = 12
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class LassoPath:
 
 
 def lasso_path(data: Covariances, alphas: Array, penalty: Penalty, exact: bool = False) -> LassoPath:
-    """Solve for each of the falling `alphas`. `exact` finishes each with a Newton step on its support."""
+    """Solve for each of the falling `alphas`. `exact` finishes each with Newton steps on its support."""
     working = _WorkingSet(data, penalty)
     coefs, gaps, epochs = np.zeros((len(alphas), len(data.xy))), np.zeros(len(alphas)), np.zeros(len(alphas), int)
     gradient = data.xy
@@ -110,16 +112,15 @@ class _WorkingSet:
         """Improve `coef` in place. Return the duality gap and the epochs spent."""
         penalty, yy = self.penalty, self.data.yy
         l1, l2, goal = alpha * penalty.l1_ratio, alpha * (1 - penalty.l1_ratio), penalty.tol * yy
-        gradient, spent = np.empty(len(coef)), 0
+        gradient, spent, least, polishes = np.empty(len(coef)), 0, np.inf, _POLISHES * exact
         while True:
             # A Newton step costs about this many epochs, so neither can waste more than half the time.
             allowance = min(20 + len(coef) // 5, penalty.max_iter - spent)
             gap, epochs = _descend(self.gram, self.xy, yy, coef, gradient, l1, l2, penalty.positive, goal, allowance)
-            spent += epochs
-            if spent >= penalty.max_iter or (gap <= goal and not exact):
-                return gap, spent
-            if gap <= goal:
-                exact, goal = False, min(goal, gap) if gap > 0 else goal
+            spent, least = spent + epochs, min(least, gap)  # every step lowers the objective, so old gaps still bound it
+            if spent >= penalty.max_iter or (least <= goal and (not polishes or gap <= _ROUNDING * yy)):
+                return least, spent
+            polishes -= least <= goal
             self._newton(coef, l1, l2)
 
     def _newton(self, coef: Array, l1: float, l2: float) -> None:

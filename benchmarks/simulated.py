@@ -1,0 +1,22 @@
+"""Simulated tables."""
+
+import numpy as np
+
+
+def linear(n, p, correlation=0.0, used=None, seed=0):
+    """Normal columns, each correlated with its neighbour, of which `used` bear on the target."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n, p))
+    for j in range(1, p if correlation else 0):
+        X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    coef = np.zeros(p)
+    coef[random.permutation(p)[:used]] = random.normal(size=used or p)
+    return X, X @ coef + random.normal(size=n)
+
+
+def friedman(n, p, seed=0):
+    """Friedman's first function of uniform columns, plus unit noise."""
+    random = np.random.default_rng(seed)
+    X = random.random((n, p))
+    a, b, c, d, e = (X[:, j % p] for j in range(5))
+    return X, 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + random.normal(size=n)

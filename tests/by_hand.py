@@ -1,0 +1,27 @@
+"""Work printed equations and rules as a reader would."""
+
+import math
+import re
+
+import numpy as np
+
+
+def _python(text):
+    text = re.sub(r"(\w+) is not missing", r"\1 == \1", text)
+    text = re.sub(r"\[(\w+) is missing\]", r"gap['\1']", text)
+    text = re.sub(r"(\w+) is missing", r"\1 != \1", text)
+    return re.sub(r"\[(\w+) = ([^\]]+)\]", r"(str(\1) == '\2')", text).replace("^", "**")
+
+
+def work(text, row, target="y"):
+    """The mean of the outcomes of the lines that apply, one for each tree."""
+    fills = {name: float(value) for name, value in re.findall(r"missing (\w+) counts as (\S+)\.$", text, re.M)}
+    gap = {name: value != value for name, value in row.items()}
+    tools = {"clip": np.clip, "exp": math.exp, "log": math.log, "gap": gap}
+    filled, outcomes = {name: fills.get(name, value) if gap[name] else value for name, value in row.items()}, []
+    for condition, name, value in re.findall(rf"^(?:if (.*): )?({target}|z) = (.*)$", text, re.M):
+        if not condition or eval(_python(condition), tools | row):
+            tools["z"] = eval(_python(value), tools | filled)
+            outcomes += [tools["z"]] * (name == target)
+    assert len(outcomes) == max(text.count("Tree "), 1)
+    return np.mean(outcomes)

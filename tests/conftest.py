@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+from hypothesis import HealthCheck, settings
+from simulated import houses
+
+import leastwise as lw
+from leastwise.cli.main import main
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def public():
+    """The folder of public data sets, which are not part of the project."""
+    if not os.environ.get("LEASTWISE_DATA"):
+        pytest.skip("LEASTWISE_DATA is not set")
+    return Path(os.environ["LEASTWISE_DATA"]).absolute()
+
+
+@pytest.fixture(scope="session")
+def compared():
+    return lw.compare(houses(600), "price", effort="quick")
+
+
+@pytest.fixture
+def run(capfd, tmp_path, monkeypatch):
+    """Run a command in an empty folder, and return its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        status = main(list(map(str, arguments)))
+        return status, *capfd.readouterr()
+
+    return command

@@ -1,0 +1,33 @@
+"""Model files of each kind of fitted state, which every later release must open. Never regenerate one."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import leastwise as lw
+from leastwise.store.kinds import KINDS
+
+FOLDER = Path(__file__).with_name("released")
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+ROWS = pd.read_csv(FOLDER / "simulated_rows.csv")
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_predicts_as_it_did(name):
+    model = lw.load(FOLDER / name)
+    if isinstance(model, lw.Model):
+        found = model.predict_table(ROWS)[["prediction", "lower", "upper"]]
+        assert len(model.explain(ROWS[:1])) == 1 and repr(model.leaderboard)
+    else:
+        found = model.predict(ROWS[model.feature_names_in_] if hasattr(model, "feature_names_in_") else ROWS[["area"]].to_numpy())
+    assert_allclose(found, EXPECTED[name], rtol=1e-5)
+
+
+def test_every_kind_of_state_and_estimator_has_a_file():
+    objects = [entry for name in EXPECTED for entry in json.loads(zipfile.Path(FOLDER / name, "manifest.json").read_text())["objects"]]
+    assert {entry["kind"] for entry in objects} == set(KINDS)
+    assert {entry["fields"]["name"] for entry in objects if entry["kind"] == "SavedEstimator"} == {name for name in lw.__all__ if hasattr(getattr(lw, name), "fit")}

@@ -1,0 +1,127 @@
+import socket
+import threading
+
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+from simulated import curved, frame, houses, straight
+
+import leastwise as lw
+from leastwise.table import source
+from leastwise.workflow import loading, streamed_study
+from leastwise.workflow.progress import Progress
+
+
+@pytest.fixture
+def streaming(monkeypatch):
+    """Small tables take the route of very large ones."""
+    for kind in ("linear", "any"):
+        monkeypatch.setitem(loading.STREAM_FROM, kind, 0)
+        monkeypatch.setitem(streamed_study.SAMPLE_CELLS, kind, 9000)
+
+
+def parts(table, folder, count=4):
+    for index, rows in enumerate(np.array_split(np.arange(len(table)), count)):
+        table.iloc[rows].to_parquet(folder / f"part-{index * 4}.parquet", index=False, row_group_size=2000)
+    return folder
+
+
+def line_of(model):
+    return model.blend.members[0].state
+
+
+def test_a_streamed_fit_is_the_fit_in_memory(streaming, tmp_path):
+    table = houses(20_000).assign(w=lambda t: 1 + t.index % 3)
+    table.loc[17_000, "town"], table.loc[18_000, "area"], table.loc[:9, "price"] = "Rare", np.nan, np.nan
+    streamed = lw.compare(parts(table, tmp_path), "price", method="linear", weight="w").model
+    loading.STREAM_FROM["linear"] = 10**9
+    held = lw.compare(table, "price", method="linear", weight="w").model
+    assert "streamed" in " ".join(streamed.summary.notes) and (streamed.summary.rows, streamed.summary.rows_without_target) == (19_990, 10)
+    assert_allclose(streamed.predict(table), held.predict(table), rtol=1e-9, atol=1e-4)
+    assert_allclose([streamed.domain.low, streamed.domain.high], [held.domain.low, held.domain.high])
+    assert streamed.summary.estimate.rmse == pytest.approx(held.summary.estimate.rmse, rel=0.003)
+
+
+@pytest.mark.parametrize("method", ["ridge", "lasso", "elastic-net"])
+def test_streamed_coefficients_equal_the_estimators(streaming, tmp_path, method):
+    X, y = straight(12_000, 6, noise=20)
+    result = lw.compare(parts(frame(X, y), tmp_path), "y", method=method)
+    trial = result._findings.winner.chosen[0][0]
+    penalty, scaled = trial.fits[0].path.settings[trial.best], X / X.std(axis=0)
+    l1, l2 = penalty * y.std(), penalty * 7 / 3 * (method == "elastic-net")
+    expected = lw.Ridge(penalty * len(y)) if method == "ridge" else lw.ElasticNet(l1 + l2, l1_ratio=l1 / (l1 + l2))
+    assert_allclose(line_of(result.model).coef, expected.fit(scaled, y).coef_ / X.std(axis=0), atol=1e-9)
+
+
+@pytest.mark.parametrize("method", ["polynomial", "gradient-descent", "boosting", None])
+def test_how_a_table_is_cut_up_makes_no_difference(streaming, tmp_path, method):
+    table = frame(*curved(8000))
+    table.to_csv(tmp_path / "whole.csv", index=False)
+    (tmp_path / "parts").mkdir()
+    cut, whole = (lw.compare(rows, "y", method=method, effort="quick") for rows in (parts(table, tmp_path / "parts"), tmp_path / "whole.csv"))
+    assert cut.estimate.r2 > 0.5 and max(entry.rows for entry in cut.leaderboard) > 6000
+    if method in ("polynomial", "gradient-descent"):
+        assert_allclose(cut.model.predict(table), whole.model.predict(table), atol=1e-9 if method == "polynomial" else 0.2)
+
+
+def test_a_long_table_is_raced_on_one_holdout(monkeypatch):
+    monkeypatch.setattr(loading, "HOLDOUT_FROM", 1000)
+    result = lw.compare(frame(*curved(60_000, 8)), "y", effort="quick")
+    rows = {entry.method: entry.rows for entry in result.leaderboard}
+    assert rows["boosting"] == 54_000 > rows["forest"] and "6,000 held-out rows" in result.model.summary.validation
+
+
+def test_predictions_keep_row_order_across_batches_and_files(compared, tmp_path, monkeypatch):
+    table = houses(3000, seed=2)
+    expected = compared.model.predict(table)
+    monkeypatch.setattr(source, "BATCH_CELLS", 600)
+    for rows in (table, parts(table, tmp_path), str(tmp_path / "*.parquet"), dd.from_pandas(table, 3)):
+        assert_allclose(compared.model.predict(rows), expected, rtol=1e-12)
+    assert_allclose(compared.model.predict_table(dd.from_pandas(table, 3)).compute().prediction, expected, rtol=1e-12)
+
+
+def test_an_odd_or_corrupt_partition_is_named(tmp_path):
+    table = houses(100)
+    table.drop(columns="age").to_parquet(parts(table, tmp_path) / "part-8.parquet")
+    with pytest.raises(lw.InputError, match=r"part-8\.parquet has other columns.*age"):
+        lw.compare(tmp_path, "price")
+    (tmp_path / "part-4.parquet").write_bytes(b"PAR1 cut short")
+    with pytest.raises(lw.InputError, match=r"part-4\.parquet is damaged"):
+        lw.compare(tmp_path, "price")
+
+
+def test_an_unreachable_scheduler():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(lw.InputError, match="No Dask scheduler answers"):
+            lw.compare(houses(50), "price", scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+def test_a_dask_frame_is_reduced_on_the_cluster(streaming, client):
+    table = frame(*straight(9000))
+    local, spread = (lw.compare(dd.from_pandas(table, 4), "y", method="ridge", **where).model for where in ({}, {"client": client}))
+    assert_allclose(line_of(spread).coef, line_of(local).coef, rtol=1e-12)
+
+
+def test_a_cluster_gives_the_local_result_even_if_a_worker_dies(client, compared):
+    class Saboteur(Progress):
+        done, once = 0.0, threading.Lock()
+
+        def advance(self, share, doing):
+            self.done += share
+            if self.done > 0.25 and self.once.acquire(blocking=False):
+                client.cluster.workers[0].process.process._process.kill()
+
+    saboteur = Saboteur()
+    result = lw.compare(houses(600), "price", effort="quick", scheduler=client.scheduler.address, progress=saboteur)
+    assert saboteur.once.locked()
+    assert [(entry.method, entry.rmse) for entry in result.leaderboard] == [(entry.method, entry.rmse) for entry in compared.leaderboard]
+    assert_allclose(result.model.predict(houses(99, 1)), compared.model.predict(houses(99, 1)), rtol=1e-12)
