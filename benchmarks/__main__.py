@@ -27,7 +27,11 @@ def _installed():
 def _preamble():
     vectors = "AVX-512" if binding.get_host_cpu_features().get("avx512f") else "no AVX-512"
     pinned = os.environ.get("OPENBLAS_CORETYPE")
-    blas = f" OpenBLAS was set to its {pinned} kernels, which use AVX2; peers that rely on it would do better without that." if pinned else ""
+    blas = (
+        f" OpenBLAS was set to its {pinned} kernels, which use AVX2; peers that rely on it would do better without that."
+        if pinned
+        else ""
+    )
     return (
         "# Benchmarks\n\n"
         'Written by `python -m benchmarks --write`, after `pip install -e ".[peers,test]"`. Name sections to run only those.\n\n'

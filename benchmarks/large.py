@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 import leastwise as lw
 from benchmarks.simulated import friedman
-from benchmarks.timing import best_time, run_process, seconds_text, verdict
+from benchmarks.timing import best_times, run_process, seconds_text, verdict
 from leastwise.table.opening import open_table
 from leastwise.table.source import Dialect
 from leastwise.table.training import Roles, prepare
@@ -41,9 +41,13 @@ def _write_parts(folder, count):
 def _reading(folder):
     path = str(folder / "clean.csv")
     table = _table(1_000_000, 0).select(["x0", "x1", "x2", "x3", "x4", "x5", "y"])
-    duckdb.from_arrow(table.append_column("town", pa.array([f"town {k % 40}" for k in range(len(table))]))).write_csv(path)
-    ours = best_time(lambda: prepare(open_table(path, Dialect()).read(), path, Roles("y"), Dialect()))[0]
-    library = best_time(lambda: duckdb.read_csv(path).fetchnumpy())[0]
+    duckdb.from_arrow(
+        table.append_column("town", pa.array([f"town {k % 40}" for k in range(len(table))]))
+    ).write_csv(path)
+    (ours, _), (library, _) = best_times(
+        lambda: prepare(open_table(path, Dialect()).read(), path, Roles("y"), Dialect()),
+        lambda: duckdb.read_csv(path).fetchnumpy(),
+    )
     return f"{seconds_text(ours)}, {ours / library:.2f}× DuckDB alone", "1.5×", ours <= 1.5 * library
 
 
@@ -51,10 +55,14 @@ def _default_fit(folder):
     from lightgbm import LGBMRegressor
 
     _write_parts(folder, 1)
-    seconds, memory = run_process("leastwise", "fit", "parts/part-0.parquet", "--target", "y", "--model", "default.lwm", cwd=folder)
+    seconds, memory = run_process(
+        "leastwise", "fit", "parts/part-0.parquet", "--target", "y", "--model", "default.lwm", cwd=folder
+    )
     (X, y), (queries, actual) = friedman(1_000_000, 20), friedman(100_000, 20, 999)
-    peer_seconds, peer = best_time(lambda: LGBMRegressor(verbose=-1).fit(X, y), repeats=1)
-    ratio = lw.metrics.rmse(actual, lw.load(folder / "default.lwm").predict(_table(100_000, 999))) / lw.metrics.rmse(actual, peer.predict(queries))
+    peer_seconds, peer = best_times(lambda: LGBMRegressor(verbose=-1).fit(X, y))[0]
+    ratio = lw.metrics.rmse(
+        actual, lw.load(folder / "default.lwm").predict(_table(100_000, 999))
+    ) / lw.metrics.rmse(actual, peer.predict(queries))
     measured = f"{seconds_text(seconds)}, {seconds / peer_seconds:.1f}× LightGBM; error × {ratio:.3f}; {memory:.2f} GB"
     return measured, "15×, a lower error, 2 GB", seconds <= 15 * peer_seconds and ratio < 1 and memory < 2
 
@@ -62,8 +70,12 @@ def _default_fit(folder):
 def _predicting(folder):
     _write_parts(folder, 10)
     pq.write_table(_table(5000, 998), folder / "small.parquet")
-    run_process("leastwise", "fit", "small.parquet", "--target", "y", "--effort", "quick", "--no-report", cwd=folder)
-    seconds, memory = run_process("leastwise", "predict", "small.lwm", "parts/part-?.parquet", "--output", "out.parquet", cwd=folder)
+    run_process(
+        "leastwise", "fit", "small.parquet", "--target", "y", "--effort", "quick", "--no-report", cwd=folder
+    )
+    seconds, memory = run_process(
+        "leastwise", "predict", "small.lwm", "parts/part-?.parquet", "--output", "out.parquet", cwd=folder
+    )
     (folder / "out.parquet").unlink()
     return f"{seconds_text(seconds)}; {memory:.2f} GB", "1 GB", memory < 1
 
@@ -74,7 +86,11 @@ def _streamed_ridge(folder):
     fit = "leastwise", "fit", "parts", "--target", "y", "--method", "ridge", "--no-report"
     seconds, memory = min(run_process(*fit, cwd=folder) for _ in range(2))
     assert np.isfinite(lw.load(folder / "parts.lwm").summary.estimate.rmse)
-    return f"{seconds_text(seconds)}, {seconds / scan:.2f}× scanning; {memory:.2f} GB", "2×, 1.5 GB", seconds <= 2 * scan and memory < 1.5
+    return (
+        f"{seconds_text(seconds)}, {seconds / scan:.2f}× scanning; {memory:.2f} GB",
+        "2×, 1.5 GB",
+        seconds <= 2 * scan and memory < 1.5,
+    )
 
 
 def rows(wanted):

@@ -9,11 +9,11 @@ from sklearn import ensemble, isotonic, linear_model, model_selection, neighbors
 
 import leastwise as lw
 from benchmarks.simulated import friedman, linear
-from benchmarks.timing import best_time, seconds_text, verdict
+from benchmarks.timing import best_times, seconds_text, verdict
 
 TITLE = "Methods"
-METHOD = """Simulated data, through each library's public interface with its validation, on all cores: the least of six
-runs, or of two where a run takes over 1.5 s. The speed-up is over the fastest peer. Answers are compared with that
+METHOD = """Simulated data, through each library's public interface with its validation, on all cores: the least of three to
+nine runs taken in turns, or one run where that takes over 6 s. The speed-up is over the fastest peer. Answers are compared with that
 peer's: by the largest difference as a share of their spread, or by our error over theirs on fresh rows."""
 
 
@@ -33,7 +33,12 @@ def fitting(X, y, queries, ours, peers, **checks):
     def fit(estimator):
         return partial(estimator.fit, X, y)
 
-    return Race(fit(ours), {name: fit(peer) for name, peer in peers.items()}, lambda model: model.predict(queries), **checks)
+    return Race(
+        fit(ours),
+        {name: fit(peer) for name, peer in peers.items()},
+        lambda model: model.predict(queries),
+        **checks,
+    )
 
 
 def on_friedman(n, ours, peers, dtype=np.float64):
@@ -45,17 +50,32 @@ def least_squares(name):
     from sklearnex import linear_model as intel
 
     X, y = linear(1_000_000, 50)
-    return fitting(X, y, X[:100], getattr(lw, name)(), {"scikit-learn": getattr(linear_model, name)(), "intelex": getattr(intel, name)()})
+    return fitting(
+        X,
+        y,
+        X[:100],
+        getattr(lw, name)(),
+        {"scikit-learn": getattr(linear_model, name)(), "intelex": getattr(intel, name)()},
+    )
 
 
 def ridge_leave_one_out():
     (X, y), alphas = linear(100_000, 100), np.geomspace(1e-2, 1e4, 50)
-    return fitting(X, y, X[:100], lw.RidgeCV(alphas), {"scikit-learn": linear_model.RidgeCV(alphas)}, tolerance=1e-4)
+    return fitting(
+        X, y, X[:100], lw.RidgeCV(alphas), {"scikit-learn": linear_model.RidgeCV(alphas)}, tolerance=1e-4
+    )
 
 
 def lasso_tall_cv():
     (X, y), cv = linear(100_000, 100, used=20), model_selection.KFold(5)
-    return fitting(X, y, X[:100], lw.LassoCV(cv=cv), {"scikit-learn": linear_model.LassoCV(cv=cv, n_jobs=-1)}, tolerance=1e-2)
+    return fitting(
+        X,
+        y,
+        X[:100],
+        lw.LassoCV(cv=cv),
+        {"scikit-learn": linear_model.LassoCV(cv=cv, n_jobs=-1)},
+        tolerance=1e-2,
+    )
 
 
 def lasso_wide_cv():
@@ -68,7 +88,9 @@ def lasso_wide_cv():
     def peer():
         options = {"min_ratio": 1e-2, "lmda_path_size": 100, "progress_bar": False, "n_threads": 1}
         found = adelie.cv.cv_grpnet(columns, adelie.glm.gaussian(y), n_folds=5, seed=0, **options)
-        state = adelie.grpnet(columns, adelie.glm.gaussian(y), lmda_path=found.lmdas[: found.best_idx + 1], progress_bar=False)
+        state = adelie.grpnet(
+            columns, adelie.glm.gaussian(y), lmda_path=found.lmdas[: found.best_idx + 1], progress_bar=False
+        )
         return state.betas[-1].toarray()[0], state.intercepts[-1]
 
     def ours():
@@ -83,12 +105,21 @@ def lasso(n, p, correlation):
 
     X, y = linear(n, p, correlation, used=20)
     alpha = np.abs(X.T @ (y - y.mean())).max() / n / 50
-    return fitting(X, y, X[:100], lw.Lasso(alpha), {"scikit-learn": linear_model.Lasso(alpha), "celer": celer.Lasso(alpha)}, tolerance=2e-2)
+    return fitting(
+        X,
+        y,
+        X[:100],
+        lw.Lasso(alpha),
+        {"scikit-learn": linear_model.Lasso(alpha), "celer": celer.Lasso(alpha)},
+        tolerance=2e-2,
+    )
 
 
 def descent():
     X, y = linear(220_000, 20)
-    ours, peer = (kind(max_iter=10, tol=None, random_state=0) for kind in (lw.SGDRegressor, linear_model.SGDRegressor))
+    ours, peer = (
+        kind(max_iter=10, tol=None, random_state=0) for kind in (lw.SGDRegressor, linear_model.SGDRegressor)
+    )
     return fitting(X[:200_000], y[:200_000], X[200_000:], ours, {"scikit-learn": peer}, actual=y[200_000:])
 
 
@@ -107,20 +138,39 @@ def nearest(n, p, m):
         index.add(X.astype(np.float32))
         return y[index.search(queries.astype(np.float32), 10)[1]].mean(axis=1)
 
-    other = {"FAISS, float32": flat} if p > 8 else {"pykdtree": lambda: y[KDTree(X).query(queries, 10)[1]].mean(axis=1)}
+    other = (
+        {"FAISS, float32": flat}
+        if p > 8
+        else {"pykdtree": lambda: y[KDTree(X).query(queries, 10)[1]].mean(axis=1)}
+    )
     # Single precision picks a wrong neighbour now and then, so compare means over many queries.
     peers = {"scikit-learn": predict(neighbors.KNeighborsRegressor), "intelex": predict(Intel)} | other
-    return Race(predict(lw.KNeighborsRegressor), peers, np.sort if p > 8 else np.asarray, tolerance=1e-2 if p > 8 else 1e-6)
+    return Race(
+        predict(lw.KNeighborsRegressor),
+        peers,
+        np.sort if p > 8 else np.asarray,
+        tolerance=1e-2 if p > 8 else 1e-6,
+    )
 
 
 def choosing_k():
     (X, y), ks, cv = friedman(20_000, 5), range(1, 51), model_selection.KFold(5)
 
     def peer():
-        search = model_selection.GridSearchCV(neighbors.KNeighborsRegressor(n_jobs=-1), {"n_neighbors": ks}, cv=cv, scoring="neg_mean_squared_error")
+        search = model_selection.GridSearchCV(
+            neighbors.KNeighborsRegressor(n_jobs=-1),
+            {"n_neighbors": ks},
+            cv=cv,
+            scoring="neg_mean_squared_error",
+        )
         return np.sqrt(-search.fit(X, y).cv_results_["mean_test_score"])
 
-    return Race(lambda: lw.validation_curve(lw.KNeighborsRegressor(), X, y, "n_neighbors", ks, cv=cv).validation_error, {"scikit-learn": peer})
+    return Race(
+        lambda: (
+            lw.validation_curve(lw.KNeighborsRegressor(), X, y, "n_neighbors", ks, cv=cv).validation_error
+        ),
+        {"scikit-learn": peer},
+    )
 
 
 def local_one_column():
@@ -132,9 +182,13 @@ def local_one_column():
     x, y = X[order, 0], y[order]
     peers = {
         "statsmodels": lambda: lowess(y, x, 0.3, it=0, return_sorted=False),
-        "fastlowess": lambda: fastlowess.Lowess(fraction=0.3, iterations=0, delta=0.0, boundary_policy="noboundary").fit(x, y).y,
+        "fastlowess": lambda: (
+            fastlowess.Lowess(fraction=0.3, iterations=0, delta=0.0, boundary_policy="noboundary").fit(x, y).y
+        ),
     }
-    return Race(lambda: lw.LocalRegression(span=0.3).fit(x[:, None], y).predict(x[:, None]), peers, tolerance=1e-3)
+    return Race(
+        lambda: lw.LocalRegression(span=0.3).fit(x[:, None], y).predict(x[:, None]), peers, tolerance=1e-3
+    )
 
 
 def local_three_columns():
@@ -146,7 +200,9 @@ def local_three_columns():
         options = {"surface_mode": "direct", "boundary_policy": "noboundary", "distance_metric": "euclidean"}
         return fastloess.Loess(fraction=0.05, iterations=0, dimensions=3, **options).fit(X.ravel(), y).y
 
-    return Race(lambda: lw.LocalRegression(span=0.05).fit(X, y).predict(X), {"fastloess": peer}, tolerance=1e-3)
+    return Race(
+        lambda: lw.LocalRegression(span=0.05).fit(X, y).predict(X), {"fastloess": peer}, tolerance=1e-3
+    )
 
 
 def monotone():
@@ -156,8 +212,15 @@ def monotone():
     x = random.random(5_000_000)
     y = x + random.normal(size=len(x))
     queries = np.sort(x)[::5000]
-    peers = {"scikit-learn": partial(isotonic.IsotonicRegression().fit, x, y), "argsort and SciPy": lambda: isotonic_regression(y[np.argsort(x)])}
-    return Race(partial(lw.IsotonicRegression().fit, x, y), peers, lambda fit: fit.predict(queries) if hasattr(fit, "predict") else fit.x[::5000])
+    peers = {
+        "scikit-learn": partial(isotonic.IsotonicRegression().fit, x, y),
+        "argsort and SciPy": lambda: isotonic_regression(y[np.argsort(x)]),
+    }
+    return Race(
+        partial(lw.IsotonicRegression().fit, x, y),
+        peers,
+        lambda fit: fit.predict(queries) if hasattr(fit, "predict") else fit.x[::5000],
+    )
 
 
 def exact_tree(**options):
@@ -165,7 +228,9 @@ def exact_tree(**options):
 
     peers = {"scikit-learn": tree.DecisionTreeRegressor(**options)}
     if options == {"max_depth": 8}:
-        peers["XGBoost"] = XGBRegressor(tree_method="exact", n_estimators=1, learning_rate=1, reg_lambda=0, **options)
+        peers["XGBoost"] = XGBRegressor(
+            tree_method="exact", n_estimators=1, learning_rate=1, reg_lambda=0, **options
+        )
     return on_friedman(200_000, lw.DecisionTreeRegressor(**options), peers)
 
 
@@ -178,27 +243,47 @@ def model_tree():
 def forest():
     from sklearnex.ensemble import RandomForestRegressor as Intel
 
-    return on_friedman(20_000, lw.RandomForestRegressor(), {"scikit-learn": ensemble.RandomForestRegressor(n_jobs=-1), "intelex": Intel(n_jobs=-1)})
+    return on_friedman(
+        20_000,
+        lw.RandomForestRegressor(),
+        {"scikit-learn": ensemble.RandomForestRegressor(n_jobs=-1), "intelex": Intel(n_jobs=-1)},
+    )
 
 
 def boosters():
     from lightgbm import LGBMRegressor
     from xgboost import XGBRegressor
 
-    ours, theirs = (kind(max_iter=200, early_stopping=False) for kind in (lw.HistGradientBoostingRegressor, ensemble.HistGradientBoostingRegressor))
-    leafwise = XGBRegressor(n_estimators=200, learning_rate=0.1, max_leaves=31, max_depth=0, grow_policy="lossguide")
-    return ours, {"scikit-learn": theirs, "LightGBM": LGBMRegressor(n_estimators=200, verbose=-1), "XGBoost": leafwise}
+    ours, theirs = (
+        kind(max_iter=200, early_stopping=False)
+        for kind in (lw.HistGradientBoostingRegressor, ensemble.HistGradientBoostingRegressor)
+    )
+    leafwise = XGBRegressor(
+        n_estimators=200, learning_rate=0.1, max_leaves=31, max_depth=0, grow_policy="lossguide"
+    )
+    return ours, {
+        "scikit-learn": theirs,
+        "LightGBM": LGBMRegressor(n_estimators=200, verbose=-1),
+        "XGBoost": leafwise,
+    }
 
 
 def boosted_predictions(rows, calls=1):
     (X, y), (queries, actual), (ours, peers) = friedman(200_000, 20), friedman(rows, 20, seed=1), boosters()
-    predict = {name: partial(model.fit(X, y).predict, queries) for name, model in (peers | {"": ours}).items()}
+    predict = {
+        name: partial(model.fit(X, y).predict, queries) for name, model in (peers | {"": ours}).items()
+    }
     return Race(predict.pop(""), predict, actual=actual if rows > 1 else None, tolerance=0.05, calls=calls)
 
 
 def network():
     options = {"max_iter": 30, "batch_size": 256, "n_iter_no_change": 30, "random_state": 0}
-    return on_friedman(20_000, lw.MLPRegressor((64, 64), **options), {"scikit-learn": neural_network.MLPRegressor(hidden_layer_sizes=(64, 64), **options)}, np.float32)
+    return on_friedman(
+        20_000,
+        lw.MLPRegressor((64, 64), **options),
+        {"scikit-learn": neural_network.MLPRegressor(hidden_layer_sizes=(64, 64), **options)},
+        np.float32,
+    )
 
 
 def bias_and_variance():
@@ -207,14 +292,22 @@ def bias_and_variance():
     X, y = friedman(6250, 20)
 
     def peer():
-        return bias_variance_decomp(tree.DecisionTreeRegressor(), X[:5000], y[:5000], X[5000:], y[5000:], "mse", 200, 0)[0]
+        return bias_variance_decomp(
+            tree.DecisionTreeRegressor(), X[:5000], y[:5000], X[5000:], y[5000:], "mse", 200, 0
+        )[0]
 
-    return Race(lambda: lw.bias_variance(lw.DecisionTreeRegressor(), X, y, test_size=0.2).error, {"mlxtend": peer}, tolerance=0.1)
+    return Race(
+        lambda: lw.bias_variance(lw.DecisionTreeRegressor(), X, y, test_size=0.2).error,
+        {"mlxtend": peer},
+        tolerance=0.1,
+    )
 
 
 def small(name, module):
     X, y = friedman(200, 5)
-    ours, theirs = (partial(lambda kind: kind().fit(X, y).predict(X), getattr(home, name)) for home in (lw, module))
+    ours, theirs = (
+        partial(lambda kind: kind().fit(X, y).predict(X), getattr(home, name)) for home in (lw, module)
+    )
     return Race(ours, {"scikit-learn": theirs}, calls=200)
 
 
@@ -252,9 +345,15 @@ RACES = [
 ]
 
 
-def _time(race, work):
-    seconds, result = best_time(lambda: [work() for _ in range(race.calls)][-1])
-    return seconds / race.calls, np.ravel(race.answer(result))
+def _time(race):
+    works = (
+        partial(lambda work: [work() for _ in range(race.calls)][-1], work)
+        for work in (race.ours, *race.peers.values())
+    )
+    ours, *peers = (
+        (seconds / race.calls, np.ravel(race.answer(result))) for seconds, result in best_times(*works)
+    )
+    return *ours, dict(zip(race.peers, peers, strict=True))
 
 
 def _agreement(race, ours, theirs):
@@ -270,8 +369,7 @@ def rows(wanted):
         if not wanted(work):
             continue
         race = set_up()
-        seconds, ours = _time(race, race.ours)
-        peers = {name: _time(race, peer) for name, peer in race.peers.items()}
+        seconds, ours, peers = _time(race)
         fastest = min(peers, key=lambda name: peers[name][0])
         agreement, agrees = _agreement(race, ours, peers[fastest][1])
         ratio = peers[fastest][0] / seconds

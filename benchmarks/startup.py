@@ -28,16 +28,27 @@ def rows(wanted):
         run_process(*fit, "--model", "default.lwm", cwd=folder)
 
         def compiling():
-            first, later = (run_process(*fit, cwd=folder, NUMBA_CACHE_DIR=f"{folder}/cache")[0] for _ in range(2))
+            first, later = (
+                run_process(*fit, cwd=folder, NUMBA_CACHE_DIR=f"{folder}/cache")[0] for _ in range(2)
+            )
             return first - later
 
         for command, target, measure in (
             ("`leastwise --help`", 0.2, lambda: least("leastwise", "--help")),
             ("`import leastwise`", 0.2, lambda: least(sys.executable, "-c", "import leastwise")),
-            ("`leastwise predict`, 100 rows", 1, lambda: least("leastwise", "predict", "default.lwm", "new.csv")),
+            (
+                "`leastwise predict`, 100 rows",
+                1,
+                lambda: least("leastwise", "predict", "default.lwm", "new.csv"),
+            ),
             ("`leastwise fit --effort quick`, with its report", 3, lambda: least(*fit, "--effort", "quick")),
             ("compiling", 20, compiling),
         ):
             if wanted(command):
                 seconds = measure()
-                yield {"command": command, "time": seconds_text(seconds), "ratio": f"{seconds / unit:.2f}×", "target": f"{target}×, {verdict(seconds <= target * unit)}"}
+                yield {
+                    "command": command,
+                    "time": seconds_text(seconds),
+                    "ratio": f"{seconds / unit:.2f}×",
+                    "target": f"{target}×, {verdict(seconds <= target * unit)}",
+                }

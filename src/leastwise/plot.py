@@ -13,6 +13,17 @@ from leastwise.report.charts import (
 )
 
 __all__ = [
-    "bias_variance", "coefficient_path", "explanation", "fitted_curve", "importance", "learning_curve", "leverage",
-    "partial_dependence", "predicted_vs_actual", "qq", "residuals", "tree", "validation_curve",
+    "bias_variance",
+    "coefficient_path",
+    "explanation",
+    "fitted_curve",
+    "importance",
+    "learning_curve",
+    "leverage",
+    "partial_dependence",
+    "predicted_vs_actual",
+    "qq",
+    "residuals",
+    "tree",
+    "validation_curve",
 ]

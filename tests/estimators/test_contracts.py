@@ -40,7 +40,7 @@ REGRESSORS = [
     lw.RandomForestRegressor(10, random_state=0),
     lw.ExtraTreesRegressor(10, random_state=0),
     lw.BaggingRegressor(random_state=0),
-    lw.HistGradientBoostingRegressor(min_samples_leaf=5, max_iter=30),
+    lw.HistGradientBoostingRegressor(min_samples_leaf=5, max_iter=30, random_state=0),
     lw.MLPRegressor((16,), max_iter=40, random_state=0),
     lw.KernelRegression(),
     lw.AutoRegressor(method=["ridge", "tree"], effort="quick"),
@@ -50,9 +50,12 @@ REGRESSORS = [
 FIXED_PENALTY = "a fixed alpha has units"
 EXCEPTIONS = {
     "column scale": dict.fromkeys(("Ridge", "Lasso", "ElasticNet"), FIXED_PENALTY)
-    | dict.fromkeys(("RidgeCV", "LassoCV", "ElasticNetCV"), "one penalty covers all columns, in their own units")
+    | dict.fromkeys(
+        ("RidgeCV", "LassoCV", "ElasticNetCV"), "one penalty covers all columns, in their own units"
+    )
     | dict.fromkeys(("KNeighborsRegressor", "LocalRegression"), "distance is over unscaled columns"),
-    "target scale": dict.fromkeys(("Lasso", "ElasticNet"), FIXED_PENALTY) | {"ElasticNetCV": "its two penalties have different units"},
+    "target scale": dict.fromkeys(("Lasso", "ElasticNet"), FIXED_PENALTY)
+    | {"ElasticNetCV": "its two penalties have different units"},
     "repeats": {"RidgeCV": "leave-one-out holds a weighted row out whole, but its repeats one at a time"},
 }
 
@@ -62,7 +65,9 @@ def name(estimator):
 
 
 def each(*, but=None):
-    return pytest.mark.parametrize("model", [one for one in REGRESSORS if name(one) not in EXCEPTIONS.get(but, ())], ids=name)
+    return pytest.mark.parametrize(
+        "model", [one for one in REGRESSORS if name(one) not in EXCEPTIONS.get(but, ())], ids=name
+    )
 
 
 def columns_for(model, X):
@@ -88,7 +93,11 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("model", [one for one in REGRESSORS if name(one) not in ("DummyRegressor", "IsotonicRegression")], ids=name)
+@pytest.mark.parametrize(
+    "model",
+    [one for one in REGRESSORS if name(one) not in ("DummyRegressor", "IsotonicRegression")],
+    ids=name,
+)
 def test_column_names_are_checked(model):
     check_dataframe_column_names_consistency(name(model), clone(model))
 
@@ -96,31 +105,45 @@ def test_column_names_are_checked(model):
 @each(but="column scale")
 def test_units_of_columns(model):
     units = np.array([1e-12, 1e12, 3.0, 1e-5])
-    assert_allclose(predictions(model, X * units, y, QUERIES * units), predictions(model, X, y, QUERIES), atol=1e-4)
+    assert_allclose(
+        predictions(model, X * units, y, QUERIES * units), predictions(model, X, y, QUERIES), atol=1e-4
+    )
 
 
 @each(but="target scale")
 @pytest.mark.parametrize("unit", [1e-12, 1e12])
 def test_units_of_target(model, unit):
-    assert_allclose(predictions(model, X, y * unit, QUERIES) / unit, predictions(model, X, y, QUERIES), atol=1e-4)
+    assert_allclose(
+        predictions(model, X, y * unit, QUERIES) / unit, predictions(model, X, y, QUERIES), atol=1e-4
+    )
 
 
 @each()
 def test_shift(model):
     near, target, queries = ((values + 1e9) - 1e9 for values in (X, y, QUERIES))  # the digits that survive
-    assert_allclose(predictions(model, near + 1e9, target + 1e9, queries + 1e9) - 1e9, predictions(model, near, target, queries), atol=2e-3)
+    assert_allclose(
+        predictions(model, near + 1e9, target + 1e9, queries + 1e9) - 1e9,
+        predictions(model, near, target, queries),
+        atol=2e-3,
+    )
 
 
 @each()
 def test_row_order(model):
     order, tied, target = np.random.default_rng(0).permutation(len(y)), X.round(), y.round(1)
-    assert_allclose(predictions(model, tied[order], target[order], QUERIES), predictions(model, tied, target, QUERIES), atol=1e-7)
+    assert_allclose(
+        predictions(model, tied[order], target[order], QUERIES),
+        predictions(model, tied, target, QUERIES),
+        atol=1e-7,
+    )
 
 
 @each()
 def test_thread_count(model):
     X, y = curved(2500 if name(model) in ("KernelRegression", "LocalRegression") else 30_000, 8)
-    model = clone(model).set_params(**{"MLPRegressor": {"max_iter": 2}, "KernelRegression": {"max_landmarks": 300}}.get(name(model), {}))
+    model = clone(model).set_params(
+        **{"MLPRegressor": {"max_iter": 2}, "KernelRegression": {"max_landmarks": 300}}.get(name(model), {})
+    )
     one, three = (predictions(model.set_params(n_jobs=jobs), X, y, X[:3000]) for jobs in (1, 3))
     assert_array_equal(one, three)
 
@@ -128,7 +151,11 @@ def test_thread_count(model):
 @each()
 def test_zero_weight_is_a_deleted_row(model):
     kept = np.arange(len(y)) % 4 > 0
-    assert_allclose(predictions(model, X, y + 100 * ~kept, QUERIES, sample_weight=kept), predictions(model, X[kept], y[kept], QUERIES), atol=1e-9)
+    assert_allclose(
+        predictions(model, X, y + 100 * ~kept, QUERIES, sample_weight=kept),
+        predictions(model, X[kept], y[kept], QUERIES),
+        atol=1e-9,
+    )
 
 
 @each(but="repeats")
@@ -177,8 +204,14 @@ def test_saved_models_predict_the_same_in_a_new_process(tmp_path):
 def test_each_point_of_a_path_is_a_fresh_fit(model, parameter, values):
     copy = clone(model)
     assert copy._path(copy._data(X, y, None), parameter, values), "there is no path to test"
-    along = Learner(model, np.vstack([X, QUERIES]), None, parameter, values)(np.arange(150), y, np.arange(150, 190))
-    assert_allclose(along, [predictions(clone(model).set_params(**{parameter: value}), X, y, QUERIES) for value in values], atol=1e-8)
+    along = Learner(model, np.vstack([X, QUERIES]), None, parameter, values)(
+        np.arange(150), y, np.arange(150, 190)
+    )
+    assert_allclose(
+        along,
+        [predictions(clone(model).set_params(**{parameter: value}), X, y, QUERIES) for value in values],
+        atol=1e-8,
+    )
 
 
 def read_only(array):
@@ -212,7 +245,9 @@ def test_awkward_input(model, case):
     try:
         predicted = predictions(model, X, y, X)
     except lw.InputError:
-        assert case in ("one row", "two rows", "all constant") and name(model).endswith(("CV", "AutoRegressor"))
+        assert case in ("one row", "two rows", "all constant") and name(model).endswith(
+            ("CV", "AutoRegressor")
+        )
         return
     assert np.isfinite(predicted).all() and predicted.shape == y.shape
     if case == "constant target":
@@ -225,11 +260,17 @@ def test_awkward_input(model, case):
 def test_sparse_input_is_the_same_as_dense(model):
     if name(model) != "IsotonicRegression":
         thin = X * (np.abs(X) > 0.7)
-        assert_allclose(predictions(model, sparse.csc_array(thin), y, sparse.csr_array(QUERIES)), predictions(model, thin, y, QUERIES), atol=2e-3)
+        assert_allclose(
+            predictions(model, sparse.csc_array(thin), y, sparse.csr_array(QUERIES)),
+            predictions(model, thin, y, QUERIES),
+            atol=2e-3,
+        )
 
 
 def test_bad_parameters_are_named():
-    with pytest.raises(lw.InputError, match=r"'n_neighbors' parameter of KNeighborsRegressor must be a whole number"):
+    with pytest.raises(
+        lw.InputError, match=r"'n_neighbors' parameter of KNeighborsRegressor must be a whole number"
+    ):
         lw.KNeighborsRegressor(0).fit(X, y)
     with pytest.raises(TypeError, match="solver"):
         lw.Ridge(solver="sag")
@@ -245,7 +286,10 @@ def test_inside_a_pipeline_and_a_parallel_search():
 
 def busy(_=None):
     X, y = curved(20_000, 8)
-    return [predictions(model, X, y, X[:2000]) for model in (lw.HistGradientBoostingRegressor(max_iter=10, random_state=0), lw.KNeighborsRegressor())]
+    return [
+        predictions(model, X, y, X[:2000])
+        for model in (lw.HistGradientBoostingRegressor(max_iter=10, random_state=0), lw.KNeighborsRegressor())
+    ]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -31,14 +31,25 @@ def test_one_row_folds_are_pooled():
 def test_a_validation_curve_equals_scikit_learn(home):
     (X, y), ks, cv = curved(200), [1, 5, 30], model_selection.KFold(4)
     found = lw.validation_curve(home.KNeighborsRegressor(), X, y, "n_neighbors", ks, cv=cv)
-    expected = model_selection.validation_curve(neighbors.KNeighborsRegressor(), X, y, param_name="n_neighbors", param_range=ks, cv=cv, scoring="neg_mean_squared_error")
+    expected = model_selection.validation_curve(
+        neighbors.KNeighborsRegressor(),
+        X,
+        y,
+        param_name="n_neighbors",
+        param_range=ks,
+        cv=cv,
+        scoring="neg_mean_squared_error",
+    )
     assert_allclose([found.train_error, found.validation_error], np.sqrt(-np.mean(expected, axis=2)))
-    assert found.best == 5
+    assert found.best == ks[expected[1].mean(axis=1).argmax()]
 
 
 def test_a_table_sorted_by_its_target():
     X, y = curved(600)
-    shuffled, ordered = (lw.learning_curve(lw.KNeighborsRegressor(), X[rows], y[rows]) for rows in (np.arange(600), np.argsort(y)))
+    shuffled, ordered = (
+        lw.learning_curve(lw.KNeighborsRegressor(), X[rows], y[rows])
+        for rows in (np.arange(600), np.argsort(y))
+    )
     assert_allclose(ordered.validation_error, shuffled.validation_error, rtol=0.12)
     assert (np.diff(ordered.validation_error) < 0).all()
 
@@ -48,7 +59,11 @@ def test_a_size_that_fails_is_listed():
     assert list(found.failures) == [5] and np.isnan(found.validation_error).tolist() == [True, False]
 
 
-@pytest.mark.parametrize(("model", "name", "values"), [(lw.PolynomialRegression(), "degree", [1, 3, 7]), (lw.DecisionTreeRegressor(), "max_depth", [1, 3, 8])], ids=str)
+@pytest.mark.parametrize(
+    ("model", "name", "values"),
+    [(lw.PolynomialRegression(), "degree", [1, 3, 7]), (lw.DecisionTreeRegressor(), "max_depth", [1, 3, 8])],
+    ids=str,
+)
 def test_bias_variance_and_noise_add_up(model, name, values):
     random = np.random.default_rng(0)
     X = random.uniform(-1, 1, (1200, 1))
@@ -62,4 +77,8 @@ def test_bias_variance_and_noise_add_up(model, name, values):
     assert_allclose(found.noise, 0.25, rtol=0.2)
     assert (np.diff(found.bias_squared) < 0).all() and found.variance[-1] > found.variance[0]
     blind = lw.bias_variance(model, X, y, rounds=20)
-    assert blind.noise is None and "bias² + noise" in repr(blind) and blind.bias_squared_plus_noise + blind.variance == pytest.approx(blind.error)
+    assert (
+        blind.noise is None
+        and "bias² + noise" in repr(blind)
+        and blind.bias_squared_plus_noise + blind.variance == pytest.approx(blind.error)
+    )

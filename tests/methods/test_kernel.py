@@ -11,8 +11,14 @@ def test_equals_a_gaussian_process():
     (X, y), queries, lengths = curved(150, 3), curved(30, 3, seed=1)[0], np.array([1.0, 4.0, 0.7])
     weights = np.random.default_rng(0).uniform(0.5, 2, 150)
     mean = np.average(y, weights=weights)
-    process = GaussianProcessRegressor(kernels.Matern(lengths, nu=2.5), alpha=0.1 / weights, optimizer=None).fit(X, y - mean)
-    assert_allclose(lw.KernelRegression(0.1, length_scale=lengths).fit(X, y, weights).predict(queries), process.predict(queries) + mean, atol=1e-8)
+    process = GaussianProcessRegressor(
+        kernels.Matern(lengths, nu=2.5), alpha=0.1 / weights, optimizer=None
+    ).fit(X, y - mean)
+    assert_allclose(
+        lw.KernelRegression(0.1, length_scale=lengths).fit(X, y, weights).predict(queries),
+        process.predict(queries) + mean,
+        atol=1e-8,
+    )
 
 
 def test_likelihood_slopes_equal_finite_differences():
@@ -36,5 +42,8 @@ def test_useless_columns_get_long_scales_and_far_rows_the_mean():
 
 def test_landmarks_come_close_to_the_exact_fit():
     (X, y), (queries, actual) = curved(1500, 3), curved(1000, 3, seed=1)
-    exact, thinned = (lw.metrics.rmse(actual, lw.KernelRegression(max_landmarks=most).fit(X, y).predict(queries)) for most in (1500, 300))
+    exact, thinned = (
+        lw.metrics.rmse(actual, lw.KernelRegression(max_landmarks=most).fit(X, y).predict(queries))
+        for most in (1500, 300)
+    )
     assert exact < 0.23 and thinned < 1.05 * exact

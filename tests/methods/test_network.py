@@ -8,7 +8,13 @@ import leastwise as lw
 from leastwise.methods.network.inputs import Inputs
 from leastwise.methods.network.training import GRADIENT, PARAMETERS, Adam, Trainer
 
-ACTIVATIONS = {"identity": lambda z: z, "relu": lambda z: np.maximum(z, 0), "logistic": expit, "tanh": np.tanh, "silu": lambda z: z * expit(z)}
+ACTIVATIONS = {
+    "identity": lambda z: z,
+    "relu": lambda z: np.maximum(z, 0),
+    "logistic": expit,
+    "tanh": np.tanh,
+    "silu": lambda z: z * expit(z),
+}
 
 
 def forward(X, layers, activation):
@@ -33,14 +39,22 @@ def test_gradients_equal_finite_differences(activation):
         return shares @ ((forward(scaled, layout.views(flat), activation) - targets) ** 2).sum(axis=1) / 26
 
     steps = np.eye(layout.size + 3, len(point)) * 1e-6
-    assert_allclose(trainer.state[GRADIENT, : len(steps)], [(loss(point + step) - loss(point - step)) / 2e-6 for step in steps], atol=2e-5)
+    assert_allclose(
+        trainer.state[GRADIENT, : len(steps)],
+        [(loss(point + step) - loss(point - step)) / 2e-6 for step in steps],
+        atol=2e-5,
+    )
 
 
 def test_no_hidden_layer_is_least_squares():
     X, y = straight(400)
     X[:, 1] += X[:, 0]
     X, y = X * [1e4, 1, 1, 1, 1e-3] + 50, y * 1000
-    assert_allclose(lw.MLPRegressor((), random_state=0).fit(X, y).coefs_[0][:, 0], lw.LinearRegression().fit(X, y).coef_, rtol=0.02)
+    assert_allclose(
+        lw.MLPRegressor((), random_state=0).fit(X, y).coefs_[0][:, 0],
+        lw.LinearRegression().fit(X, y).coef_,
+        rtol=0.02,
+    )
 
 
 def test_raw_columns_and_two_targets():
@@ -48,7 +62,11 @@ def test_raw_columns_and_two_targets():
     X, Y = X * 1e4 + 1e6, np.column_stack([y * 1e5, -y / 100])
     model = lw.MLPRegressor((32, 32), early_stopping=True, random_state=0).fit(X[:2000], Y[:2000])
     assert model.score(X[2000:], Y[2000:]) > 0.97
-    assert_allclose(forward(X[:50], list(zip(model.coefs_, model.intercepts_, strict=True)), "relu") / Y.std(axis=0), model.predict(X[:50]) / Y.std(axis=0), atol=1e-4)
+    assert_allclose(
+        forward(X[:50], list(zip(model.coefs_, model.intercepts_, strict=True)), "relu") / Y.std(axis=0),
+        model.predict(X[:50]) / Y.std(axis=0),
+        atol=1e-4,
+    )
 
 
 def test_eight_rows_with_early_stopping_and_a_far_outlier():

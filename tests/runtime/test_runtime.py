@@ -39,7 +39,10 @@ def test_a_failure_stops_the_other_tasks_and_blas_is_restored():
     assert threadpool_info() == before
 
 
-@pytest.mark.parametrize(("error", "raised"), [(OSError(28, "No space left on device"), lw.InputError), (KeyboardInterrupt(), KeyboardInterrupt)])
+@pytest.mark.parametrize(
+    ("error", "raised"),
+    [(OSError(28, "No space left on device"), lw.InputError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
 def test_a_failed_write_keeps_the_earlier_file(tmp_path, error, raised):
     (tmp_path / "out").write_text("earlier")
     with pytest.raises(raised), write_atomically(tmp_path / "out") as file:

@@ -50,7 +50,11 @@ def test_other_versions_kinds_and_sizes_are_refused(tree_file, monkeypatch):
 
 
 def test_damage_is_refused_or_changes_nothing(tmp_path):
-    model, path, random = lw.compare(houses(60), "price", method="tree").model, tmp_path / "m.lwm", np.random.default_rng(0)
+    model, path, random = (
+        lw.compare(houses(60), "price", method="tree").model,
+        tmp_path / "m.lwm",
+        np.random.default_rng(0),
+    )
     lw.save(model, path)
     whole, refused = path.read_bytes(), 0
     for trial in range(600):
@@ -65,16 +69,25 @@ def test_damage_is_refused_or_changes_nothing(tmp_path):
     assert refused > 450
 
 
-@pytest.mark.parametrize("method", ["polynomial", "knn", "local", "isotonic", "model-tree", "boosting", "mlp", "kernel"])
+@pytest.mark.parametrize(
+    "method", ["polynomial", "knn", "local", "isotonic", "model-tree", "boosting", "mlp", "kernel"]
+)
 def test_nonsense_with_good_checksums_never_crashes(tmp_path, method):
     lw.save(lw.compare(houses(120), "price", method=method, effort="quick").model, tmp_path / "m.lwm")
     random, refused = np.random.default_rng(0), 0
 
     def change(manifest, arrays):
-        fields = [value for entry in manifest["objects"] for value in entry["fields"].values() if isinstance(value, dict) and value.get("shape") and "array" in value]
+        fields = [
+            value
+            for entry in manifest["objects"]
+            for value in entry["fields"].values()
+            if isinstance(value, dict) and value.get("shape") and "array" in value
+        ]
         array = fields[random.integers(len(fields))]
         if array["dtype"] == "int32" and np.prod(array["shape"]):
-            np.frombuffer(arrays, np.int32, np.prod(array["shape"]), array["array"])[random.integers(np.prod(array["shape"]))] = random.choice([-1, 3, 2**31 - 1])
+            np.frombuffer(arrays, np.int32, np.prod(array["shape"]), array["array"])[
+                random.integers(np.prod(array["shape"]))
+            ] = random.choice([-1, 3, 2**31 - 1])
         else:
             array["shape"][random.integers(len(array["shape"]))] += int(random.choice([-1, 1]))
 

@@ -23,11 +23,21 @@ def test_predicts_as_it_did(name):
         found = model.predict_table(ROWS)[["prediction", "lower", "upper"]]
         assert len(model.explain(ROWS[:1])) == 1 and repr(model.leaderboard)
     else:
-        found = model.predict(ROWS[model.feature_names_in_] if hasattr(model, "feature_names_in_") else ROWS[["area"]].to_numpy())
+        found = model.predict(
+            ROWS[model.feature_names_in_]
+            if hasattr(model, "feature_names_in_")
+            else ROWS[["area"]].to_numpy()
+        )
     assert_allclose(found, EXPECTED[name], rtol=1e-5)
 
 
 def test_every_kind_of_state_and_estimator_has_a_file():
-    objects = [entry for name in EXPECTED for entry in json.loads(zipfile.Path(FOLDER / name, "manifest.json").read_text())["objects"]]
+    objects = [
+        entry
+        for name in EXPECTED
+        for entry in json.loads(zipfile.Path(FOLDER / name, "manifest.json").read_text())["objects"]
+    ]
     assert {entry["kind"] for entry in objects} == set(KINDS)
-    assert {entry["fields"]["name"] for entry in objects if entry["kind"] == "SavedEstimator"} == {name for name in lw.__all__ if hasattr(getattr(lw, name), "fit")}
+    assert {entry["fields"]["name"] for entry in objects if entry["kind"] == "SavedEstimator"} == {
+        name for name in lw.__all__ if hasattr(getattr(lw, name), "fit")
+    }

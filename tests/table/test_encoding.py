@@ -16,6 +16,8 @@ def test_parts_of_dates_equal_pandas():
 def test_a_level_that_explains_nothing_does_not_carry_its_own_target():
     random = np.random.default_rng(0)
     codes, y = random.integers(0, 1000, (3000, 1)).astype(float), random.normal(size=3000)
-    encoder, X = learn_encoder(RANKED, Schema((Column("code", "category", tuple(map(str, range(1000)))),)), codes, y, np.ones(3000))
+    encoder, X = learn_encoder(
+        RANKED, Schema((Column("code", "category", tuple(map(str, range(1000)))),)), codes, y, np.ones(3000)
+    )
     assert abs(np.corrcoef(X[:, 0], y)[0, 1]) < 0.06 < np.corrcoef(encoder(codes)[:, 0], y)[0, 1]
     assert_allclose(encoder(np.array([[-1.0], [np.nan]])), 0)

@@ -34,7 +34,12 @@ TEXT = CLEAN.to_csv(index=False)
 
 def read(table, target="price", roles=None, **dialect):
     source = open_table(table, Dialect(**dialect), [target])
-    return prepare(source.read(), source.name, Roles(target, **roles or {}).resolved(source.columns, source.name), Dialect(**dialect))
+    return prepare(
+        source.read(),
+        source.name,
+        Roles(target, **roles or {}).resolved(source.columns, source.name),
+        Dialect(**dialect),
+    )
 
 
 def saved(folder, content, name="t.csv"):
@@ -45,14 +50,20 @@ def saved(folder, content, name="t.csv"):
 def assert_like_clean(table):
     """Both to learn from, and to predict on with the clean table's schema."""
     expected, found = read(CLEAN), read(table)
-    assert [(column.kind, len(column.levels)) for column in found.schema.columns] == [("number", 0), ("category", 3), ("date", 0)]
+    assert [(column.kind, len(column.levels)) for column in found.schema.columns] == [
+        ("number", 0),
+        ("category", 3),
+        ("date", 0),
+    ]
     assert_array_equal(np.column_stack([found.raw, found.y]), np.column_stack([expected.raw, expected.y]))
     source = open_table(table, Dialect(), expected.schema.names)
     assert_array_equal(Reader(expected.schema, "t")(source.read(verbatim=True)), expected.raw)
 
 
 def with_cells(separator=",", **spell):
-    return CLEAN.assign(**{name: CLEAN[name].map(write) for name, write in spell.items()}).to_csv(index=False, sep=separator)
+    return CLEAN.assign(**{name: CLEAN[name].map(write) for name, write in spell.items()}).to_csv(
+        index=False, sep=separator
+    )
 
 
 def zipped(text):
@@ -66,18 +77,38 @@ VARIANTS = {
     **{f"separator {mark!r}": CLEAN.to_csv(index=False, sep=mark) for mark in ";\t| "},
     **{encoding: TEXT.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "cp1252")},
     **{f"line end {end!r}": TEXT.replace("\n", end) for end in ("\r\n", "\r", "\n\n")},
-    **{f"dates {form}": CLEAN.to_csv(index=False, date_format=form) for form in ("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%Y/%m/%d", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p")},
+    **{
+        f"dates {form}": CLEAN.to_csv(index=False, date_format=form)
+        for form in (
+            "%d/%m/%Y",
+            "%m/%d/%y",
+            "%d.%m.%Y",
+            "%d %b %Y",
+            "%B %d, %Y",
+            "%Y/%m/%d",
+            "%Y-%m-%dT%H:%M:%SZ",
+            "%m/%d/%Y %I:%M %p",
+        )
+    },
     "aligned": CLEAN.to_string(index=False),
     "decimal comma": CLEAN.to_csv(index=False, sep=";", decimal=","),
     "thousands": with_cells(price="{:,}".format),
-    "european thousands": with_cells(";", price=lambda value: f"{value:,} €".translate(EUROPEAN), size=lambda value: str(value).translate(EUROPEAN)),
-    "accounting": with_cells(price="${:,.2f}".format, size=lambda value: f"({-value})" if value < 0 else value),
+    "european thousands": with_cells(
+        ";",
+        price=lambda value: f"{value:,} €".translate(EUROPEAN),
+        size=lambda value: str(value).translate(EUROPEAN),
+    ),
+    "accounting": with_cells(
+        price="${:,.2f}".format, size=lambda value: f"({-value})" if value < 0 else value
+    ),
     "title": "Sales, all towns\nExported:,today\n\n" + TEXT,
     "comments": '# made by "a, b, c, d\n# another\n' + TEXT + "# the end\n",
     "empty rows and columns": ",,,,,\n" + "".join(f",{line},\n" for line in TEXT.splitlines()) + ",,,,,\n",
     "padded": TEXT.replace(",", " , "),
     "quoted": CLEAN.to_csv(index=False, quoting=csv.QUOTE_ALL).replace('","', '", "'),
-    "mixed case": TEXT.replace("Bern", "BERN ", 3).replace("size,town", "Size,TOWN").replace("price", " Price"),
+    "mixed case": TEXT.replace("Bern", "BERN ", 3)
+    .replace("size,town", "Size,TOWN")
+    .replace("price", " Price"),
 }
 
 
@@ -104,14 +135,27 @@ def test_formats(tmp_path, name, write):
     assert_like_clean(tmp_path / name)
 
 
-@pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas, lambda t: pl.from_pandas(t).lazy(), lambda t: t.convert_dtypes(), lambda t: t.astype({"town": "category"}), lambda t: t.astype(object)])
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pl.from_pandas,
+        pa.Table.from_pandas,
+        lambda t: pl.from_pandas(t).lazy(),
+        lambda t: t.convert_dtypes(),
+        lambda t: t.astype({"town": "category"}),
+        lambda t: t.astype(object),
+    ],
+)
 def test_frames(convert):
     assert_like_clean(convert(CLEAN))
 
 
 def test_arff_keeps_declared_categories(tmp_path):
     text = "% note\n@relation r\n@attribute gear {1,2}\n@attribute town {Genève,'La Paz'}\n@attribute y real\n@data\n1,Genève,1.5\n2,'La Paz',2\n?,Genève,4\n1,Genève,3\n"
-    assert [column.levels for column in read(saved(tmp_path, text, "t.arff"), "y").schema.columns] == [("1", "2", ""), ("Genève", "La Paz")]
+    assert [column.levels for column in read(saved(tmp_path, text, "t.arff"), "y").schema.columns] == [
+        ("1", "2", ""),
+        ("Genève", "La Paz"),
+    ]
 
 
 def test_sheets_are_chosen_by_name_when_several_fit(tmp_path):
@@ -129,32 +173,64 @@ def test_no_header(tmp_path):
 
 
 @given(
-    st.lists(st.tuples(st.floats(-1e9, 1e9), st.sampled_from(["a", "b c", 'say "d"', "e,f", "g;h", "i\nj", "é", "#k"]), st.integers(-99, 99)), min_size=6, max_size=30),
+    st.lists(
+        st.tuples(
+            st.floats(-1e9, 1e9),
+            st.sampled_from(["a", "b c", 'say "d"', "e,f", "g;h", "i\nj", "é", "#k"]),
+            st.integers(-99, 99),
+        ),
+        min_size=6,
+        max_size=30,
+    ),
     st.sampled_from(",;\t|"),
     st.sampled_from(["\n", "\r\n"]),
 )
 def test_any_written_table_comes_back(tmp_path, rows, separator, end):
-    csv.writer(text := io.StringIO(), delimiter=separator, lineterminator=end).writerows([("x", "label", "y"), *rows])
+    csv.writer(text := io.StringIO(), delimiter=separator, lineterminator=end).writerows(
+        [("x", "label", "y"), *rows]
+    )
     table = open_table(saved(tmp_path, text.getvalue()), Dialect(), ["y"]).read(verbatim=True)
-    assert [(float(x), label, int(y)) for x, label, y in zip(*table.to_pydict().values(), strict=True)] == rows
+    assert [
+        (float(x), label, int(y)) for x, label, y in zip(*table.to_pydict().values(), strict=True)
+    ] == rows
 
 
 def column_of(folder, cells, name="x", **options):
-    table = pd.DataFrame({name: cells, "other": np.sin(np.arange(len(cells))).round(), "price": np.arange(len(cells)) % 7})
+    table = pd.DataFrame(
+        {name: cells, "other": np.sin(np.arange(len(cells))).round(), "price": np.arange(len(cells)) % 7}
+    )
     return read(saved(folder, table.to_csv(index=False, float_format="%.0f")), **options)
 
 
-@pytest.mark.parametrize(("cells", "option", "choice", "first"), [(["01/02/2024", "03/04/2024"], "dates", "day-first", 19754), (["1,234", "5,678"], "decimal", "comma", 1.234)])
+@pytest.mark.parametrize(
+    ("cells", "option", "choice", "first"),
+    [
+        (["01/02/2024", "03/04/2024"], "dates", "day-first", 19754),
+        (["1,234", "5,678"], "decimal", "comma", 1.234),
+    ],
+)
 def test_ambiguity_is_refused_until_an_option_settles_it(tmp_path, cells, option, choice, first):
     with pytest.raises(lw.InputError, match=f"column 'x'.*--{option}"):
         column_of(tmp_path, cells * 4)
     found = column_of(tmp_path, cells * 4, **{option: choice})
-    assert found.raw[0, 0] == Reader(found.schema, "new")(pa.table({"x": cells[:1], "other": ["1"]}))[0, 0] == first
+    assert (
+        found.raw[0, 0]
+        == Reader(found.schema, "new")(pa.table({"x": cells[:1], "other": ["1"]}))[0, 0]
+        == first
+    )
 
 
 def test_spellings_of_missing_and_categories_called_so(tmp_path):
-    assert_allclose(column_of(tmp_path, ["1.5", "NA", "n/a", "?", "", "#DIV/0!", "-", "12%"]).raw[:, 0], [1.5, *[np.nan] * 6, 0.12])
-    assert column_of(tmp_path, ["EU", "NA", "None", "", "n/a"] * 4).schema.columns[0].levels == ("", "EU", "NA", "None")
+    assert_allclose(
+        column_of(tmp_path, ["1.5", "NA", "n/a", "?", "", "#DIV/0!", "-", "12%"]).raw[:, 0],
+        [1.5, *[np.nan] * 6, 0.12],
+    )
+    assert column_of(tmp_path, ["EU", "NA", "None", "", "n/a"] * 4).schema.columns[0].levels == (
+        "",
+        "EU",
+        "NA",
+        "None",
+    )
 
 
 @pytest.mark.parametrize("row", [3, 2500])
@@ -162,7 +238,10 @@ def test_a_stray_word_is_reported_and_the_column_stays_numeric(tmp_path, row):
     cells = [str(k % 97) for k in range(3000)]
     cells[row] = "about 5"
     found = column_of(tmp_path, cells)
-    assert np.flatnonzero(np.isnan(found.raw[:, 0])).tolist() == [row] and f"'about 5' in row {row + 1:,}" in found.notes[0]
+    assert (
+        np.flatnonzero(np.isnan(found.raw[:, 0])).tolist() == [row]
+        and f"'about 5' in row {row + 1:,}" in found.notes[0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -184,7 +263,9 @@ def test_columns_that_cannot_help_are_left_out(tmp_path, name, cells, why):
 
 
 def test_codes_duplicate_names_and_totals(tmp_path):
-    assert column_of(tmp_path, ["007", "7.0", "12", "12"], roles={"categorical": ["X"]}).schema.columns[0].levels == ("007", "12")
+    assert column_of(tmp_path, ["007", "7.0", "12", "12"], roles={"categorical": ["X"]}).schema.columns[
+        0
+    ].levels == ("007", "12")
     found = read(saved(tmp_path, "a,a,price\nx,1,2\ny,5,3\nx,2,5\ny,4,1\nTotal,12,11\n"))
     assert found.schema.names == ["a", "a_2"] and len(found.y) == 4
 
@@ -192,7 +273,10 @@ def test_codes_duplicate_names_and_totals(tmp_path):
 def test_new_rows_are_read_by_the_saved_schema(tmp_path):
     schema = read(CLEAN).schema
     table = open_table(saved(tmp_path, "sold,town,size\n,bern,3\n,Basel,\n"), Dialect(), schema.names).read()
-    assert_array_equal(Reader(schema, "t")(table), [[3, schema.columns[1].levels.index("Bern"), np.nan], [np.nan, -1, np.nan]])
+    assert_array_equal(
+        Reader(schema, "t")(table),
+        [[3, schema.columns[1].levels.index("Bern"), np.nan], [np.nan, -1, np.nan]],
+    )
 
 
 @pytest.mark.parametrize(
@@ -215,7 +299,10 @@ def test_bad_files_are_refused_with_the_cause(tmp_path, content, message):
 
 def test_too_many_levels_are_refused():
     with pytest.raises(lw.InputError, match="limit is 100,000"):
-        read(pd.DataFrame({"x": np.arange(100_001).repeat(2).astype(str), "price": 1.0}), roles={"categorical": ["x"]})
+        read(
+            pd.DataFrame({"x": np.arange(100_001).repeat(2).astype(str), "price": 1.0}),
+            roles={"categorical": ["x"]},
+        )
 
 
 @pytest.mark.parametrize(

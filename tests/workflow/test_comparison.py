@@ -25,13 +25,19 @@ def test_every_method_has_a_row_or_a_reason(compared):
 
 def test_the_estimate_is_the_error_on_new_rows(compared):
     found = lw.evaluate(compared.model, NEW, by="town")
-    assert found.rmse == pytest.approx(lw.metrics.rmse(NEW.price, compared.model.predict(NEW))) == pytest.approx(compared.estimate.rmse, rel=0.15)
-    assert found.r2 == pytest.approx(lw.metrics.r2(NEW.price, compared.model.predict(NEW))) and found.r2 > 0.95
+    assert found.rmse == pytest.approx(lw.metrics.rmse(NEW.price, compared.model.predict(NEW)))
+    assert 0.9 < compared.estimate.rmse / found.rmse < 1.3  # fold models see fewer rows, so it errs high
+    assert (
+        found.r2 == pytest.approx(lw.metrics.r2(NEW.price, compared.model.predict(NEW))) and found.r2 > 0.95
+    )
     assert {part.group: part.rows for part in found.by} == NEW.town.value_counts().to_dict()
 
 
 def test_one_seed_gives_one_model_on_any_number_of_threads(compared):
-    assert_array_equal(lw.compare(houses(600), "price", effort="quick", threads=1).model.predict(NEW), compared.model.predict(NEW))
+    assert_array_equal(
+        lw.compare(houses(600), "price", effort="quick", threads=1).model.predict(NEW),
+        compared.model.predict(NEW),
+    )
 
 
 @pytest.mark.parametrize("method", CATALOGUE)
@@ -41,10 +47,14 @@ def test_each_method_alone_predicts_explains_and_saves(method, tmp_path):
     model = lw.load(tmp_path / "m.lwm")
     predicted = model.predict(NEW[:300])
     assert_allclose(predicted, result.model.predict(NEW[:300]), rtol=1e-12)
-    assert [entry.method for entry in model.leaderboard] == [method] and model.holds_rows == CATALOGUE[method].holds_rows
+    assert [entry.method for entry in model.leaderboard] == [method] and model.holds_rows == CATALOGUE[
+        method
+    ].holds_rows
     assert method == "baseline" or lw.metrics.r2(NEW.price[:300], predicted) > 0.6
     for explanation, expected in zip(model.explain(NEW[:3]), predicted, strict=False):
-        assert explanation.reference + sum(explanation.contributions.values()) == pytest.approx(expected, rel=1e-12)
+        assert explanation.reference + sum(explanation.contributions.values()) == pytest.approx(
+            expected, rel=1e-12
+        )
         assert bool(explanation.similar_rows) == model.holds_rows
 
 
@@ -52,7 +62,9 @@ def test_each_method_alone_predicts_explains_and_saves(method, tmp_path):
 def test_the_shown_model_worked_by_hand(method):
     model = lw.compare(houses(300), "price", method=method, drop="garden").model
     text = "\n".join(model.summary.description.lines)
-    assert_allclose([work(text, row, "price") for row in NEW[:60].to_dict("records")], model.predict(NEW[:60]), rtol=1e-6)
+    assert_allclose(
+        [work(text, row, "price") for row in NEW[:60].to_dict("records")], model.predict(NEW[:60]), rtol=1e-6
+    )
 
 
 def test_one_method_is_refitted_on_all_rows_with_their_weights():
@@ -74,9 +86,15 @@ def test_a_held_out_row_has_no_part_in_its_own_prediction():
 @pytest.mark.parametrize("seed", range(3))
 def test_pure_noise_makes_no_claim(seed):
     random = np.random.default_rng(seed)
-    table = frame(random.normal(size=(300, 300)), random.normal(size=300)).assign(code=random.integers(0, 120, 300).astype(str))
+    table = frame(random.normal(size=(300, 300)), random.normal(size=300)).assign(
+        code=random.integers(0, 120, 300).astype(str)
+    )
     result = lw.compare(table, "y", effort="quick", categorical="code")
-    assert not result.model.summary.beats_baseline and result.estimate.r2 < 0.02 and "not reliably better" in repr(result)
+    assert (
+        not result.model.summary.beats_baseline
+        and result.estimate.r2 < 0.02
+        and "not reliably better" in repr(result)
+    )
 
 
 def test_a_log_target_is_undone_without_bias_or_runaways():
@@ -84,7 +102,9 @@ def test_a_log_target_is_undone_without_bias_or_runaways():
     table = frame(X, np.exp(y))
     result = lw.compare(table[:2000], "y", method="ridge")
     predicted = result.model.predict_table(table[2000:])
-    assert "log" in result.leaderboard[0].setting and predicted.prediction.mean() == pytest.approx(predicted.y.mean(), rel=0.06)
+    assert "log" in result.leaderboard[0].setting and predicted.prediction.mean() == pytest.approx(
+        predicted.y.mean(), rel=0.06
+    )
     assert predicted.y.between(predicted.lower, predicted.upper).mean() == pytest.approx(0.9, abs=0.03)
     assert result.model.predict(table[:1] + 1e4)[0] < 3 * table.y.max()
 
@@ -92,7 +112,9 @@ def test_a_log_target_is_undone_without_bias_or_runaways():
 def test_a_target_that_was_never_negative_stays_so():
     X, y = straight(300, 2)
     result = lw.compare(frame(X, np.maximum(y - 3, 0)), "y", effort="quick")
-    assert result.model.predict_table(frame(X * 5, y)).lower.min() == 0 and "never negative" in result.notes[-1]
+    assert (
+        result.model.predict_table(frame(X * 5, y)).lower.min() == 0 and "never negative" in result.notes[-1]
+    )
 
 
 def test_a_rating_is_regression():
@@ -109,12 +131,16 @@ def test_a_constant_target_has_undefined_figures():
 
 def test_six_rows_and_ten_folds():
     result = lw.compare(frame(*straight(6, 1)), "y", folds=10)
-    assert "16 training rows" in result.leaderboard.skipped["mlp"] and "only 6 folds" in " ".join(result.notes)
+    assert "16 training rows" in result.leaderboard.skipped["mlp"] and "only 6 folds" in " ".join(
+        result.notes
+    )
 
 
 def test_a_failing_method_is_listed(monkeypatch):
     monkeypatch.setitem(CATALOGUE, "tree", replace(CATALOGUE["tree"], fit=lambda data: 1 / 0))
-    assert lw.compare(houses(80), "price", method=["tree", "ridge"]).leaderboard.skipped == {"tree": "ZeroDivisionError: division by zero"}
+    assert lw.compare(houses(80), "price", method=["tree", "ridge"]).leaderboard.skipped == {
+        "tree": "ZeroDivisionError: division by zero"
+    }
 
 
 def test_a_method_cut_off_by_the_time_limit_is_not_ranked(monkeypatch):
@@ -137,7 +163,12 @@ def test_groups_stop_a_leak_between_their_rows():
     random = np.random.default_rng(0)
     person = np.arange(400) // 8
     table = frame(random.normal(size=(50, 3))[person], random.normal(size=50)[person]).assign(person=person)
-    assert lw.compare(table, "y", drop="person", method="knn").estimate.r2 > 0.9 > 0.1 > lw.compare(table, "y", group="person", method="knn").estimate.r2
+    assert (
+        lw.compare(table, "y", drop="person", method="knn").estimate.r2
+        > 0.9
+        > 0.1
+        > lw.compare(table, "y", group="person", method="knn").estimate.r2
+    )
 
 
 def test_time_order_scores_forecasts():
@@ -150,7 +181,11 @@ def test_time_order_scores_forecasts():
 def test_directions_hold_for_the_saved_model():
     model = lw.compare(frame(*curved(500)), "y", increasing="x3", decreasing="x0", effort="quick").model
     for column, sign in (("x3", 1), ("x0", -1)):
-        rows = frame(*curved(20, seed=1)).loc[np.arange(20).repeat(50)].assign(**{column: np.tile(np.linspace(-6, 6, 50), 20)})
+        rows = (
+            frame(*curved(20, seed=1))
+            .loc[np.arange(20).repeat(50)]
+            .assign(**{column: np.tile(np.linspace(-6, 6, 50), 20)})
+        )
         assert (sign * np.diff(model.predict(rows).reshape(20, 50))).min() >= -1e-10
 
 
@@ -172,7 +207,11 @@ def test_absolute_error_aims_at_the_median():
 
 def test_no_rows():
     result = lw.compare(frame(*curved(100)), "y", effort="quick", no_rows=True)
-    assert not result.model.holds_rows and result.model.examples is None and {"knn", "local", "kernel"} <= set(result.leaderboard.skipped)
+    assert (
+        not result.model.holds_rows
+        and result.model.examples is None
+        and {"knn", "local", "kernel"} <= set(result.leaderboard.skipped)
+    )
 
 
 def test_tables_come_back_as_they_were_given(compared):
@@ -180,7 +219,9 @@ def test_tables_come_back_as_they_were_given(compared):
     found = compared.model.predict_table(rows)
     assert list(found.index) == [9, 7, 5, 3] and list(found.prediction_2) == ["mine"] * 4
     assert_array_equal(compared.model.predict_table(pl.from_pandas(rows))["prediction"], found.prediction)
-    assert compared.model.predict(rows[:0]).shape == (0,) and compared.model.predict(rows.iloc[0].to_dict()) == pytest.approx(found.prediction.iloc[0])
+    assert compared.model.predict(rows[:0]).shape == (0,) and compared.model.predict(
+        rows.iloc[0].to_dict()
+    ) == pytest.approx(found.prediction.iloc[0])
 
 
 def test_contributions_of_a_linear_model_are_its_terms():

@@ -1,6 +1,5 @@
 """`compare`: the main job."""
 
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -70,7 +69,9 @@ class Comparison:
 
         from leastwise.report.wording import verdict
 
-        return self.leaderboard._repr_html_() + "".join(f"<p>{escape(line)}</p>" for line in (*verdict(self.model), *self.notes))
+        return self.leaderboard._repr_html_() + "".join(
+            f"<p>{escape(line)}</p>" for line in (*verdict(self.model), *self.notes)
+        )
 
 
 def compare(
@@ -106,8 +107,23 @@ def compare(
     those of `leastwise fit`; one that can be repeated there takes a name or a list of names.
     `client` is a Dask client, in place of a `scheduler` address.
     """
-    options = Options(as_names(method), effort, metric, folds, time_limit, as_names(increasing), as_names(decreasing), drop_outliers, no_rows, seed)
+    options = Options(
+        as_names(method),
+        effort,
+        metric,
+        folds,
+        time_limit,
+        as_names(increasing),
+        as_names(decreasing),
+        drop_outliers,
+        no_rows,
+        seed,
+    )
     weight, group, time = (name if name is None else str(name) for name in (weight, group, time))
     roles = Roles(str(target), as_names(drop), as_names(categorical), weight, group, time)
     with limit(threads), runner_for(scheduler, client) as runner:
-        return Comparison(run_comparison(table, roles, Dialect(sheet, decimal, dates), options, runner, progress or Progress()))
+        return Comparison(
+            run_comparison(
+                table, roles, Dialect(sheet, decimal, dates), options, runner, progress or Progress()
+            )
+        )

@@ -20,15 +20,25 @@ from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 
 
-def _problem(estimator: Any, X: Any, y: Any, sample_weight: Any, name: str | None = None, values: Any = None) -> tuple[Learner, Array, Array]:
+def _problem(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, name: str | None = None, values: Any = None
+) -> tuple[Learner, Array, Array]:
     X = Learner.indexable(X)
     y, weights = as_target(estimator, y, X.shape[0], several=False), as_weights(sample_weight, X.shape[0])
-    values = [] if values is None else [value.item() if isinstance(value, np.generic) else value for value in values]
+    values = (
+        []
+        if values is None
+        else [value.item() if isinstance(value, np.generic) else value for value in values]
+    )
     if name is not None and name not in estimator.get_params():
         raise InputError(f"{type(estimator).__name__} has no parameter {name!r}.")
     if bool(name) != bool(values):
         raise InputError("Give both param_name and at least one value in param_range.")
-    return Learner(estimator, X, None if sample_weight is None else weights, name, values or [None]), y, weights
+    return (
+        Learner(estimator, X, None if sample_weight is None else weights, name, values or [None]),
+        y,
+        weights,
+    )
 
 
 def _codes(labels: Any, n: int, what: str) -> Array | None:
@@ -39,12 +49,23 @@ def _codes(labels: Any, n: int, what: str) -> Array | None:
 
 def _folds(cv: Any, X: Any, y: Array, groups: Any, time: Any, seed: int) -> list[Fold]:
     if isinstance(cv, Integral):
-        return make_folds(len(y), int(cv), seed, _codes(groups, len(y), "groups"), _codes(time, len(y), "time"))
+        return make_folds(
+            len(y), int(cv), seed, _codes(groups, len(y), "groups"), _codes(time, len(y), "time")
+        )
     return given_folds(cv, X, y, groups)
 
 
 def cross_validate(
-    estimator: Any, X: Any, y: Any, *, cv: Any = 5, groups: Any = None, time: Any = None, sample_weight: Any = None, seed: int = 0, n_jobs: int | None = None
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
 ) -> curves.CrossValidation:
     """Out-of-fold `predictions`, and their pooled `rmse`, `mae`, `r2` and `pearson`."""
     learner, y, weights = _problem(estimator, X, y, sample_weight)
@@ -69,7 +90,9 @@ def validation_curve(
     """Training and validation RMSE at each value of a parameter, from one fit a fold where the method allows."""
     learner, y, weights = _problem(estimator, X, y, sample_weight, param_name, param_range)
     with threads.limit(n_jobs):
-        return curves.validation_curve(learner, y, weights, _folds(cv, learner.X, y, groups, time, seed), param_name, learner.values)
+        return curves.validation_curve(
+            learner, y, weights, _folds(cv, learner.X, y, groups, time, seed), param_name, learner.values
+        )
 
 
 def learning_curve(
@@ -91,9 +114,13 @@ def learning_curve(
     most, wanted = min(len(fold.train) for fold in folds), np.asarray(train_sizes)
     sizes = np.unique(np.ceil(wanted * most - 1e-9) if wanted.dtype.kind == "f" else wanted).astype(int)
     if not len(sizes) or sizes[0] < 1 or sizes[-1] > most:
-        raise InputError(f"train_sizes must be shares up to 1, or counts from 1 to the {most} rows that every fold can train on.")
+        raise InputError(
+            f"train_sizes must be shares up to 1, or counts from 1 to the {most} rows that every fold can train on."
+        )
     with threads.limit(n_jobs):
-        return curves.learning_curve(learner, y, weights, folds, sizes.tolist(), seed, _codes(time, len(y), "time"))
+        return curves.learning_curve(
+            learner, y, weights, folds, sizes.tolist(), seed, _codes(time, len(y), "time")
+        )
 
 
 def bias_variance(
@@ -116,7 +143,15 @@ def bias_variance(
     learner, y, _ = _problem(estimator, X, y, None, param_name, param_range)
     order, held = np.random.default_rng(seed).permutation(len(y)), round(test_size * len(y))
     if rounds < 2 or not 0 < held < len(y):
-        raise InputError("bias_variance needs at least 2 rounds, and a test_size that leaves rows on both sides.")
-    truth = None if true_function is None else as_target(estimator, np.ravel(true_function(X)), len(y), several=False)
+        raise InputError(
+            "bias_variance needs at least 2 rounds, and a test_size that leaves rows on both sides."
+        )
+    truth = (
+        None
+        if true_function is None
+        else as_target(estimator, np.ravel(true_function(X)), len(y), several=False)
+    )
     with threads.limit(n_jobs):
-        return curves.bias_variance(learner, y, Fold(order[held:], order[:held]), truth, rounds, seed, param_name, learner.values)
+        return curves.bias_variance(
+            learner, y, Fold(order[held:], order[:held]), truth, rounds, seed, param_name, learner.values
+        )

@@ -59,7 +59,7 @@ def run() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the pool supplies the threads
     if arguments[:1] != ["ols"] and not any(argument.startswith("--scheduler") for argument in arguments):
         predicting = arguments[:1] in (["predict"], ["show"], ["evaluate"], ["explain"])
-        sys.meta_path.insert(0, _Absent("pandas", *["scipy.linalg.cython_blas"] * (predicting and ".arff" not in " ".join(arguments).lower())))
+        sys.meta_path.insert(0, _Absent("pandas", *["scipy.linalg.cython_blas"] * predicting))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, _terminate)

@@ -62,7 +62,9 @@ class Estimator(BaseEstimator):
     def _check_parameters(self) -> None:
         for name, rule in self._checks:
             if not rule.allows(value := getattr(self, name)):
-                raise InputError(f"The {name!r} parameter of {type(self).__name__} must be {rule.wording}, not {value!r}.")
+                raise InputError(
+                    f"The {name!r} parameter of {type(self).__name__} must be {rule.wording}, not {value!r}."
+                )
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -120,7 +122,10 @@ class Regressor(RegressorMixin, Estimator):
 
     def _data(self, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> Data:
         X = self._matrix(X, reset)
-        y, weights = as_target(self, y, X.shape[0], self._takes_several_targets), as_weights(sample_weight, X.shape[0])
+        y, weights = (
+            as_target(self, y, X.shape[0], self._takes_several_targets),
+            as_weights(sample_weight, X.shape[0]),
+        )
         self._target_shape = y.shape[1:]
         if sample_weight is None or weights.all():
             return Data(X, y, weights)

@@ -81,14 +81,18 @@ class HistGradientBoostingRegressor(TreeRegressor):
         if isinstance(wanted, Mapping):
             wanted = [wanted.get(name, 0) for name in names] if set(wanted) <= set(names) else ()
         if np.shape(wanted) != (len(names),) or not np.isin(wanted, (-1, 0, 1)).all():
-            raise InputError(f"monotonic_cst must give -1, 0 or 1 for each column, in order or by name, not {self.monotonic_cst!r}.")
+            raise InputError(
+                f"monotonic_cst must give -1, 0 or 1 for each column, in order or by name, not {self.monotonic_cst!r}."
+            )
         if any(wanted[j] for j in self.categories_):
             raise InputError("A categorical column cannot have a monotonic constraint.")
         return np.asarray(wanted)
 
     def _stops_early(self, data: Data) -> bool:
         auto = self.early_stopping == "auto"
-        return bool(weighted.row_counts(data.weights).sum() > _EARLY_STOPPING_FROM if auto else self.early_stopping)
+        return bool(
+            weighted.row_counts(data.weights).sum() > _EARLY_STOPPING_FROM if auto else self.early_stopping
+        )
 
     def _fit(self, data: Data) -> Forest:
         if self.loss == "quantile" and self.quantile is None:
@@ -112,7 +116,9 @@ class HistGradientBoostingRegressor(TreeRegressor):
         bins = Bins.of(data.X, data.weights, self._native, self.max_bins)
         booster = Booster(bins, bins.codes(data.X), data.y, data.weights, recipe, self._directions())
         if held:
-            losses = booster.run_until_stalled(self.max_iter, held.X, held.y, held.weights, self.n_iter_no_change, self.tol)
+            losses = booster.run_until_stalled(
+                self.max_iter, held.X, held.y, held.weights, self.n_iter_no_change, self.tol
+            )
             self.n_iter_, self.validation_score_ = max(int(np.argmin(losses)), 1), -losses
         else:
             booster.advance(self.max_iter)

@@ -37,12 +37,20 @@ class TreeRegressor(Regressor):
         chosen = self.categorical_features
         if isinstance(chosen, str) and chosen == "from_dtype":
             kinds = map(str, X.dtypes) if hasattr(X, "columns") and hasattr(X, "dtypes") else ()
-            return [j for j, kind in enumerate(kinds) if kind.lower().startswith(("cat", "str", "object", "enum", "large_str"))]
+            return [
+                j
+                for j, kind in enumerate(kinds)
+                if kind.lower().startswith(("cat", "str", "object", "enum", "large_str"))
+            ]
         chosen, names = np.asarray([] if chosen is None else chosen), self._column_names()
         if chosen.dtype == bool and chosen.shape == (width,):
             return list(map(int, np.flatnonzero(chosen)))
-        if chosen.ndim != 1 or any(item not in (names if isinstance(item, str) else range(width)) for item in chosen.tolist()):
-            raise InputError(f"categorical_features must list columns of X by name or position, or be a mask, not {self.categorical_features!r}.")
+        if chosen.ndim != 1 or any(
+            item not in (names if isinstance(item, str) else range(width)) for item in chosen.tolist()
+        ):
+            raise InputError(
+                f"categorical_features must list columns of X by name or position, or be a mask, not {self.categorical_features!r}."
+            )
         return sorted({names.index(item) if isinstance(item, str) else int(item) for item in chosen.tolist()})
 
     def _matrix(self, X: Any, reset: bool = False) -> Any:
@@ -50,7 +58,9 @@ class TreeRegressor(Regressor):
         if reset:
             self.categories_: dict[int, list[str]] = {}
             self._effects: dict[int, Array] = {}
-        if not (self.categories_ or (reset and (frame or not isinstance(self.categorical_features, str | None)))):
+        if not (
+            self.categories_ or (reset and (frame or not isinstance(self.categorical_features, str | None)))
+        ):
             return super()._matrix(X, reset)
         X = X if frame else np.asarray(X.toarray() if hasattr(X, "toarray") else X)
         if len(X.shape) != 2 or not X.shape[0]:
@@ -70,7 +80,12 @@ class TreeRegressor(Regressor):
             known = {level: code for code, level in enumerate(self.categories_[j])}
             values = np.array([known.get(text, np.nan) for text in texts])
             if j in self._effects:  # the last effect is that of a gap, and an unseen level has none
-                values = np.array([self._effects[j][known.get(text, -1)] if text in known or not text else 0.0 for text in texts])
+                values = np.array(
+                    [
+                        self._effects[j][known.get(text, -1)] if text in known or not text else 0.0
+                        for text in texts
+                    ]
+                )
             matrix[:, j] = values[codes]
         require_finite(matrix, "X", gaps=True)
         return matrix
@@ -82,8 +97,12 @@ class TreeRegressor(Regressor):
         for j in many:
             size = len(self.categories_[j])
             codes = np.nan_to_num(data.X[:, j], nan=size).astype(np.intp)
-            self._effects[j], data.X[:, j] = level_means(codes, size + 1, data.y.reshape(len(codes), -1).mean(axis=1), data.weights)
-        self._had_gaps = np.isnan(data.X.min(axis=0)) if np.isnan(data.X.min()) else np.zeros(data.X.shape[1], bool)
+            self._effects[j], data.X[:, j] = level_means(
+                codes, size + 1, data.y.reshape(len(codes), -1).mean(axis=1), data.weights
+            )
+        self._had_gaps = (
+            np.isnan(data.X.min(axis=0)) if np.isnan(data.X.min()) else np.zeros(data.X.shape[1], bool)
+        )
         return data
 
     @property
@@ -96,4 +115,7 @@ class TreeRegressor(Regressor):
     def _check_loaded(self) -> None:
         super()._check_loaded()
         require(set(self._effects) <= set(self.categories_) <= set(range(self.n_features_in_)), "categories")
-        require(all(effects.shape == (len(self.categories_[j]) + 1,) for j, effects in self._effects.items()), "categories")
+        require(
+            all(effects.shape == (len(self.categories_[j]) + 1,) for j, effects in self._effects.items()),
+            "categories",
+        )

@@ -75,7 +75,11 @@ class SGDRegressor(LinearModel):
         block = for_kernel(data.X), data.y, data.weights
         self._descent = Descent.start(rows_of(data), recipe)
         if not self._descent.run(lambda: [block], recipe, self.max_iter, self.tol, self.n_iter_no_change):
-            warnings.warn("The loss was still falling at the last epoch. Raise max_iter.", ConvergenceWarning, stacklevel=3)
+            warnings.warn(
+                "The loss was still falling at the last epoch. Raise max_iter.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
         return self._descent.model()
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -31,7 +31,9 @@ def record_out_of_bag(ensemble: Any, data: Data, predicted: Array) -> None:
     predicted = predicted.reshape(data.y.shape)
     scored = ~np.isnan(predicted.reshape(len(predicted), -1)).any(axis=1)
     ensemble.oob_prediction_ = data.per_given_row(predicted)
-    ensemble.oob_score_ = r2(data.y[scored], predicted[scored], data.weights[scored]) if scored.any() else np.nan
+    ensemble.oob_score_ = (
+        r2(data.y[scored], predicted[scored], data.weights[scored]) if scored.any() else np.nan
+    )
 
 
 @estimator
@@ -54,7 +56,19 @@ class RandomForestRegressor(ExactTrees):
         data = data.canonical()
         columns, sampling = SortedColumns.of(data.X, self._native), sampling_for(self, data)
         limits = self._limits(len(data.y), self._random_cuts)
-        groves = [grow_forest(columns, y, sampling, self.n_estimators, limits, self.max_leaf_nodes, self.ccp_alpha, self.oob_score) for y in each_target(data)]
+        groves = [
+            grow_forest(
+                columns,
+                y,
+                sampling,
+                self.n_estimators,
+                limits,
+                self.max_leaf_nodes,
+                self.ccp_alpha,
+                self.oob_score,
+            )
+            for y in each_target(data)
+        ]
         self.feature_importances_ = shares(np.sum([grove.importances for grove in groves], axis=0))
         if self.oob_score:
             record_out_of_bag(self, data, np.column_stack([grove.out_of_bag for grove in groves]))  # type: ignore[misc]
@@ -71,7 +85,10 @@ class RandomForestRegressor(ExactTrees):
     @property
     def estimators_(self) -> list[DecisionTreeRegressor]:
         forests = getattr(self.state_, "states", [self.state_])
-        shared = {name: getattr(self, name) for name in ("n_features_in_", "categories_", "_effects", "_had_gaps", "_target_shape")}
+        shared = {
+            name: getattr(self, name)
+            for name in ("n_features_in_", "categories_", "_effects", "_had_gaps", "_target_shape")
+        }
         trees = [DecisionTreeRegressor() for _ in range(len(forests[0]))]
         for index, tree in enumerate(trees):
             vars(tree).update(shared, state_=together([forest.tree(index) for forest in forests]))

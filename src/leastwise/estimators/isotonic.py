@@ -42,8 +42,12 @@ class IsotonicRegression(TransformerMixin, Regressor):
         return matrix
 
     def _fit(self, data: Data) -> Isotonic:
-        fit = fit_isotonic(data.X[:, 0], data.y, data.weights, None if self.increasing == "auto" else bool(self.increasing))
-        self.increasing_ = bool(fit.values[-1] >= fit.values[0] if self.increasing == "auto" else self.increasing)
+        fit = fit_isotonic(
+            data.X[:, 0], data.y, data.weights, None if self.increasing == "auto" else bool(self.increasing)
+        )
+        self.increasing_ = bool(
+            fit.values[-1] >= fit.values[0] if self.increasing == "auto" else self.increasing
+        )
         self.X_thresholds_, self.X_min_, self.X_max_ = fit.knots, fit.knots[0], fit.knots[-1]
         self.y_thresholds_ = np.clip(fit.values, -np.inf if self.y_min is None else self.y_min, self.y_max)
         return Isotonic(fit.knots, self.y_thresholds_)
@@ -54,7 +58,9 @@ class IsotonicRegression(TransformerMixin, Regressor):
             x = self._matrix(X)[:, 0]
             outside = (x < self.X_min_) | (x > self.X_max_)
             if self.out_of_bounds == "raise" and outside.any():
-                raise InputError(f"The value {x[outside][0]:g} is outside the training range, {self.X_min_:g} to {self.X_max_:g}.")
+                raise InputError(
+                    f"The value {x[outside][0]:g} is outside the training range, {self.X_min_:g} to {self.X_max_:g}."
+                )
             predicted[outside] = np.nan
         return predicted
 

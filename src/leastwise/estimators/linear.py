@@ -18,7 +18,11 @@ def rows_of(data: Data, width: int = 0) -> ArrayRows:
 def choose_setting(errors: Array, standard_errors: Array, rule: str) -> int:
     """Among settings that run from simple to flexible: the best, or the simplest within a standard error of it."""
     best = int(np.argmax(errors <= errors.min() * (1 + 1e-10)))
-    return best if rule == "min" else int(np.argmax(errors <= errors[best] + np.nan_to_num(standard_errors[best])))
+    return (
+        best
+        if rule == "min"
+        else int(np.argmax(errors <= errors[best] + np.nan_to_num(standard_errors[best])))
+    )
 
 
 @estimator

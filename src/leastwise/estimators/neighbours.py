@@ -56,7 +56,9 @@ class KNeighborsRegressor(Regressor):
         self._require_fitted()
         k, points, own = n_neighbors or self.n_neighbors, self.state_.points, X is None
         if not 0 < k <= self.n_samples_fit_ - own:
-            raise InputError(f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}.")
+            raise InputError(
+                f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}."
+            )
         with threads.limit(self.n_jobs):
             queries = points.locations[self._point_of_row] if own else self._matrix(X)
             distances, indices = nearest_rows(points, self._point_of_row, queries, k + own)
@@ -95,8 +97,18 @@ class LocalRegression(Regressor):
             raise InputError("Give n_neighbors or span, not both.")
         n = weighted.row_counts(data.weights).sum()
         least = 2 if self.span else 3 * (data.X.shape[1] + 1)
-        self.n_neighbors_ = int(min(self.n_neighbors or max(int((self.span or _DEFAULT_SPAN) * n + 1e-10), least), n))
-        return fit_local(data.X, data.y, data.weights, self.n_neighbors_, int(self.degree), self.kernel == "tricube", self.robust_passes)
+        self.n_neighbors_ = int(
+            min(self.n_neighbors or max(int((self.span or _DEFAULT_SPAN) * n + 1e-10), least), n)
+        )
+        return fit_local(
+            data.X,
+            data.y,
+            data.weights,
+            self.n_neighbors_,
+            int(self.degree),
+            self.kernel == "tricube",
+            self.robust_passes,
+        )
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """With `return_std`, also the standard error of each fitted value."""

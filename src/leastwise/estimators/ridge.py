@@ -44,7 +44,9 @@ class Ridge(RidgeFamily):
     positive: bool = False
 
     def _fit(self, data: Data) -> Linear:
-        return (non_negative_least_squares if self.positive else least_squares)(rows_of(data), self.fit_intercept, self.alpha).model
+        return (non_negative_least_squares if self.positive else least_squares)(
+            rows_of(data), self.fit_intercept, self.alpha
+        ).model
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
         if name != "alpha" or self.positive:
@@ -73,7 +75,11 @@ class RidgeCV(RidgeFamily):
         if len(data.y) < 2:
             raise InputError("Cross-validation needs at least 2 rows, but n_samples=1.")
         spectrum = Spectrum.of(rows_of(data), self.fit_intercept)
-        alphas = spectrum.penalties(_GRID_SIZE) if self.alphas is None else np.sort(np.array(self.alphas, float, ndmin=1))[::-1]
+        alphas = (
+            spectrum.penalties(_GRID_SIZE)
+            if self.alphas is None
+            else np.sort(np.array(self.alphas, float, ndmin=1))[::-1]
+        )
 
         def score(fold: Fold) -> Array:
             own, test = Spectrum.of(rows_of(data.take(fold.train)), self.fit_intercept), data.take(fold.test)
@@ -86,5 +92,10 @@ class RidgeCV(RidgeFamily):
             by_fold = np.array(threads.each(score, folds_for(self.cv, data, 0)))
             errors, spread = by_fold.mean(axis=0), by_fold.std(axis=0) / np.sqrt(max(len(by_fold) - 1, 1))
         best = choose_setting(errors, spread, self.rule)
-        self.alphas_, self.mse_path_, self.alpha_, self.best_score_ = alphas, errors, float(alphas[best]), -float(errors[best])
+        self.alphas_, self.mse_path_, self.alpha_, self.best_score_ = (
+            alphas,
+            errors,
+            float(alphas[best]),
+            -float(errors[best]),
+        )
         return spectrum.solve(self.alpha_)

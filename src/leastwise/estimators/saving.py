@@ -20,10 +20,22 @@ def to_data(estimator: Any, nested: bool = False) -> SavedEstimator:
     if not nested:
         estimator._require_fitted()
     parameters = estimator.get_params(deep=False)
-    fitted = {name: _plain(value) for name, value in vars(estimator).items() if name not in (*parameters, *estimator._unsaved) and not name.startswith("_sklearn")}
+    fitted = {
+        name: _plain(value)
+        for name, value in vars(estimator).items()
+        if name not in (*parameters, *estimator._unsaved) and not name.startswith("_sklearn")
+    }
     # A splitter or a generator is code, and plays no part in predicting.
-    dropped = [name for name in ("cv", "random_state") if not isinstance(parameters.get(name), int | np.integer | None)]
-    return SavedEstimator(kind.__name__, {name: _plain(value) for name, value in parameters.items() if name not in dropped}, fitted)
+    dropped = [
+        name
+        for name in ("cv", "random_state")
+        if not isinstance(parameters.get(name), int | np.integer | None)
+    ]
+    return SavedEstimator(
+        kind.__name__,
+        {name: _plain(value) for name, value in parameters.items() if name not in dropped},
+        fitted,
+    )
 
 
 def _plain(value: Any) -> Any:

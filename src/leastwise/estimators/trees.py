@@ -40,12 +40,22 @@ class WithRules(TreeRegressor):
     def rules(self, feature_names: Sequence[str] | None = None, target: str = "y") -> str:
         """A line for each leaf. Worked by hand, the rule that a row meets gives its prediction."""
         self._require_fitted()
-        names = [f"effect({name})" if j in self._effects else name for j, name in enumerate(self._column_names(feature_names))]
+        names = [
+            f"effect({name})" if j in self._effects else name
+            for j, name in enumerate(self._column_names(feature_names))
+        ]
         states = self.state_.states if type(self.state_) is PerTarget else [self.state_]
         targets = [f"{target}{index}" for index in range(len(states))] if len(states) > 1 else [target]
-        lines = [line for state, name in zip(states, targets, strict=True) for line in write_rules(state, names, name, self.categories_, self._had_gaps)]
+        lines = [
+            line
+            for state, name in zip(states, targets, strict=True)
+            for line in write_rules(state, names, name, self.categories_, self._had_gaps)
+        ]
         for j, effects in self._effects.items():
-            listed = ", ".join(f"{level}: {effect:.10g}" for level, effect in zip([*self.categories_[j], "missing"], effects, strict=True))
+            listed = ", ".join(
+                f"{level}: {effect:.10g}"
+                for level, effect in zip([*self.categories_[j], "missing"], effects, strict=True)
+            )
             lines.append(f"{names[j]} is {listed}; 0 for any other.")
         return "\n".join(lines)
 
@@ -99,13 +109,21 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
         limits = self._limits(counts.sum(), self.splitter == "random")
         seeded = limits.random_cuts or limits.columns != self.n_features_in_
         counted, data = counts is data.weights, data.canonical() if seeded else data
-        columns, seed, targets = SortedColumns.of(data.X, self._native), seed_from(self.random_state) + 1 if seeded else 0, each_target(data)
-        trees = [grow(columns, y, data.weights, limits, seed, counted, consume=len(targets) == 1) for y in targets]
+        columns, seed, targets = (
+            SortedColumns.of(data.X, self._native),
+            seed_from(self.random_state) + 1 if seeded else 0,
+            each_target(data),
+        )
+        trees = [
+            grow(columns, y, data.weights, limits, seed, counted, consume=len(targets) == 1) for y in targets
+        ]
         return [best_first(tree, self.max_leaf_nodes) for tree in trees] if self.max_leaf_nodes else trees
 
     def _fit(self, data: Data) -> State:
         trees = [prune(tree, self.ccp_alpha) for tree in self._grow(data)]
-        self.feature_importances_ = shares(sum(shares(tree.column_gains(self.n_features_in_)) for tree in trees))  # type: ignore[arg-type]
+        self.feature_importances_ = shares(
+            sum(shares(tree.column_gains(self.n_features_in_)) for tree in trees)
+        )  # type: ignore[arg-type]
         return together([tree.forest() for tree in trees])
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
@@ -115,7 +133,10 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
             return None
         self.max_depth = None if None in values else max(values)
         tree = self._grow(data)[0]
-        return Path.of([tree.cut(depths(tree.test, tree.left) < (value or np.inf))[0].forest() for value in values], values).predict
+        return Path.of(
+            [tree.cut(depths(tree.test, tree.left) < (value or np.inf))[0].forest() for value in values],
+            values,
+        ).predict
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` at which the tree shrinks, and its leaves' mean loss (`impurities`) at each."""
@@ -125,7 +146,9 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
         splits = tree.test != LEAF
         alphas, which = np.unique(np.append(0, collapse_points(tree)[splits]), return_inverse=True)
         restored = np.bincount(which[1:], tree.gains()[splits], len(alphas)).cumsum()
-        return Bunch(ccp_alphas=alphas, impurities=(tree.facts[~splits, LOSS].sum() + restored) / tree.facts[0, WEIGHT])
+        return Bunch(
+            ccp_alphas=alphas, impurities=(tree.facts[~splits, LOSS].sum() + restored) / tree.facts[0, WEIGHT]
+        )
 
     def _forests(self) -> Any:
         self._require_fitted()
@@ -163,13 +186,24 @@ class ModelTreeRegressor(WithRules):
     _rules: ClassVar[dict[str, Rule]] = {"min_samples_leaf": whole(1) | NONE, "n_neighbors": whole(0)}
 
     def _committees(self, data: Data, size: int) -> Path:
-        recipe = ModelTreeRecipe(size, self.min_samples_leaf, self.max_depth, self.smoothing, self.pruning, self.extrapolation)
+        recipe = ModelTreeRecipe(
+            size, self.min_samples_leaf, self.max_depth, self.smoothing, self.pruning, self.extrapolation
+        )
         data = data.canonical()
-        return model_tree_path(SortedColumns.of(data.X, self._native), data.y, data.weights, replace(recipe, seed=seed_from(self.random_state)))
+        return model_tree_path(
+            SortedColumns.of(data.X, self._native),
+            data.y,
+            data.weights,
+            replace(recipe, seed=seed_from(self.random_state)),
+        )
 
     def _fit(self, data: Data) -> State:
         model = self._committees(data, self.n_committees).state(self.n_committees - 1)
-        return Corrected.of(model, data.X, data.y, data.weights, int(self.n_neighbors)) if self.n_neighbors else model
+        return (
+            Corrected.of(model, data.X, data.y, data.weights, int(self.n_neighbors))
+            if self.n_neighbors
+            else model
+        )
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
         if name != "n_committees" or self.n_neighbors:

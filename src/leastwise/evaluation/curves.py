@@ -30,7 +30,15 @@ class CrossValidation(Tabular):
     fold_rmse: Array
 
     def records(self) -> list[dict[str, Any]]:
-        return [{"rmse": self.rmse, "mae": self.mae, "r2": self.r2, "pearson": self.pearson, "folds": len(self.fold_rmse)}]
+        return [
+            {
+                "rmse": self.rmse,
+                "mae": self.mae,
+                "r2": self.r2,
+                "pearson": self.pearson,
+                "folds": len(self.fold_rmse),
+            }
+        ]
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +58,10 @@ class Curve(Tabular):
 
     def records(self) -> list[dict[str, Any]]:
         columns = zip(self.values, self.train_error, self.validation_error, self.standard_error, strict=True)
-        return [dict(zip((self.name, "train_error", "validation_error", "standard_error"), row, strict=True)) for row in columns]
+        return [
+            dict(zip((self.name, "train_error", "validation_error", "standard_error"), row, strict=True))
+            for row in columns
+        ]
 
     def display(self) -> tuple[list[dict[str, Any]], list[str]]:
         return self.records(), [f"At {value} it failed: {reason}" for value, reason in self.failures.items()]
@@ -72,11 +83,22 @@ class BiasVariance(Tabular):
     values: Sequence[Any] = (None,)
 
     def terms(self) -> dict[str, Array]:
-        known = {"bias² + noise": self.bias_squared_plus_noise} if self.noise is None else {"bias²": self.bias_squared, "noise": self.noise}
-        return {label: np.atleast_1d(term) for label, term in (known | {"variance": self.variance, "error": self.error}).items()}
+        known = (
+            {"bias² + noise": self.bias_squared_plus_noise}
+            if self.noise is None
+            else {"bias²": self.bias_squared, "noise": self.noise}
+        )
+        return {
+            label: np.atleast_1d(term)
+            for label, term in (known | {"variance": self.variance, "error": self.error}).items()
+        }
 
     def records(self) -> list[dict[str, Any]]:
-        return [({self.name: value} if self.name else {}) | {label: term[k] for label, term in self.terms().items()} for k, value in enumerate(self.values)]
+        return [
+            ({self.name: value} if self.name else {})
+            | {label: term[k] for label, term in self.terms().items()}
+            for k, value in enumerate(self.values)
+        ]
 
 
 def _each_fold(task: Callable[[int], Any], count: int) -> list[Any]:
@@ -88,10 +110,20 @@ def _each_fold(task: Callable[[int], Any], count: int) -> list[Any]:
 
 def cross_validate(learn: Learn, y: Array, weights: Array, folds: Sequence[Fold]) -> CrossValidation:
     found = _each_fold(lambda k: learn(folds[k].train, y[folds[k].train], folds[k].test)[0], len(folds))
-    rows, pooled, predictions = np.concatenate([fold.test for fold in folds]), np.concatenate(found), np.full(len(y), np.nan)
+    rows, pooled, predictions = (
+        np.concatenate([fold.test for fold in folds]),
+        np.concatenate(found),
+        np.full(len(y), np.nan),
+    )
     predictions[rows] = pooled
-    scores = (measure(y[rows], pooled, weights[rows]) for measure in (metrics.rmse, metrics.mae, metrics.r2, metrics.pearson))
-    by_fold = [metrics.rmse(y[fold.test], own, weights[fold.test]) if weights[fold.test].any() else np.nan for fold, own in zip(folds, found, strict=True)]
+    scores = (
+        measure(y[rows], pooled, weights[rows])
+        for measure in (metrics.rmse, metrics.mae, metrics.r2, metrics.pearson)
+    )
+    by_fold = [
+        metrics.rmse(y[fold.test], own, weights[fold.test]) if weights[fold.test].any() else np.nan
+        for fold, own in zip(folds, found, strict=True)
+    ]
     return CrossValidation(*scores, predictions, np.array(by_fold))  # type: ignore[call-arg]
 
 
@@ -107,38 +139,75 @@ def _squared_errors(learn: Learn, y: Array, weights: Array, fold: Fold) -> Array
 def _pooled(by_fold: Array) -> Array:
     train, test = np.sqrt(by_fold[:, :2].sum(axis=0) / by_fold[:, 2:].sum(axis=0))
     counted = by_fold[by_fold[:, 3, 0] > 0]
-    return np.array([train, test, np.sqrt(counted[:, 1] / counted[:, 3]).std(axis=0) / np.sqrt(max(len(counted) - 1, 1))])
+    return np.array(
+        [train, test, np.sqrt(counted[:, 1] / counted[:, 3]).std(axis=0) / np.sqrt(max(len(counted) - 1, 1))]
+    )
 
 
-def validation_curve(learn: Learn, y: Array, weights: Array, folds: Sequence[Fold], name: str, values: Sequence[Any]) -> Curve:
+def validation_curve(
+    learn: Learn, y: Array, weights: Array, folds: Sequence[Fold], name: str, values: Sequence[Any]
+) -> Curve:
     by_fold = _each_fold(lambda k: _squared_errors(learn, y, weights, folds[k]), len(folds))
     return Curve(name, values, *_pooled(np.array(by_fold)), {})  # type: ignore[call-arg]
 
 
-def learning_curve(learn: Learn, y: Array, weights: Array, folds: Sequence[Fold], sizes: Sequence[int], seed: int, times: Array | None = None) -> Curve:
+def learning_curve(
+    learn: Learn,
+    y: Array,
+    weights: Array,
+    folds: Sequence[Fold],
+    sizes: Sequence[int],
+    seed: int,
+    times: Array | None = None,
+) -> Curve:
     """Smaller training sets lie within larger ones. They are random, or with `times`, the latest rows."""
     random = np.random.default_rng(seed)
-    orders = [random.permutation(fold.train) if times is None else fold.train[np.argsort(-times[fold.train], kind="stable")] for fold in folds]
+    orders = [
+        random.permutation(fold.train)
+        if times is None
+        else fold.train[np.argsort(-times[fold.train], kind="stable")]
+        for fold in folds
+    ]
 
     def score(_: None, size: int, k: int) -> Array:
         return _squared_errors(learn, y, weights, Fold(np.sort(orders[k][:size]), folds[k].test))
 
     outcomes = run_folds(score, None, sizes[::-1], len(folds))[::-1]
-    failures = {size: outcome.reason for size, outcome in zip(sizes, outcomes, strict=True) if isinstance(outcome, Failure)}
+    failures = {
+        size: outcome.reason
+        for size, outcome in zip(sizes, outcomes, strict=True)
+        if isinstance(outcome, Failure)
+    }
     if len(failures) == len(sizes):
         raise InputError(f"The estimator failed: {failures[sizes[-1]]}")
-    errors = np.hstack([np.full((3, 1), np.nan) if isinstance(outcome, Failure) else _pooled(np.array(outcome)) for outcome in outcomes])
+    errors = np.hstack(
+        [
+            np.full((3, 1), np.nan) if isinstance(outcome, Failure) else _pooled(np.array(outcome))
+            for outcome in outcomes
+        ]
+    )
     return Curve("training rows", sizes, *errors, failures)  # type: ignore[call-arg]
 
 
 def bias_variance(
-    learn: Learn, y: Array, fold: Fold, truth: Array | None, rounds: int, seed: int, name: str | None, values: Sequence[Any]
+    learn: Learn,
+    y: Array,
+    fold: Fold,
+    truth: Array | None,
+    rounds: int,
+    seed: int,
+    name: str | None,
+    values: Sequence[Any],
 ) -> BiasVariance:
     """Refit on bootstrap samples. With the `truth` at each row, each round also gets fresh noise: the observed
     noise with random signs, which keeps its size row by row and keeps one sample's luck out of the bias."""
 
     def targets(rows: Array, random: np.random.Generator) -> Array:
-        return y[rows] if truth is None else truth[rows] + (y - truth)[rows] * random.choice([-1.0, 1.0], len(rows))
+        return (
+            y[rows]
+            if truth is None
+            else truth[rows] + (y - truth)[rows] * random.choice([-1.0, 1.0], len(rows))
+        )
 
     def one_round(index: int) -> tuple[Array, Array]:
         random = np.random.default_rng([seed, index])
@@ -148,8 +217,17 @@ def bias_variance(
 
     predictions, errors = map(np.array, zip(*_each_fold(one_round, rounds), strict=True))
     mean = predictions.mean(axis=0)
-    terms = [errors.mean(axis=0), predictions.var(axis=0).mean(axis=1), ((mean - y[fold.test]) ** 2).mean(axis=1), None, None]
+    terms = [
+        errors.mean(axis=0),
+        predictions.var(axis=0).mean(axis=1),
+        ((mean - y[fold.test]) ** 2).mean(axis=1),
+        None,
+        None,
+    ]
     if truth is not None:
-        bias, noise = ((mean - truth[fold.test]) ** 2).mean(axis=1), np.full(len(mean), ((y - truth)[fold.test] ** 2).mean())
+        bias, noise = (
+            ((mean - truth[fold.test]) ** 2).mean(axis=1),
+            np.full(len(mean), ((y - truth)[fold.test] ** 2).mean()),
+        )
         terms[2:] = bias + noise, bias, noise
     return BiasVariance(*(term if name or term is None else float(term[0]) for term in terms), name, values)  # type: ignore[call-arg]

@@ -13,11 +13,22 @@ Result = TypeVar("Result")
 
 
 class Runner(Protocol):
-    def __call__(self, function: Callable[[Any, Any], Any], shared: Any, tasks: Sequence[Any], deliver: Callable[[int, Any], None]) -> None:
+    def __call__(
+        self,
+        function: Callable[[Any, Any], Any],
+        shared: Any,
+        tasks: Sequence[Any],
+        deliver: Callable[[int, Any], None],
+    ) -> None:
         """Call `deliver(index, function(shared, task))` for each task, in any order. May raise `Stopped`."""
 
 
-def run_here(function: Callable[[Any, Any], Any], shared: Any, tasks: Sequence[Any], deliver: Callable[[int, Any], None]) -> None:
+def run_here(
+    function: Callable[[Any, Any], Any],
+    shared: Any,
+    tasks: Sequence[Any],
+    deliver: Callable[[int, Any], None],
+) -> None:
     threads.each(lambda index: deliver(index, function(shared, tasks[index])), range(len(tasks)))
 
 
@@ -60,4 +71,6 @@ def run_folds(
         if not threads.out_of_time():
             raise
     by_candidate = [results[start : start + n_folds] for start in range(0, len(tasks), n_folds)]
-    return [next((result for result in folds if isinstance(result, Failure)), folds) for folds in by_candidate]
+    return [
+        next((result for result in folds if isinstance(result, Failure)), folds) for folds in by_candidate
+    ]

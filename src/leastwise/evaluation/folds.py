@@ -20,7 +20,9 @@ def assign(n: int, count: int, seed: int = 0, groups: Array | None = None) -> Ar
         return random.permutation(n) % count
     codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)[1:]
     if len(sizes) < 2:
-        raise InputError("All rows are in one group, so none can be held out. Cross-validation needs two groups or more.")
+        raise InputError(
+            "All rows are in one group, so none can be held out. Cross-validation needs two groups or more."
+        )
     # Dealing the largest first, back and forth, balances the parts.
     shuffled = random.permutation(len(sizes))
     turn = np.empty(len(sizes), np.int64)
@@ -28,10 +30,14 @@ def assign(n: int, count: int, seed: int = 0, groups: Array | None = None) -> Ar
     return np.minimum(turn, 2 * count - 1 - turn)[codes]
 
 
-def make_folds(n: int, count: int, seed: int = 0, groups: Array | None = None, times: Array | None = None) -> list[Fold]:
+def make_folds(
+    n: int, count: int, seed: int = 0, groups: Array | None = None, times: Array | None = None
+) -> list[Fold]:
     """Seeded random folds, or with `times`, later stretches that are each predicted from all that came before."""
     if count < 2 or n < 2:
-        raise InputError(f"Cross-validation needs at least 2 folds and 2 rows, not {count} folds and n_samples={n}.")
+        raise InputError(
+            f"Cross-validation needs at least 2 folds and 2 rows, not {count} folds and n_samples={n}."
+        )
     if times is None:
         part = assign(n, min(count, n), seed, groups)
         return [Fold(np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in np.unique(part)]
@@ -45,5 +51,7 @@ def make_folds(n: int, count: int, seed: int = 0, groups: Array | None = None, t
     if groups is not None:
         folds = [Fold(train[~np.isin(groups[train], groups[test])], test) for train, test in folds]
         if not all(len(fold.train) for fold in folds):
-            raise InputError("Every earlier group also appears later, so rows cannot be held out by both group and time.")
+            raise InputError(
+                "Every earlier group also appears later, so rows cannot be held out by both group and time."
+            )
     return folds

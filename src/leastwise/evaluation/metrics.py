@@ -8,11 +8,15 @@ from leastwise.methods import weighted
 from leastwise.runtime.arrays import Array
 
 
-def _columns(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Array, Array, Array]:
+def _columns(
+    actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None
+) -> tuple[Array, Array, Array]:
     """Both as (rows, targets), and the weights as shares of their total."""
     first, second = (np.atleast_1d(np.asarray(values, float)) for values in (actual, predicted))
     if not first.size or len(first) != len(second) or first.size != second.size:
-        raise InputError(f"actual and predicted must have the same number of values, not {first.shape} and {second.shape}.")
+        raise InputError(
+            f"actual and predicted must have the same number of values, not {first.shape} and {second.shape}."
+        )
     weights = np.ones(len(first)) if sample_weight is None else np.asarray(sample_weight, float)
     if weights.shape != (len(first),) or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
         raise InputError("sample_weight must have one weight for each row, none negative and not all zero.")
@@ -65,4 +69,8 @@ def pearson(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | 
     """The correlation. It ignores scale and offset, and is undefined if either is constant."""
     first, second, shares = _columns(actual, predicted, sample_weight)
     first, second = first - weighted.mean(first, shares), second - weighted.mean(second, shares)
-    return float(np.clip(_ratio(shares @ (first * second), np.sqrt(shares @ first**2) * np.sqrt(shares @ second**2)), -1, 1))
+    return float(
+        np.clip(
+            _ratio(shares @ (first * second), np.sqrt(shares @ first**2) * np.sqrt(shares @ second**2)), -1, 1
+        )
+    )

@@ -23,12 +23,20 @@ def figure(value: Any, digits: int = 4) -> str:
         return f"{value:,}"
     if math.isnan(value):
         return "-"
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:#.{digits}g}".rstrip(".") if value else "0"
+    return (
+        f"{value:,.0f}"
+        if 10 ** (digits - 1) <= abs(value) < 1e12
+        else f"{value:#.{digits}g}".rstrip(".")
+        if value
+        else "0"
+    )
 
 
 def _cells(rows: Sequence[Mapping[str, Any]]) -> tuple[list[list[str]], list[bool]]:
     grid = [list(rows[0]), *([printable(figure(cell)) for cell in row.values()] for row in rows)]
-    return grid, [j > 0 and all(_NUMBER_START.match(line[j]) for line in grid[1:]) for j in range(len(grid[0]))]
+    return grid, [
+        j > 0 and all(_NUMBER_START.match(line[j]) for line in grid[1:]) for j in range(len(grid[0]))
+    ]
 
 
 def as_text(rows: Sequence[Mapping[str, Any]]) -> str:
@@ -37,7 +45,10 @@ def as_text(rows: Sequence[Mapping[str, Any]]) -> str:
     grid, right = _cells(rows)
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     return "\n".join(
-        "  ".join(cell.rjust(width) if flush else cell.ljust(width) for cell, width, flush in zip(line, widths, right, strict=True)).rstrip()
+        "  ".join(
+            cell.rjust(width) if flush else cell.ljust(width)
+            for cell, width, flush in zip(line, widths, right, strict=True)
+        ).rstrip()
         for line in grid
     )
 
@@ -49,7 +60,14 @@ def as_html(rows: Sequence[Mapping[str, Any]]) -> str:
 
     def line(cells: list[str], tag: str) -> str:
         sides = ("right" if flush else "left" for flush in right)
-        return "<tr>" + "".join(f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>' for cell, side in zip(cells, sides, strict=True)) + "</tr>"
+        return (
+            "<tr>"
+            + "".join(
+                f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>'
+                for cell, side in zip(cells, sides, strict=True)
+            )
+            + "</tr>"
+        )
 
     return f"<table><thead>{line(grid[0], 'th')}</thead><tbody>{''.join(line(cells, 'td') for cells in grid[1:])}</tbody></table>"
 

@@ -48,7 +48,9 @@ def fit_isotonic(x: Array, y: Array, weights: Array, increasing: bool | None = T
 
 
 @kernel
-def _pool(x: Array, order: Array, y: Array, weights: Array, uniform: bool, sign: float, pools: Array, ends: Array) -> int:
+def _pool(
+    x: Array, order: Array, y: Array, weights: Array, uniform: bool, sign: float, pools: Array, ends: Array
+) -> int:
     """`pools` is a stack of (weighted sum, weight), with targets measured from the first one."""
     n, count = len(x), 0
     total = weight = 0.0

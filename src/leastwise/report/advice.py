@@ -13,12 +13,21 @@ _WORTH_HAVING = 0.03
 
 def leading_columns(model: Model, found: Diagnostics, count: int = 5) -> dict[str, float]:
     floor = 0.01 * model.summary.estimate[model.leaderboard.metric]
-    return {name: rise for name, rise in list(found.importance.items())[:count] if rise > floor} if model.summary.beats_baseline else {}
+    return (
+        {name: rise for name, rise in list(found.importance.items())[:count] if rise > floor}
+        if model.summary.beats_baseline
+        else {}
+    )
 
 
 def next_steps(model: Model, found: Diagnostics) -> list[tuple[str, str]]:
     """Pairs of a heading and its reason, the most urgent first."""
-    steps = [_suspects(model, found), _too_wide(model), _no_signal(model) or _more_rows(model, found), _simpler_or_richer(model)]
+    steps = [
+        _suspects(model, found),
+        _too_wide(model),
+        _no_signal(model) or _more_rows(model, found),
+        _simpler_or_richer(model),
+    ]
     return [step for step in steps if step]
 
 
@@ -28,20 +37,29 @@ def _suspects(model: Model, found: Diagnostics) -> tuple[str, str] | None:
         return None
     names = twins[:3] or list(leading_columns(model, found, 2))
     what = "moves almost exactly with the target" if twins else "makes the predictions almost perfect"
-    return f"Check {listing(names)}.", f"This {what}. If it is only known after the fact, leave it out with --drop and fit again."
+    return (
+        f"Check {listing(names)}.",
+        f"This {what}. If it is only known after the fact, leave it out with --drop and fit again.",
+    )
 
 
 def _too_wide(model: Model) -> tuple[str, str] | None:
     width, rows = sum(max(len(column.levels) - 1, 1) for column in model.schema.columns), model.summary.rows
     if width < rows:
         return None
-    return "The table is wider than it is long.", f"With {width:,} columns and levels for {rows:,} rows, some will look useful by chance. Add rows or drop columns."
+    return (
+        "The table is wider than it is long.",
+        f"With {width:,} columns and levels for {rows:,} rows, some will look useful by chance. Add rows or drop columns.",
+    )
 
 
 def _no_signal(model: Model) -> tuple[str, str] | None:
     if model.summary.beats_baseline:
         return None
-    return "Look for other columns.", f"No method found a reliable link between these columns and {model.target.name} in {model.summary.rows:,} rows."
+    return (
+        "Look for other columns.",
+        f"No method found a reliable link between these columns and {model.target.name} in {model.summary.rows:,} rows.",
+    )
 
 
 def _more_rows(model: Model, found: Diagnostics) -> tuple[str, str] | None:
@@ -53,10 +71,16 @@ def _more_rows(model: Model, found: Diagnostics) -> tuple[str, str] | None:
     if gain > _WORTH_HAVING:
         if curve.values[-1] < model.summary.rows / 5:  # the curve stops too early to tell
             return None
-        return "More rows would help.", f"{change} cut the error by {gain:.0%}, and the curve is still falling."
+        return (
+            "More rows would help.",
+            f"{change} cut the error by {gain:.0%}, and the curve is still falling.",
+        )
     level = curve.train_error[-1] > 0.85 * curve.validation_error[-1]
     reason = "training error is nearly as high" if level else "what remains is mostly noise"
-    return "Better columns would help more than more rows.", f"{change} changed the error by {-gain:+.0%}, and {reason}."
+    return (
+        "Better columns would help more than more rows.",
+        f"{change} changed the error by {-gain:+.0%}, and {reason}.",
+    )
 
 
 def _simpler_or_richer(model: Model) -> tuple[str, str] | None:
@@ -65,10 +89,23 @@ def _simpler_or_richer(model: Model) -> tuple[str, str] | None:
     if not summary.beats_baseline:
         return None
     if len(board) == 1:
-        return "Try the other methods.", "Only one was asked for. Without --method, all are compared and blended."
+        return (
+            "Try the other methods.",
+            "Only one was asked for. Without --method, all are compared and blended.",
+        )
     if summary.simplest != BLEND and list(summary.weights) != [summary.simplest]:
         extra = errors[summary.simplest] / errors[summary.method] - 1 if errors[summary.method] else 0.0
-        return "A simpler model is nearly as good.", f"With --method {summary.simplest} alone, the error is {abs(extra):.0%} {'higher' if extra >= 0 else 'lower'}."
-    if "linear" in errors and errors["linear"] > (1 + _WORTH_HAVING) * errors[summary.method] and np.isfinite(errors["linear"]):
-        return "Keep the richer model.", f"A straight-line fit has an {board.metric.upper()} of {figure(errors['linear'])}, against {figure(errors[summary.method])}."
+        return (
+            "A simpler model is nearly as good.",
+            f"With --method {summary.simplest} alone, the error is {abs(extra):.0%} {'higher' if extra >= 0 else 'lower'}.",
+        )
+    if (
+        "linear" in errors
+        and errors["linear"] > (1 + _WORTH_HAVING) * errors[summary.method]
+        and np.isfinite(errors["linear"])
+    ):
+        return (
+            "Keep the richer model.",
+            f"A straight-line fit has an {board.metric.upper()} of {figure(errors['linear'])}, against {figure(errors[summary.method])}.",
+        )
     return None

@@ -52,9 +52,21 @@ def _charts(model: Model, found: Diagnostics) -> dict[str, Any]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the browser has the glyphs that Matplotlib's font may lack
         return {
-            "errors": [(title, _image(partial(draw, *pair))) for title, draw in (("Actual against predicted", charts.predicted_vs_actual), ("Misses by size of prediction", charts.residuals), ("Misses against a bell curve", charts.qq))],
-            "effects": [(effect.column.name, _image(partial(charts.effect, effect), 2.2)) for effect in found.effects],
-            "flexibility": [(method, _image(partial(charts.validation_curve, curve, metric=metric), 1.9)) for method, curve in found.flexibility.items()],
+            "errors": [
+                (title, _image(partial(draw, *pair)))
+                for title, draw in (
+                    ("Actual against predicted", charts.predicted_vs_actual),
+                    ("Misses by size of prediction", charts.residuals),
+                    ("Misses against a bell curve", charts.qq),
+                )
+            ],
+            "effects": [
+                (effect.column.name, _image(partial(charts.effect, effect), 2.2)) for effect in found.effects
+            ],
+            "flexibility": [
+                (method, _image(partial(charts.validation_curve, curve, metric=metric), 1.9))
+                for method, curve in found.flexibility.items()
+            ],
             "learning": found.learning and _image(partial(charts.learning_curve, found.learning)),
         }
 
@@ -63,7 +75,11 @@ def _worst_rows(model: Model, found: Diagnostics) -> list[dict[str, Any]]:
     misses, columns = found.forecast.prediction - found.actual, model.schema.columns
     shown = [model.schema.names.index(name) for name in list(found.importance)[:3]]
     return [
-        {"row": int(found.row_numbers[i]), "figures": [found.actual[i], found.forecast.prediction[i]], "cells": {columns[j].name: columns[j].write(found.raw[i, j]) for j in shown}}
+        {
+            "row": int(found.row_numbers[i]),
+            "figures": [found.actual[i], found.forecast.prediction[i]],
+            "cells": {columns[j].name: columns[j].write(found.raw[i, j]) for j in shown},
+        }
         for i in np.argsort(-np.abs(misses), kind="stable")[:10]
     ]
 
@@ -74,7 +90,13 @@ def _wrapped(line: str) -> str:
 
 
 def render(model: Model, found: Diagnostics) -> str:
-    pages = jinja2.Environment(loader=jinja2.PackageLoader("leastwise.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("leastwise.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
     pages.filters |= {"figure": figure, "percent": "{:.0%}".format}
     summary = model.summary
     return pages.get_template("report.html").render(
@@ -88,7 +110,8 @@ def render(model: Model, found: Diagnostics) -> str:
         what=wording.what_it_is(model),
         leading=advice.leading_columns(model, found),
         steps=advice.next_steps(model, found),
-        description=summary.description and (wording.description_title(model), list(map(_wrapped, summary.description.lines[:_MOST_LINES]))),
+        description=summary.description
+        and (wording.description_title(model), list(map(_wrapped, summary.description.lines[:_MOST_LINES]))),
         columns=wording.column_records(model)[:_MOST_COLUMNS],
         worst=_worst_rows(model, found),
         charts=_charts(model, found),

@@ -10,7 +10,14 @@ from leastwise.methods.trees.rules import Levels, write_left_test
 from leastwise.report.charts import BLUE, GREY, axes, literal
 
 
-def draw_tree(tree: Forest, names: Sequence[str], levels: Levels, leaf_text: Callable[[float], str], depth: int, ax: Axes | None) -> Axes:
+def draw_tree(
+    tree: Forest,
+    names: Sequence[str],
+    levels: Levels,
+    leaf_text: Callable[[float], str],
+    depth: int,
+    ax: Axes | None,
+) -> Axes:
     canvas, ends = axes(ax, "", ""), 0
 
     def place(node: int, level: int) -> float:

@@ -57,8 +57,17 @@ def description_title(model: Model) -> str:
 def model_record(model: Model) -> dict[str, Any]:
     summary = model.summary
     skipped = [{"method": method, "reason": reason} for method, reason in summary.leaderboard.skipped.items()]
-    own = {"leaderboard": summary.leaderboard.records(), "skipped": skipped, "metric": summary.leaderboard.metric}
-    return {"target": model.target.name} | asdict(summary) | own | {"holds_rows": model.holds_rows, "columns": column_records(model)}
+    own = {
+        "leaderboard": summary.leaderboard.records(),
+        "skipped": skipped,
+        "metric": summary.leaderboard.metric,
+    }
+    return (
+        {"target": model.target.name}
+        | asdict(summary)
+        | own
+        | {"holds_rows": model.holds_rows, "columns": column_records(model)}
+    )
 
 
 def model_text(model: Model) -> str:
@@ -73,13 +82,24 @@ def model_text(model: Model) -> str:
 def column_records(model: Model) -> list[dict[str, str]]:
     """What was done to each column."""
     records = []
-    for column, low, high, gaps in zip(model.schema.columns, model.domain.low, model.domain.high, model.domain.had_gaps, strict=True):
+    for column, low, high, gaps in zip(
+        model.schema.columns, model.domain.low, model.domain.high, model.domain.had_gaps, strict=True
+    ):
         if column.levels:
-            shown = ", ".join(level[:24] or "(empty)" for level in column.levels[:4]) + ", ..." * (len(column.levels) > 4)
+            shown = ", ".join(level[:24] or "(empty)" for level in column.levels[:4]) + ", ..." * (
+                len(column.levels) > 4
+            )
             detail = f"{len(column.levels):,} levels: {shown}"
         else:
-            detail = f"{column.write(low)} to {column.write(high)} {column.unit}".strip() + ", with gaps" * bool(gaps)
+            detail = (
+                f"{column.write(low)} to {column.write(high)} {column.unit}".strip()
+                + ", with gaps" * bool(gaps)
+            )
         if column.kind == "date":
-            detail += "; used as trend, weekday, month and hour" + (f"; read {column.date_order}" if column.date_order else "")
+            detail += "; used as trend, weekday, month and hour" + (
+                f"; read {column.date_order}" if column.date_order else ""
+            )
         records.append({"column": column.name, "kind": column.kind, "detail": detail})
-    return records + [{"column": name, "kind": "left out", "detail": why} for name, why in model.summary.left_out.items()]
+    return records + [
+        {"column": name, "kind": "left out", "detail": why} for name, why in model.summary.left_out.items()
+    ]

@@ -14,7 +14,9 @@ Kernel = Callable[..., Any]
 # Numba checks only a kernel's own file for staleness. The files that kernels elsewhere call into
 # are all in this package, so a digest of them goes into every cache entry's name.
 _SHARED_DIGEST = zlib.crc32(
-    b"".join(Path(__file__).with_name(name).read_bytes() for name in ("kernel.py", "simd.py", "primitives.py"))
+    b"".join(
+        Path(__file__).with_name(name).read_bytes() for name in ("kernel.py", "simd.py", "primitives.py")
+    )
 )
 
 

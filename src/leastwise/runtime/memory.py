@@ -18,4 +18,6 @@ def fits_in_memory(size: float) -> bool:
 def require_memory(size: float, what: str, remedy: str) -> None:
     if not fits_in_memory(size):
         free = available_bytes()
-        raise InputError(f"{what} needs about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. {remedy}")
+        raise InputError(
+            f"{what} needs about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. {remedy}"
+        )

@@ -155,7 +155,9 @@ def solve_small(factor: Array, size: int, vector: Array) -> None:
 @intrinsic
 def _fetch_and_add(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", address(context, builder, signature, args), ir.IntType(64)(1), "seq_cst")
+        return builder.atomic_rmw(
+            "add", address(context, builder, signature, args), ir.IntType(64)(1), "seq_cst"
+        )
 
     return types.int64(array, types.intp), generate
 
@@ -173,7 +175,9 @@ def _yield_core(_: Any) -> Any:
     name = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.IntType(32), []), name), [])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.IntType(32), []), name), []
+        )
 
     return types.void(), generate
 

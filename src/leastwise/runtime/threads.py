@@ -70,6 +70,11 @@ def _blas_libraries(with_scipy: bool) -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
+def _set_blas_threads(library: Any, threads: int) -> None:
+    # From version 3.8 threadpoolctl obeys only the first thread that ever asked, but any may be the last out.
+    getattr(library, "_real_set_num_threads", library.set_num_threads)(threads)
+
+
 class _BlasLimit:
     """BLAS's thread count is process-wide, so the first caller in sets it and the last one out restores it."""
 
@@ -81,19 +86,16 @@ class _BlasLimit:
     def enter(self) -> None:
         with self.lock:
             self.users += 1
-            if os.environ.get("OPENBLAS_NUM_THREADS") == "1" and sys.platform == "linux" and not self.before:
-                return
             for library in _blas_libraries("scipy.linalg" in sys.modules):
                 if library.filepath not in self.before:
                     self.before[library.filepath] = library, library.get_num_threads()
-                    library.set_num_threads(1)
+                    _set_blas_threads(library, 1)
 
     def leave(self) -> None:
         with self.lock:
             self.users -= 1
             while not self.users and self.before:
-                library, threads = self.before.popitem()[1]
-                library.set_num_threads(threads)
+                _set_blas_threads(*self.before.popitem()[1])
 
 
 _blas = _BlasLimit()

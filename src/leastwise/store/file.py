@@ -17,15 +17,32 @@ FORMAT, VERSION = "leastwise model", 1
 MANIFEST, ARRAYS = "manifest.json", "arrays.bin"
 MOST_BYTES = {MANIFEST: 2**28, ARRAYS: 2**33}
 # What damage to the archive, or nonsense in the manifest, can raise.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, TypeError, ValueError, AttributeError, OverflowError, RuntimeError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    OverflowError,
+    RuntimeError,
+)
 
 
 def write_file(root: Any, path: PathLike) -> None:
     packer = Packer()
     packer.pack(root)
-    manifest = json.dumps({"format": FORMAT, "version": VERSION, "objects": packer.objects}, allow_nan=False, separators=(",", ":"))
+    manifest = json.dumps(
+        {"format": FORMAT, "version": VERSION, "objects": packer.objects},
+        allow_nan=False,
+        separators=(",", ":"),
+    )
     if packer.size > MOST_BYTES[ARRAYS] or len(manifest) > MOST_BYTES[MANIFEST]:
-        raise InputError(f"The model is larger than a model file's limit of {MOST_BYTES[ARRAYS] // 2**30} GiB.")
+        raise InputError(
+            f"The model is larger than a model file's limit of {MOST_BYTES[ARRAYS] // 2**30} GiB."
+        )
     with write_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), manifest, zipfile.ZIP_DEFLATED, 1)
         with archive.open(zipfile.ZipInfo(ARRAYS), "w", force_zip64=packer.size >= 2**31) as arrays:
@@ -46,7 +63,9 @@ def read_file(path: PathLike) -> Any:
             if manifest["format"] != FORMAT:
                 raise ValueError("another format")
             if manifest["version"] != VERSION:
-                raise InputError(f"{path} has format version {manifest['version']}, and this release reads version {VERSION}. Upgrade leastwise.")
+                raise InputError(
+                    f"{path} has format version {manifest['version']}, and this release reads version {VERSION}. Upgrade leastwise."
+                )
             root = unpack(manifest["objects"], _read_block(archive, path))
         if manifest["objects"][-1]["kind"] == "Model":
             root.check()
@@ -60,7 +79,9 @@ def read_file(path: PathLike) -> Any:
 
 
 def damaged(path: PathLike, cause: Exception) -> ModelFileError:
-    return ModelFileError(f"{path} is damaged or is not a leastwise model file ({cause}). Restore it, or fit the model again.")
+    return ModelFileError(
+        f"{path} is damaged or is not a leastwise model file ({cause}). Restore it, or fit the model again."
+    )
 
 
 def _read_block(archive: zipfile.ZipFile, path: PathLike) -> Any:

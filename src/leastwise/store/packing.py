@@ -13,7 +13,19 @@ from leastwise.errors import InputError, ModelFileError
 from leastwise.methods.state import require
 from leastwise.store.kinds import KINDS, class_of
 
-_DTYPES = ("float64", "float32", "int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8", "bool")
+_DTYPES = (
+    "float64",
+    "float32",
+    "int64",
+    "int32",
+    "int16",
+    "int8",
+    "uint64",
+    "uint32",
+    "uint16",
+    "uint8",
+    "bool",
+)
 _ALIGNMENT = 16
 
 
@@ -38,24 +50,41 @@ class Packer:
         if isinstance(value, dict):
             return {"dict": [[self.pack(key), self.pack(item)] for key, item in value.items()]}
         if id(value) not in self._known:
-            self._known[id(value)] = self._array(value) if isinstance(value, np.ndarray) else self._object(value), value
+            self._known[id(value)] = (
+                self._array(value) if isinstance(value, np.ndarray) else self._object(value),
+                value,
+            )
         return self._known[id(value)][0]
 
     def _array(self, array: Any) -> Any:
         if array.dtype.kind in "OU":
-            return {"texts": self.pack(array.ravel().tolist()), "shape": array.shape, "fixed": array.dtype.kind == "U"}
+            return {
+                "texts": self.pack(array.ravel().tolist()),
+                "shape": array.shape,
+                "fixed": array.dtype.kind == "U",
+            }
         if array.dtype.name not in _DTYPES:
             raise InputError(f"A model file cannot hold an array of {array.dtype}.")
         start, padding = self.size, -array.nbytes % _ALIGNMENT
-        self.chunks += [np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8), bytes(padding)]
+        self.chunks += [
+            np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8),
+            bytes(padding),
+        ]
         self.size += array.nbytes + padding
         return {"array": start, "dtype": array.dtype.name, "shape": array.shape}
 
     def _object(self, value: Any) -> Any:
         kind = type(value)
         if not is_dataclass(value) or KINDS.get(kind.__name__) != kind.__module__:
-            raise InputError(f"A model file holds only leastwise's own data, so it cannot hold a {kind.__module__}.{kind.__name__}.")
-        self.objects.append({"kind": kind.__name__, "fields": {field.name: self.pack(getattr(value, field.name)) for field in fields(value)}})
+            raise InputError(
+                f"A model file holds only leastwise's own data, so it cannot hold a {kind.__module__}.{kind.__name__}."
+            )
+        self.objects.append(
+            {
+                "kind": kind.__name__,
+                "fields": {field.name: self.pack(getattr(value, field.name)) for field in fields(value)},
+            }
+        )
         return {"object": len(self.objects) - 1}
 
 
@@ -72,9 +101,18 @@ def unpack(objects: list[dict[str, Any]], block: Any) -> Any:
             require(0 <= value["object"] < len(built), "object order")
             return built[value["object"]]
         if "array" in value:
-            require(value["dtype"] in _DTYPES and value["array"] % _ALIGNMENT == 0 and min(value["shape"], default=0) >= 0, "array")
+            require(
+                value["dtype"] in _DTYPES
+                and value["array"] % _ALIGNMENT == 0
+                and min(value["shape"], default=0) >= 0,
+                "array",
+            )
             dtype = np.dtype(value["dtype"]).newbyteorder("<")
-            return np.frombuffer(block, dtype, math.prod(value["shape"]), value["array"]).reshape(value["shape"]).astype(value["dtype"], copy=False)
+            return (
+                np.frombuffer(block, dtype, math.prod(value["shape"]), value["array"])
+                .reshape(value["shape"])
+                .astype(value["dtype"], copy=False)
+            )
         if "texts" in value:
             return np.array(read(value["texts"]), str if value["fixed"] else object).reshape(value["shape"])
         if "tuple" in value:
@@ -85,9 +123,13 @@ def unpack(objects: list[dict[str, Any]], block: Any) -> Any:
         kind = class_of(entry["kind"])
         values = {name: read(value) for name, value in entry["fields"].items()}
         hints = _hints(kind)
-        if values.keys() != hints.keys() or not all(_conforms(value, hints[name]) for name, value in values.items()):
+        if values.keys() != hints.keys() or not all(
+            _conforms(value, hints[name]) for name, value in values.items()
+        ):
             raise ModelFileError(f"a {entry['kind']} with the wrong fields")
-        built.append(kind(**{name: float(value) if hints[name] is float else value for name, value in values.items()}))
+        built.append(
+            kind(**{name: float(value) if hints[name] is float else value for name, value in values.items()})
+        )
     return built[-1]
 
 
@@ -105,5 +147,7 @@ def _conforms(value: Any, hint: Any) -> bool:
     if origin in (tuple, list):
         return isinstance(value, origin) and all(_conforms(item, parts[0]) for item in value)
     if origin is dict:
-        return isinstance(value, dict) and all(isinstance(key, str) and _conforms(item, parts[1]) for key, item in value.items())
+        return isinstance(value, dict) and all(
+            isinstance(key, str) and _conforms(item, parts[1]) for key, item in value.items()
+        )
     return hint is Any or isinstance(value, float | int if hint is float else hint)

@@ -19,7 +19,9 @@ _CLOCK = re.compile(
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/](\d\d?)|[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?|(\d\d)(\d\d))")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)")
 _MONTH_YEAR = re.compile(r"(\d\d?)/(\d{4})")
-_NAMED_MONTH = re.compile(r"(?=.*\b(?:\d*)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(?=.*(?:\d{4}|\d\D+\d\d|-\d\d$))")
+_NAMED_MONTH = re.compile(
+    r"(?=.*\b(?:\d*)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(?=.*(?:\d{4}|\d\D+\d\d|-\d\d$))"
+)
 _PROBE = 50
 
 
@@ -29,7 +31,9 @@ def is_temporal(cells: Any) -> bool:
 
 def _days(year: int, month: int, day: int) -> float:
     try:
-        return date(year if year > 99 else year + (1900 if year > 68 else 2000), month, day).toordinal() - _EPOCH
+        return (
+            date(year if year > 99 else year + (1900 if year > 68 else 2000), month, day).toordinal() - _EPOCH
+        )
     except ValueError:
         return np.nan
 
@@ -94,14 +98,21 @@ class Dates:
     def are_likely(cells: Any) -> bool:
         if is_temporal(cells):
             return True
-        keys = [key for text in distinct(cells.drop_null()[:1000])[0][:_PROBE].to_pylist() if (key := folded(text)) not in MISSING]
+        keys = [
+            key
+            for text in distinct(cells.drop_null()[:1000])[0][:_PROBE].to_pylist()
+            if (key := folded(text)) not in MISSING
+        ]
         return 2 * sum(not np.isnan(_read(key)).all() for key in keys) > len(keys)
 
     @property
     def order(self) -> str | None:
         """ "day-first" or "month-first" if the cells show it, "either" or "both" if they can't, and None if it doesn't matter."""
         unreadable = np.isnan(self.both)
-        day_first, month_first = (unreadable[:, 1] & ~unreadable[:, 0]).any(), (unreadable[:, 0] & ~unreadable[:, 1]).any()
+        day_first, month_first = (
+            (unreadable[:, 1] & ~unreadable[:, 0]).any(),
+            (unreadable[:, 0] & ~unreadable[:, 1]).any(),
+        )
         if day_first or month_first:
             return "both" if day_first and month_first else "day-first" if day_first else "month-first"
         return "either" if (np.abs(self.both[:, 0] - self.both[:, 1]) > 0).any() else None

@@ -25,7 +25,11 @@ _SNIFFED_LINES = 40
 
 
 def _connect() -> Any:
-    settings = {"threads": threads.count(), "autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    settings = {
+        "threads": threads.count(),
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+    }
     return duckdb.connect(config=settings)  # type: ignore[arg-type]
 
 
@@ -62,12 +66,19 @@ def _separator(file: TextFile, head: list[str]) -> str | None:
     """None if the file has a single column, or aligned ones."""
     lines = [line for line in head if line.strip() and not line.startswith("#")][:_SNIFFED_LINES] or head
     marks = [mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) > len(lines)]
-    if len(marks) < 2 or marks[-1] == "," and all(re.search(r"\d,\d", line) for line in lines if "," in line) and len(marks) == 2:
+    if (
+        len(marks) < 2
+        or (marks[-1] == ","
+        and all(re.search(r"\d,\d", line) for line in lines if "," in line)
+        and len(marks) == 2)
+    ):
         return marks[0] if marks else None  # nothing to sniff: decimal commas are not separators
     sample = file.scratch("sample")
     sample.write_text("".join(lines), encoding="utf-8")
     with _connect() as connection:
-        query = f"SELECT Delimiter FROM sniff_csv({_literal_path(sample)}, all_varchar=true, ignore_errors=true)"
+        query = (
+            f"SELECT Delimiter FROM sniff_csv({_literal_path(sample)}, all_varchar=true, ignore_errors=true)"
+        )
         return str(connection.sql(query).fetchone()[0])
 
 
@@ -75,13 +86,21 @@ def _aligned(file: TextFile, head: list[str]) -> bool:
     """If runs of spaces separate the columns, rewrite them as tabs."""
     lines = [line.strip() for line in head if line.strip() and not line.startswith("#")]
     lines = lines[len(lines) // 2 :]
-    for cell in (r'"[^"]*"|\S+', r"\S+(?: \S+)*"):  # a cell may hold single spaces only if wider gaps separate
+    for cell in (
+        r'"[^"]*"|\S+',
+        r"\S+(?: \S+)*",
+    ):  # a cell may hold single spaces only if wider gaps separate
         counts = {len(re.findall(cell, line)) for line in lines}
         wide = {len(re.findall(r"\S+(?: \S+)*", line)) for line in [*lines, *head[:1]]}
         if len(counts) == 1 and min(counts) > 1:
             pattern = re.compile(r"\S+(?: \S+)*" if len(wide) == 1 and min(wide) > 1 else cell)
             with file.lines() as text:
-                file.rewrite("\t".join(pattern.findall(line.replace("# ", "#", 1))) + "\n" if line[0] != "#" or len(pattern.findall(line[1:])) == min(counts) else "\n" for line in text)
+                file.rewrite(
+                    "\t".join(pattern.findall(line.replace("# ", "#", 1))) + "\n"
+                    if line[0] != "#" or len(pattern.findall(line[1:])) == min(counts)
+                    else "\n"
+                    for line in text
+                )
             return True
     return False
 
@@ -107,21 +126,35 @@ def open_delimited(file: TextFile, name: str, dialect: Dialect, expected: Sequen
     header = find_header(grid, expected)
     check_width(len(header.names), name)
     sample = [row for row in grid[header.first_data_row :] if len(row) == len(header.names)]
-    with_commas = dialect.decimal == "comma" or any(_COMMA_NUMBER.search(cell) for row in sample[:50] for cell in row if "," in cell)
-    columns = list(zip(*sample[:: max(len(sample) * len(header.names) // 4000, 1)], strict=True)) or [()] * len(header.names)
-    numeric = [not with_commas and any(cells) and all(map(_PLAIN_NUMBER.fullmatch, cells)) for cells in columns]
-    kept = [j for j, cells in enumerate(columns) if not header.blank[j] or any(row[j].strip() for row in sample) or len(head) == SAMPLE_ROWS]
+    with_commas = dialect.decimal == "comma" or any(
+        _COMMA_NUMBER.search(cell) for row in sample[:50] for cell in row if "," in cell
+    )
+    columns = list(zip(*sample[:: max(len(sample) * len(header.names) // 4000, 1)], strict=True)) or [
+        ()
+    ] * len(header.names)
+    numeric = [
+        not with_commas and any(cells) and all(map(_PLAIN_NUMBER.fullmatch, cells)) for cells in columns
+    ]
+    kept = [
+        j
+        for j, cells in enumerate(columns)
+        if not header.blank[j] or any(row[j].strip() for row in sample) or len(head) == SAMPLE_ROWS
+    ]
     skip = line_after[header.first_data_row]
     if spaced or any('"' in line for line in head[: max(skip - 1, 0)]):
         with file.lines() as lines:
             rows = csv.reader(islice(lines, skip, None), delimiter=separator, skipinitialspace=True)
-            file.rewrite(separator.join('"' + cell.replace('"', '""') + '"' for cell in row) + "\n" for row in rows)
+            file.rewrite(
+                separator.join('"' + cell.replace('"', '""') + '"' for cell in row) + "\n" for row in rows
+            )
         skip = 0
     elif skip:
         skip = header.first_data_row
 
     def query(typed: bool, ragged: bool) -> str:
-        kinds = ", ".join(f"'c{j}': '{'DOUBLE' if typed and plain else 'VARCHAR'}'" for j, plain in enumerate(numeric))
+        kinds = ", ".join(
+            f"'c{j}': '{'DOUBLE' if typed and plain else 'VARCHAR'}'" for j, plain in enumerate(numeric)
+        )
         return (
             f"SELECT {', '.join(f'c{j}' for j in kept)} FROM read_csv({_literal_path(file.path)}, auto_detect=false, header=false, "
             f"skip={skip}, delim={_quoted(separator)}, quote='\"', escape='\"', compression='none', columns={{{kinds}}}, "
@@ -167,8 +200,14 @@ def tidy_rows(table: Any, name: str) -> Any:
     blank = None
     for position, cells in enumerate(table.columns):
         text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
-        if text and cells.nbytes > MOST_CELL_CHARACTERS and (pc.max(pc.binary_length(cells)).as_py() or 0) > MOST_CELL_CHARACTERS:
-            raise InputError(f"{name}: a cell in {table.column_names[position]!r} is longer than the limit of {MOST_CELL_CHARACTERS:,} bytes.")
+        if (
+            text
+            and cells.nbytes > MOST_CELL_CHARACTERS
+            and (pc.max(pc.binary_length(cells)).as_py() or 0) > MOST_CELL_CHARACTERS
+        ):
+            raise InputError(
+                f"{name}: a cell in {table.column_names[position]!r} is longer than the limit of {MOST_CELL_CHARACTERS:,} bytes."
+            )
     for position in reversed(range(table.num_columns)):
         cells = table.column(position)
         empty = cells.is_null()
@@ -187,14 +226,20 @@ def open_json_lines(file: TextFile, name: str) -> Source:
     where = _literal_path(file.path)
     try:
         with _connect() as connection:
-            keys = connection.sql(f"SELECT * FROM read_json({where}, sample_size=-1, maximum_depth=1, records=true, map_inference_threshold=-1, field_appearance_threshold=0)").columns
+            keys = connection.sql(
+                f"SELECT * FROM read_json({where}, sample_size=-1, maximum_depth=1, records=true, map_inference_threshold=-1, field_appearance_threshold=0)"
+            ).columns
     except duckdb.Error as error:
-        raise InputError(f"Cannot read {name} as JSON Lines, one object a line. {_explain(error).replace(str(file.path), name)}") from error
+        raise InputError(
+            f"Cannot read {name} as JSON Lines, one object a line. {_explain(error).replace(str(file.path), name)}"
+        ) from error
     kinds = ", ".join(f"{_quoted(key)}: 'VARCHAR'" for key in keys)
     names = unique_names(keys)
 
     def scan(_: bool) -> Iterator[Any]:
-        for table in _batches(f"SELECT * FROM read_json({_literal_path(file.path)}, columns={{{kinds}}})", len(keys)):
+        for table in _batches(
+            f"SELECT * FROM read_json({_literal_path(file.path)}, columns={{{kinds}}})", len(keys)
+        ):
             yield tidy_rows(table.rename_columns(names), name)
 
     return Source(name, names, scan)

@@ -17,7 +17,14 @@ from leastwise.runtime.arrays import Array, Flags, Floats, Ints, for_kernel
 from leastwise.runtime.kernel import kernel
 from leastwise.table.schema import CATEGORY, DATE, Schema
 
-TREES, RANKED, LINEAR, INDICATORS, SMOOTH, NOTHING = "trees", "ranked", "linear", "indicators", "smooth", "nothing"
+TREES, RANKED, LINEAR, INDICATORS, SMOOTH, NOTHING = (
+    "trees",
+    "ranked",
+    "linear",
+    "indicators",
+    "smooth",
+    "nothing",
+)
 PARTS = ("", "weekday", "month", "hour")
 _WHOLE, _WEEKDAY, _MONTH, _HOUR = range(4)
 KEEP, GAP, EQUALS, LOOKUP, STRAIGHTEN = range(5)
@@ -84,7 +91,9 @@ class Encoder:
             column = schema.columns[source]
             if operation == LOOKUP:
                 effects = self.lookups[int(a) : int(a + b)]
-                listed = ", ".join(f"{column.write(code)}: {effect:.8g}" for code, effect in enumerate(effects[:most]))
+                listed = ", ".join(
+                    f"{column.write(code)}: {effect:.8g}" for code, effect in enumerate(effects[:most])
+                )
                 lines.append(f"{name} is {listed}{', ...' if b > most else ''}; 0 for any other.")
             elif operation == KEEP and gaps[source] and fill == fill:
                 lines.append(f"A missing {name} counts as {fill:.10g}.")
@@ -96,13 +105,18 @@ class Encoder:
 
     def check(self, n_columns: int) -> None:
         size = self.categorical.size
-        require((self.steps.shape, self.numbers.shape, self.categorical.shape) == ((size, 3), (size, 5), (size,)), "encoder")
+        require(
+            (self.steps.shape, self.numbers.shape, self.categorical.shape) == ((size, 3), (size, 5), (size,)),
+            "encoder",
+        )
         require(indexes_into(self.steps[:, 0], n_columns) and self.lookups.ndim == 1, "encoder columns")
         start, count = self.numbers[self.steps[:, 2] == LOOKUP, :2].T
         require(((start >= 0) & (count >= 0) & (start + count <= len(self.lookups))).all(), "encoder tables")
 
 
-def learn_encoder(view: str, schema: Schema, raw: Array, y: Array, weights: Array, seed: int = 0) -> tuple[Encoder, Array]:
+def learn_encoder(
+    view: str, schema: Schema, raw: Array, y: Array, weights: Array, seed: int = 0
+) -> tuple[Encoder, Array]:
     """The encoder, and these rows encoded. A row's own target never enters its encoded level.
 
     RANKED is TREES with every category replaced by its effect on the target, and INDICATORS is
@@ -124,10 +138,16 @@ def learn_encoder(view: str, schema: Schema, raw: Array, y: Array, weights: Arra
             continue
         most = _MOST_INDICATORS.get(view, 0)
         counts = np.bincount(codes, minlength=size)
-        levels = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= (1 if view in _IN_OWN_UNITS else 4))]
+        levels = np.argsort(-counts, kind="stable")[
+            : np.count_nonzero(counts >= (1 if view in _IN_OWN_UNITS else 4))
+        ]
         # The commonest level is the reference of a linear model, and half of a pair says all there is.
-        for level in levels[int(view in _IN_OWN_UNITS or size == 2) : most if size <= most or view == SMOOTH else 0]:
-            features.append(_Feature(source, _WHOLE, EQUALS, level, fill=0.0, scale=1.5 if view == SMOOTH else 1.0))
+        for level in levels[
+            int(view in _IN_OWN_UNITS or size == 2) : most if size <= most or view == SMOOTH else 0
+        ]:
+            features.append(
+                _Feature(source, _WHOLE, EQUALS, level, fill=0.0, scale=1.5 if view == SMOOTH else 1.0)
+            )
         if size > most:
             effects, own = level_means(codes, size, y, weights, seed + source)
             scale = 1 / (own.std() + 0.1 * y.std() or 1) if view == SMOOTH else 1.0
@@ -137,7 +157,9 @@ def learn_encoder(view: str, schema: Schema, raw: Array, y: Array, weights: Arra
     features = features or [_Feature(0, _WHOLE, GAP, scale=0.0)]
     encoder = Encoder.of(features, np.concatenate(lookups), np.isin(np.arange(len(features)), native))
     untouched = view in (TREES, RANKED) or not np.isnan(raw.sum())
-    same = len(features) == raw.shape[1] and all(f[:3] == (j, _WHOLE, KEEP) and f[6:] == (0, 1) for j, f in enumerate(features))
+    same = len(features) == raw.shape[1] and all(
+        f[:3] == (j, _WHOLE, KEEP) and f[6:] == (0, 1) for j, f in enumerate(features)
+    )
     X = raw if same and untouched else encoder(raw)
     for j, own in own_effects.items():
         X[:, j] = own
@@ -176,27 +198,38 @@ def _straightened(feature: _Feature, values: Array, low: float, high: float) -> 
     """Of the column itself and some inverse hyperbolic sines of it, take the one nearest to a bell shape."""
     sample = np.append(values[:: max(len(values) // _SAMPLE, 1)], [low, high])
     spread = sample.std()
-    shapes = [(np.median(sample), spread * 0.3)] + [(end, spread * bend) for end in (low, high) for bend in (1.0, 0.3, 0.1, 0.02)]
+    shapes = [(np.median(sample), spread * 0.3)] + [
+        (end, spread * bend) for end in (low, high) for bend in (1.0, 0.3, 0.1, 0.02)
+    ]
     a, b = np.array(shapes).T[:, :, None]
     trials = np.vstack([sample - low, np.arcsinh((sample - a) / b)])
     centres, spreads = trials.mean(axis=1), trials.std(axis=1)
     scores = (trials - centres[:, None]) / spreads[:, None]
     squares = scores * scores
-    oddness = np.abs((squares * scores).mean(axis=1)) + 0.1 * np.maximum((squares * squares).mean(axis=1) - 3, 0)
+    oddness = np.abs((squares * scores).mean(axis=1)) + 0.1 * np.maximum(
+        (squares * squares).mean(axis=1) - 3, 0
+    )
     oddness[0] -= 0.5  # the column as it is, unless it is clearly skewed
     best = int(np.argmin(np.round(oddness, 6)))
     if best:
         feature = feature._replace(operation=STRAIGHTEN, a=shapes[best - 1][0], b=shapes[best - 1][1])
     centre = centres[best] + (0 if best else low)
     # A rare flag would otherwise lie dozens of deviations from everything else.
-    return feature._replace(fill=centre, centre=centre, scale=1 / max(spreads[best], np.ptp(trials[best]) / 10))
+    return feature._replace(
+        fill=centre, centre=centre, scale=1 / max(spreads[best], np.ptp(trials[best]) / 10)
+    )
 
 
 @kernel
 def _encode(raw: Array, steps: Array, numbers: Array, lookups: Array, out: Array) -> None:
     for i in range(len(raw)):
         for j in range(len(steps)):
-            value, part, operation, a = raw[i, np.uint32(steps[j, 0])], steps[j, 1], steps[j, 2], numbers[j, _A]
+            value, part, operation, a = (
+                raw[i, np.uint32(steps[j, 0])],
+                steps[j, 1],
+                steps[j, 2],
+                numbers[j, _A],
+            )
             if part != _WHOLE and value == value:
                 day = np.int64(np.floor(value + 1e-9))
                 if part == _WEEKDAY:
@@ -216,4 +249,6 @@ def _encode(raw: Array, steps: Array, numbers: Array, lookups: Array, out: Array
             elif operation == STRAIGHTEN:
                 value = (value - a) / numbers[j, _B]
                 value = np.copysign(np.log(abs(value) + np.sqrt(min(value * value, 1e300) + 1)), value)
-            out[i, j] = ((value if value == value else numbers[j, _FILL]) - numbers[j, _CENTRE]) * numbers[j, _SCALE]
+            out[i, j] = ((value if value == value else numbers[j, _FILL]) - numbers[j, _CENTRE]) * numbers[
+                j, _SCALE
+            ]

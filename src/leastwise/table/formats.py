@@ -1,6 +1,7 @@
 """Spreadsheets, Parquet, ARFF and data frames."""
 
 import datetime
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,41 +47,46 @@ def open_spreadsheet(path: Path, name: str, sheet: str | None, expected: Sequenc
     except CalamineError as error:
         raise InputError(f"Cannot read {name} as a spreadsheet: {error}.") from error
     headers: dict[str, Header] = {
-        title: find_header([list(map(_cell_text, row)) for row in rows[:SAMPLE_ROWS]], expected) for title, rows in grids.items()
+        title: find_header([list(map(_cell_text, row)) for row in rows[:SAMPLE_ROWS]], expected)
+        for title, rows in grids.items()
     }
     keys = set(map(name_key, expected))
-    fitting = [title for title, header in headers.items() if keys <= set(map(name_key, header.names))] or list(headers)
+    fitting = [
+        title for title, header in headers.items() if keys <= set(map(name_key, header.names))
+    ] or list(headers)
     if len(fitting) != 1:
-        raise InputError(f"{name} has data in the sheets {listing(fitting)}. Choose one with --sheet." if fitting else f"{name} is empty.")
+        raise InputError(
+            f"{name} has data in the sheets {listing(fitting)}. Choose one with --sheet."
+            if fitting
+            else f"{name} is empty."
+        )
     header = headers[fitting[0]]
     rows = grids[fitting[0]][header.first_data_row :]
     columns = {title: _sheet_column([row[j] for row in rows]) for j, title in enumerate(header.names)}
     named = zip(columns.items(), header.blank, strict=True)
-    table = pa.table({title: cells for (title, cells), blank in named if not (blank and cells.null_count == len(cells))})
+    table = pa.table(
+        {title: cells for (title, cells), blank in named if not (blank and cells.null_count == len(cells))}
+    )
     return Source.of(name, tidy_rows(table, name))
 
 
 def open_arff(file: TextFile, name: str) -> Source:
-    from scipy.io import arff
+    import arff
 
+    with file.lines() as lines:  # the library has no dates, and we read those from text anyway
+        text = re.sub(
+            r"""(?im)^(@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*$""", r"\1string", lines.read()
+        )
     try:
-        with file.lines() as lines:
-            # SciPy holds nominal values as ASCII.
-            escaped = (line.encode("ascii", "backslashreplace").decode() for line in lines)
-            file.rewrite(escaped)
-        with file.lines() as lines:
-            records, meta = arff.loadarff(lines)
-    except (arff.ArffError, ValueError, NotImplementedError, StopIteration, IndexError) as error:
-        raise InputError(f"Cannot read {name} as ARFF: {str(error) or 'it has no @data line'}.") from error
-
-    def restore(text: bytes) -> str:
-        return text.decode("raw_unicode_escape") if b"\\x" not in text else text.decode("unicode_escape")
-
+        found = arff.loads(text)
+    except (arff.ArffException, ValueError) as error:
+        raise InputError(f"Cannot read {name} as ARFF: {error}") from error
+    columns = [pa.array([row[j] for row in found["data"]]) for j in range(len(found["attributes"]))]
     columns = [
-        pa.array(list(map(restore, records[title])), pa.string()).dictionary_encode() if kind == "nominal" else pa.array(records[title])
-        for title, kind in zip(meta.names(), meta.types(), strict=True)
+        cells.dictionary_encode() if isinstance(kind, list) else cells
+        for cells, (_, kind) in zip(columns, found["attributes"], strict=True)
     ]
-    return Source.of(name, pa.table(columns, unique_names(restore(title.encode()) for title in meta.names())))
+    return Source.of(name, pa.table(columns, unique_names(title for title, _ in found["attributes"])))
 
 
 @dataclass(frozen=True)
@@ -94,7 +100,9 @@ class RowGroup:
         import pyarrow.parquet as pq
 
         try:
-            with pq.ParquetFile(self.path, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True) as file:
+            with pq.ParquetFile(
+                self.path, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
+            ) as file:
                 order = None if file.schema_arrow.names == self.stored else self.stored
                 size = max(BATCH_CELLS // len(self.names), 1)
                 for batch in file.iter_batches(size, [self.index], order, use_threads=False):
@@ -108,7 +116,9 @@ def read_part(part: Any) -> Iterator[Any]:
     if isinstance(part, RowGroup):
         return part.batches()
     if not isinstance(part, Source):
-        part = Source.of("the table", arrow_table(part.compute() if hasattr(part, "__dask_graph__") else part))
+        part = Source.of(
+            "the table", arrow_table(part.compute() if hasattr(part, "__dask_graph__") else part)
+        )
     return part.scan(False)
 
 
@@ -123,11 +133,19 @@ def open_parquet(paths: Sequence[Path], name: str) -> Source:
                 schema, metadata = file.schema_arrow, file.metadata
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{path} is damaged or is not Parquet: {str(error).splitlines()[0]}") from error
-        schema = pa.schema([field for field in schema if not field.name.startswith("__index_level_") and field.name != "__null_dask_index__"])
+        schema = pa.schema(
+            [
+                field
+                for field in schema
+                if not field.name.startswith("__index_level_") and field.name != "__null_dask_index__"
+            ]
+        )
         first = schema if first is None else first
         require_same_columns(_described(schema), _described(first), path, paths[0])
         for index in range(metadata.num_row_groups):
-            groups.append((rows, RowGroup(str(path.absolute()), index, first.names, unique_names(first.names))))
+            groups.append(
+                (rows, RowGroup(str(path.absolute()), index, first.names, unique_names(first.names)))
+            )
             rows += metadata.row_group(index).num_rows
     assert first is not None
     names, empty = unique_names(first.names), first.empty_table()
@@ -143,7 +161,12 @@ def open_parquet(paths: Sequence[Path], name: str) -> Source:
 
 def _described(schema: Any) -> list[str]:
     def family(kind: Any) -> str:
-        numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind) or pa.types.is_null(kind)
+        numeric = (
+            pa.types.is_integer(kind)
+            or pa.types.is_floating(kind)
+            or pa.types.is_decimal(kind)
+            or pa.types.is_null(kind)
+        )
         return "number" if numeric else "date" if pa.types.is_temporal(kind) else "text"
 
     return [f"{field.name} ({family(field.type)})" for field in schema]
@@ -161,16 +184,25 @@ def arrow_table(frame: Any) -> Any:
     elif hasattr(frame, "iloc"):  # one row, as a Series
         pairs = [(title, [cell]) for title, cell in frame.items()]
     elif hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "collect"):
-        table = frame if isinstance(frame, pa.Table) else pa.table(frame.collect() if hasattr(frame, "collect") else frame)
+        table = (
+            frame
+            if isinstance(frame, pa.Table)
+            else pa.table(frame.collect() if hasattr(frame, "collect") else frame)
+        )
         return table.rename_columns(unique_names(table.column_names))
     elif isinstance(frame, Mapping):
         pairs = [(title, cells if np.ndim(cells) else [cells]) for title, cells in frame.items()]
     elif isinstance(frame, Sequence) and frame and isinstance(frame[0], Mapping):
-        pairs = [(title, [record.get(title) for record in frame]) for title in dict.fromkeys(key for record in frame for key in record)]
+        pairs = [
+            (title, [record.get(title) for record in frame])
+            for title in dict.fromkeys(key for record in frame for key in record)
+        ]
     elif np.ndim(frame) == 2:
         pairs = [("", cells) for cells in np.asarray(frame).T]
     else:
-        raise InputError(f"Expected a path, or a pandas, Polars or Arrow table, but got {type(frame).__name__}.")
+        raise InputError(
+            f"Expected a path, or a pandas, Polars or Arrow table, but got {type(frame).__name__}."
+        )
     columns = [arrow_column(cells) for _, cells in pairs]
     if len(set(map(len, columns))) > 1:
         raise InputError("The columns have different lengths.")
@@ -179,6 +211,11 @@ def arrow_table(frame: Any) -> Any:
 
 def arrow_column(cells: Any) -> Any:
     try:
-        return pa.array(cells.to_numpy() if isinstance(getattr(cells, "dtype", 0), np.dtype) and hasattr(cells, "iloc") else cells, from_pandas=True)
+        return pa.array(
+            cells.to_numpy()
+            if isinstance(getattr(cells, "dtype", 0), np.dtype) and hasattr(cells, "iloc")
+            else cells,
+            from_pandas=True,
+        )
     except (pa.ArrowException, OverflowError, TypeError):  # cells of mixed types
         return pa.array([_cell_text(cell) for cell in cells], pa.string())

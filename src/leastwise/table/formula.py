@@ -22,7 +22,9 @@ def _series(column: Column, values: Array) -> Any:
     """Levels are sorted, so that the first is the reference, as in R."""
     if column.kind == CATEGORY:
         labels = np.array([level or None for level in column.levels] + [None], object)
-        return pd.Categorical(labels[np.nan_to_num(values, nan=-1).astype(int)], sorted(filter(None, column.levels)))
+        return pd.Categorical(
+            labels[np.nan_to_num(values, nan=-1).astype(int)], sorted(filter(None, column.levels))
+        )
     return values
 
 
@@ -47,9 +49,19 @@ class Design:
         source = open_table(rows, Dialect(), self.schema.names)
         raw = Reader(self.schema, source.name)(source.read())
         for column, values in zip(self.schema.columns, raw.T, strict=True):
-            if len(bad := np.flatnonzero(np.isnan(values) | ((values == UNSEEN) & (column.kind == CATEGORY)))):
-                raise InputError(f"In row {bad[0] + 1:,}, {column.name!r} is missing or is a level that the fit never saw.")
-        frame = pd.DataFrame({name: _series(*pair) for name, *pair in zip(self.variables, self.schema.columns, raw.T, strict=True)}, range(len(raw)))
+            if len(
+                bad := np.flatnonzero(np.isnan(values) | ((values == UNSEEN) & (column.kind == CATEGORY)))
+            ):
+                raise InputError(
+                    f"In row {bad[0] + 1:,}, {column.name!r} is missing or is a level that the fit never saw."
+                )
+        frame = pd.DataFrame(
+            {
+                name: _series(*pair)
+                for name, *pair in zip(self.variables, self.schema.columns, raw.T, strict=True)
+            },
+            range(len(raw)),
+        )
         return np.asarray(_evaluate(self.spec, frame)[self.names], float)
 
 
@@ -69,9 +81,13 @@ def _variables(formula: str, columns: Sequence[str]) -> tuple[list[str], list[st
         sides = parsed.lhs, parsed.rhs
         left, right = (sorted(map(str, side.required_variables)) for side in sides)
     except AttributeError as error:
-        raise InputError(f'The formula needs a target and its terms, as in "y ~ x1 + x2", not {formula!r}.') from error
+        raise InputError(
+            f'The formula needs a target and its terms, as in "y ~ x1 + x2", not {formula!r}.'
+        ) from error
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
-        raise InputError(f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]} Put a name with spaces in `backticks`.") from error
+        raise InputError(
+            f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]} Put a name with spaces in `backticks`."
+        ) from error
     return left, right
 
 
@@ -85,7 +101,10 @@ def design_for(formula: str, rows: Any, dialect: Dialect, extra: Sequence[str] =
     if not table.num_rows:
         raise InputError(f"{source.name} has no rows.")
     interpret = Interpreter(table, source.name, dialect)
-    found = {name: interpret(spelled[name]) for name in sorted(wanted, key=lambda name: source.columns.index(spelled[name]))}
+    found = {
+        name: interpret(spelled[name])
+        for name in sorted(wanted, key=lambda name: source.columns.index(spelled[name]))
+    }
     frame = pd.DataFrame({name: _series(one.column, one.values) for name, one in found.items()}).dropna()
     for name, cells in frame.items():
         if hasattr(cells, "cat"):
@@ -98,11 +117,34 @@ def design_for(formula: str, rows: Any, dialect: Dialect, extra: Sequence[str] =
     names, numbers = [name for name in matrix.columns if name != "Intercept"], frame.index.to_numpy() + 1
     values = np.column_stack([np.asarray(response, float), np.asarray(matrix[names], float)])
     if len(bad := np.argwhere(~np.isfinite(values))):
-        raise InputError(f"{[response.columns[0], *names][bad[0, 1]]} is not a finite number in row {numbers[bad[0, 0]]:,}.")
+        raise InputError(
+            f"{[response.columns[0], *names][bad[0, 1]]} is not a finite number in row {numbers[bad[0, 0]]:,}."
+        )
     intercept, spec = "Intercept" in matrix.columns, matrix.model_spec
-    terms = {str(term): [index + (not intercept) for index in indices] for term, indices in spec.term_indices.items() if str(term) != "1"}
-    notes = [f"Column {one.column.name!r} {one.note.split(' (use')[0]}." for one in found.values() if one.note]
-    notes += [f"{table.num_rows - len(frame):,} rows with missing values are left out."] * (len(frame) < table.num_rows)
+    terms = {
+        str(term): [index + (not intercept) for index in indices]
+        for term, indices in spec.term_indices.items()
+        if str(term) != "1"
+    }
+    notes = [
+        f"Column {one.column.name!r} {one.note.split(' (use')[0]}." for one in found.values() if one.note
+    ]
+    notes += [f"{table.num_rows - len(frame):,} rows with missing values are left out."] * (
+        len(frame) < table.num_rows
+    )
     schema = Schema(tuple(found[name].column for name in right), interpret.decimal)
     extras = {name: frame[name].to_numpy() for name in extra}
-    return Design(response.columns[0], names, terms, intercept, values[:, 1:], values[:, 0], extras, numbers, notes, schema, right, spec)
+    return Design(
+        response.columns[0],
+        names,
+        terms,
+        intercept,
+        values[:, 1:],
+        values[:, 0],
+        extras,
+        numbers,
+        notes,
+        schema,
+        right,
+        spec,
+    )

@@ -26,17 +26,31 @@ def find_header(grid: Sequence[Sequence[str]], expected: Sequence[str] = ()) -> 
     body = body[len(body) // 2 :]
     width = max(map(len, body), default=0)
     usual = sorted(sum(map(bool, row)) for row in body)[len(body) // 2] if body else 0
-    full = [index for index, count in enumerate(filled) if count and count > usual / 2 and not _is_comment(rows[index], width)]
+    full = [
+        index
+        for index, count in enumerate(filled)
+        if count and count > usual / 2 and not _is_comment(rows[index], width)
+    ]
 
     def is_word(cell: str) -> bool:
         return cell.casefold() not in MISSING and not _FIGURE.fullmatch(cell)
 
     probe = body[-12:]
-    numeric = [j for j in range(width) if 2 * sum(j < len(row) and bool(_FIGURE.fullmatch(row[j])) for row in probe) > len(probe)]
-    data = next((i for i in full if numeric and not any(is_word(rows[i][j]) for j in numeric if j < len(rows[i]))), None)
+    numeric = [
+        j
+        for j in range(width)
+        if 2 * sum(j < len(row) and bool(_FIGURE.fullmatch(row[j])) for row in probe) > len(probe)
+    ]
+    data = next(
+        (i for i in full if numeric and not any(is_word(rows[i][j]) for j in numeric if j < len(rows[i]))),
+        None,
+    )
 
     keys = {name_key(name) for name in expected}
-    hits = {i: len(keys & {name_key(cell.lstrip("#")) for cell in rows[i]}) for i in range(min(len(rows), (data or 0) + 12))}
+    hits = {
+        i: len(keys & {name_key(cell.lstrip("#")) for cell in rows[i]})
+        for i in range(min(len(rows), (data or 0) + 12))
+    }
     named = [i for i, count in hits.items() if count and (i in full or len(rows[i]) >= width)]
     if named:
         at: int | None = max(named, key=lambda i: (hits[i], len(set(rows[i]))))
@@ -52,11 +66,17 @@ def find_header(grid: Sequence[Sequence[str]], expected: Sequence[str] = ()) -> 
     if len(names) > 1 and re.match(r"# \S", names[0]) and not re.match(r"# of", names[0]):
         names[0] = names[0][2:]
     below = [row for row in rows[at + 1 :] if any(row)]
-    if below and all(len(row) == len(names) + 1 and row[-1] for row in below):  # R leaves row names without a heading
+    if below and all(
+        len(row) == len(names) + 1 and row[-1] for row in below
+    ):  # R leaves row names without a heading
         names.insert(0, "")
     while len(names) < width and not any(cell for row in below for cell in row[len(names) :]):
         names.append("")
-    units = at + 1 < len(rows) and any(rows[at + 1]) and all(_UNIT.fullmatch(cell) and is_word(cell) for cell in rows[at + 1] if cell)
+    units = (
+        at + 1 < len(rows)
+        and any(rows[at + 1])
+        and all(_UNIT.fullmatch(cell) and is_word(cell) for cell in rows[at + 1] if cell)
+    )
     return Header(unique_names(names), [not name for name in names], at + 1 + bool(units and numeric))
 
 

@@ -18,9 +18,13 @@ from leastwise.table.numbers import Numbers, Reading, settle_mark
 from leastwise.table.schema import CATEGORY, DATE, NUMBER, Column, cell_text, read_numbers, settle_order
 from leastwise.table.source import Dialect
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|rownames|serial)($|[\W_])|^unnamed|^(no|nr|#)\.?$)|[A-Za-z](ID|Id)$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|rownames|serial)($|[\W_])|^unnamed|^(no|nr|#)\.?$)|[A-Za-z](ID|Id)$"
+)
 # A column that counts up from one is a real quantity if it is called one of these.
-_QUANTITY_NAME = re.compile(r"(?i)^[a-z]\d?$|time|hour|day|week|month|quarter|year|period|step|age|dose|size|rank|count")
+_QUANTITY_NAME = re.compile(
+    r"(?i)^[a-z]\d?$|time|hour|day|week|month|quarter|year|period|step|age|dose|size|rank|count"
+)
 _FEW_CODES = 12
 
 
@@ -38,7 +42,8 @@ class Interpreter:
         self.numbers = {
             name: Numbers(cells)
             for name, cells in zip(table.column_names, table.columns, strict=True)
-            if name not in categorical and (is_numeric(cells) or is_text(plain(cells[:0])) and not pa.types.is_dictionary(cells.type))
+            if name not in categorical
+            and (is_numeric(cells) or (is_text(plain(cells[:0])) and not pa.types.is_dictionary(cells.type)))
         }
         self.categorical = categorical
         self.decimal = dialect.decimal or settle_mark(list(self.numbers.values()))
@@ -50,7 +55,11 @@ class Interpreter:
         if name not in self.numbers:
             return self._levels(name, cells)
         numbers = self.numbers[name]
-        if numbers.direct is None and Dates.are_likely(numbers.cells) and (found := self._dates(name, cells)).column.kind == DATE:
+        if (
+            numbers.direct is None
+            and Dates.are_likely(numbers.cells)
+            and (found := self._dates(name, cells)).column.kind == DATE
+        ):
             return found
         reading = read_numbers(numbers, self.decimal, name, self.source)
         if not reading.stray.any() or numbers.typed:
@@ -61,7 +70,11 @@ class Interpreter:
         found = self._levels(name, cells)
         if reading.share > 0.1 and not reading.unit:
             example = cell_text(cells, int(np.argmax(reading.stray)))
-            return Interpreted(found.column, found.values, note=f"mixes numbers with words such as {example}, so it is a category")
+            return Interpreted(
+                found.column,
+                found.values,
+                note=f"mixes numbers with words such as {example}, so it is a category",
+            )
         return found
 
     def _read(self, column: Column, reading: Reading, cells: Any) -> Interpreted:
@@ -77,7 +90,10 @@ class Interpreter:
 
     def _dates(self, name: str, cells: Any) -> Interpreted:
         dates = Dates(cells)
-        if max(dates.read(order).share for order in ("day-first", "month-first")) <= 0.5 and dates.order != "both":
+        if (
+            max(dates.read(order).share for order in ("day-first", "month-first")) <= 0.5
+            and dates.order != "both"
+        ):
             return self._levels(name, cells)
         order = settle_order(dates, self.dialect.dates, None, name, self.source)
         return self._read(Column(name, DATE, date_order=order), dates.read(order), cells)
@@ -85,16 +101,22 @@ class Interpreter:
     def _levels(self, name: str, cells: Any) -> Interpreted:
         texts, positions = distinct(cells)
         if len(texts) > 2 * MOST_LEVELS and name not in self.categorical and 2 * len(texts) > len(cells):
-            return Interpreted(Column(name, CATEGORY), positions.astype(float))  # an ID, whose values are not worth keeping
+            return Interpreted(
+                Column(name, CATEGORY), positions.astype(float)
+            )  # an ID, whose values are not worth keeping
         spellings: dict[str, tuple[int, str]] = {}
         merged = [
-            spellings.setdefault(key := level_key(text), (len(spellings), tidy(text) if key else ""))[0] for text in texts.to_pylist()
+            spellings.setdefault(key := level_key(text), (len(spellings), tidy(text) if key else ""))[0]
+            for text in texts.to_pylist()
         ]
         codes = np.array(merged, np.intp)[positions]
         # Codes follow frequency, then first appearance, so that no spelling can change a model.
         order = np.argsort(-np.bincount(codes), kind="stable")
         names = [text for _, text in spellings.values()]
-        return Interpreted(Column(name, CATEGORY, tuple(names[code] for code in order)), np.argsort(order)[codes].astype(float))
+        return Interpreted(
+            Column(name, CATEGORY, tuple(names[code] for code in order)),
+            np.argsort(order)[codes].astype(float),
+        )
 
 
 def reason_to_leave_out(found: Interpreted, forced: bool, alone: bool) -> str | None:
@@ -108,13 +130,21 @@ def reason_to_leave_out(found: Interpreted, forced: bool, alone: bool) -> str | 
     if column.kind == CATEGORY and not forced:
         gaps = np.count_nonzero(values == column.levels.index("")) if "" in column.levels else 0
         variety = (high + 1 - bool(gaps)) / max(n - gaps, 1)
-        if variety > 0.2 and high >= 10 and np.mean([level.count(" ") for level in column.levels[:200]] or [0]) >= 4:
+        if (
+            variety > 0.2
+            and high >= 10
+            and np.mean([level.count(" ") for level in column.levels[:200]] or [0]) >= 4
+        ):
             return "it looks like free text"
         if variety > (0.6 if high >= 30 else 0.95) and high >= 3:
             return "nearly every row has its own value, like an ID"
     if column.kind == NUMBER and not alone and n >= 8:
         counts_rows = low in (0, 1) and high - low == n - 1 and not _QUANTITY_NAME.search(column.name)
-        if (counts_rows or _ID_NAME.search(column.name)) and (values % 1 == 0).all() and len(np.unique(values)) > 0.97 * n:
+        if (
+            (counts_rows or _ID_NAME.search(column.name))
+            and (values % 1 == 0).all()
+            and len(np.unique(values)) > 0.97 * n
+        ):
             return "it numbers the rows" if counts_rows else "it looks like an ID"
     return None
 

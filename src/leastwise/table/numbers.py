@@ -56,43 +56,71 @@ class Numbers:
         texts, codes = distinct(self.cells)
         texts = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")))
         missing = flags(pc.is_in(texts, pa.array(sorted(MISSING), texts.type)))
-        parts = pc.extract_regex(pc.replace_substring(pc.replace_substring(texts, "−", "-"), "’", "'"), _PARTS)
+        parts = pc.extract_regex(
+            pc.replace_substring(pc.replace_substring(texts, "−", "-"), "’", "'"), _PARTS
+        )
         matched = flags(parts.is_valid())
-        fits = {mark: matched & flags(pc.match_substring_regex(parts.field("digits"), form)) for mark, form in _FORMS.items()}
+        fits = {
+            mark: matched & flags(pc.match_substring_regex(parts.field("digits"), form))
+            for mark, form in _FORMS.items()
+        }
         return parts, fits, missing, codes
 
     @property
     def mark(self) -> str | None:
         """The decimal mark that the cells show: "point", "comma", "either" if it matters and they don't, or None."""
         if self.direct is not None:
-            return "point" if pc.any(pc.match_substring_regex(self.cells[:2000], r"\.(\d{0,2}|\d{4,})($|\D)|^-?0\.")).as_py() else None
+            return (
+                "point"
+                if pc.any(
+                    pc.match_substring_regex(self.cells[:2000], r"\.(\d{0,2}|\d{4,})($|\D)|^-?0\.")
+                ).as_py()
+                else None
+            )
         parts, fits, missing, _ = self._parts
-        point, comma = (np.count_nonzero(fits[a] & ~fits[b]) for a, b in (("point", "comma"), ("comma", "point")))
+        point, comma = (
+            np.count_nonzero(fits[a] & ~fits[b]) for a, b in (("point", "comma"), ("comma", "point"))
+        )
         if 2 * np.count_nonzero(fits["point"] | fits["comma"]) <= np.count_nonzero(~missing):
             return None
         if point or comma:
             return "point" if point >= comma else "comma"
-        return "either" if (fits["point"] & flags(pc.match_substring(parts.field("digits"), ","))).any() else None
+        return (
+            "either"
+            if (fits["point"] & flags(pc.match_substring(parts.field("digits"), ","))).any()
+            else None
+        )
 
     def read(self, mark: str) -> Reading:
         """Read with `mark`, unless the cells make sense only with the other one."""
         if self.direct is not None and (self.typed or mark == "point"):
             infinite = np.isinf(self.direct)
-            return Reading(np.where(infinite, np.nan, self.direct) if infinite.any() else self.direct, infinite)
+            return Reading(
+                np.where(infinite, np.nan, self.direct) if infinite.any() else self.direct, infinite
+            )
         parts, fits, missing, codes = self._parts
         other = "comma" if mark == "point" else "point"
         mark = other if fits[other].sum() > fits[mark].sum() else mark
         good = fits[mark].copy()
         units, unit_of = distinct(parts.field("unit"))
         names = units.to_pylist()
-        commonest = names[int(np.argmax(np.bincount(unit_of[codes], good[codes], len(names))))] if names else ""
-        good &= np.array([name in ("", commonest) or (name, commonest) == ("%", "") for name in names], bool)[unit_of]
-        digits = pc.replace_substring_regex(parts.field("digits"), "[,' ]" if mark == "point" else "[.' ]", "")
+        commonest = (
+            names[int(np.argmax(np.bincount(unit_of[codes], good[codes], len(names))))] if names else ""
+        )
+        good &= np.array([name in ("", commonest) or (name, commonest) == ("%", "") for name in names], bool)[
+            unit_of
+        ]
+        digits = pc.replace_substring_regex(
+            parts.field("digits"), "[,' ]" if mark == "point" else "[.' ]", ""
+        )
         digits = pc.replace_substring(digits, ",", ".")
         text = pc.binary_join_element_wise(digits, parts.field("exponent"), pa.scalar("", digits.type))
         values = np.full(len(good), np.nan)
         values[good] = text.filter(pa.array(good)).cast(pa.float64()).to_numpy()
-        negative = [flags(pc.match_substring_regex(parts.field(part), "[-(]")) for part in ("sign", "inner", "trailing")]
+        negative = [
+            flags(pc.match_substring_regex(parts.field(part), "[-(]"))
+            for part in ("sign", "inner", "trailing")
+        ]
         values[np.any(negative, axis=0)] *= -1
         values[flags(pc.equal(parts.field("unit"), "%"))] /= 100
         values[np.isinf(values)] = np.nan

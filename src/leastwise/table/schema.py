@@ -35,7 +35,11 @@ class Column:
         codes = {level_key(level): code for code, level in enumerate(self.levels)}
         if len(codes.keys() - {""}) <= 2:  # true and false go by many names
             for spellings in _TRUTHS:
-                if len(known := [key for key in spellings if key in codes]) == 1 and codes.keys() <= {"", *_TRUTHS[0], *_TRUTHS[1]}:
+                if len(known := [key for key in spellings if key in codes]) == 1 and codes.keys() <= {
+                    "",
+                    *_TRUTHS[0],
+                    *_TRUTHS[1],
+                }:
                     codes = dict.fromkeys(spellings, codes[known[0]]) | codes
         # Data-frame libraries turn a category called NA or None into a gap.
         if "" not in codes and (named := [key for key in ("na", "none") if key in codes]):
@@ -45,7 +49,10 @@ class Column:
     def read_levels(self, cells: Any) -> Array:
         texts, positions = distinct(cells)
         gap = self.codes.get("", np.nan)
-        found = [self.codes.get(key, gap if key in MISSING else UNSEEN) for key in map(level_key, texts.to_pylist())]
+        found = [
+            self.codes.get(key, gap if key in MISSING else UNSEEN)
+            for key in map(level_key, texts.to_pylist())
+        ]
         return np.array(found, float)[positions]
 
     def write(self, value: float) -> str:
@@ -89,8 +96,14 @@ def settle_order(dates: Dates, chosen: str | None, known: str | None, name: str,
     """The order that was `chosen` by option, or else shown by the cells, or else `known` from before."""
     shown = dates.order
     if shown == "both" or (chosen and shown in ("day-first", "month-first") and shown != chosen):
-        what = "both day-first and month-first dates" if shown == "both" else f"{shown} dates, but --dates says {chosen}"
-        raise InputError(f"In {source}, column {name!r} has {what}. Write them all one way, such as 2024-01-31.")
+        what = (
+            "both day-first and month-first dates"
+            if shown == "both"
+            else f"{shown} dates, but --dates says {chosen}"
+        )
+        raise InputError(
+            f"In {source}, column {name!r} has {what}. Write them all one way, such as 2024-01-31."
+        )
     if shown == "either" and not (chosen or known):
         raise InputError(
             f"In {source}, the dates in column {name!r} could have the day or the month first. "
@@ -113,7 +126,9 @@ class Reader:
     def __call__(self, table: Any) -> Array:
         """The table as (rows, columns). A cell that cannot be read counts as missing, with a note."""
         columns = self.schema.columns
-        cells = [table.column(name) for name in find_columns(self.schema.names, table.column_names, self.source)]
+        cells = [
+            table.column(name) for name in find_columns(self.schema.names, table.column_names, self.source)
+        ]
         numbers = {j: Numbers(cells[j]) for j, column in enumerate(columns) if column.kind == NUMBER}
         mark = self.dialect.decimal
         if not mark and not all(column.typed for column in numbers.values()):
@@ -124,7 +139,11 @@ class Reader:
             if column.kind == CATEGORY:
                 raw[j] = column.read_levels(cells[j])
                 continue
-            reading = read_numbers(numbers[j], mark, column.name, self.source) if j in numbers else self._dates(column, cells[j])
+            reading = (
+                read_numbers(numbers[j], mark, column.name, self.source)
+                if j in numbers
+                else self._dates(column, cells[j])
+            )
             raw[j] = reading.values
             self._vet(column, reading, cells[j])
         self.rows_read += table.num_rows
@@ -132,17 +151,24 @@ class Reader:
 
     def _dates(self, column: Column, cells: Any) -> Reading:
         dates, known = Dates(cells), self.settled.get(column.name, column.date_order)
-        order = self.settled[column.name] = settle_order(dates, self.dialect.dates, known, column.name, self.source)
+        order = self.settled[column.name] = settle_order(
+            dates, self.dialect.dates, known, column.name, self.source
+        )
         return dates.read(order)
 
     def _vet(self, column: Column, reading: Reading, cells: Any) -> None:
         where = f"In {self.source}, column {column.name!r}"
         if reading.unit not in ("", "%", column.unit):
             trained = f"in {column.unit!r}" if column.unit else "plain numbers"
-            raise InputError(f"{where} is in {reading.unit!r}, but the training rows were {trained}. Convert it and remove the unit.")
+            raise InputError(
+                f"{where} is in {reading.unit!r}, but the training rows were {trained}. Convert it and remove the unit."
+            )
         if reading.stray.any():
             row = int(np.argmax(reading.stray))
             example = f"{cell_text(cells, row)} in row {self.rows_read + row + 1:,}"
             if reading.share == 0 and not (is_numeric(cells) and column.kind == NUMBER):
                 raise InputError(f"{where} should hold {column.kind}s, but has {example}.")
-            self.notes.setdefault(column.name, f"{where} has cells that are not {column.kind}s, such as {example}. They count as missing.")
+            self.notes.setdefault(
+                column.name,
+                f"{where} has cells that are not {column.kind}s, such as {example}. They count as missing.",
+            )

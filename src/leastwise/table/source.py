@@ -46,7 +46,9 @@ class Source:
     def of(cls, name: str, table: Any) -> "Source":
         size = max(BATCH_CELLS // max(table.num_columns, 1), 1)
         starts = range(0, max(table.num_rows, 1), size)
-        return cls(name, table.column_names, lambda _: (table.slice(start, size) for start in starts), table.num_rows)
+        return cls(
+            name, table.column_names, lambda _: (table.slice(start, size) for start in starts), table.num_rows
+        )
 
     def read(self, verbatim: bool = False) -> Any:
         return join(list(self.scan(verbatim)))
@@ -54,10 +56,20 @@ class Source:
 
 def join(tables: Sequence[Any]) -> Any:
     """One table. A column that is numbers in some batches and text in others becomes text."""
-    mixed = [j for j in range(tables[0].num_columns) if len({table.schema.types[j] for table in tables}) > 1] if len(tables) > 1 else []
+    mixed = (
+        [j for j in range(tables[0].num_columns) if len({table.schema.types[j] for table in tables}) > 1]
+        if len(tables) > 1
+        else []
+    )
     for j in mixed:
         kinds = [table.column(j).type for table in tables]
-        numeric = all(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind) for kind in kinds)
+        numeric = all(
+            pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind)
+            for kind in kinds
+        )
         kind = pa.float64() if numeric else pa.large_string()
-        tables = [table.set_column(j, table.column_names[j], table.column(j).cast(kind, safe=False)) for table in tables]
+        tables = [
+            table.set_column(j, table.column_names[j], table.column(j).cast(kind, safe=False))
+            for table in tables
+        ]
     return pa.concat_tables(tables, promote_options="default") if len(tables) > 1 else tables[0]

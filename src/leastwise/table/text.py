@@ -17,7 +17,19 @@ from leastwise.errors import InputError
 COMPRESSED = (".gz", ".bz2", ".zst", ".lz4", ".xz", ".zip")
 _BLOCK = 2**18
 # Left to choose among all code pages, the detector takes Western European files for Central European ones.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+_ENCODINGS = [
+    "ascii",
+    "utf_8",
+    "utf_16",
+    "utf_16_le",
+    "utf_16_be",
+    "utf_32",
+    "cp1252",
+    "cp1251",
+    "cp932",
+    "gb18030",
+    "cp949",
+]
 
 
 class TextFile:
@@ -43,7 +55,9 @@ class TextFile:
         return Path(self.folder.name, name)
 
     def rewrite(self, pieces: Iterator[str]) -> None:
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="", dir=self.folder.name, delete=False) as copy:
+        with tempfile.NamedTemporaryFile(
+            "w", encoding="utf-8", newline="", dir=self.folder.name, delete=False
+        ) as copy:
             copy.writelines(pieces)
         self.path = Path(copy.name)
 
@@ -64,7 +78,9 @@ def _open(path: Path, name: str) -> IO[bytes] | Any:
         return open(sys.stdin.fileno(), "rb", closefd=False)
     if suffix == ".zip":
         archive = zipfile.ZipFile(path)
-        members = [member for member in archive.namelist() if not member.endswith("/") and "__MACOSX" not in member]
+        members = [
+            member for member in archive.namelist() if not member.endswith("/") and "__MACOSX" not in member
+        ]
         if len(members) != 1:
             raise InputError(f"{name} holds {len(members)} files. Unpack it and name the one to read.")
         return archive.open(members[0])

@@ -36,7 +36,11 @@ class Roles:
         def one(name: str | None) -> Any:
             return name if name is None else find_columns([name], names, source)[0]
 
-        roles = Roles(one(self.target), *(list(map(one, part)) for part in (self.drop, self.categorical)), *map(one, (self.weight, self.group, self.time)))
+        roles = Roles(
+            one(self.target),
+            *(list(map(one, part)) for part in (self.drop, self.categorical)),
+            *map(one, (self.weight, self.group, self.time)),
+        )
         if roles.target in (*roles.drop, *roles.categorical, roles.weight, roles.group, roles.time):
             raise InputError(f"{roles.target!r} is the target, so it cannot be named in another option too.")
         return roles
@@ -62,7 +66,10 @@ class Training:
 def prepare(table: Any, source: str, roles: Roles, dialect: Dialect) -> Training:
     """`roles` must be resolved."""
     notes = []
-    if table.num_rows and any(is_text(cells) and _TOTAL.fullmatch(cells[-1].as_py() or "") and _is_unique_last(cells) for cells in table.columns[:3]):
+    if table.num_rows and any(
+        is_text(cells) and _TOTAL.fullmatch(cells[-1].as_py() or "") and _is_unique_last(cells)
+        for cells in table.columns[:3]
+    ):
         table = table.slice(0, table.num_rows - 1)
         notes.append("The last row holds totals, and is left out.")
     if not table.num_rows:
@@ -75,24 +82,36 @@ def prepare(table: Any, source: str, roles: Roles, dialect: Dialect) -> Training
     usable = ~np.isnan(target.values)
     without_target = int(np.count_nonzero(~usable))
     if without_target:
-        notes.append(f"{without_target:,} of {len(usable):,} rows have no {roles.target!r}, and are left out.")
+        notes.append(
+            f"{without_target:,} of {len(usable):,} rows have no {roles.target!r}, and are left out."
+        )
     weights = np.ones(len(usable))
     if roles.weight:
         weights = _numeric(interpret, roles.weight, "weight").values
         if len(bad := np.flatnonzero(usable & ~(weights >= 0))):
-            raise InputError(f"In {source}, the weight {roles.weight!r} is missing or negative in row {bad[0] + 1:,}.")
+            raise InputError(
+                f"In {source}, the weight {roles.weight!r} is missing or negative in row {bad[0] + 1:,}."
+            )
         usable &= weights > 0
     if (count := np.count_nonzero(usable)) < LEAST_ROWS:
-        raise InputError(f"{source} has too few rows with a value of {roles.target!r}: {count}, and at least {LEAST_ROWS} are needed.")
+        raise InputError(
+            f"{source} has too few rows with a value of {roles.target!r}: {count}, and at least {LEAST_ROWS} are needed."
+        )
     rows = np.flatnonzero(usable)
 
     left_out = dict.fromkeys(roles.drop, "dropped by option")
-    left_out |= {name: why for name, why in ((roles.weight, "it is the row weight"), (roles.group, "it defines the groups")) if name}
+    left_out |= {
+        name: why
+        for name, why in ((roles.weight, "it is the row weight"), (roles.group, "it defines the groups"))
+        if name
+    }
     candidates = [name for name in table.column_names if name != roles.target and name not in left_out]
     kept = []
     for name in candidates:
         found = interpret(name)
-        if why := reason_to_leave_out(found, name in roles.categorical, len(candidates) == 1 or name == roles.time):
+        if why := reason_to_leave_out(
+            found, name in roles.categorical, len(candidates) == 1 or name == roles.time
+        ):
             left_out[name] = why
             notes.append(f"Column {name!r} is left out: {why}.")
             continue
@@ -138,7 +157,9 @@ def _numeric(interpret: Interpreter, name: str, role: str) -> Interpreted:
     if found.column.kind != NUMBER:
         words = [level for level in found.column.levels if re.search(r"[^\d.]", level)][:3]
         example = listing(words) if words else cell_text(cells, 0)
-        raise InputError(f"{where} holds {'dates' if found.column.kind == DATE else 'text'} such as {example}. It must be a column of numbers.")
+        raise InputError(
+            f"{where} holds {'dates' if found.column.kind == DATE else 'text'} such as {example}. It must be a column of numbers."
+        )
     return found
 
 
@@ -147,13 +168,19 @@ def _on_rows(found: Interpreted, rows: Array) -> Interpreted:
     values = found.values[rows]
     if found.column.kind != CATEGORY:
         return replace(found, values=values)
-    present, first, codes, counts = np.unique(values.astype(int), return_index=True, return_inverse=True, return_counts=True)
+    present, first, codes, counts = np.unique(
+        values.astype(int), return_index=True, return_inverse=True, return_counts=True
+    )
     order = np.lexsort((first, -counts))
     levels = tuple(found.column.levels[code] for code in present[order])
-    return replace(found, column=replace(found.column, levels=levels), values=np.argsort(order)[codes].astype(float))
+    return replace(
+        found, column=replace(found.column, levels=levels), values=np.argsort(order)[codes].astype(float)
+    )
 
 
 def _times(found: Interpreted, rows: Array, source: str) -> Array:
     if found.column.kind == CATEGORY or np.isnan(found.values[rows]).any():
-        raise InputError(f"In {source}, the time column {found.column.name!r} must hold a date or a number in every row.")
+        raise InputError(
+            f"In {source}, the time column {found.column.name!r} must hold a date or a number in every row."
+        )
     return found.values[rows]

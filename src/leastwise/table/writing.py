@@ -36,13 +36,19 @@ def _csv_cells(cells: Any) -> Any:
     text = as_text(cells).cast(pa.large_string())
     if is_numeric(cells) or Numbers(cells).direct is not None:
         return text.fill_null("")
-    risky = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER))
+    risky = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER)
+    )
     if pc.any(risky).as_py():
         text = pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
     # Semicolons and tabs are quoted too: a spreadsheet may take them for separators, and start a cell after one.
     special = pc.match_substring_regex(text, '[",\n\r;\t]')
     if pc.any(special).as_py():
-        text = pc.if_else(special, pc.replace_substring_regex(pc.replace_substring(text, '"', '""'), r"(?s)^(.+)$", r'"\1"'), text)
+        text = pc.if_else(
+            special,
+            pc.replace_substring_regex(pc.replace_substring(text, '"', '""'), r"(?s)^(.+)$", r'"\1"'),
+            text,
+        )
     return text.fill_null("")
 
 
@@ -53,7 +59,9 @@ def write_csv(tables: Iterable[Any], file: BinaryIO) -> None:
             file.write((",".join(_csv_cells(pa.array(table.column_names)).to_pylist()) + "\n").encode())
         if table.num_rows:
             lines = pc.binary_join_element_wise(*map(_csv_cells, table.columns), comma)
-            file.write(pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), newline)[0].as_buffer())
+            file.write(
+                pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), newline)[0].as_buffer()
+            )
             file.write(b"\n")
 
 
@@ -69,16 +77,25 @@ def _write_parquet(tables: Iterable[Any], file: BinaryIO) -> None:
             try:
                 writer.write_table(table.cast(first.schema))
             except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-                raise InputError(f"A column changes type from one input file to the next: {error}. Write CSV instead.") from error
+                raise InputError(
+                    f"A column changes type from one input file to the next: {error}. Write CSV instead."
+                ) from error
 
 
 def _sheet_values(cells: Any) -> list[Any]:
     cells = plain(cells)
     if is_numeric(cells) or pa.types.is_boolean(cells.type):
-        return [cell if cell is None or (math.isfinite(cell) and not (isinstance(cell, int) and abs(cell) >= 10**15)) else str(cell) for cell in cells.to_pylist()]
+        return [
+            cell
+            if cell is None or (math.isfinite(cell) and not (isinstance(cell, int) and abs(cell) >= 10**15))
+            else str(cell)
+            for cell in cells.to_pylist()
+        ]
     text = as_text(cells)
     if (pc.max(pc.utf8_length(text)).as_py() or 0) > _SHEET_CHARACTERS:
-        raise InputError(f"A cell is longer than the {_SHEET_CHARACTERS:,} characters that a sheet can hold. Write CSV or Parquet instead.")
+        raise InputError(
+            f"A cell is longer than the {_SHEET_CHARACTERS:,} characters that a sheet can hold. Write CSV or Parquet instead."
+        )
     numbers = pc.all(pc.match_substring_regex(text, _EXACT_NUMBER)).as_py()
     return list((text.cast(pa.float64()) if numbers else text).to_pylist())
 
@@ -91,7 +108,9 @@ def _write_sheet(tables: Iterable[Any], file: BinaryIO) -> None:
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         for table in tables:
             if row + table.num_rows >= _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
-                raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write CSV or Parquet instead.")
+                raise InputError(
+                    f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write CSV or Parquet instead."
+                )
             if row == 0:
                 sheet.write_row(0, 0, table.column_names)
             for values in zip(*map(_sheet_values, table.columns), strict=True):
@@ -99,4 +118,10 @@ def _write_sheet(tables: Iterable[Any], file: BinaryIO) -> None:
                 sheet.write_row(row, 0, values)
 
 
-_WRITERS = {"": write_csv, ".csv": write_csv, ".txt": write_csv, ".parquet": _write_parquet, ".xlsx": _write_sheet}
+_WRITERS = {
+    "": write_csv,
+    ".csv": write_csv,
+    ".txt": write_csv,
+    ".parquet": _write_parquet,
+    ".xlsx": _write_sheet,
+}

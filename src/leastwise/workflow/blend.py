@@ -31,14 +31,18 @@ class Blend(State):
 
     def predict(self, X: Array) -> Array:
         size = int(np.clip(-(-len(X) // threads.count()), 128, _BLOCK_ROWS))
-        return np.concatenate(threads.each(lambda rows: self._block(for_kernel(X[rows])), blocks(len(X), size) or [slice(0)]))
+        return np.concatenate(
+            threads.each(lambda rows: self._block(for_kernel(X[rows])), blocks(len(X), size) or [slice(0)])
+        )
 
     def _block(self, raw: Array) -> Array:
         total, encoded = np.zeros(len(raw)), {}
         for member in self.members:
             if id(member.encoder) not in encoded:
                 encoded[id(member.encoder)] = member.encoder(raw)
-            total += member.weight * member.scale.back(member.state.predict(encoded[id(member.encoder)]))
+            predicted = member.state.predict(encoded[id(member.encoder)])
+            require(predicted.shape == total.shape, "number of targets")
+            total += member.weight * member.scale.back(predicted)
         return np.maximum(total, 0) if self.non_negative else total
 
     def check(self, n_columns: int) -> None:

@@ -53,12 +53,28 @@ class Search:
         methods = [method for method in self.methods if method is not BASELINE and self._allowed(method)]
         # These fix the target's scale themselves, and the scout's results choose it for the rest.
         tries = {method.name: self._first_tries(method) for method in methods}
-        opening = [variant for method in methods for variant in tries[method.name] if variant.plan.scale != "best"]
-        self._run(sorted(opening, key=lambda variant: (variant.plan.cost > 0.02 * self.allowance) + (variant.method != SCOUT.name) / 2), 0.2)
+        opening = [
+            variant for method in methods for variant in tries[method.name] if variant.plan.scale != "best"
+        ]
+        self._run(
+            sorted(
+                opening,
+                key=lambda variant: (
+                    (variant.plan.cost > 0.02 * self.allowance) + (variant.method != SCOUT.name) / 2
+                ),
+            ),
+            0.2,
+        )
         if scouts := self._of(SCOUT):
             self.scale = min(scouts, key=lambda trial: trial.loss).variant.scale
         scales = [self.scale] if scouts else self.scales[:2]
-        later = [replace(variant, scale=scale) for own in tries.values() for variant in own if variant.plan.scale == "best" for scale in scales]
+        later = [
+            replace(variant, scale=scale)
+            for own in tries.values()
+            for variant in own
+            if variant.plan.scale == "best"
+            for scale in scales
+        ]
         self._run(later, 0.2)
         self._run(sorted(self._follow_ups(methods), key=lambda variant: -variant.plan.cost), 0.55)
         for trial in self.trials:
@@ -95,14 +111,20 @@ class Search:
                 break
             if shape.rows < 2 * _LEAST_SAMPLE:
                 if max(plan.cost for plan in plans) > 4 * limit:
-                    raise NotApplicable("it would take too long at this effort; ask for it by name to run it anyway")
+                    raise NotApplicable(
+                        "it would take too long at this effort; ask for it by name to run it anyway"
+                    )
                 break
             shape = replace(shape, rows=shape.rows // 2)
             if shape.rows > len(self.study.training.y):
                 shape = replace(shape, rows=max(len(fold.train) for fold in self.study.folds))
         rows = None if shape.rows == self.shape.rows else shape.rows
         scales = self.scales if rows or self.study.total_rows == len(self.study.training.y) else [PLAIN]
-        return [Variant(method.name, plan, PLAIN if plan.scale == "best" else plan.scale, rows) for plan in plans if plan.scale in ("best", *scales)]
+        return [
+            Variant(method.name, plan, PLAIN if plan.scale == "best" else plan.scale, rows)
+            for plan in plans
+            if plan.scale in ("best", *scales)
+        ]
 
     def _first_tries(self, method: Method) -> list[Variant]:
         share = method.share
@@ -110,34 +132,57 @@ class Search:
             share = 2 * share if method.follow_up else 0.5 / len(self.methods)
         allowance = max(self.allowance * share, _LEAST_ALLOWANCE)
         try:
-            return self._within(method, lambda shape: method.plans(shape, allowance), np.inf if self.named and not method.follow_up else 2 * allowance + 1e9 * self.named * (self.shape.rows < 4 * _LEAST_SAMPLE))
+            return self._within(
+                method,
+                lambda shape: method.plans(shape, allowance),
+                np.inf
+                if self.named and not method.follow_up
+                else 2 * allowance + 1e9 * self.named * (self.shape.rows < 4 * _LEAST_SAMPLE),
+            )
         except NotApplicable as reason:
             self.skipped[method.name] = str(reason)
             return []
 
     def _follow_ups(self, methods: list[Method]) -> list[Variant]:
-        best = {method.name: min(own, key=lambda trial: trial.loss) for method in methods if (own := self._of(method))}
+        best = {
+            method.name: min(own, key=lambda trial: trial.loss)
+            for method in methods
+            if (own := self._of(method))
+        }
         if not best:
             return []
         power = 1 if self.study.options.absolute else 0.5
         least = min(trial.loss for trial in best.values())
-        behind = {name: ((trial.loss + 1e-300) / (least + 1e-300)) ** power - 1 for name, trial in best.items()}
+        behind = {
+            name: ((trial.loss + 1e-300) / (least + 1e-300)) ** power - 1 for name, trial in best.items()
+        }
         weights = dict(zip(best, blend_weights(self.study, list(best.values()), -1), strict=True))
         claims = {
-            method.name: method.appetite * (np.exp(-behind[method.name] / (0.25 * method.appetite)) + 2 * weights[method.name])
+            method.name: method.appetite
+            * (np.exp(-behind[method.name] / (0.25 * method.appetite)) + 2 * weights[method.name])
             for method in methods
             if method.follow_up and method.name in best
         }
-        claims = {name: claim for name, claim in claims.items() if self.named or claim > max(0.1 * sum(claims.values()), 0.01)}
+        claims = {
+            name: claim
+            for name, claim in claims.items()
+            if self.named or claim > max(0.1 * sum(claims.values()), 0.01)
+        }
         spare = self.allowance * (0.5 if self.study.options.only_method else _FOLLOW_UP_SHARE)
         variants = []
         for method in methods:
             trial = best.get(method.name)
             if trial and method.name in claims:
-                variants += self._follow_up(method, trial, spare * (claims[method.name] + 1e-9) / (sum(claims.values()) + 1e-9))
+                variants += self._follow_up(
+                    method, trial, spare * (claims[method.name] + 1e-9) / (sum(claims.values()) + 1e-9)
+                )
             elif trial and trial.variant.rows and behind[method.name] < _IN_CONTENTION:
                 larger = self._within(method, lambda shape: method.plans(shape, 0), 0.15 * self.allowance)  # noqa: B023
-                variants += [replace(variant, scale=trial.variant.scale) for variant in larger[:1] if (variant.rows or np.inf) > trial.variant.rows]
+                variants += [
+                    replace(variant, scale=trial.variant.scale)
+                    for variant in larger[:1]
+                    if (variant.rows or np.inf) > trial.variant.rows
+                ]
         return variants
 
     def _follow_up(self, method: Method, trial: Trial, allowance: float) -> list[Variant]:
@@ -145,7 +190,11 @@ class Search:
         assert follow_up
         early = Early(trial.variant.plan.settings, float(settings[trial.best]), float(settings[-1]))
         try:
-            variants = self._within(method, lambda shape: follow_up(shape, allowance, early), np.inf if self.named and method.streams else 1.3 * allowance)
+            variants = self._within(
+                method,
+                lambda shape: follow_up(shape, allowance, early),
+                np.inf if self.named and method.streams else 1.3 * allowance,
+            )
         except NotApplicable:
             return []
         scale = trial.variant.scale

@@ -52,7 +52,9 @@ def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> t
     codes, seed = bins.codes(X), study.options.seed
     groups = None if study.training.groups is None else study.training.groups[rows]
     folds = make_folds(len(X), 4, seed, groups if groups is not None and np.ptp(groups) else None)
-    recipe = Boosting(0.08, int(np.clip(len(X) // 250, 4, 16)), leaf_size=max(len(X) // 200, 15), thresholds=8, seed=seed)
+    recipe = Boosting(
+        0.08, int(np.clip(len(X) // 250, 4, 16)), leaf_size=max(len(X) // 200, 15), thresholds=8, seed=seed
+    )
 
     def fit(fold: Fold) -> tuple[Forest, Array]:
         booster = Booster(bins, codes[fold.train], roots[fold.train], np.ones(len(fold.train)), recipe)

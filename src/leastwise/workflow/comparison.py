@@ -51,10 +51,14 @@ class Findings:
 
 def member(trial: Trial, fitted: Fitted, weight: float = 1.0) -> Member:
     factor = float(trial.factors[-1, trial.best])
-    return Member(trial.variant.method, fitted.encoder, fitted.path.state(trial.best), fitted.scale, weight * factor)
+    return Member(
+        trial.variant.method, fitted.encoder, fitted.path.state(trial.best), fitted.scale, weight * factor
+    )
 
 
-def run_comparison(rows: Any, roles: Roles, dialect: Dialect, options: Options, runner: Runner, progress: Progress) -> Findings:
+def run_comparison(
+    rows: Any, roles: Roles, dialect: Dialect, options: Options, runner: Runner, progress: Progress
+) -> Findings:
     started, methods = time.monotonic(), choose_methods(options.methods)
     source = open_table(rows, dialect, [roles.target])
     study = load_study(source, roles, dialect, options, runner)
@@ -75,8 +79,18 @@ def run_comparison(rows: Any, roles: Roles, dialect: Dialect, options: Options, 
     non_negative = not options.only_method and table.y.min() >= 0
     contenders = _contenders(study, search.trials, non_negative)
     if options.only_method and options.only_method not in contenders:
-        raise InputError(f"The method {options.only_method} cannot be fitted: {search.skipped[options.only_method].rstrip('.')}.")
-    board = rank(study, {name: one for name, one in contenders.items() if name == BLEND or name in (options.methods or CATALOGUE) or len(contenders) == 1}, search.skipped)
+        raise InputError(
+            f"The method {options.only_method} cannot be fitted: {search.skipped[options.only_method].rstrip('.')}."
+        )
+    board = rank(
+        study,
+        {
+            name: one
+            for name, one in contenders.items()
+            if name == BLEND or name in (options.methods or CATALOGUE) or len(contenders) == 1
+        },
+        search.skipped,
+    )
     # Saving whichever row came first would flatter the estimate: the blend's own choosing is already paid for.
     name = options.only_method or (BLEND if BLEND in contenders else board[0].method)
     lead, spread = paired_gap(study, contenders[BASELINE.name].predicted, contenders[name].predicted)
@@ -109,20 +123,39 @@ def run_comparison(rows: Any, roles: Roles, dialect: Dialect, options: Options, 
     examples = None
     if blend.holds_rows:
         kept = slice(None, None, -(-table.raw.size // _MOST_EXAMPLE_CELLS))
-        examples = Examples(table.raw[kept].copy(), table.y[kept].copy(), table.row_numbers[kept].astype(np.int64))
+        examples = Examples(
+            table.raw[kept].copy(), table.y[kept].copy(), table.row_numbers[kept].astype(np.int64)
+        )
     intervals, held_out = calibrate(study, winner.predicted)
-    model = Model(table.schema, table.target, blend, intervals, domain, typical_row(table.schema, table.raw), examples, summary)
+    model = Model(
+        table.schema,
+        table.target,
+        blend,
+        intervals,
+        domain,
+        typical_row(table.schema, table.raw),
+        examples,
+        summary,
+    )
     return Findings(model, study, contenders, held_out, source.files)
 
 
 def _contenders(study: Study, trials: list[Trial], non_negative: bool) -> dict[str, Contender]:
-    groups = {name: own for name in CATALOGUE if (own := [trial for trial in trials if trial.variant.method == name])}
+    groups = {
+        name: own
+        for name in CATALOGUE
+        if (own := [trial for trial in trials if trial.variant.method == name])
+    }
     if len(groups) > 2 or (len(groups) == 2 and not study.options.only_method):
-        groups[BLEND] = [trial for trial in trials if trial.variant.method in (study.options.methods or CATALOGUE)]
+        groups[BLEND] = [
+            trial for trial in trials if trial.variant.method in (study.options.methods or CATALOGUE)
+        ]
 
     def contend(name: str) -> Contender:
         predicted, weights = judged(study, groups[name], name == BLEND or bool(CATALOGUE[name].follow_up))
-        return Contender(groups[name], np.maximum(predicted, 0) if non_negative and name == BLEND else predicted, weights)
+        return Contender(
+            groups[name], np.maximum(predicted, 0) if non_negative and name == BLEND else predicted, weights
+        )
 
     return dict(zip(groups, threads.each(contend, groups), strict=True))
 
@@ -138,24 +171,45 @@ def _members(study: Study, winner: Contender, refit: bool) -> list[Member]:
     return [one for own in threads.each(of, winner.chosen) for one in own]
 
 
-def _description(study: Study, contenders: dict[str, Contender], board: Leaderboard, simplest: str, blend: Blend, domain: Domain) -> Description | None:
+def _description(
+    study: Study,
+    contenders: dict[str, Contender],
+    board: Leaderboard,
+    simplest: str,
+    blend: Blend,
+    domain: Domain,
+) -> Description | None:
     """Of the saved model if it can be read, or else the simplest good one, or else the best that can be."""
     shown = blend.members[0]
     if len(blend.members) > 1 or not CATALOGUE[shown.method].readable:
-        names = [name for name in (simplest, *(entry.method for entry in board if entry.method in ("linear", "lasso", "ridge"))) if name != BLEND and CATALOGUE[name].readable]
+        names = [
+            name
+            for name in (
+                simplest,
+                *(entry.method for entry in board if entry.method in ("linear", "lasso", "ridge")),
+            )
+            if name != BLEND and CATALOGUE[name].readable
+        ]
         if not names:
             return None
         trial = contenders[names[0]].chosen[0][0]
         quick = trial.variant.plan.cost < 0.1 or not study.options.time_limit
         variant = replace(trial.variant, rows=min(trial.variant.rows or 10**9, HOLDOUT_FROM))
         shown = member(trial, study.fit(variant, EVERYTHING) if quick else trial.fits[0])
-    return Description(shown.method, tuple(describe(shown, study.training.schema, study.training.target.name, domain.had_gaps)))
+    return Description(
+        shown.method,
+        tuple(describe(shown, study.training.schema, study.training.target.name, domain.had_gaps)),
+    )
 
 
 def _validation(study: Study) -> str:
     table, count = study.training, len(study.folds)
     what = f"{len(study.scored):,} held-out rows" if count == 1 else f"{count}-fold cross-validation"
-    return what + ", each predicted from earlier rows" * (table.times is not None) + ", with each group kept whole" * (table.groups is not None)
+    return (
+        what
+        + ", each predicted from earlier rows" * (table.times is not None)
+        + ", with each group kept whole" * (table.groups is not None)
+    )
 
 
 def _notes(study: Study, blend: Blend) -> list[str]:
@@ -164,9 +218,13 @@ def _notes(study: Study, blend: Blend) -> list[str]:
     if options.folds and len(study.folds) < options.folds:
         notes.append(f"The rows allow only {len(study.folds)} folds, not {options.folds}.")
     if blend.non_negative:
-        notes.append(f"{table.target.name!r} was never negative, so predictions and their bounds are never negative either.")
+        notes.append(
+            f"{table.target.name!r} was never negative, so predictions and their bounds are never negative either."
+        )
     if options.drop_outliers:
         notes.append("Outliers were left out of training, but every row was scored.")
     if table.times is None and any(column.kind not in (NUMBER, CATEGORY) for column in table.schema.columns):
-        notes.append("The error is for dates among the training dates. To forecast later ones, name the date column with --time.")
+        notes.append(
+            "The error is for dates among the training dates. To forecast later ones, name the date column with --time."
+        )
     return notes

@@ -50,17 +50,37 @@ def diagnose(findings: Findings) -> Diagnostics:
     table, model, held = findings.study.training, findings.model, findings.held_out
     below, above = conformal_reach(model.intervals.scores, LEVEL)
     lower = np.maximum(held.predicted - below * held.sizes, 0 if model.blend.non_negative else -np.inf)
-    forecast, actual = Forecast(held.predicted, lower, held.predicted + above * held.sizes), table.y[held.rows]
+    forecast, actual = (
+        Forecast(held.predicted, lower, held.predicted + above * held.sizes),
+        table.y[held.rows],
+    )
     with threads.limit():
         collinear, correlations = _correlations(findings)
         importance = _importance(findings, correlations)
         fold, raw = _fold_model(findings, 0), table.raw[findings.study.folds[0].test]
         raw = raw[:: max(len(raw) // 120, 1)]
-        positions = [table.schema.names.index(name) for name, rise in list(importance.items())[:6] if rise > 0]
-        effects = threads.each(lambda j: partial_dependence(fold.predict, raw, j, table.schema.columns[j], table.raw[held.rows, j]), positions)
+        positions = [
+            table.schema.names.index(name) for name, rise in list(importance.items())[:6] if rise > 0
+        ]
+        effects = threads.each(
+            lambda j: partial_dependence(
+                fold.predict, raw, j, table.schema.columns[j], table.raw[held.rows, j]
+            ),
+            positions,
+        )
         learning = _learning_curve(findings)
     rows = table.row_numbers[held.rows], table.raw[held.rows], actual
-    return Diagnostics(*rows, forecast, by_size(actual, forecast), importance, effects, _flexibility(findings), *learning, collinear, correlations)
+    return Diagnostics(
+        *rows,
+        forecast,
+        by_size(actual, forecast),
+        importance,
+        effects,
+        _flexibility(findings),
+        *learning,
+        collinear,
+        correlations,
+    )
 
 
 def _fold_model(findings: Findings, fold: int) -> Blend:
@@ -77,8 +97,12 @@ def _correlations(findings: Findings) -> tuple[list[tuple[str, str, float]], dic
     values -= values.mean(axis=0)
     values /= np.maximum(np.linalg.norm(values, axis=0), 1e-300)
     among = np.triu(values[:, :-1][:, :1000].T @ values[:, :-1][:, :1000], 1)
-    pairs = sorted(zip(*np.nonzero(np.abs(among) > _COLLINEAR), strict=True), key=lambda pair: -abs(among[pair]))[:10]
-    return [(names[a], names[b], float(among[a, b])) for a, b in pairs], dict(zip(names, (values[:, -1] @ values[:, :-1]).tolist(), strict=True))
+    pairs = sorted(
+        zip(*np.nonzero(np.abs(among) > _COLLINEAR), strict=True), key=lambda pair: -abs(among[pair])
+    )[:10]
+    return [(names[a], names[b], float(among[a, b])) for a, b in pairs], dict(
+        zip(names, (values[:, -1] @ values[:, :-1]).tolist(), strict=True)
+    )
 
 
 def _importance(findings: Findings, correlations: dict[str, float]) -> dict[str, float]:
@@ -89,14 +113,23 @@ def _importance(findings: Findings, correlations: dict[str, float]) -> dict[str,
 
     def totals(fold: int) -> Array:
         random, predict = np.random.default_rng(fold), _fold_model(findings, fold).predict
-        rows = np.resize(random.permutation(study.folds[fold].test), each)  # few rows are shuffled several times
+        rows = np.resize(
+            random.permutation(study.folds[fold].test), each
+        )  # few rows are shuffled several times
         raw, donors = table.raw[rows], table.raw[random.choice(study.folds[fold].train, each)]
         predicted = np.vstack([predict(raw), shuffled_predictions(predict, raw, positions, donors)])
-        return np.append(losses(predicted - table.y[rows], absolute) @ table.weights[rows], table.weights[rows].sum())
+        return np.append(
+            losses(predicted - table.y[rows], absolute) @ table.weights[rows], table.weights[rows].sum()
+        )
 
     *sums, weight = np.sum(threads.each(totals, range(len(study.folds))), axis=0)
     usual, *shuffled = (np.array(sums) / weight) ** (1 if absolute else 0.5)
-    return dict(sorted(((names[j], float(error - usual)) for j, error in zip(positions, shuffled, strict=True)), key=lambda pair: -pair[1]))
+    return dict(
+        sorted(
+            ((names[j], float(error - usual)) for j, error in zip(positions, shuffled, strict=True)),
+            key=lambda pair: -pair[1],
+        )
+    )
 
 
 def _flexibility(findings: Findings) -> dict[str, Curve]:
@@ -106,33 +139,54 @@ def _flexibility(findings: Findings) -> dict[str, Curve]:
             continue
         trial = findings.contenders[entry.method].chosen[0][0]
         settings = np.asarray(trial.fits[0].path.settings)
-        errors = (trial.totals[-1] / trial.totals[-1].min() if trial.loss else trial.totals[-1]) ** (1 if study.options.absolute else 0.5)
+        errors = (trial.totals[-1] / trial.totals[-1].min() if trial.loss else trial.totals[-1]) ** (
+            1 if study.options.absolute else 0.5
+        )
         errors = errors * entry[study.options.metric]
         values = list(dict.fromkeys(settings.tolist()))
         if len(values) > 2:
-            best, unknown = np.array([errors[settings == value].min() for value in values]), np.full(len(values), np.nan)
-            found[entry.method] = Curve(CATALOGUE[entry.method].flexibility, values, unknown, best, unknown, {})
+            best, unknown = (
+                np.array([errors[settings == value].min() for value in values]),
+                np.full(len(values), np.nan),
+            )
+            found[entry.method] = Curve(
+                CATALOGUE[entry.method].flexibility, values, unknown, best, unknown, {}
+            )
     return found
 
 
 def _learning_curve(findings: Findings) -> tuple[Curve | None, str]:
     """Of the best method that is quick to refit."""
     study, table = findings.study, findings.study.training
-    trials = [trial for name, one in findings.contenders.items() if name not in (BLEND, BASELINE.name) for trial in one.trials]
+    trials = [
+        trial
+        for name, one in findings.contenders.items()
+        if name not in (BLEND, BASELINE.name)
+        for trial in one.trials
+    ]
     most = min(len(fold.train) for fold in study.folds)
     if not trials or most < 24:
         return None, ""
     cheapest = min(trial.variant.plan.cost for trial in trials)
-    trial = min((trial for trial in trials if trial.variant.plan.cost <= max(_CHEAP_FIT, 3 * cheapest)), key=lambda trial: trial.loss)
+    trial = min(
+        (trial for trial in trials if trial.variant.plan.cost <= max(_CHEAP_FIT, 3 * cheapest)),
+        key=lambda trial: trial.loss,
+    )
     method, plan = CATALOGUE[trial.variant.method], trial.variant.plan
     most = min(most, trial.variant.rows or most, 100_000)
 
     def learn(train: Array, y: Array, test: Array) -> Array:
-        data = replace(study.on_rows(train), view=plan.view or method.view, scale=TargetScale.of(trial.variant.scale, y))
+        data = replace(
+            study.on_rows(train), view=plan.view or method.view, scale=TargetScale.of(trial.variant.scale, y)
+        )
         path = method.fit(data, **plan.settings)
-        return data.scale.back(path.state(min(trial.best, len(path.settings) - 1)).predict(data.encoder(table.raw[test])))[None]
+        return data.scale.back(
+            path.state(min(trial.best, len(path.settings) - 1)).predict(data.encoder(table.raw[test]))
+        )[None]
 
     count = int(np.clip(0.12 / plan.cost, 2, 6)) if plan.cost < 2 * _CHEAP_FIT else 1
     folds = [Fold(fold.train, fold.test[:: -(-len(fold.test) // 5000)]) for fold in study.folds[-count:]]
     sizes = sorted({max(most // share, 12) for share in (8, 4, 2, 1)})
-    return curves.learning_curve(learn, table.y, table.weights, folds, sizes, study.options.seed, table.times), method.name
+    return curves.learning_curve(
+        learn, table.y, table.weights, folds, sizes, study.options.seed, table.times
+    ), method.name

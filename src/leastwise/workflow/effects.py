@@ -21,7 +21,9 @@ class Effect:
     mean: Array
 
 
-def partial_dependence(predict: Callable[[Array], Array], raw: Array, position: int, column: Column, values: Array) -> Effect:
+def partial_dependence(
+    predict: Callable[[Array], Array], raw: Array, position: int, column: Column, values: Array
+) -> Effect:
     """The grid spans the middle of `values`, or their commonest levels."""
     values = values[~np.isnan(values)]
     grid = np.unique(values)
@@ -34,7 +36,9 @@ def partial_dependence(predict: Callable[[Array], Array], raw: Array, position: 
     return Effect(column, grid, predict(changed).reshape(len(grid), -1).mean(axis=1))
 
 
-def shuffled_predictions(predict: Callable[[Array], Array], raw: Array, positions: Array, donors: Array) -> Array:
+def shuffled_predictions(
+    predict: Callable[[Array], Array], raw: Array, positions: Array, donors: Array
+) -> Array:
     """Predictions with each of these columns in turn taken from the `donors`: (columns, rows)."""
 
     def with_column(position: int) -> Array:
@@ -43,5 +47,8 @@ def shuffled_predictions(predict: Callable[[Array], Array], raw: Array, position
         return changed
 
     step = max(2**20 // raw.size, 1)
-    batches = (np.vstack([with_column(position) for position in positions[start : start + step]]) for start in range(0, len(positions), step))
+    batches = (
+        np.vstack([with_column(position) for position in positions[start : start + step]])
+        for start in range(0, len(positions), step)
+    )
     return np.concatenate([predict(batch) for batch in batches]).reshape(len(positions), len(raw))

@@ -22,7 +22,9 @@ def typical_row(schema: Schema, raw: Array) -> Array:
     """Each column's median, or its commonest level."""
     ordered = np.sort(raw[:: max(len(raw) // 50_000, 1)], axis=0)
     middle = np.maximum(np.count_nonzero(ordered == ordered, axis=0) - 1, 0) // 2
-    return np.where([column.kind == CATEGORY for column in schema.columns], 0, ordered[middle, np.arange(len(middle))])
+    return np.where(
+        [column.kind == CATEGORY for column in schema.columns], 0, ordered[middle, np.arange(len(middle))]
+    )
 
 
 def shapley(predict: Callable[[Array], Array], reference: Array, row: Array) -> Array:
@@ -41,7 +43,9 @@ def shapley(predict: Callable[[Array], Array], reference: Array, row: Array) -> 
         ranks = np.vstack([ranks, size - 1 - ranks])
     for batch in np.array_split(ranks, max(ranks.size * len(row) // 2**22, 1)):
         mixed = np.tile(reference, (len(batch), size + 1, 1))
-        mixed[:, :, differing] = np.where(batch[:, None] < np.arange(size + 1)[:, None], row[differing], reference[differing])
+        mixed[:, :, differing] = np.where(
+            batch[:, None] < np.arange(size + 1)[:, None], row[differing], reference[differing]
+        )
         steps = np.diff(predict(mixed.reshape(-1, len(row))).reshape(len(batch), -1))
         contributions[differing] += np.take_along_axis(steps, batch, axis=1).sum(axis=0)
     return contributions / len(ranks)
@@ -65,7 +69,10 @@ class Examples:
                         "row": int(self.row_numbers[i]),
                         "distance": float(distance),
                         "target": float(self.y[i]),
-                        "values": {column.name: column.write(value) for column, value in zip(schema.columns, self.raw[i], strict=True)},
+                        "values": {
+                            column.name: column.write(value)
+                            for column, value in zip(schema.columns, self.raw[i], strict=True)
+                        },
                     }
                     for i, distance in zip(near, far, strict=True)
                 ]
@@ -88,7 +95,12 @@ class Explanation(Tabular):
 
     def records(self) -> list[dict[str, Any]]:
         return [
-            {"column": name, "value": self.values[name], "typical value": self.reference_row[name], "contribution": amount}
+            {
+                "column": name,
+                "value": self.values[name],
+                "typical value": self.reference_row[name],
+                "contribution": amount,
+            }
             for name, amount in self.contributions.items()
         ]
 
@@ -98,14 +110,28 @@ class Explanation(Tabular):
 
         rows = self.records()
         if len(rows) > 16:
-            rows[15:] = [line(f"{len(rows) - 15} other columns", sum(row["contribution"] for row in rows[15:]))]
-        rows = [line("a typical row", self.reference), *rows, line(f"predicted {self.target}", self.prediction)]
-        decimals = int(np.clip(4 - np.floor(np.log10(max(abs(row["contribution"]) for row in rows) or 1)), 0, 20))
+            rows[15:] = [
+                line(f"{len(rows) - 15} other columns", sum(row["contribution"] for row in rows[15:]))
+            ]
+        rows = [
+            line("a typical row", self.reference),
+            *rows,
+            line(f"predicted {self.target}", self.prediction),
+        ]
+        decimals = int(
+            np.clip(4 - np.floor(np.log10(max(abs(row["contribution"]) for row in rows) or 1)), 0, 20)
+        )
         for index, row in enumerate(rows):
-            row["contribution"] = f"{row['contribution']:{'+' if 0 < index < len(rows) - 1 else ''},.{decimals}f}"
+            row["contribution"] = (
+                f"{row['contribution']:{'+' if 0 < index < len(rows) - 1 else ''},.{decimals}f}"
+            )
         notes = ["A typical row has each column's median or commonest value among the training rows."]
         if self.similar_rows:
             shown = list(self.contributions)[:4]
-            similar = [{"training row": row["row"], self.target: figure(row["target"])} | {name: row["values"][name] for name in shown} for row in self.similar_rows]
+            similar = [
+                {"training row": row["row"], self.target: figure(row["target"])}
+                | {name: row["values"][name] for name in shown}
+                for row in self.similar_rows
+            ]
             notes += ["", "The most similar training rows:", *as_text(similar).splitlines()]
         return rows, notes

@@ -62,15 +62,28 @@ class Domain:
         patterns, which[flagged] = np.unique(causes.view(f"V{causes.shape[1]}").ravel(), return_inverse=True)
         which[flagged] += 1
         labels = [
-            ("", f"{column.name} (unseen)" if column.kind == CATEGORY else column.name, f"{column.name} (missing)") for column in schema.columns
+            (
+                "",
+                f"{column.name} (unseen)" if column.kind == CATEGORY else column.name,
+                f"{column.name} (missing)",
+            )
+            for column in schema.columns
         ] + [("", "far from all training rows", ""), ("", "prediction", "")]
-        texts = ["; ".join(labels[j][code] for j, code in enumerate(bytes(pattern)) if code) for pattern in patterns]
+        texts = [
+            "; ".join(labels[j][code] for j, code in enumerate(bytes(pattern)) if code)
+            for pattern in patterns
+        ]
         return ["", *texts], which
 
     def check(self, n_columns: int) -> None:
         self.encoder.check(n_columns)
         require(self.low.shape == self.high.shape == self.had_gaps.shape == (n_columns,), "column ranges")
-        require(self.cells.ndim == 2 and self.cells.shape[1] == len(self.encoder) and np.isfinite(self.cells).all(), "cells")
+        require(
+            self.cells.ndim == 2
+            and self.cells.shape[1] == len(self.encoder)
+            and np.isfinite(self.cells).all(),
+            "cells",
+        )
         require(len(self.cells), "cells")
 
 

@@ -67,10 +67,14 @@ class Intervals:
         known = vars(self).setdefault("_reach", {})
         if level not in known:
             usual = conformal_reach(self.scores, level)
-            known[level] = np.array([usual, np.maximum(usual, conformal_reach(self.drift.scores, level)) if self.drift else usual])
+            known[level] = np.array(
+                [usual, np.maximum(usual, conformal_reach(self.drift.scores, level)) if self.drift else usual]
+            )
         outside = np.zeros(len(raw), np.intp)
         if self.drift:
-            outside += (raw[:, self.drift.column] < self.drift.first) | (raw[:, self.drift.column] > self.drift.last)
+            outside += (raw[:, self.drift.column] < self.drift.first) | (
+                raw[:, self.drift.column] > self.drift.last
+            )
         below, above = known[level][outside].T * (self.noise(raw, predicted) if self.noise else 1)
         return predicted - below, predicted + above
 

@@ -32,7 +32,11 @@ def load_study(source: Source, roles: Roles, dialect: Dialect, options: Options,
     cells = (source.rows or 0) * len(source.columns)
     large = cells > STREAM_FROM["linear" if linear else "any"] or not fits_in_memory(cells * _BYTES_PER_CELL)
     study: Study
-    if large and (source.rows or 0) > 5 * len(source.columns) and not (roles.group or roles.time or options.drop_outliers):
+    if (
+        large
+        and (source.rows or 0) > 5 * len(source.columns)
+        and not (roles.group or roles.time or options.drop_outliers)
+    ):
         from leastwise.workflow.streamed_study import survey
 
         study = survey(source, roles, dialect, options, (options.folds or 5) if linear else None, runner)
@@ -60,10 +64,14 @@ def _directions(table: Training, options: Options, source: str) -> Array | None:
     for sign, names in ((1, options.increasing), (-1, options.decreasing)):
         for name in find_columns(names, [*table.schema.names, *table.left_out], source):
             if name in table.left_out:
-                raise InputError(f"Column {name!r} cannot be given a direction, because it is left out: {table.left_out[name]}.")
+                raise InputError(
+                    f"Column {name!r} cannot be given a direction, because it is left out: {table.left_out[name]}."
+                )
             position = table.schema.names.index(name)
             if (kind := table.schema.columns[position].kind) != NUMBER:
-                raise InputError(f"Column {name!r} is a {kind}, and only numbers can be increasing or decreasing.")
+                raise InputError(
+                    f"Column {name!r} is a {kind}, and only numbers can be increasing or decreasing."
+                )
             if directions[position] == -sign:
                 raise InputError(f"Column {name!r} cannot be both increasing and decreasing.")
             directions[position] = sign

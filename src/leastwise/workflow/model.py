@@ -67,22 +67,34 @@ class Model:
         yield from map(reader, source.scan(False))
         _warn(reader)
 
-    def predict(self, rows: Any, *, sheet: str | None = None, decimal: str | None = None, dates: str | None = None) -> Any:
+    def predict(
+        self, rows: Any, *, sheet: str | None = None, decimal: str | None = None, dates: str | None = None
+    ) -> Any:
         """An array with a prediction for each row; for a Dask DataFrame, a lazy Dask array."""
         if hasattr(rows, "map_partitions"):
             return rows.map_partitions(self.predict, decimal=decimal, dates=dates, meta=np.empty(0))
         with threads.limit():
-            return np.concatenate([self.blend.predict(raw) for raw in self._raw(rows, Dialect(sheet, decimal, dates))])
+            return np.concatenate(
+                [self.blend.predict(raw) for raw in self._raw(rows, Dialect(sheet, decimal, dates))]
+            )
 
     def predict_table(
-        self, rows: Any, level: float = 0.9, *, sheet: str | None = None, decimal: str | None = None, dates: str | None = None
+        self,
+        rows: Any,
+        level: float = 0.9,
+        *,
+        sheet: str | None = None,
+        decimal: str | None = None,
+        dates: str | None = None,
     ) -> Any:
         """The rows with `prediction`, `lower`, `upper` and `extrapolates` added.
 
         A pandas, Polars or Dask frame gives one of its kind, and anything else an Arrow table.
         """
         if hasattr(rows, "map_partitions"):
-            return rows.map_partitions(self.predict_table, level, decimal=decimal, dates=dates, meta=self.predict_table(rows._meta))
+            return rows.map_partitions(
+                self.predict_table, level, decimal=decimal, dates=dates, meta=self.predict_table(rows._meta)
+            )
         source, reader = self.open(rows, Dialect(sheet, decimal, dates))
         if hasattr(rows, "iloc") and rows.ndim == 2:
             added = join([pa.table(self.added_columns(reader(table), level)) for table in source.scan(True)])
@@ -114,9 +126,15 @@ class Model:
         added = self.added_columns(reader(table), level)
         return pa.table([*table.columns, *added.values()], [*unique_names(table.column_names, ADDED), *added])
 
-    def explain(self, rows: Any, *, sheet: str | None = None, decimal: str | None = None, dates: str | None = None) -> list[Explanation]:
+    def explain(
+        self, rows: Any, *, sheet: str | None = None, decimal: str | None = None, dates: str | None = None
+    ) -> list[Explanation]:
         """For each row, the contributions of its columns, which add up to its prediction."""
-        return [found for raw in self._raw(rows, Dialect(sheet, decimal, dates)) for found in self.explain_raw(raw)]
+        return [
+            found
+            for raw in self._raw(rows, Dialect(sheet, decimal, dates))
+            for found in self.explain_raw(raw)
+        ]
 
     def explain_raw(self, raw: Array) -> list[Explanation]:
         names, columns = self.schema.names, self.schema.columns
@@ -127,9 +145,21 @@ class Model:
         with threads.limit():
             reference, predicted = float(self.blend.predict(self.typical[None])[0]), self.blend.predict(raw)
             amounts = threads.each(lambda row: shapley(self.blend.predict, self.typical, row), raw)
-            similar = self.examples.nearest(self.domain.encoder, self.schema, raw) if self.examples else [[] for _ in raw]
+            similar = (
+                self.examples.nearest(self.domain.encoder, self.schema, raw)
+                if self.examples
+                else [[] for _ in raw]
+            )
         return [
-            Explanation(self.target.name, float(value), reference, {names[j]: float(own[j]) for j in np.argsort(-np.abs(own), kind="stable")}, written(row), written(self.typical), near)
+            Explanation(
+                self.target.name,
+                float(value),
+                reference,
+                {names[j]: float(own[j]) for j in np.argsort(-np.abs(own), kind="stable")},
+                written(row),
+                written(self.typical),
+                near,
+            )
             for row, value, own, near in zip(raw, predicted, amounts, similar, strict=True)
         ]
 
@@ -141,7 +171,12 @@ class Model:
         require(self.typical.shape == (width,) and len(self.leaderboard), "summary")
         if self.examples:
             n = self.examples.y.size
-            require(n and (self.examples.raw.shape, self.examples.y.shape, self.examples.row_numbers.shape) == ((n, width), (n,), (n,)), "examples")
+            require(
+                n
+                and (self.examples.raw.shape, self.examples.y.shape, self.examples.row_numbers.shape)
+                == ((n, width), (n,), (n,)),
+                "examples",
+            )
 
 
 def _warn(reader: Reader) -> None:
@@ -154,5 +189,11 @@ def _beside(frame: Any, added: Any) -> Any:
 
     columns = {name: cells.to_numpy() for name, cells in zip(ADDED, added.columns, strict=True)}
     if any(name in ADDED for name in frame.columns):
-        frame = frame.set_axis([new if old in ADDED else old for old, new in zip(frame.columns, unique_names(frame.columns, ADDED), strict=True)], axis=1)
+        frame = frame.set_axis(
+            [
+                new if old in ADDED else old
+                for old, new in zip(frame.columns, unique_names(frame.columns, ADDED), strict=True)
+            ],
+            axis=1,
+        )
     return pandas.concat([frame, pandas.DataFrame(columns, index=frame.index)], axis=1)

@@ -82,7 +82,9 @@ class Prepared:
 
     @property
     def _encoded(self) -> tuple[Encoder, Array]:
-        return self.shared("rows", lambda: learn_encoder(self.view, self.schema, self.raw, self.y, self.weights, self.seed))
+        return self.shared(
+            "rows", lambda: learn_encoder(self.view, self.schema, self.raw, self.y, self.weights, self.seed)
+        )
 
     @property
     def encoder(self) -> Encoder:
@@ -107,7 +109,9 @@ class Prepared:
     @property
     def bins(self) -> Bins:
         every = max(len(self.X) // 200_000, 1)
-        return self.shared("bins", lambda: Bins.of(self.X[::every], self.weights[::every], self.encoder.categorical))
+        return self.shared(
+            "bins", lambda: Bins.of(self.X[::every], self.weights[::every], self.encoder.categorical)
+        )
 
     @property
     def binned(self) -> tuple[Bins, Array, Array, Array]:

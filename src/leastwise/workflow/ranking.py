@@ -26,7 +26,9 @@ class Contender:
 
     @property
     def chosen(self) -> list[tuple[Trial, float]]:
-        pairs = [(trial, float(weight)) for trial, weight in zip(self.trials, self.weights, strict=True) if weight]
+        pairs = [
+            (trial, float(weight)) for trial, weight in zip(self.trials, self.weights, strict=True) if weight
+        ]
         return sorted(pairs, key=lambda pair: -pair[1])
 
     @property
@@ -44,12 +46,21 @@ def score(study: Study, contender: Contender) -> Scores:
     if len(contender.chosen) == 1 and (exact := study.exact_scores(trial.fits, trial.choices)):
         rmse, r2 = exact
     # Each fold's mean is slightly lower where its held-out rows are higher, which is no correlation.
-    return Scores(rmse, metrics.mae(*rows), r2, np.nan if list(contender.shares) == ["baseline"] else metrics.pearson(*rows))
+    return Scores(
+        rmse,
+        metrics.mae(*rows),
+        r2,
+        np.nan if list(contender.shares) == ["baseline"] else metrics.pearson(*rows),
+    )
 
 
 def paired_gap(study: Study, behind: Array, ahead: Array) -> tuple[float, float]:
     """The difference in error between two sets of predictions, and its standard error. Groups count as units."""
-    y, weights, absolute = study.training.y[study.scored], study.training.weights[study.scored], study.options.absolute
+    y, weights, absolute = (
+        study.training.y[study.scored],
+        study.training.weights[study.scored],
+        study.options.absolute,
+    )
     shares, first, second = weights / weights.sum(), losses(behind - y, absolute), losses(ahead - y, absolute)
     gap = shares @ (first - second)
     terms = shares * (first - second - gap)
@@ -67,7 +78,10 @@ def _setting(contender: Contender) -> str:
         return ", ".join(f"{share:.0%} {method}" for method, share in contender.shares.items())
     trial = contender.chosen[0][0]
     flexibility, value = CATALOGUE[trial.variant.method].flexibility, trial.fits[0].path.settings[trial.best]
-    parts = [trial.variant.plan.label, flexibility and f"{flexibility} {value:,.{'0f' if value >= 100 else '2g'}}"]
+    parts = [
+        trial.variant.plan.label,
+        flexibility and f"{flexibility} {value:,.{'0f' if value >= 100 else '2g'}}",
+    ]
     parts += [f"{trial.variant.scale} of the target"] * (trial.variant.scale != PLAIN)
     parts += [f"averaged with {len(contender.chosen) - 1} more"] * (len(contender.chosen) > 1)
     return ", ".join(filter(None, parts))
@@ -80,7 +94,11 @@ def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, s
     entries = []
     for name in order:
         contender = contenders[name]
-        spread = paired_gap(study, contender.predicted, contenders[order[0]].predicted)[1] if name != order[0] else 0.0
+        spread = (
+            paired_gap(study, contender.predicted, contenders[order[0]].predicted)[1]
+            if name != order[0]
+            else 0.0
+        )
         counted = [trial for trial, _ in contender.chosen] if name == BLEND else contender.trials
         entries.append(
             Entry(
@@ -89,7 +107,10 @@ def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, s
                 seconds=sum(trial.seconds for trial in counted),
                 gap=scores[name][metric] - scores[order[0]][metric],
                 gap_se=spread,
-                rows=max(study.fold_rows if trial.variant.rows is None else trial.variant.rows for trial, _ in contender.chosen),
+                rows=max(
+                    study.fold_rows if trial.variant.rows is None else trial.variant.rows
+                    for trial, _ in contender.chosen
+                ),
                 setting=_setting(contender),
                 extrapolates=any(CATALOGUE[method].extrapolates for method in contender.shares),
             )
@@ -99,5 +120,9 @@ def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, s
 
 def simplest_nearly_as_good(board: Leaderboard) -> str:
     """The first method of the catalogue within one standard error, or 3%, of the best."""
-    near = {entry.method for entry in board if entry.gap <= max(_NEARLY * board[0][board.metric], np.nan_to_num(entry.gap_se))}
+    near = {
+        entry.method
+        for entry in board
+        if entry.gap <= max(_NEARLY * board[0][board.metric], np.nan_to_num(entry.gap_se))
+    }
     return next((name for name in CATALOGUE if name in near), BLEND)

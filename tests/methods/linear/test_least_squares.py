@@ -14,7 +14,9 @@ from sklearn.preprocessing import PolynomialFeatures
 
 import leastwise as lw
 
-NIST_DEGREES = {"Norris": 1, "NoInt1": 1, "NoInt2": 1, "Longley": 1, "Pontius": 2, "Filip": 10} | {f"Wampler{k}": 5 for k in range(1, 6)}
+NIST_DEGREES = {"Norris": 1, "NoInt1": 1, "NoInt2": 1, "Longley": 1, "Pontius": 2, "Filip": 10} | {
+    f"Wampler{k}": 5 for k in range(1, 6)
+}
 
 
 def test_the_textbook_line():
@@ -28,7 +30,11 @@ def test_nist_certified_values(public, name):
     text = (public / "nist" / f"{name}.dat").read_text()
     certified = np.array(re.findall(r"^\s*B\d+\s+(\S+)\s+(\S+)\s*$", text, re.M), float)
     data = np.loadtxt(text.splitlines()[60:])
-    model = lw.PolynomialRegression(NIST_DEGREES[name]) if NIST_DEGREES[name] > 1 else lw.LinearRegression(fit_intercept="NoInt" not in name)
+    model = (
+        lw.PolynomialRegression(NIST_DEGREES[name])
+        if NIST_DEGREES[name] > 1
+        else lw.LinearRegression(fit_intercept="NoInt" not in name)
+    )
     model.fit(data[:, 1:], data[:, 0])
     assert_allclose(np.append(model.intercept_, model.coef_)[-len(certified) :], certified[:, 0], rtol=1e-12)
     if certified[:, 1].all():
@@ -39,7 +45,15 @@ def exactly(X, y, weights):
     """The normal equations, solved in rational arithmetic."""
     rows = [[Fraction(1), *map(Fraction, row), Fraction(target)] for row, target in zip(X, y, strict=True)]
     size = len(rows[0]) - 1
-    table = np.array([[sum(Fraction(w) * row[i] * row[j] for row, w in zip(rows, weights, strict=True)) for j in range(size + 1)] for i in range(size)])
+    table = np.array(
+        [
+            [
+                sum(Fraction(w) * row[i] * row[j] for row, w in zip(rows, weights, strict=True))
+                for j in range(size + 1)
+            ]
+            for i in range(size)
+        ]
+    )
     for k in range(size):
         table[k] /= table[k, k]
         table[np.arange(size) != k] -= np.outer(np.delete(table[:, k], k), table[k])
@@ -62,7 +76,12 @@ def test_equals_scikit_learn_with_weights_and_two_targets(shape, intercept, alph
     (X, y), weights = straight(*shape), np.random.default_rng(1).uniform(0.5, 2, shape[0])
     X[:, 1] = X[:, 0] + X[:, 2] if shape[1] > 1000 else X[:, 1]
     Y = np.column_stack([y, X[:, 0] - y])
-    ours, theirs = ((home.Ridge(alpha) if alpha else home.LinearRegression()).set_params(fit_intercept=intercept).fit(X, Y, weights) for home in (lw, linear_model))
+    ours, theirs = (
+        (home.Ridge(alpha) if alpha else home.LinearRegression())
+        .set_params(fit_intercept=intercept)
+        .fit(X, Y, weights)
+        for home in (lw, linear_model)
+    )
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-8)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-8)
 
@@ -88,7 +107,11 @@ def test_aliased_columns_are_named_and_change_no_fitted_value(n, dtype):
 
 def test_positive_equals_bounded_least_squares():
     X, y = straight()
-    assert_allclose(lw.LinearRegression(positive=True).fit(X, y).coef_, optimize.nnls(X - X.mean(axis=0), y - y.mean())[0], atol=1e-10)
+    assert_allclose(
+        lw.LinearRegression(positive=True).fit(X, y).coef_,
+        optimize.nnls(X - X.mean(axis=0), y - y.mean())[0],
+        atol=1e-10,
+    )
 
 
 def test_wide_sparse_ridge_equals_dense():
@@ -106,7 +129,11 @@ def test_a_gap_in_a_large_table_is_refused():
 
 @pytest.mark.parametrize("shape", [(30, 4), (12, 30)])
 def test_leave_one_out_equals_refits(shape):
-    (X, y), weights, alphas = straight(*shape), np.random.default_rng(0).uniform(0.2, 3, shape[0]), [30, 1, 1e-6]
+    (X, y), weights, alphas = (
+        straight(*shape),
+        np.random.default_rng(0).uniform(0.2, 3, shape[0]),
+        [30, 1, 1e-6],
+    )
     y = y + 100
 
     def miss(alpha, i):
@@ -122,13 +149,19 @@ def test_the_ridge_grid_comes_from_the_data(unit):
     X, y = straight(60, 20, noise=3)
     model = lw.RidgeCV().fit(X * unit, y)
     assert model.alphas_[-1] < model.alpha_ < model.alphas_[0]
-    assert lw.RidgeCV(rule="one_se").fit(X * unit, y).alpha_ > model.alpha_ == pytest.approx(lw.RidgeCV().fit(X, y).alpha_ * unit**2)
+    assert (
+        lw.RidgeCV(rule="one_se").fit(X * unit, y).alpha_
+        > model.alpha_
+        == pytest.approx(lw.RidgeCV().fit(X, y).alpha_ * unit**2)
+    )
 
 
 def test_polynomial_terms_and_coefficients_follow_scikit_learn():
     X, y = straight(100, 3)
     model, expand = lw.PolynomialRegression(3).fit(X + 2, y), PolynomialFeatures(3, include_bias=False)
-    assert_allclose(model.coef_, linear_model.LinearRegression(tol=0).fit(expand.fit_transform(X + 2), y).coef_, atol=1e-8)
+    assert_allclose(
+        model.coef_, linear_model.LinearRegression(tol=0).fit(expand.fit_transform(X + 2), y).coef_, atol=1e-8
+    )
     assert [term.replace(" * ", " ") for term in model.terms_] == list(expand.get_feature_names_out())
     assert np.bincount(expand.powers_.sum(axis=1)).tolist() == [0, 3, 6, 10]
 

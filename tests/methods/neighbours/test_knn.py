@@ -19,15 +19,26 @@ def brute_force(X, y, queries, k, metric="euclidean"):
 
 
 def test_the_mean_of_the_five_nearest():
-    assert lw.KNeighborsRegressor(5).fit(np.arange(7.0)[:, None], [18, 20, 21, 22, 21, 90, 99]).predict([[1.9]]) == pytest.approx(20.4)
+    assert lw.KNeighborsRegressor(5).fit(np.arange(7.0)[:, None], [18, 20, 21, 22, 21, 90, 99]).predict(
+        [[1.9]]
+    ) == pytest.approx(20.4)
 
 
-@given(st.integers(0, 99), st.sampled_from([5, 33, 700, 3000]), st.sampled_from([1, 2, 6, 25]), st.integers(1, 40), st.booleans(), st.booleans())
+@given(
+    st.integers(0, 99),
+    st.sampled_from([5, 33, 700, 3000]),
+    st.sampled_from([1, 2, 6, 25]),
+    st.integers(1, 40),
+    st.booleans(),
+    st.booleans(),
+)
 def test_equals_brute_force(seed, n, p, k, rounded, manhattan):
     (X, y), queries, k = curved(n, p, seed), curved(90, p, seed + 1)[0], min(k, n)
     X, queries = (X.round(), queries.round()) if rounded else (X, queries)
     found = lw.KNeighborsRegressor(k, p=2 - manhattan).fit(X, y).predict(queries)
-    assert_allclose(found, brute_force(X, y, queries, k, "cityblock" if manhattan else "euclidean"), atol=1e-10)
+    assert_allclose(
+        found, brute_force(X, y, queries, k, "cityblock" if manhattan else "euclidean"), atol=1e-10
+    )
 
 
 def test_a_large_tree_and_many_queries():
@@ -42,7 +53,9 @@ def test_tied_rows_share_the_last_place_whatever_their_order():
     random = np.random.default_rng(0)
     X, y, queries = random.integers(0, 2, (40, 2)), random.normal(size=40), [[0, 0], [0, 1], [0.5, 1]]
     for order in (random.permutation(40) for _ in range(3)):
-        assert_allclose(lw.KNeighborsRegressor(3).fit(X[order], y[order]).predict(queries), brute_force(X, y, queries, 3))
+        assert_allclose(
+            lw.KNeighborsRegressor(3).fit(X[order], y[order]).predict(queries), brute_force(X, y, queries, 3)
+        )
 
 
 @pytest.mark.parametrize("p", [1, 30])
@@ -51,4 +64,6 @@ def test_timestamps_a_second_apart(p):
     X[:, 0] = 1.7e9 + np.arange(4000) % 50
     X[::2, 0] += 3e7  # too far for single precision to tell the seconds apart
     queries = X[:200] + 0.3
-    assert_allclose(lw.KNeighborsRegressor(3).fit(X, y).predict(queries), brute_force(X, y, queries, 3), atol=1e-10)
+    assert_allclose(
+        lw.KNeighborsRegressor(3).fit(X, y).predict(queries), brute_force(X, y, queries, 3), atol=1e-10
+    )

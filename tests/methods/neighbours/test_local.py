@@ -13,7 +13,9 @@ import leastwise as lw
 def test_the_nist_example(public):
     table = np.genfromtxt(public / "nist" / "loess_example.csv", delimiter=",", names=True)
     x, y = (table[name] for name in table.dtype.names[:2])
-    assert_allclose(lw.LocalRegression(7).fit(x[:, None], y).predict(x[:, None]), table["fitted_secondhand"], atol=1e-6)
+    assert_allclose(
+        lw.LocalRegression(7).fit(x[:, None], y).predict(x[:, None]), table["fitted_secondhand"], atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("passes", [0, 3])
@@ -31,7 +33,9 @@ def smoother(X, queries, k, degree, kernel):
         distances = np.linalg.norm(X - query, axis=1)
         reach = distances / np.sort(distances)[k - 1]
         root = np.sqrt(np.maximum(1 - reach**3, 0) ** 3 if kernel == "tricube" else reach <= 1.0, dtype=float)
-        rows.append(np.linalg.pinv(PolynomialFeatures(degree).fit_transform(X - query) * root[:, None])[0] * root)
+        rows.append(
+            np.linalg.pinv(PolynomialFeatures(degree).fit_transform(X - query) * root[:, None])[0] * root
+        )
     return np.array(rows)
 
 
@@ -49,7 +53,11 @@ def test_fits_and_standard_errors_equal_the_smoother_matrix(p, degree, kernel):
 def test_identical_columns_give_the_fit_on_one():
     X, y = curved(100, 1)
     twice = np.hstack([X, X])
-    assert_allclose(lw.LocalRegression(20, degree=2).fit(twice, y).predict(twice), lw.LocalRegression(20, degree=2).fit(X, y).predict(X), atol=1e-8)
+    assert_allclose(
+        lw.LocalRegression(20, degree=2).fit(twice, y).predict(twice),
+        lw.LocalRegression(20, degree=2).fit(X, y).predict(X),
+        atol=1e-8,
+    )
 
 
 def test_a_neighbourhood_of_one_location_gives_its_mean():

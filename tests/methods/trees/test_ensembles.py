@@ -15,12 +15,16 @@ def error(model):
     return lw.metrics.rmse(ACTUAL, model.fit(X, y).predict(QUERIES))
 
 
-@pytest.mark.parametrize("name", ["RandomForestRegressor", "ExtraTreesRegressor", "HistGradientBoostingRegressor"])
+@pytest.mark.parametrize(
+    "name", ["RandomForestRegressor", "ExtraTreesRegressor", "HistGradientBoostingRegressor"]
+)
 def test_as_accurate_as_scikit_learn(name):
     assert error(getattr(lw, name)(random_state=0)) < 1.03 * error(getattr(ensemble, name)(random_state=0))
 
 
-@pytest.mark.parametrize("model", [lw.RandomForestRegressor(60), lw.BaggingRegressor(lw.KNeighborsRegressor(), 40)], ids=repr)
+@pytest.mark.parametrize(
+    "model", [lw.RandomForestRegressor(60), lw.BaggingRegressor(lw.KNeighborsRegressor(), 40)], ids=repr
+)
 def test_out_of_bag_error_is_that_of_new_rows(model):
     unseen = error(model.set_params(oob_score=True, random_state=0))
     assert lw.metrics.rmse(y, model.oob_prediction_) == pytest.approx(unseen, rel=0.15)
@@ -30,7 +34,9 @@ def test_out_of_bag_error_is_that_of_new_rows(model):
 
 def test_a_forest_is_the_mean_of_its_trees_and_knows_the_useful_columns():
     model = lw.RandomForestRegressor(20, max_features="sqrt", random_state=0).fit(X, y)
-    assert_allclose(np.mean([tree.predict(QUERIES) for tree in model.estimators_], axis=0), model.predict(QUERIES))
+    assert_allclose(
+        np.mean([tree.predict(QUERIES) for tree in model.estimators_], axis=0), model.predict(QUERIES)
+    )
     assert set(np.argsort(model.feature_importances_)[-3:]) == {0, 3, 5}
 
 
@@ -40,38 +46,62 @@ def test_bagging_a_foreign_regressor():
 
 def test_boosting_equals_scikit_learn_where_bins_are_exact():
     coarse = X.round(1)
-    ours, theirs = (home.HistGradientBoostingRegressor(max_iter=15, l2_regularization=2).fit(coarse, y).predict(coarse) for home in (lw, ensemble))
+    ours, theirs = (
+        home.HistGradientBoostingRegressor(max_iter=15, l2_regularization=2).fit(coarse, y).predict(coarse)
+        for home in (lw, ensemble)
+    )
     assert_allclose(ours, theirs, atol=1e-5)
 
 
 def test_too_few_rows_to_split_gives_the_mean_at_every_round():
     model = lw.HistGradientBoostingRegressor().fit(X[:30], y[:30] + 100)
-    assert_allclose(list(model.staged_predict(QUERIES[:3])), np.full((100, 3), y[:30].mean() + 100), rtol=1e-12)
+    assert_allclose(
+        list(model.staged_predict(QUERIES[:3])), np.full((100, 3), y[:30].mean() + 100), rtol=1e-12
+    )
 
 
 @pytest.mark.parametrize("level", [0.1, 0.5, 0.9])
 def test_quantile_loss_covers_its_share(level):
     X, y = curved(8000, 3, noise=1)
-    model = lw.HistGradientBoostingRegressor("quantile", quantile=level, max_leaf_nodes=8).fit(X[:5000], y[:5000])
+    model = lw.HistGradientBoostingRegressor("quantile", quantile=level, max_leaf_nodes=8).fit(
+        X[:5000], y[:5000]
+    )
     assert np.mean(y[5000:] < model.predict(X[5000:])) == pytest.approx(level, abs=0.03)
 
 
 def test_a_leaf_holds_the_weighted_median():
     random = np.random.default_rng(0)
-    side, y, counts = np.arange(60)[:, None] % 2, random.integers(0, 9, 60) + np.arange(60) % 2 * 20, random.integers(1, 4, 60)
-    model = lw.HistGradientBoostingRegressor("absolute_error", max_iter=1, learning_rate=1, min_samples_leaf=1).fit(side, y, counts)
+    side, y, counts = (
+        np.arange(60)[:, None] % 2,
+        random.integers(0, 9, 60) + np.arange(60) % 2 * 20,
+        random.integers(1, 4, 60),
+    )
+    model = lw.HistGradientBoostingRegressor(
+        "absolute_error", max_iter=1, learning_rate=1, min_samples_leaf=1
+    ).fit(side, y, counts)
     assert_allclose(model.predict([[0], [1]]), [np.median(y[k::2].repeat(counts[k::2])) for k in (0, 1)])
 
 
 @pytest.mark.parametrize("loss", ["absolute_error", "huber"])
 def test_robust_losses_ignore_outliers(loss):
     spoiled = y + 200 * (np.arange(len(y)) % 50 == 0)
-    assert lw.metrics.rmse(ACTUAL, lw.HistGradientBoostingRegressor(loss, max_iter=200).fit(X, spoiled).predict(QUERIES)) < 0.6
+    assert (
+        lw.metrics.rmse(
+            ACTUAL, lw.HistGradientBoostingRegressor(loss, max_iter=200).fit(X, spoiled).predict(QUERIES)
+        )
+        < 0.6
+    )
 
 
-@pytest.mark.parametrize("options", [{}, {"loss": "absolute_error"}, {"max_thresholds": 1, "subsample": 0.6, "max_features": 0.5}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"loss": "absolute_error"}, {"max_thresholds": 1, "subsample": 0.6, "max_features": 0.5}],
+    ids=str,
+)
 def test_monotonic_constraints_hold_everywhere(options):
-    model = lw.HistGradientBoostingRegressor(monotonic_cst=[1, 0, 0, 0, 0, -1], random_state=0, **options).fit(X, y)
+    model = lw.HistGradientBoostingRegressor(
+        monotonic_cst=[1, 0, 0, 0, 0, -1], random_state=0, **options
+    ).fit(X, y)
     for column, sign in ((0, 1), (5, -1)):
         rows = QUERIES[:50].repeat(60, axis=0)
         rows[:, column] = np.tile(np.linspace(-4, 4, 60), 50)
@@ -82,12 +112,19 @@ def test_monotonic_constraints_hold_everywhere(options):
 def test_threads_do_not_change_a_sampled_quantile_model():
     X, y = curved(30_000, 8)
     weights = np.random.default_rng(0).random(len(y))
-    models = (lw.HistGradientBoostingRegressor("quantile", quantile=0.3, subsample=0.7, max_iter=12, random_state=0, n_jobs=jobs) for jobs in (1, 2))
+    models = (
+        lw.HistGradientBoostingRegressor(
+            "quantile", quantile=0.3, subsample=0.7, max_iter=12, random_state=0, n_jobs=jobs
+        )
+        for jobs in (1, 2)
+    )
     assert_array_equal(*(model.fit(X, y, weights).predict(X[:500]) for model in models))
 
 
 def test_early_stopping_keeps_the_best_round():
-    model = lw.HistGradientBoostingRegressor(max_iter=2000, early_stopping=True, random_state=0).fit(*curved(1500, noise=2))
+    model = lw.HistGradientBoostingRegressor(max_iter=2000, early_stopping=True, random_state=0).fit(
+        *curved(1500, noise=2)
+    )
     assert model.n_iter_ == np.argmax(model.validation_score_) < 100
 
 
@@ -109,7 +146,10 @@ def test_a_model_tree_finds_pieces_of_lines_and_is_clamped_beyond_them():
 
 def test_a_model_tree_of_a_line_is_pruned_to_almost_nothing():
     X, y = straight(2000)
-    assert lw.ModelTreeRegressor(1).fit(X, y).get_n_leaves() < lw.ModelTreeRegressor(1, pruning=0).fit(X, y).get_n_leaves() / 4
+    assert (
+        lw.ModelTreeRegressor(1).fit(X, y).get_n_leaves()
+        < lw.ModelTreeRegressor(1, pruning=0).fit(X, y).get_n_leaves() / 4
+    )
 
 
 def test_the_neighbour_correction_removes_training_residuals():
@@ -117,4 +157,7 @@ def test_the_neighbour_correction_removes_training_residuals():
 
 
 def test_servo(public):
-    assert lw.compare(public / "files" / "servo.arff", "class", method="model-tree", folds=10).estimate.mae <= 0.45
+    assert (
+        lw.compare(public / "files" / "servo.arff", "class", method="model-tree", folds=10).estimate.mae
+        <= 0.45
+    )

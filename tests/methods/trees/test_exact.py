@@ -18,7 +18,14 @@ X = X.astype(np.float32).astype(float)
 
 @pytest.mark.parametrize(
     "options",
-    [{"max_depth": 6}, {"min_samples_leaf": 15}, {"min_samples_split": 0.02}, {"max_leaf_nodes": 30}, {"min_impurity_decrease": 0.003}, {"ccp_alpha": 0.002}],
+    [
+        {"max_depth": 6},
+        {"min_samples_leaf": 15},
+        {"min_samples_split": 0.02},
+        {"max_leaf_nodes": 30},
+        {"min_impurity_decrease": 0.003},
+        {"ccp_alpha": 0.002},
+    ],
     ids=str,
 )
 @pytest.mark.parametrize("weighted", [False, True])
@@ -32,12 +39,18 @@ def test_equals_scikit_learn(options, weighted):
 
 def test_gaps_are_split_as_scikit_learn_splits_them():
     gappy = np.where((np.random.default_rng(0).random(X.shape) < 0.15) & (y[:, None] > -1), np.nan, X)
-    ours, theirs = (home.DecisionTreeRegressor(max_depth=5, min_samples_leaf=10).fit(gappy, y).predict(gappy) for home in (lw, tree))
+    ours, theirs = (
+        home.DecisionTreeRegressor(max_depth=5, min_samples_leaf=10).fit(gappy, y).predict(gappy)
+        for home in (lw, tree)
+    )
     assert_allclose(ours, theirs, atol=1e-9)
 
 
 def test_the_pruning_path_equals_scikit_learn():
-    ours, theirs = (home.DecisionTreeRegressor(min_samples_leaf=5).cost_complexity_pruning_path(X[:400], y[:400]) for home in (lw, tree))
+    ours, theirs = (
+        home.DecisionTreeRegressor(min_samples_leaf=5).cost_complexity_pruning_path(X[:400], y[:400])
+        for home in (lw, tree)
+    )
     assert_allclose([ours.ccp_alphas, ours.impurities], [theirs.ccp_alphas, theirs.impurities], atol=1e-10)
 
 
@@ -51,8 +64,13 @@ def test_absolute_error_finds_the_brute_force_split(seed, n, whole):
     X, y = random.integers(0, 8, (n, 2)).astype(float), random.integers(0, 5, n).astype(float)
     weights = random.integers(1, 5, n).astype(float) if whole else random.lognormal(0, 2, n)
     sides = [column <= cut for column in X.T for cut in np.unique(column)[:-1]]
-    best = min((absolute_loss(y[left], weights[left]) + absolute_loss(y[~left], weights[~left]) for left in sides), default=absolute_loss(y, weights))
-    predicted = lw.DecisionTreeRegressor(criterion="absolute_error", max_depth=1).fit(X, y, weights).predict(X)
+    best = min(
+        (absolute_loss(y[left], weights[left]) + absolute_loss(y[~left], weights[~left]) for left in sides),
+        default=absolute_loss(y, weights),
+    )
+    predicted = (
+        lw.DecisionTreeRegressor(criterion="absolute_error", max_depth=1).fit(X, y, weights).predict(X)
+    )
     assert weights @ np.abs(y - predicted) == pytest.approx(best, abs=1e-8)
 
 
@@ -62,25 +80,39 @@ def test_a_category_is_split_into_the_best_two_sets(seed):
     codes, y = random.integers(0, 6, 50), random.normal(size=50)
     sides = [np.isin(codes, subset) for size in (1, 2, 3) for subset in combinations(np.unique(codes), size)]
     best = min(y[left].var() * left.sum() + y[~left].var() * (~left).sum() for left in sides)
-    predicted = lw.DecisionTreeRegressor(max_depth=1, categorical_features=[0]).fit(codes[:, None], y).predict(codes[:, None])
+    predicted = (
+        lw.DecisionTreeRegressor(max_depth=1, categorical_features=[0])
+        .fit(codes[:, None], y)
+        .predict(codes[:, None])
+    )
     assert ((y - predicted) ** 2).sum() == pytest.approx(best)
 
 
-@pytest.mark.parametrize("model", [lw.DecisionTreeRegressor(), lw.HistGradientBoostingRegressor(min_samples_leaf=1)], ids=repr)
+@pytest.mark.parametrize(
+    "model", [lw.DecisionTreeRegressor(), lw.HistGradientBoostingRegressor(min_samples_leaf=1)], ids=repr
+)
 def test_an_unseen_level_or_a_new_gap_follows_the_heavier_side(model):
     table = pd.DataFrame({"kind": ["a"] * 3 + ["b"] * 9, "size": 1.0})
     model.fit(table, [0] * 3 + [1] * 9)
-    assert_allclose(model.predict(pd.DataFrame({"kind": ["a", "new", None], "size": 1.0})), [0, 1, 1], atol=1e-3)
+    assert_allclose(
+        model.predict(pd.DataFrame({"kind": ["a", "new", None], "size": 1.0})), [0, 1, 1], atol=1e-3
+    )
     assert_allclose(model.fit(np.arange(12.0)[:, None], [0] * 3 + [1] * 9).predict([[np.nan]]), 1, atol=1e-3)
 
 
 def test_a_very_deep_tree():
     X, y = np.arange(4000.0)[:, None], np.arange(4000) % 2
     model = lw.DecisionTreeRegressor().fit(X, y)
-    assert model.get_depth() > 3000 and (model.predict(X) == y).all() and len(model.rules().splitlines()) == 4000
+    assert (
+        model.get_depth() > 3000 and (model.predict(X) == y).all() and len(model.rules().splitlines()) == 4000
+    )
 
 
-@pytest.mark.parametrize("model", [lw.DecisionTreeRegressor(max_depth=5), lw.ModelTreeRegressor(1), lw.ModelTreeRegressor(3)], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [lw.DecisionTreeRegressor(max_depth=5), lw.ModelTreeRegressor(1), lw.ModelTreeRegressor(3)],
+    ids=repr,
+)
 def test_printed_rules_worked_by_hand(model):
     table, new = houses(400).drop(columns="garden"), houses(40, seed=1).drop(columns=["garden", "price"])
     new.loc[:5, "area"], new.loc[6, "town"] = 900, "Elsewhere"  # the clamp, and an unseen level

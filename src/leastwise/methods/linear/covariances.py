@@ -8,9 +8,15 @@ import numpy as np
 from leastwise.methods import weighted
 from leastwise.methods.linear.moments import Moments, require_finite
 from leastwise.methods.linear.rows import ArrayRows
-from leastwise.runtime.arrays import Array, blocks, is_sparse
+from leastwise.runtime import threads
+from leastwise.runtime.arrays import Array, blocks, for_kernel, is_sparse, round_up
+from leastwise.runtime.kernel import kernel
+from leastwise.runtime.primitives import TILE_ROWS, tile_product
+from leastwise.runtime.simd import DOUBLES, load, store
 
 _MOST_GRAM_COLUMNS = 1000
+_SHARED_CELLS = 500_000
+_DEPTH = 10
 
 
 @dataclass(frozen=True)
@@ -48,37 +54,84 @@ class FromMoments(Covariances):
 
 @dataclass(frozen=True)
 class FromRows(Covariances):
-    """For wide or sparse data, where only a small part of the Gram matrix is ever needed."""
+    """For wide or sparse data, where only a small part of the Gram matrix is ever needed.
 
-    columns: Any  # X transposed and scaled by the root of each row's share of the weight
-    uncentred: Array  # the means still in `columns`: taking them out would fill a sparse matrix
+    X is neither copied nor centred: residuals sum to zero, so the columns' means drop out of the gradients.
+    """
+
+    X: Any
+    root: Array  # of each row's share of the weight
+    held: Any  # the columns as rows, times `root`; if dense, centred, and filled in only once they are needed
+    stored: Array
+    uncentred: Array  # the means still in `held`: taking them out would fill a sparse matrix
 
     @classmethod
     def of(cls, rows: ArrayRows, intercept: bool = True) -> "FromRows":
-        X, share = rows.X, rows.weights / rows.weights.sum()
+        X, share, p = rows.X.astype(np.float64, copy=False), rows.weights / rows.weights.sum(), rows.shape[1]
         root, y_centre = np.sqrt(share), float(weighted.mean(rows.y, share)) * intercept
-        if is_sparse(X):
-            uncentred = x_centre = X.T @ share * intercept
-            columns = X.T.multiply(root).tocsr()
-        else:
-            x_centre, uncentred = share @ X * intercept, np.zeros(X.shape[1])
-            columns = np.empty(X.shape[::-1])
-            for part in blocks(X.shape[1], 256):
-                np.multiply((X[:, part] - x_centre[part]).T, root, out=columns[part])
-        y = (rows.y - y_centre) * root
-        xy = columns @ y
+        y = rows.y - y_centre
+        x_centre, xy = _times(np.array([share * intercept, share * y]), X)
         require_finite(xy)
-        return cls(xy, float(y @ y), x_centre, y_centre, columns, uncentred)
+        sparse = is_sparse(X)
+        held = X.T.multiply(root).tocsr() if sparse else np.empty(X.shape[::-1])
+        return cls(
+            xy - x_centre * (share @ y),
+            float(share @ y**2),
+            x_centre,
+            y_centre,
+            X,
+            root,
+            held,
+            np.full(p, sparse),
+            x_centre * sparse,
+        )
+
+    def _columns(self, columns: Array) -> Any:
+        if len(new := columns[~self.stored[columns]]):
+            self.held[new], self.stored[new] = (
+                (self.X.take(new, axis=1) - self.x_centre[new]).T * self.root,
+                True,
+            )
+        return self.held[columns]
 
     def between(self, first: Array, second: Array) -> Array:
-        product = self.columns[first] @ self.columns[second].T
+        product = self._columns(first) @ self._columns(second).T
         if is_sparse(product):
             return product.toarray() - np.outer(self.uncentred[first], self.uncentred[second])
         return product
 
     def gradients(self, columns: Array, coefs: Array) -> Array:
-        explained = (self.columns @ (self.columns[columns].T @ coefs.T)).T
-        return self.xy - explained + np.outer(coefs @ self.uncentred[columns], self.uncentred)
+        fitted = (
+            coefs @ self._columns(columns) - np.outer(coefs @ self.uncentred[columns], self.root)
+        ) * self.root
+        return self.xy - _times(fitted, self.X) + np.outer(fitted.sum(axis=1), self.x_centre)
+
+
+def _times(rows: Array, X: Any) -> Array:
+    """`rows @ X`. It is bound by reading X, so threads each take some of the columns."""
+    if is_sparse(X) or X.size < _SHARED_CELLS or not X.flags.c_contiguous:
+        return np.asarray(rows @ X)
+    X, padded = for_kernel(X), np.zeros((round_up(len(rows), TILE_ROWS), len(X)))
+    padded[: len(rows)] = rows
+    out, whole = np.zeros((len(padded), X.shape[1])), X.shape[1] // DOUBLES * DOUBLES
+    parts = blocks(whole, round_up(whole // 4 + 1, DOUBLES))
+    threads.each(lambda part: _accumulate(padded, X, part.start, part.stop, out), parts)
+    out[:, whole:] = padded @ X[:, whole:]
+    return out[: len(rows)]
+
+
+@kernel
+def _accumulate(rows: Array, X: Array, first: int, last: int, out: Array) -> None:
+    """Unlike BLAS this does not copy X into panels first, which for so few rows would double the time."""
+    n, p = X.shape
+    for start in range(0, n, _DEPTH):
+        for column in range(first, last, DOUBLES):
+            for row in range(0, len(rows), TILE_ROWS):
+                tile = tile_product(
+                    rows, row * n + start, n, 1, X, start * p + column, p, min(_DEPTH, n - start)
+                )
+                for r in range(TILE_ROWS):
+                    store(out, (row + r) * p + column, load(out, (row + r) * p + column) + tile[r])
 
 
 def suits_moments(X: Any) -> bool:

@@ -19,6 +19,7 @@ from leastwise.runtime.primitives import prefetch, scramble, shuffle
 LOSSES = ("squared_error", "huber", "absolute_error", "epsilon_insensitive")
 _SQUARED, _HUBER = 0, 1
 _LOOK_AHEAD = 12
+_STEPS_TO_JUDGE, _MOST_EPOCHS_TO_JUDGE = 300, 20
 
 Blocks = Callable[[], Iterable[tuple[Any, Array, Array]]]
 
@@ -65,12 +66,16 @@ class Descent:
         batch = min(recipe.batch_size or rows.shape[0], rows.shape[0])
         # The curvature of a batch is at most the number of columns; single rows also add noise.
         rate = recipe.rate or (1 if batch > 1 else 0.25) / size
-        return cls(centre, np.where(spread > 0, spread, 1.0), weight / rows.shape[0], rate, np.zeros((3, size)))
+        return cls(
+            centre, np.where(spread > 0, spread, 1.0), weight / rows.shape[0], rate, np.zeros((3, size))
+        )
 
     def model(self) -> Linear:
         point = np.where(self.vectors[0] == 0, 0, self.vectors[1])
         coef = point[:-1] * self.spread[-1] / self.spread[:-1]
-        return Linear(coef, np.asarray(self.centre[-1] + point[-1] * self.spread[-1] - self.centre[:-1] @ coef))
+        return Linear(
+            coef, np.asarray(self.centre[-1] + point[-1] * self.spread[-1] - self.centre[:-1] @ coef)
+        )
 
     def epoch(self, blocks: Blocks, recipe: Recipe) -> None:
         """One pass over the rows. The model is the mean of the pass's second half, which is far less noisy."""
@@ -96,7 +101,9 @@ class Descent:
         point = self.vectors[1, :-1]
         loss = loss / weight + recipe.l1 * np.abs(point).sum() + recipe.l2 / 2 * (point @ point)
         if not (loss < 1e12 and np.isfinite(self.vectors).all()):
-            raise DivergenceError(f"Gradient descent diverged with eta0={self.rate:g}. Lower it, or leave it out.")
+            raise DivergenceError(
+                f"Gradient descent diverged with eta0={self.rate:g}. Lower it, or leave it out."
+            )
         self.losses.append(float(loss))
 
     def absorb(self, block: tuple[Any, Array, Array], recipe: Recipe) -> None:
@@ -120,10 +127,15 @@ class Descent:
 
     def run(self, blocks: Blocks, recipe: Recipe, max_epochs: int, tol: float | None, patience: int) -> bool:
         """Descend until `patience` epochs in a row gain less than the share `tol`. Return whether that happened."""
-        best, stalls = np.inf, 0
+        best, stalls, judged_at, since = np.inf, 0, 0.0, 0
         for _ in range(max_epochs):
             self.epoch(blocks, recipe)
-            loss = self.losses[-1]
+            # A short epoch's loss is too noisy to judge progress by, so several are taken together.
+            since += 1
+            steps = self.counters[0] - judged_at
+            if since < steps < _STEPS_TO_JUDGE and since < _MOST_EPOCHS_TO_JUDGE:
+                continue
+            loss, judged_at, since = np.mean(self.losses[-since:]), self.counters[0], 0
             stalled = loss >= best * (1 - (tol or 1e-5)) or loss < 1e-24
             best, stalls = min(best, loss), stalls + 1 if stalled else 0
             if stalled and recipe.schedule == "adaptive":
@@ -192,7 +204,7 @@ def _steps(
                 length += value * value
             cost, slope = _loss_and_slope(code, epsilon, fitted - (y[i] - centre[p]) * inverse[p])
             loss += weights[i] * cost
-            share = weights[i] * per_weight / (stop - start)
+            share = weights[i] * per_weight / min(batch, n)
             curvature += share * length
             slope *= share
             slopes += slope
@@ -211,7 +223,11 @@ def _steps(
             counters[1] += rate * l1
             for j in range(p):
                 old = point[j]
-                shrunk = max(old - (counters[1] + paid[j]), 0.0) if old > 0 else min(old + (counters[1] - paid[j]), 0.0)
+                shrunk = (
+                    max(old - (counters[1] + paid[j]), 0.0)
+                    if old > 0
+                    else min(old + (counters[1] - paid[j]), 0.0)
+                )
                 point[j] = shrunk if old != 0 else 0.0
                 paid[j] += point[j] - old
                 total[j] += averaging * (point[j] - old)

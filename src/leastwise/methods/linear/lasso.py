@@ -14,7 +14,7 @@ from leastwise.runtime.kernel import kernel
 from leastwise.runtime.memory import require_memory
 
 # Penalties solved between two looks at the columns outside the working set: one matrix product checks them all.
-_STRIDE = 5
+_STRIDE = 4
 _LEAST_INTAKE = 50
 _POLISHES = 12
 _ROUNDING = 1e-13
@@ -44,10 +44,14 @@ class LassoPath:
     epochs: Array
 
 
-def lasso_path(data: Covariances, alphas: Array, penalty: Penalty, exact: bool = False) -> LassoPath:
-    """Solve for each of the falling `alphas`. `exact` finishes each with Newton steps on its support."""
+def lasso_path(data: Covariances, alphas: Array, penalty: Penalty, exact: int = 0) -> LassoPath:
+    """Solve for each of the falling `alphas`. The last `exact` of them are finished with Newton steps."""
     working = _WorkingSet(data, penalty)
-    coefs, gaps, epochs = np.zeros((len(alphas), len(data.xy))), np.zeros(len(alphas)), np.zeros(len(alphas), int)
+    coefs, gaps, epochs = (
+        np.zeros((len(alphas), len(data.xy))),
+        np.zeros(len(alphas)),
+        np.zeros(len(alphas), int),
+    )
     gradient = data.xy
     for stretch in blocks(len(alphas), _STRIDE):
         l1 = alphas[stretch] * penalty.l1_ratio
@@ -57,8 +61,10 @@ def lasso_path(data: Covariances, alphas: Array, penalty: Penalty, exact: bool =
         while True:
             threads.checkpoint()
             for index in range(first, stretch.stop):
-                start = coefs[index, working.columns] if retry else _guess(coefs, alphas, index, working.columns)
-                gaps[index], spent = working.solve(start, alphas[index], exact)
+                start = (
+                    coefs[index, working.columns] if retry else _guess(coefs, alphas, index, working.columns)
+                )
+                gaps[index], spent = working.solve(start, alphas[index], index >= len(alphas) - exact)
                 coefs[index] = 0
                 coefs[index, working.columns] = start
                 epochs[index] += spent
@@ -116,9 +122,16 @@ class _WorkingSet:
         while True:
             # A Newton step costs about this many epochs, so neither can waste more than half the time.
             allowance = min(20 + len(coef) // 5, penalty.max_iter - spent)
-            gap, epochs = _descend(self.gram, self.xy, yy, coef, gradient, l1, l2, penalty.positive, goal, allowance)
-            spent, least = spent + epochs, min(least, gap)  # every step lowers the objective, so old gaps still bound it
-            if spent >= penalty.max_iter or (least <= goal and (not polishes or gap <= _ROUNDING * yy)):
+            gap, epochs = _descend(
+                self.gram, self.xy, yy, coef, gradient, l1, l2, penalty.positive, goal, allowance
+            )
+            spent, least = (
+                spent + epochs,
+                min(least, gap),
+            )  # every step lowers the objective, so old gaps still bound it
+            if spent >= penalty.max_iter or (
+                least <= goal and (not polishes or (polishes < _POLISHES and gap <= _ROUNDING * yy))
+            ):
                 return least, spent
             polishes -= least <= goal
             self._newton(coef, l1, l2)

@@ -121,7 +121,13 @@ def _iterate_on_sparse(rows: ArrayRows, intercept: bool, penalty: float) -> Solu
         rmatvec=lambda residual: X.T @ (root * residual) - x_centre * (root @ residual),
         dtype=np.float64,
     )
-    options = {"damp": np.sqrt(penalty), "atol": 1e-10, "btol": 1e-10, "conlim": 0, "maxiter": 10 * min(X.shape)}
+    options = {
+        "damp": np.sqrt(penalty),
+        "atol": 1e-10,
+        "btol": 1e-10,
+        "conlim": 0,
+        "maxiter": 10 * min(X.shape),
+    }
     coef = np.column_stack([lsmr(centred, root * y, **options)[0] for y in (Y - y_centre).T])
     return Solution(Linear(coef, y_centre - x_centre @ coef), min(X.shape))
 

@@ -42,7 +42,10 @@ def leave_one_out(
         found = np.zeros((2, len(penalties)))
         for part in blocks(len(Y), _BLOCK_ROWS):
             threads.checkpoint()
-            rotated, weight = (for_kernel(X[part]) - spectrum.x_centre) @ spectrum.vectors, weights[part, None]
+            rotated, weight = (
+                (for_kernel(X[part]) - spectrum.x_centre) @ spectrum.vectors,
+                weights[part, None],
+            )
             remaining = (rotated * rotated) @ gains
             remaining *= -weight
             if not saturated:
@@ -60,4 +63,6 @@ def leave_one_out(
 
     mean, second = rows.reduce(sums) / total
     with np.errstate(invalid="ignore"):
-        return np.where(np.isnan(mean), np.inf, mean), np.sqrt(np.maximum(second - mean**2, 0) / max(n - 1, 1))
+        return np.where(np.isnan(mean), np.inf, mean), np.sqrt(
+            np.maximum(second - mean**2, 0) / max(n - 1, 1)
+        )

@@ -39,7 +39,9 @@ class Spectrum:
         if len(values) and values[0] <= values[-1] * _TRUSTED:
             root, rotated = square_root(xx, xy)
             left, singular, right = np.linalg.svd(root, full_matrices=False)
-            return cls(singular**2, right.T, singular[:, None] * (left.T @ rotated), *moments.centres(intercept))
+            return cls(
+                singular**2, right.T, singular[:, None] * (left.T @ rotated), *moments.centres(intercept)
+            )
         return cls(values, vectors, vectors.T @ xy, *moments.centres(intercept))
 
     @classmethod
@@ -50,7 +52,9 @@ class Spectrum:
         root = np.sqrt(weights)[:, None]
         X, Y = (X - x_centre) * root, (Y - y_centre) * root
         parts = blocks(X.shape[1], -(-X.shape[1] // 4))
-        values, left = np.linalg.eigh(np.sum(threads.each(lambda part: X[:, part] @ X[:, part].T, parts), axis=0))
+        values, left = np.linalg.eigh(
+            np.sum(threads.each(lambda part: X[:, part] @ X[:, part].T, parts), axis=0)
+        )
         values, left = values[int(intercept) :], left[:, int(intercept) :]  # centring spends one dimension
         if len(values) and values[0] > values[-1] * _TRUSTED:
             singular = np.sqrt(values)

@@ -68,7 +68,11 @@ def along_line(line: Array, X: Array, first: int, last: int, options: Any, syste
             inner_start = start + (query - x[start] >= radius * (1 - TIE))
             inner_stop = max(stop - (x[stop - 1] - query >= radius * (1 - TIE)), inner_start)
             places = running[stop - 1] - (running[start - 1] if start else 0.0)
-            inner = running[inner_stop - 1] - running[inner_start - 1] * (inner_start > 0) if inner_stop > inner_start else 0.0
+            inner = (
+                running[inner_stop - 1] - running[inner_start - 1] * (inner_start > 0)
+                if inner_stop > inner_start
+                else 0.0
+            )
             edge_share, tapered = (k - inner) / (places - inner), tricube and inner > 0
             x, y, w = line[0, start:stop], line[1, start:stop], line[2, start:stop]
             near = min(_first_above(x, query), len(x) - 1)
@@ -76,10 +80,19 @@ def along_line(line: Array, X: Array, first: int, last: int, options: Any, syste
             centre, origin, unit = x[near], y[near], 1 / radius if radius > 0 else 0.0
             s0 = s1 = s2 = s3 = s4 = t0 = t1 = t2 = 0.0
             for i in range(len(x)):
-                u, weight = (x[i] - centre) * unit, w[i] * _closeness(abs(x[i] - query) * unit, tapered, edge_share)
+                u, weight = (
+                    (x[i] - centre) * unit,
+                    w[i] * _closeness(abs(x[i] - query) * unit, tapered, edge_share),
+                )
                 once, target = weight * u, y[i] - origin
                 twice = once * u
-                s0, s1, s2, t0, t1 = s0 + weight, s1 + once, s2 + twice, t0 + weight * target, t1 + once * target
+                s0, s1, s2, t0, t1 = (
+                    s0 + weight,
+                    s1 + once,
+                    s2 + twice,
+                    t0 + weight * target,
+                    t1 + once * target,
+                )
                 if degree == 2:
                     s3, s4, t2 = s3 + twice * u, s4 + twice * u * u, t2 + twice * target
             moments, sides = (s0, s1, s2, s3, s4), (t0, t1, t2)
@@ -94,7 +107,11 @@ def along_line(line: Array, X: Array, first: int, last: int, options: Any, syste
                 a, b, c = blend[0], blend[1] if degree else 0.0, blend[2] if degree == 2 else 0.0
                 for i in range(len(x)):
                     u = (x[i] - centre) * unit
-                    variance += w[i] * (_closeness(abs(x[i] - query) * unit, tapered, edge_share) * (a + u * (b + u * c))) ** 2
+                    variance += (
+                        w[i]
+                        * (_closeness(abs(x[i] - query) * unit, tapered, edge_share) * (a + u * (b + u * c)))
+                        ** 2
+                    )
                 out[setting, q, 1], out[setting, q, 2] = variance, a
 
 

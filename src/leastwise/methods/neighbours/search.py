@@ -34,7 +34,10 @@ class Index:
             counts.append(-(-counts[-1] // DOUBLES))
         levels = np.array([0, *counts[1:]]).cumsum()
         order = kd_order(self.points, self.leaf)
-        leaves, boxes = aligned_zeros((counts[0], p, self.leaf)), aligned_zeros((int(levels[-1]), 2, p, DOUBLES))
+        leaves, boxes = (
+            aligned_zeros((counts[0], p, self.leaf)),
+            aligned_zeros((int(levels[-1]), 2, p, DOUBLES)),
+        )
         boxes.fill(np.inf)
         self.tree = order, leaves, boxes, levels
         scan.fill_tree(self.points, *self.tree)
@@ -75,8 +78,16 @@ class Index:
     def _walk(self, queries: Array, k: int) -> tuple[Array, Array, int]:
         distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.uint32)
         depth = len(self.tree[3])
-        scratch = aligned_zeros((2, DOUBLES + round_up(k, DOUBLES))), np.empty((depth, DOUBLES)), np.empty(depth, int)
-        return distances, indices, scan.search_tree(self.tree, self.manhattan, queries, *scratch, distances, indices)
+        scratch = (
+            aligned_zeros((2, DOUBLES + round_up(k, DOUBLES))),
+            np.empty((depth, DOUBLES)),
+            np.empty(depth, int),
+        )
+        return (
+            distances,
+            indices,
+            scan.search_tree(self.tree, self.manhattan, queries, *scratch, distances, indices),
+        )
 
     def _descend(self, queries: Array, k: int) -> tuple[Array, Array]:
         return self._walk(queries, k)[:2]
@@ -84,7 +95,12 @@ class Index:
     def _screen_pays(self, queries: Array, k: int) -> bool:
         """A tree helps only while it can rule most points out, which a few queries will show."""
         n, p = self.points.shape
-        if self.manhattan or p <= _FEW_COLUMNS or len(queries) < 4 * _PROBES or n < 50 * (k + _SPARE_CANDIDATES):
+        if (
+            self.manhattan
+            or p <= _FEW_COLUMNS
+            or len(queries) < 4 * _PROBES
+            or n < 50 * (k + _SPARE_CANDIDATES)
+        ):
             return False
         probes = for_kernel(queries[:: len(queries) // _PROBES][:_PROBES])
         pays = self._walk(probes, k + 1)[2] * self.leaf * _TREE_COST > n * _PROBES
@@ -103,7 +119,10 @@ class Index:
             rows = np.zeros(((part.stop - part.start) * SINGLES, p + 1), np.float32)
             rows[:, p] = np.inf
             with np.errstate(over="ignore"):
-                rows[: len(centred), :p], rows[: len(centred), p] = -2 * centred, np.einsum("ij,ij->i", centred, centred)
+                rows[: len(centred), :p], rows[: len(centred), p] = (
+                    -2 * centred,
+                    np.einsum("ij,ij->i", centred, centred),
+                )
             panels[part] = rows.reshape(-1, SINGLES, p + 1).transpose(0, 2, 1)
 
         threads.each(fill, blocks(len(panels), 64))

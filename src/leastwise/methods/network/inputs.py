@@ -28,7 +28,10 @@ class Inputs:
         centre, spread = weighted.mean_and_spread(X, weights)
         low, high = (X.min(axis=0) - centre) / spread, (X.max(axis=0) - centre) / spread
         reach = np.maximum(high - low, 3) if bounded else _FAR
-        return cls(np.arange(X.shape[1], dtype=np.int32), np.array([centre, 1 / spread, low - reach, high + reach, 0 * low]))
+        return cls(
+            np.arange(X.shape[1], dtype=np.int32),
+            np.array([centre, 1 / spread, low - reach, high + reach, 0 * low]),
+        )
 
     @classmethod
     def embedded(cls, X: Array, ramps: int, random: np.random.Generator) -> "Inputs":
@@ -47,12 +50,17 @@ class Inputs:
             if len(knots) > 2:
                 height = 1.5 / np.sqrt(len(knots) - 1)
                 source += [j] * (len(knots) - 1)
-                shapes += [((a + b) / 2, 2 * height / (b - a), -height, height, 0.0) for a, b in pairwise(knots)]
+                shapes += [
+                    ((a + b) / 2, 2 * height / (b - a), -height, height, 0.0) for a, b in pairwise(knots)
+                ]
         return cls(np.array(source, np.int32), np.array(shapes).T.copy())
 
     def widened(self, X: Array) -> "Inputs":
         """Standardised inputs with the same scaling, and bounds that also allow for these rows."""
-        values, shapes = (np.array([X.min(axis=0), X.max(axis=0)]) - self.shapes[ORIGIN]) * self.shapes[SLOPE], self.shapes.copy()
+        values, shapes = (
+            (np.array([X.min(axis=0), X.max(axis=0)]) - self.shapes[ORIGIN]) * self.shapes[SLOPE],
+            self.shapes.copy(),
+        )
         shapes[LOW], shapes[HIGH] = np.minimum(shapes[LOW], values[0]), np.maximum(shapes[HIGH], values[1])
         return Inputs(self.source, shapes)
 
@@ -74,5 +82,10 @@ class Inputs:
 def _shape(X: Array, source: Array, shapes: Array, out: Array) -> None:
     for i in range(len(X)):
         for j in range(len(source)):
-            value = min(max((X[i, np.uint32(source[j])] - shapes[ORIGIN, j]) * shapes[SLOPE, j], shapes[LOW, j]), shapes[HIGH, j])
-            out[i, j] = value / np.sqrt(1 + shapes[SOFTNESS, j] * value * value) if shapes[SOFTNESS, j] else value
+            value = min(
+                max((X[i, np.uint32(source[j])] - shapes[ORIGIN, j]) * shapes[SLOPE, j], shapes[LOW, j]),
+                shapes[HIGH, j],
+            )
+            out[i, j] = (
+                value / np.sqrt(1 + shapes[SOFTNESS, j] * value * value) if shapes[SOFTNESS, j] else value
+            )

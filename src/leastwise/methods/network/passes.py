@@ -22,7 +22,9 @@ _0, _1, _2 = np.float32(0), np.float32(1), np.float32(2)
 
 
 @kernel
-def _product(a: Array, a_row: int, a_step: int, b: Array, rows: int, depth: int, width: int, out: Array) -> None:
+def _product(
+    a: Array, a_row: int, a_step: int, b: Array, rows: int, depth: int, width: int, out: Array
+) -> None:
     for strip in range(0, width, SINGLES):
         for row in range(0, rows, TILE_ROWS):
             first, second, third, fourth = tile_product(a, row * a_row, a_row, a_step, b, strip, width, depth)
@@ -50,13 +52,24 @@ def _activate(values: Array, slopes: Array, activation: int) -> None:
 
 @summing_kernel
 def forward(
-    layers: Array, activation: int, parameters: Array, work: Array, rows: int, dropout: float, draw: int, out: Array
+    layers: Array,
+    activation: int,
+    parameters: Array,
+    work: Array,
+    rows: int,
+    dropout: float,
+    draw: int,
+    out: Array,
 ) -> None:
     """`work[0, l]` holds layer l's values, starting with the inputs, and `work[1, l]` gets their slopes."""
     last = len(layers) - 1
     for layer in range(last):
         depth, width, start = layers[layer, PADDED], layers[layer + 1, PADDED], layers[layer, START]
-        values, slopes, biases = work[0, layer + 1, : rows * width], work[1, layer + 1], parameters[start + depth * width :]
+        values, slopes, biases = (
+            work[0, layer + 1, : rows * width],
+            work[1, layer + 1],
+            parameters[start + depth * width :],
+        )
         _product(work[0, layer], depth, 1, parameters[start:], rows, depth, width, values)
         for row in range(rows):
             units = values[row * width :]
@@ -67,7 +80,11 @@ def forward(
             for j in range(row * width + layers[layer + 1, WIDTH], (row + 1) * width):
                 values[j] = slopes[j] = _0
         if dropout:
-            salt, bar, boost = np.uint32(scramble(draw + layer)), np.uint32(dropout * 2**32), np.float32(1 / (1 - dropout))
+            salt, bar, boost = (
+                np.uint32(scramble(draw + layer)),
+                np.uint32(dropout * 2**32),
+                np.float32(1 / (1 - dropout)),
+            )
             for i in range(len(values)):
                 bits = np.uint32(np.uint32(np.uint32(i) + salt) * np.uint32(0x9E3779B1))
                 bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(15))) * np.uint32(0x85EBCA6B))
@@ -85,7 +102,9 @@ def forward(
 
 
 @kernel
-def backward(layers: Array, parameters: Array, work: Array, rows: int, errors: Array, turned: Array, gradient: Array) -> None:
+def backward(
+    layers: Array, parameters: Array, work: Array, rows: int, errors: Array, turned: Array, gradient: Array
+) -> None:
     """From the loss's slope in each output. Each layer's slopes become the loss's slopes in its sums."""
     last, targets = len(layers) - 1, errors.shape[1]
     depth, start = layers[last, PADDED], layers[last, START]
@@ -97,7 +116,11 @@ def backward(layers: Array, parameters: Array, work: Array, rows: int, errors: A
     for row in range(rows):
         units, behind = work[0, last, row * depth :], back[row * depth :]
         for t in range(targets):
-            error, weights, change = errors[row, t], parameters[start + t * depth :], gradient[start + t * depth :]
+            error, weights, change = (
+                errors[row, t],
+                parameters[start + t * depth :],
+                gradient[start + t * depth :],
+            )
             gradient[start + targets * depth + t] += error
             for j in range(depth):
                 change[j] += error * units[j]
@@ -117,12 +140,24 @@ def backward(layers: Array, parameters: Array, work: Array, rows: int, errors: A
             for strip in range(0, depth, 16):
                 for j in range(width):
                     for i in range(16):
-                        turned[np.uint64(j * depth + strip + i)] = item(parameters, start + (strip + i) * width + j)
+                        turned[np.uint64(j * depth + strip + i)] = item(
+                            parameters, start + (strip + i) * width + j
+                        )
             _product(deltas, width, 1, turned, rows, width, depth, back)
 
 
 @summing_kernel
-def train(network: Any, data: Any, order: Array, batch: int, rates: Array, options: Any, state: Array, scratch: Any, taken: int) -> float:
+def train(
+    network: Any,
+    data: Any,
+    order: Array,
+    batch: int,
+    rates: Array,
+    options: Any,
+    state: Array,
+    scratch: Any,
+    taken: int,
+) -> float:
     """Take an Adam step for each batch of `order`, and return the weighted loss that they met.
 
     The rows of `state` are the parameters, their gradient, its two running moments, the parameters'
@@ -132,7 +167,14 @@ def train(network: Any, data: Any, order: Array, batch: int, rates: Array, optio
     X, Y, weights = data
     l2, decay, beta1, beta2, epsilon, dropout, averaging, scale_rate, absolute, seed = options
     work, errors, turned, scales = scratch
-    parameters, gradient, first, second, mean, penalised = state[0], state[1], state[2], state[3], state[4], state[5]
+    parameters, gradient, first, second, mean, penalised = (
+        state[0],
+        state[1],
+        state[2],
+        state[3],
+        state[4],
+        state[5],
+    )
     depth, targets, loss = X.shape[1], Y.shape[1], 0.0
     scales_start = layers[-1, START] + targets * (layers[-1, PADDED] + 1)
     for index in range(len(rates)):
@@ -169,10 +211,14 @@ def train(network: Any, data: Any, order: Array, batch: int, rates: Array, optio
         for j in range(len(parameters)):
             slope = gradient[j] + pull * penalised[j] * parameters[j]
             # The floors keep idle units' numbers from turning subnormal, which is very slow.
-            first[j] = b1 * first[j] + (_1 - b1) * slope if abs(first[j]) + abs(slope) > np.float32(1e-25) else _0
+            first[j] = (
+                b1 * first[j] + (_1 - b1) * slope if abs(first[j]) + abs(slope) > np.float32(1e-25) else _0
+            )
             second[j] = max(b2 * second[j] + (_1 - b2) * slope * slope, np.float32(1e-30))
             move = (usual if j < scales_start else faster) * first[j] / (np.sqrt(second[j]) + tiny)
             value = parameters[j] - move - shrink * penalised[j] * parameters[j]
             parameters[j] = value if not abs(value) < np.float32(1e-12) else _0
-            mean[j] += follow * (parameters[j] - mean[j]) if abs(mean[j]) + abs(value) > np.float32(1e-12) else _0
+            mean[j] += (
+                follow * (parameters[j] - mean[j]) if abs(mean[j]) + abs(value) > np.float32(1e-12) else _0
+            )
     return loss

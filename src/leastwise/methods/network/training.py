@@ -46,13 +46,18 @@ class Trainer:
     steps: int = 0
 
     @classmethod
-    def start(cls, inputs: Inputs, hidden: tuple[int, ...], activation: str, Y: Array, weights: Array, seed: int) -> "Trainer":
+    def start(
+        cls, inputs: Inputs, hidden: tuple[int, ...], activation: str, Y: Array, weights: Array, seed: int
+    ) -> "Trainer":
         layout, random = Layout([len(inputs.source), *hidden, Y.shape[1]]), np.random.default_rng(seed)
         columns = int(inputs.source.max()) + 1
         state = aligned_zeros((6, round_up(layout.size + columns, 32) + 80), np.float32)
         for layer, (matrix, biases) in enumerate(layout.views(state[PARAMETERS])[:-1]):
             bound = np.sqrt(3 / (len(matrix) if layer else 2 * columns))
-            matrix[:], biases[:] = random.uniform(-bound, bound, matrix.shape), random.uniform(-0.5, 0.5, len(biases))
+            matrix[:], biases[:] = (
+                random.uniform(-bound, bound, matrix.shape),
+                random.uniform(-0.5, 0.5, len(biases)),
+            )
         for matrix, _ in layout.views(state[PENALISED]):
             matrix[:] = 1
         return cls(inputs, activation, layout, *weighted.mean_and_spread(Y, weights), state)
@@ -63,13 +68,19 @@ class Trainer:
         hidden = tuple(map(len, network.biases[:-1]))
         trainer = cls.start(network.inputs, hidden, network.activation, network.centre[None], np.ones(1), 0)
         trainer.spread = network.spread
-        for views, *values in zip(trainer.layout.views(trainer.state[PARAMETERS]), network.weights, network.biases, strict=True):
+        for views, *values in zip(
+            trainer.layout.views(trainer.state[PARAMETERS]), network.weights, network.biases, strict=True
+        ):
             views[0][:], views[1][:] = values
         return trainer
 
     def prepare(self, X: Array, Y: Array, weights: Array) -> tuple[Array, Array, Array]:
         scaled = (Y - self.centre) / self.spread
-        return self.inputs(X), for_kernel(scaled, np.float32), for_kernel(weights / weights.mean(), np.float32)
+        return (
+            self.inputs(X),
+            for_kernel(scaled, np.float32),
+            for_kernel(weights / weights.mean(), np.float32),
+        )
 
     def run(self, data: tuple[Array, Array, Array], order: Array, rates: Array, adam: Adam) -> float:
         """Take a step for each batch of `order`, at its rate. Return the mean loss, on the scaled target."""
@@ -82,13 +93,24 @@ class Trainer:
             aligned_zeros((widest * widest,), np.float32),
             np.ones(self.inputs.width, np.float32),
         )
-        reals = adam.l2, adam.decay, adam.beta1, adam.beta2, adam.epsilon, adam.dropout, adam.averaging, adam.scale_rate
+        reals = (
+            adam.l2,
+            adam.decay,
+            adam.beta1,
+            adam.beta2,
+            adam.epsilon,
+            adam.dropout,
+            adam.averaging,
+            adam.scale_rate,
+        )
         options = (*map(float, reals), adam.absolute, int(adam.seed))
         loss = 0.0
         for part in blocks(len(rates), max(_WORK_PER_CALL // (layout.size * batch), 1)):
             threads.checkpoint()
             rows = for_kernel(order[part.start * batch : part.stop * batch], np.uint32)
-            loss += passes.train(network, data, rows, batch, rates[part], options, self.state, scratch, self.steps)
+            loss += passes.train(
+                network, data, rows, batch, rates[part], options, self.state, scratch, self.steps
+            )
             self.steps += part.stop - part.start
         if not (np.isfinite(loss) and np.isfinite(self.state[PARAMETERS]).all()):
             raise DivergenceError("The network's training diverged. Lower the learning rate.")
@@ -97,13 +119,22 @@ class Trainer:
     def network(self) -> Network:
         """The network with the running mean of the parameters, and the column scales folded in."""
         flat = self.state[MEAN if self.steps else PARAMETERS]
-        weights, biases = zip(*((matrix.copy(), bias.copy()) for matrix, bias in self.layout.views(flat)), strict=True)
+        weights, biases = zip(
+            *((matrix.copy(), bias.copy()) for matrix, bias in self.layout.views(flat)), strict=True
+        )
         weights[0][:] *= np.exp(flat[self.layout.size + self.inputs.source])[:, None]
         return Network(self.inputs, self.activation, weights, biases, self.centre, self.spread)
 
 
 def scheduled_path(
-    X: Array, y: Array, weights: Array, hidden: tuple[int, ...], ramps: int, rate: float, adam: Adam, stops: Array
+    X: Array,
+    y: Array,
+    weights: Array,
+    hidden: tuple[int, ...],
+    ramps: int,
+    rate: float,
+    adam: Adam,
+    stops: Array,
 ) -> Path:
     """One run, in which the rate warms up and then falls to nothing, kept after each number of steps in `stops`."""
     random, total = np.random.default_rng(adam.seed), int(stops[-1])
@@ -113,7 +144,9 @@ def scheduled_path(
     held = trainer.prepare(X, y[:, None], weights) if len(y) <= stretch * adam.batch else None
     progress = (np.arange(total) + 0.5) / total
     rates = rate * np.minimum(progress / 0.05, (1 - progress) / 0.95)
-    order = np.concatenate([random.permutation(len(y)).astype(np.uint32) for _ in range(-(-total * adam.batch // len(y)))])
+    order = np.concatenate(
+        [random.permutation(len(y)).astype(np.uint32) for _ in range(-(-total * adam.batch // len(y)))]
+    )
     networks = []
     for start, stop in zip([0, *stops[:-1]], stops, strict=True):
         for first in range(start, stop, total if held else stretch):

@@ -71,7 +71,11 @@ def grow_forest(
         return tree.forest(), gains / (gains.sum() or 1)
 
     trees, gains = zip(*threads.each(plant, range(n_trees)), strict=True)
-    unseen = out_of_bag_mean(lambda member, rows: trees[member].predict(columns.X[rows]), sampling, n_trees) if out_of_bag else None
+    unseen = (
+        out_of_bag_mean(lambda member, rows: trees[member].predict(columns.X[rows]), sampling, n_trees)
+        if out_of_bag
+        else None
+    )
     return Grove(Forest.join(trees, 0.0, 1 / n_trees), np.sum(gains, axis=0), unseen)
 
 
@@ -90,27 +94,44 @@ def out_of_bag_mean(predict: Callable[[int, Array], Array], sampling: Sampling, 
     return np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
 
 
-def forest_path(columns: SortedColumns, y: Array, sampling: Sampling, n_trees: int, limits: Limits, sizes: Array) -> Path:
+def forest_path(
+    columns: SortedColumns, y: Array, sampling: Sampling, n_trees: int, limits: Limits, sizes: Array
+) -> Path:
     """One forest for all the falling `sizes`: a node that weighs less than the size, in mean rows, is a leaf."""
     unit = sampling.weights.mean() * (1 - weighted.TIE)
     trees: list[Tree] = threads.each(
-        lambda member: grow(columns, y, sampling.draw(member), limits, sampling.member_seed(member)), range(n_trees)
+        lambda member: grow(columns, y, sampling.draw(member), limits, sampling.member_seed(member)),
+        range(n_trees),
     )
 
     def cut(index: int) -> Forest:
-        return Forest.join([tree.cut(tree.facts[:, WEIGHT] >= sizes[index] * unit)[0].forest() for tree in trees], 0.0, 1 / n_trees)
+        return Forest.join(
+            [tree.cut(tree.facts[:, WEIGHT] >= sizes[index] * unit)[0].forest() for tree in trees],
+            0.0,
+            1 / n_trees,
+        )
 
     def predict(X: Array) -> Array:
         total = np.zeros((len(sizes), len(X)))
         for tree in trees:
-            _add_cut_values(tree.test, tree.left, tree.facts, tree.forest().leaves(X), sizes * unit, np.empty(len(tree.test), np.int32), total)
+            _add_cut_values(
+                tree.test,
+                tree.left,
+                tree.facts,
+                tree.forest().leaves(X),
+                sizes * unit,
+                np.empty(len(tree.test), np.int32),
+                total,
+            )
         return total / n_trees
 
     return Path(sizes, cut, predict)
 
 
 @kernel
-def _add_cut_values(test: Array, left: Array, facts: Array, leaves: Array, sizes: Array, parent: Array, total: Array) -> None:
+def _add_cut_values(
+    test: Array, left: Array, facts: Array, leaves: Array, sizes: Array, parent: Array, total: Array
+) -> None:
     """Climb from each row's leaf to where it would have stopped at each size."""
     for node in range(len(test)):
         if test[node] != LEAF:

@@ -39,13 +39,23 @@ class Booster:
     """A run in progress. It holds the rows only as bin codes."""
 
     def __init__(
-        self, bins: Bins, codes: Array, y: Array, weights: Array, recipe: Boosting, directions: Array | None = None
+        self,
+        bins: Bins,
+        codes: Array,
+        y: Array,
+        weights: Array,
+        recipe: Boosting,
+        directions: Array | None = None,
     ) -> None:
         n, p = codes.shape
         self.recipe, self.weights = recipe, for_kernel(weights)
         self.level = {"absolute_error": 0.5, "quantile": recipe.level}.get(recipe.loss, 0.0)
         mean, spread = weighted.mean_and_spread(y, weights)
-        self.base = float(mean) if recipe.loss == "squared_error" else weighted.quantile(y, weights, self.level or 0.5)
+        self.base = (
+            float(mean)
+            if recipe.loss == "squared_error"
+            else weighted.quantile(y, weights, self.level or 0.5)
+        )
         self.scale = float(spread)
         self.residuals = (y - self.base) / self.scale
         self.clip = np.inf
@@ -58,10 +68,22 @@ class Booster:
         per_unit = 1.0 if whole else max(2.0**_WEIGHT_BITS // n, 2.0)
         units = np.maximum(np.rint(scaled * per_unit), 1).astype(np.int64)
         least = max(int(recipe.leaf_size * per_unit * (1 - 1e-6 * (not whole))), 1)
-        leaves = max(min(recipe.leaves or n, 2 ** min(recipe.depth or 30, 30), n, int(units.sum()) // least), 1)
+        leaves = max(
+            min(recipe.leaves or n, 2 ** min(recipe.depth or 30, 30), n, int(units.sum()) // least), 1
+        )
         offsets = np.append(0, np.cumsum(bins.sizes))
         directions = np.zeros(p, np.int64) if directions is None else for_kernel(directions, np.int64)
-        self.data = codes, offsets, bins.edges, bins.categorical, directions, self.residuals, scaled, units, np.empty(n, np.int64)
+        self.data = (
+            codes,
+            offsets,
+            bins.edges,
+            bins.categorical,
+            directions,
+            self.residuals,
+            scaled,
+            units,
+            np.empty(n, np.int64),
+        )
         self.shape = (
             leaves,
             int(recipe.depth or n),
@@ -74,7 +96,9 @@ class Booster:
             int(recipe.seed),
         )
 
-        members = max(min(threads.count(), threads.cores(), _LARGEST_TEAM, p, codes.size // _CELLS_PER_MEMBER), 1)
+        members = max(
+            min(threads.count(), threads.cores(), _LARGEST_TEAM, p, codes.size // _CELLS_PER_MEMBER), 1
+        )
         width, nodes = round_up(int(offsets[-1]), 8), 2 * leaves
         require_memory(8.0 * width * leaves, f"Boosting with {leaves:,} leaves a tree", "Allow fewer leaves.")
         self.team = (
@@ -88,7 +112,13 @@ class Booster:
             np.empty(nodes),
         )
         self.own = [
-            (np.empty((nodes, 4)), np.empty(n // members + 2, np.uint32), np.empty(256, np.uint8), np.empty((65, 2)), np.empty((leaves, 2), np.int64))
+            (
+                np.empty((nodes, 4)),
+                np.empty(n // members + 2, np.uint32),
+                np.empty(256, np.uint8),
+                np.empty((65, 2)),
+                np.empty((leaves, 2), np.int64),
+            )
             for _ in range(members)
         ]
         self.pairs = [np.empty((n, 2)) if self.level else None for _ in range(members)]
@@ -114,14 +144,26 @@ class Booster:
 
         def work(member: int) -> None:
             try:
-                histogram.boost(self.data, self.shape, objective, self.team, self.own[member], self.pairs[member], member, self.rounds, trees)
+                histogram.boost(
+                    self.data,
+                    self.shape,
+                    objective,
+                    self.team,
+                    self.own[member],
+                    self.pairs[member],
+                    member,
+                    self.rounds,
+                    trees,
+                )
             except BaseException:
                 self.team[0][0] += 2**40
                 raise
 
         threads.team(work, len(self.own))
         used = test >= 0
-        return Forest(np.append(0, np.cumsum(used.sum(axis=1))).astype(np.int32), test[used], number[used], left[used])
+        return Forest(
+            np.append(0, np.cumsum(used.sum(axis=1))).astype(np.int32), test[used], number[used], left[used]
+        )
 
     def forest(self) -> Forest:
         return Forest.join(self.pieces, self.base, self.scale)
@@ -135,7 +177,9 @@ class Booster:
             losses = inner * (np.abs(residuals) - inner / 2)
         return losses @ weights / weights.sum()
 
-    def run_until_stalled(self, most: int, X: Array, y: Array, weights: Array, patience: int, tol: float) -> Array:
+    def run_until_stalled(
+        self, most: int, X: Array, y: Array, weights: Array, patience: int, tol: float
+    ) -> Array:
         """Boost until `patience` rounds fail to lower these rows' loss by the share `tol`. Return each round's loss."""
         residuals = y - self.base
         losses, best = [float(self.loss(residuals, weights))], 0

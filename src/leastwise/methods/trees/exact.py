@@ -75,7 +75,11 @@ def grow(
     nodes = np.empty(2 * n, np.int32), np.empty(2 * n, np.int32), np.empty((2 * n, 4))
     data = columns.X, columns.categorical, entries, y, weights
     shared = np.empty(len(y)), np.empty(len(y), np.uint8), np.empty((3, n), np.int64)
-    ladder = (np.empty(len(y), np.uint32), np.empty((n, 2), np.int32), np.empty((n, 3))) if limits.absolute else None
+    ladder = (
+        (np.empty(len(y), np.uint32), np.empty((n, 2), np.int32), np.empty((n, 3)))
+        if limits.absolute
+        else None
+    )
     settings = (
         n if limits.depth is None else int(limits.depth),
         int(limits.leaf_size),
@@ -87,14 +91,22 @@ def grow(
         bool((weights != 1).any()),
         int(seed),
     )
-    finish_size = max(n // (8 * threads.count()), _SHARED_CELLS // p) if n * p > 10 * _SHARED_CELLS or threads.count() > 1 else n
+    finish_size = (
+        max(n // (8 * threads.count()), _SHARED_CELLS // p)
+        if n * p > 10 * _SHARED_CELLS or threads.count() > 1
+        else n
+    )
 
     def grow_from(task: Array) -> Array:
         """Split a large node once, and return its children; finish a small one."""
         stack = np.empty((64, 4), np.int64)
         stack[0] = task
         scratch = np.empty(p, np.int64), np.empty((64, 3))
-        return stack[: splitting.grow(data, settings, nodes, shared, ladder, scratch, stack, task[2] - task[1] > finish_size)]
+        return stack[
+            : splitting.grow(
+                data, settings, nodes, shared, ladder, scratch, stack, task[2] - task[1] > finish_size
+            )
+        ]
 
     tasks = [np.array([0, 0, n, 0])]  # node, first row, last row, depth
     while tasks:

@@ -31,7 +31,12 @@ _CHANCE_PER_LEVEL = 0.64
 def _count(codes: Array, offsets: Array, packed: Array, rows: Array, histogram: Array) -> None:
     p, whole = codes.shape[1], len(rows) & ~3
     for i in range(0, whole, 4):
-        a, b, c, d = np.int64(item(rows, i)), np.int64(item(rows, i + 1)), np.int64(item(rows, i + 2)), np.int64(item(rows, i + 3))
+        a, b, c, d = (
+            np.int64(item(rows, i)),
+            np.int64(item(rows, i + 1)),
+            np.int64(item(rows, i + 2)),
+            np.int64(item(rows, i + 3)),
+        )
         first, second, third, fourth = item(packed, a), item(packed, b), item(packed, c), item(packed, d)
         for j in range(p):
             bins = histogram[np.uint64(item(offsets, j)) :]
@@ -76,7 +81,9 @@ def _first_reaching(bins: Array, mask: int, weight: int) -> int:
 
 
 @step
-def _best_threshold(bins: Array, whole: int, shift: int, least: int, l2: float, direction: int, tries: int, draw: int) -> Any:
+def _best_threshold(
+    bins: Array, whole: int, shift: int, least: int, l2: float, direction: int, tries: int, draw: int
+) -> Any:
     """The score, kind, last bin on the left and sums on the left of the best of about `tries` thresholds."""
     mask, missing = (1 << shift) - 1, bins[0]
     best, best_kind, best_cut, best_left = -1.0, 0, 0, 0
@@ -97,14 +104,19 @@ def _best_threshold(bins: Array, whole: int, shift: int, least: int, l2: float, 
 
 
 @step
-def _best_levels(bins: Array, whole: int, shift: int, least: int, l2: float, variance: float, ranked: Array) -> Any:
+def _best_levels(
+    bins: Array, whole: int, shift: int, least: int, l2: float, variance: float, ranked: Array
+) -> Any:
     """As `_best_threshold`, but the cut is the set of levels that go right."""
     mask, count, seen = (1 << shift) - 1, 0, 0
     mean = (whole >> shift) / (whole & mask)
     for level in range(len(bins)):
         sums = bins[level] - (bins[level - 1] if level else 0)
         if sums & mask:
-            key, at = ((sums >> shift) - mean * (sums & mask)) / ((sums & mask) + _LEVEL_PRIOR * ranked[64, 0]), count
+            key, at = (
+                ((sums >> shift) - mean * (sums & mask)) / ((sums & mask) + _LEVEL_PRIOR * ranked[64, 0]),
+                count,
+            )
             while at and ranked[at - 1, 0] > key:
                 ranked[at, 0], ranked[at, 1] = ranked[at - 1, 0], ranked[at - 1, 1]
                 at -= 1
@@ -167,8 +179,14 @@ def _enforce_directions(nodes: Array, reals: Array, count: int, directions: Arra
         if nodes[node, TEST] != LEAF:
             direction = directions[(nodes[node, TEST] - 1) // 3]
             middle = min(max((reals[left, VALUE] + reals[left + 1, VALUE]) / 2, low), high)
-            reals[left, LOWEST], reals[left + 1, HIGHEST] = middle if direction < 0 else low, middle if direction < 0 else high
-            reals[left, HIGHEST], reals[left + 1, LOWEST] = middle if direction > 0 else high, middle if direction > 0 else low
+            reals[left, LOWEST], reals[left + 1, HIGHEST] = (
+                middle if direction < 0 else low,
+                middle if direction < 0 else high,
+            )
+            reals[left, HIGHEST], reals[left + 1, LOWEST] = (
+                middle if direction > 0 else high,
+                middle if direction > 0 else low,
+            )
 
 
 @step
@@ -181,7 +199,15 @@ def _slope(residual: float, clip: float, level: float) -> float:
 
 @kernel
 def boost(
-    data: Any, shape: Any, objective: Any, team: Any, own: Any, pairs: Any, member: int, first_round: int, trees: Any
+    data: Any,
+    shape: Any,
+    objective: Any,
+    team: Any,
+    own: Any,
+    pairs: Any,
+    member: int,
+    first_round: int,
+    trees: Any,
 ) -> None:
     """Add a tree for each row of `trees`, and take it off the residuals. `pairs` is None unless leaves are quantiles."""
     codes, offsets, edges, categorical, directions, residuals, weights, units, packed = data
@@ -206,12 +232,19 @@ def boost(
         sizes = squares = 0.0
         for other in range(members):
             sizes, squares = sizes + totals[other, 0], squares + totals[other, 1]
-        # The largest power of two at which no sum of gradients can overflow its bits.
-        scale = reinterpret(reinterpret(2.0 ** (61 - shift) / max(sizes * 1.2345, 1e-100), np.int64) & -1 << 52, np.float64)
+        # A power of two at which no sum of gradients can overflow its bits. The odd factor keeps a round
+        # total away from the step to the next power, where the order of summing could decide.
+        scale = reinterpret(
+            reinterpret(2.0 ** (61 - shift) / max(sizes * 1.2345, 1e-100), np.int64) & -1 << 52, np.float64
+        )
         variance = np.float64(np.float32(squares / totals[0, 2])) * scale * scale * per_unit * per_unit
         for i in range(low_row, high_row):
-            gradient = np.rint(_slope(item(residuals, i), clip, level) * scale * (1.0 if per_unit == 1 else item(weights, i)))
-            packed[np.uint64(i)] = (np.int64(gradient) * (item(units, i) if per_unit == 1 else 1) << shift) + item(units, i)
+            gradient = np.rint(
+                _slope(item(residuals, i), clip, level) * scale * (1.0 if per_unit == 1 else item(weights, i))
+            )
+            packed[np.uint64(i)] = (
+                np.int64(gradient) * (item(units, i) if per_unit == 1 else 1) << shift
+            ) + item(units, i)
         inside, outside, bar = np.uint64(low_row), np.uint64(0), np.int64(row_share * 2.0**31)
         for i in range(low_row, high_row):
             all_rows[inside], spare[outside] = i, i
@@ -219,7 +252,12 @@ def boost(
             inside, outside = inside + drawn, outside + np.uint64(1) - drawn
         for k in range(outside):
             all_rows[inside + k] = spare[k]
-        nodes[0, START], nodes[0, STOP], nodes[0, SPARE_START], nodes[0, SPARE_STOP] = low_row, inside, inside, high_row
+        nodes[0, START], nodes[0, STOP], nodes[0, SPARE_START], nodes[0, SPARE_STOP] = (
+            low_row,
+            inside,
+            inside,
+            high_row,
+        )
         nodes[0, DEPTH] = nodes[0, SLOT] = 0
         count, small, open_nodes, searching = 1, 0, 0, True
         while True:
@@ -244,7 +282,10 @@ def boost(
                 for b in range(len(fresh)):
                     fresh[b] = 0
                 if small:
-                    larger, smaller = pool[nodes[2 * newest + 1 - small, SLOT], first:last], merged[first:last]
+                    larger, smaller = (
+                        pool[nodes[2 * newest + 1 - small, SLOT], first:last],
+                        merged[first:last],
+                    )
                     for b in range(len(larger)):
                         larger[b] -= smaller[b]
                 for node in range(newest, count):
@@ -253,21 +294,45 @@ def boost(
                     draw = draws + n + node * 2 * p
                     certain = draw_below(draw - 1 + p * most_leaves * 4, p)
                     for j in range(low_column, high_column if whole & mask >= 2 * least else 0):
-                        if column_share < 1 and j != certain and scramble(draw + 2 * j) * 2.0**-63 > (column_share * p - 1) / (p - 1):
+                        if (
+                            column_share < 1
+                            and j != certain
+                            and scramble(draw + 2 * j) * 2.0**-63 > (column_share * p - 1) / (p - 1)
+                        ):
                             continue
                         bins = pool[nodes[node, SLOT], offsets[j] : offsets[j + 1]]
                         if categorical[j]:
-                            score, kind, cut, left = _best_levels(bins, whole, shift, least, l2, variance / per_unit / per_unit, ranked)
+                            score, kind, cut, left = _best_levels(
+                                bins, whole, shift, least, l2, variance / per_unit / per_unit, ranked
+                            )
                         else:
-                            score, kind, cut, left = _best_threshold(bins, whole, shift, least, l2, directions[j], tries, draw + 2 * j + 1)
+                            score, kind, cut, left = _best_threshold(
+                                bins, whole, shift, least, l2, directions[j], tries, draw + 2 * j + 1
+                            )
                         score = np.float64(np.float32(score))  # so that rounding never decides a tie
                         if score > best:
                             end = cut
-                            while kind != LEVELS and tries > 255 and end + 1 < len(bins) and bins[end + 1] == bins[cut]:
+                            while (
+                                kind != LEVELS
+                                and tries > 255
+                                and end + 1 < len(bins)
+                                and bins[end + 1] == bins[cut]
+                            ):
                                 end += 1
-                            best, best_test, best_cut, best_left = score, 1 + 3 * j + kind, cut + (end - cut) // 2, left
+                            best, best_test, best_cut, best_left = (
+                                score,
+                                1 + 3 * j + kind,
+                                cut + (end - cut) // 2,
+                                left,
+                            )
                     offer = offers[member, node - newest]
-                    offer[0], offer[1], offer[2], offer[3], offer[4] = reinterpret(best, np.int64), best_test, best_cut, best_left, whole
+                    offer[0], offer[1], offer[2], offer[3], offer[4] = (
+                        reinterpret(best, np.int64),
+                        best_test,
+                        best_cut,
+                        best_left,
+                        whole,
+                    )
                 meet(arrivals, members)
                 for node in range(newest, count):
                     offer = offers[0, node - newest]
@@ -277,7 +342,10 @@ def boost(
                     whole = nodes[node, SUMS] = offer[4]
                     if offer[1]:
                         unsplit = np.float64(whole >> shift) ** 2 / ((whole & mask) + l2)
-                        if reinterpret(offer[0], np.float64) > unsplit * (1 + 1e-6) + 1e-9 * variance / per_unit / per_unit:
+                        if (
+                            reinterpret(offer[0], np.float64)
+                            > unsplit * (1 + 1e-6) + 1e-9 * variance / per_unit / per_unit
+                        ):
                             reals[node, GAIN] = reinterpret(offer[0], np.float64) - unsplit
                             nodes[node, CUT], nodes[node, LEFT_SUMS] = offer[2], offer[3]
                             frontier[open_nodes, 0], frontier[open_nodes, 1] = node, offer[1]
@@ -303,18 +371,27 @@ def boost(
                 middle = first + _partition(codes, column, goes_right, all_rows[first:last], spare)
                 nodes[count, start], nodes[count, start + 1] = first, middle
                 nodes[count + 1, start], nodes[count + 1, start + 1] = middle, last
-            nodes[count, SUMS], nodes[count + 1, SUMS] = nodes[node, LEFT_SUMS], nodes[node, SUMS] - nodes[node, LEFT_SUMS]
+            nodes[count, SUMS], nodes[count + 1, SUMS] = (
+                nodes[node, LEFT_SUMS],
+                nodes[node, SUMS] - nodes[node, LEFT_SUMS],
+            )
             nodes[count, DEPTH] = nodes[count + 1, DEPTH] = nodes[node, DEPTH] + 1
             # Only the smaller child is counted. The larger takes over its parent's histogram, less that.
             small = count + (nodes[count + 1, SUMS] & mask < nodes[count, SUMS] & mask)
             large = 2 * count + 1 - small
             nodes[small, SLOT], nodes[large, SLOT] = (count + 1) // 2, nodes[node, SLOT]
             count += 2
-            searching = count < 2 * most_leaves - 1 and nodes[large, DEPTH] < most_depth and nodes[large, SUMS] & mask >= 2 * least
+            searching = (
+                count < 2 * most_leaves - 1
+                and nodes[large, DEPTH] < most_depth
+                and nodes[large, SUMS] & mask >= 2 * least
+            )
 
         for node in range(count):
             sums = nodes[node, SUMS]
-            reals[node, VALUE] = (sums >> shift) / ((sums & mask) + l2) * per_unit / scale if sums & mask else 0.0
+            reals[node, VALUE] = (
+                (sums >> shift) / ((sums & mask) + l2) * per_unit / scale if sums & mask else 0.0
+            )
         if pairs is not None:
             meet(arrivals, members)
             for node in range(member, count, members):
@@ -339,6 +416,10 @@ def boost(
             else:
                 value = edges[(test - 1) // 3, nodes[node, CUT]]
             if member == 0:
-                trees[0][tree, node], trees[1][tree, node], trees[2][tree, node] = test, value, nodes[node, LEFT]
+                trees[0][tree, node], trees[1][tree, node], trees[2][tree, node] = (
+                    test,
+                    value,
+                    nodes[node, LEFT],
+                )
                 if test != LEAF:
                     trees[3][(test - 1) // 3] += reals[node, GAIN] * per_unit / (scale * scale)

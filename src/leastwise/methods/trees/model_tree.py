@@ -20,6 +20,7 @@ from leastwise.methods.trees.exact import Limits, SortedColumns, grow
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.nodes import LEAF
 from leastwise.methods.trees.prune import collapse_points
+from leastwise.methods.trees.tree import LOSS, WEIGHT
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, blocks, for_kernel
 from leastwise.runtime.kernel import kernel
@@ -27,6 +28,9 @@ from leastwise.runtime.primitives import factor_small, solve_small
 
 _MOST_LEAF_COLUMNS = 24
 _MOST_LEAVES = 2000
+_SEARCH_FREEDOM = 0.3  # charged for choosing a split, for each factor of e in the number of candidates
+# How much of the root's linear fit is taken off the target before each member's tree is grown.
+_LINEAR_SHARES = (0.9, 0.9, 0.4)
 
 
 def _filled(X: Array, fill: Array) -> Array:
@@ -58,7 +62,10 @@ class ModelTree(State):
         self.root.check(n_columns)
         require(self.fill.shape == self.root.coef.shape and self.columns.ndim == 1, "model tree")
         leaves = self.bounds.size // 2
-        require(self.bounds.shape == (leaves, 2) and self.equations.shape == (leaves, len(self.columns) + 1), "leaves")
+        require(
+            self.bounds.shape == (leaves, 2) and self.equations.shape == (leaves, len(self.columns) + 1),
+            "leaves",
+        )
         require((len(self.forest), self.forest.base, self.forest.scale) == (1, 0, 1), "model tree")
         require(indexes_into(self.forest.number[self.forest.test == LEAF], leaves), "leaves")
         require(indexes_into(self.columns, n_columns), "leaf columns")
@@ -81,7 +88,9 @@ class Corrected(State):
         return cls(model, fill, scale, NearestNeighbours(points, k, by_distance=True))
 
     def predict(self, X: Array) -> Array:
-        return self.model.predict(X) + self.residuals.predict((_filled(X, self.fill) - self.fill) * self.scale)
+        return self.model.predict(X) + self.residuals.predict(
+            (_filled(X, self.fill) - self.fill) * self.scale
+        )
 
     def check(self, n_columns: int) -> None:
         self.model.check(n_columns)
@@ -98,8 +107,10 @@ class ModelTreeRecipe:
     committee: int = 5
     leaf_size: int | None = None
     depth: int | None = None
-    smoothing: float = 4.0  # the parent's model counts as this many rows
-    pruning: float = 1.0  # the charge for each degree of freedom, against that of generalised cross-validation
+    smoothing: float = 0.2  # the parent's model counts as this many rows, and more for columns of little use
+    pruning: float = (
+        1.0  # the charge for each degree of freedom, against that of generalised cross-validation
+    )
     extrapolation: float = 0.1  # how far a leaf may predict outside its targets, as a share of their range
     seed: int = 0
 
@@ -111,7 +122,7 @@ def _means(X: Array, weights: Array) -> Array:
 
 
 def model_tree_path(columns: SortedColumns, y: Array, weights: Array, recipe: ModelTreeRecipe) -> Path:
-    """Committees of every size. Members differ in what their trees split on, and in the columns that they try."""
+    """Committees of every size. The first member's splits are exact, and the others' are cut at random."""
     X, counted = columns.X, weighted.row_counts(weights) is weights
     weights = for_kernel(weights if counted else weights / weights.mean())
     n, p = weights.sum(), X.shape[1]
@@ -120,25 +131,47 @@ def model_tree_path(columns: SortedColumns, y: Array, weights: Array, recipe: Mo
     moments = ArrayRows(filled, y, weights).reduce(Moments.of)
     spread = np.sqrt(np.maximum(moments.scatter.diagonal()[:p], 0) / n)
     varying, spread = spread > 0, np.where(spread > 0, spread, 1)
-    unit = Spectrum.of_moments(moments.rescaled(spread)).solve(recipe.smoothing / 100 + p * p / n).only_target()
+    unit = Spectrum.of_moments(moments.rescaled(spread)).solve(0.01 + p * p / n).only_target()
     root = Linear(unit.coef / spread, unit.intercept)
     linear = root.predict(filled)
     residuals = y - linear
-    leaf_size = recipe.leaf_size or int(max(n**0.4 / 2, n / _MOST_LEAVES, 2))
+    leaf_size = recipe.leaf_size or int(max(n**0.4 / 3, n / _MOST_LEAVES, 2))
 
     def member(index: int) -> ModelTree:
-        share = (0.5, 1.0, 0.0)[index % 3]
-        limits = Limits(recipe.depth, leaf_size, columns=None if index < 3 else max(p // 2, 1))
-        tree = grow(columns, y - share * linear, weights, limits, (recipe.seed + index) * (index >= 3), counted)
-        usefulness = (tree.column_gains(p) + 1e-3 * n * unit.coef**2) * varying
+        share = _LINEAR_SHARES[index % len(_LINEAR_SHARES)]
+        limits = Limits(recipe.depth, leaf_size, random_cuts=index > 0)
+        tree = grow(
+            columns, y - share * linear, weights, limits, (recipe.seed + index + 1) * (index > 0), counted
+        )
+        # Every split gains something by chance; a column earns its slopes with what it gains beyond that.
+        chance = 4 * np.log(p + 1) * tree.facts[:, LOSS] / tree.facts[:, WEIGHT]
+        usefulness = (tree.column_gains(p, chance) + 0.1 * n * unit.coef**2) * varying
         used = np.sort(np.argsort(-usefulness, kind="stable")[: min(_MOST_LEAF_COLUMNS, varying.sum())])
         size, nodes = len(used) + 1, len(tree.test)
+        stiffness = np.maximum(usefulness[used] / (usefulness.max() or 1), 1e-8) ** -0.8
         design = np.column_stack([np.ones(len(y)), (filled[:, used] - fill[used]) / spread[used], residuals])
         grams, bounds = np.zeros((nodes, size + 1, size + 1)), np.tile([np.inf, -np.inf], (nodes, 1))
-        _gather(tree.test, tree.left, tree.forest().leaves(X), for_kernel(design), for_kernel(y), weights, grams, bounds)
-        coefs, risks = np.zeros((nodes, size)), np.zeros((nodes, 2))
-        _fit_nodes(tree.test, tree.left, grams, float(recipe.smoothing), float(recipe.pruning), np.empty((size + 1, size)), coefs, risks)
-        risk = risks[:, 0]
+        _gather(
+            tree.test,
+            tree.left,
+            tree.forest().leaves(X),
+            for_kernel(design),
+            for_kernel(y),
+            weights,
+            grams,
+            bounds,
+        )
+        coefs, risk = np.zeros((nodes, size)), np.zeros(nodes)
+        _fit_nodes(
+            tree.test,
+            tree.left,
+            grams,
+            recipe.smoothing * np.append(1.0, stiffness),
+            float(recipe.pruning),
+            np.empty((size + 1, size)),
+            coefs,
+            risk,
+        )
         gains = risk - risk[tree.left] - risk[np.minimum(tree.left + 1, nodes - 1)]
         tree, old = tree.cut(collapse_points(tree, gains) > 1e-12 * moments.scatter[p, p] / n)
         leaves = old[tree.test == LEAF]
@@ -159,7 +192,16 @@ def model_tree_path(columns: SortedColumns, y: Array, weights: Array, recipe: Mo
 
 
 @kernel
-def _gather(test: Array, left: Array, leaves: Array, design: Array, y: Array, weights: Array, grams: Array, bounds: Array) -> None:
+def _gather(
+    test: Array,
+    left: Array,
+    leaves: Array,
+    design: Array,
+    y: Array,
+    weights: Array,
+    grams: Array,
+    bounds: Array,
+) -> None:
     """Cross-products and target ranges of each leaf's rows, then of each node from its children."""
     size = design.shape[1]
     for i in range(len(y)):
@@ -171,15 +213,27 @@ def _gather(test: Array, left: Array, leaves: Array, design: Array, y: Array, we
                 sums[k] += value * row[k]
     for node in range(len(test) - 1, -1, -1):
         for child in range(left[node], left[node] + 2 * (test[node] != LEAF)):
-            bounds[node, 0], bounds[node, 1] = min(bounds[node, 0], bounds[child, 0]), max(bounds[node, 1], bounds[child, 1])
+            bounds[node, 0], bounds[node, 1] = (
+                min(bounds[node, 0], bounds[child, 0]),
+                max(bounds[node, 1], bounds[child, 1]),
+            )
             for j in range(size):
                 for k in range(size):
                     grams[node, j, k] += grams[child, j, k]
 
 
 @kernel
-def _fit_nodes(test: Array, left: Array, grams: Array, smoothing: float, pruning: float, system: Array, coefs: Array, risks: Array) -> None:
-    """Each node starts from its parent's model. `risks` gets its estimated error, and its freedom per row."""
+def _fit_nodes(
+    test: Array,
+    left: Array,
+    grams: Array,
+    smoothing: Array,
+    pruning: float,
+    system: Array,
+    coefs: Array,
+    risk: Array,
+) -> None:
+    """Each node starts from its parent's model. `risk` gets its error as generalised cross-validation estimates it."""
     size = coefs.shape[1]
     change = system[size]
     for node in range(len(test)):
@@ -189,20 +243,20 @@ def _fit_nodes(test: Array, left: Array, grams: Array, smoothing: float, pruning
             for k in range(size):
                 change[j] -= gram[j, k] * coef[k]
                 system[j, k] = gram[j, k]
-            system[j, j] += smoothing
+            system[j, j] += smoothing[j]
         factor_small(system, size)
         solve_small(system, size, change)
-        freedom = 1.0  # for the split that made the node
+        freedom = _SEARCH_FREEDOM * np.log(size * rows)
         for j in range(size):
             coef[j] += change[j]
-            freedom += 1 - smoothing / system[j, j] if system[j, j] else 0.0
+            freedom += 1 - smoothing[j] / system[j, j] if system[j, j] else 0.0
         error = gram[size, size]
         for j in range(size):
             error -= 2 * coef[j] * gram[size, j]
             for k in range(size):
                 error += coef[j] * gram[j, k] * coef[k]
         share = min(pruning * freedom / rows, 0.9)
-        risks[node, 0], risks[node, 1] = max(error, 0.0) * (1 + share) / (1 - share), share
+        risk[node] = max(error, 0.0) * (1 + share) / (1 - share)
         for child in range(left[node], left[node] + 2 * (test[node] != LEAF)):
             for j in range(size):
                 coefs[child, j] = coef[j]

@@ -16,7 +16,9 @@ Condition = tuple[float, float, bool] | int
 _LARGEST = float(np.finfo(float).max)
 
 
-def _sides(tree: Forest, node: int, conditions: Mapping[int, Condition]) -> tuple[int, tuple[Condition, Condition]]:
+def _sides(
+    tree: Forest, node: int, conditions: Mapping[int, Condition]
+) -> tuple[int, tuple[Condition, Condition]]:
     """The column that a node splits, and what is then known of it on the left and on the right."""
     column, kind = map(int, split_test(tree.test[node]))
     so_far = conditions.get(column, -1 if kind == LEVELS else (-np.inf, np.inf, True))
@@ -29,7 +31,9 @@ def _sides(tree: Forest, node: int, conditions: Mapping[int, Condition]) -> tupl
 
 def write_left_test(tree: Forest, node: int, names: Sequence[str], levels: Levels) -> str:
     column, (left, _) = _sides(tree, node, {})
-    rounded = left if isinstance(left, int) or left[1] >= _LARGEST else (left[0], float(f"{left[1]:.4g}"), False)
+    rounded = (
+        left if isinstance(left, int) or left[1] >= _LARGEST else (left[0], float(f"{left[1]:.4g}"), False)
+    )
     return _write_condition(names[column], rounded, levels.get(column, ()), False)
 
 
@@ -65,10 +69,14 @@ def _short(cut: float) -> str:
     return f"{plain:.8g}" if abs(cut) < 1e5 or plain == cut else f"{cut:.15g}"
 
 
-def _write(tree: Forest, names: Sequence[str], levels: Levels, gaps: Sequence[bool], outcome: Callable[[float], str]) -> list[str]:
+def _write(
+    tree: Forest, names: Sequence[str], levels: Levels, gaps: Sequence[bool], outcome: Callable[[float], str]
+) -> list[str]:
     lines = []
     for conditions, value in _paths(tree):
-        tests = [_write_condition(names[j], test, levels.get(j, ()), gaps[j]) for j, test in conditions.items()]
+        tests = [
+            _write_condition(names[j], test, levels.get(j, ()), gaps[j]) for j, test in conditions.items()
+        ]
         lines.append(f"if {' and '.join(tests)}: {outcome(value)}" if tests else outcome(value))
     return lines
 
@@ -76,10 +84,18 @@ def _write(tree: Forest, names: Sequence[str], levels: Levels, gaps: Sequence[bo
 def count_rules(state: State) -> int:
     if isinstance(state, PerTarget | Corrected):
         return sum(map(count_rules, state.states if isinstance(state, PerTarget) else [state.model]))
-    return len(state.bounds) if isinstance(state, ModelTree) else len(state.test) // 2 + 1 if isinstance(state, Forest) else 0
+    return (
+        len(state.bounds)
+        if isinstance(state, ModelTree)
+        else len(state.test) // 2 + 1
+        if isinstance(state, Forest)
+        else 0
+    )
 
 
-def write_rules(state: State, names: Sequence[str], target: str, levels: Levels, gaps: Sequence[bool]) -> list[str]:
+def write_rules(
+    state: State, names: Sequence[str], target: str, levels: Levels, gaps: Sequence[bool]
+) -> list[str]:
     """A line for each leaf of a tree, a model tree or a committee. `gaps` marks the columns that had missing values."""
     if isinstance(state, Corrected):
         correction = f"Then add the mean residual of the {state.residuals.k} nearest training rows, weighted by closeness."
@@ -99,5 +115,9 @@ def write_rules(state: State, names: Sequence[str], target: str, levels: Levels,
         low, high = state.bounds[int(number)]
         return f"{target} = clip({write_sum(own[0] + state.root.intercept, coef, names)}, {low:.10g}, {high:.10g})"
 
-    fills = [f"In equations, a missing {names[j]} counts as {state.fill[j]:.10g}." for j in np.flatnonzero(gaps) if j not in levels]
+    fills = [
+        f"In equations, a missing {names[j]} counts as {state.fill[j]:.10g}."
+        for j in np.flatnonzero(gaps)
+        if j not in levels
+    ]
     return _write(state.forest, names, levels, gaps, equation) + fills

@@ -43,7 +43,16 @@ def keep_weighted(entries: Array, weights: Array, kept: Array) -> None:
 
 @step
 def _scan_squared(
-    rows: Array, first: int, last: int, pull: Array, weights: Array, weighted: bool, whole: float, least: float, best: float, slack: float
+    rows: Array,
+    first: int,
+    last: int,
+    pull: Array,
+    weights: Array,
+    weighted: bool,
+    whole: float,
+    least: float,
+    best: float,
+    slack: float,
 ) -> tuple[float, int]:
     """The best cut in [first, last] that beats `best`, or 0. `pull` is weight times deviation from the mean."""
     total = weight = 0.0
@@ -62,7 +71,9 @@ def _scan_squared(
 
 
 @step
-def _sweep_absolute(rows: Array, backward: bool, place: Array, links: Array, rungs: Array, loss: float) -> None:
+def _sweep_absolute(
+    rows: Array, backward: bool, place: Array, links: Array, rungs: Array, loss: float
+) -> None:
     """Take rows away one at a time, and add the absolute error of those left to each cut's total.
 
     The node's rows are linked in order of their targets, so the median only has to step to a neighbour.
@@ -91,10 +102,20 @@ def _sweep_absolute(rows: Array, backward: bool, place: Array, links: Array, run
         while median == size or (below > above and links[median, 0] >= 0):
             median = before if median == size else np.int64(links[median, 0])
             weight, moment = rungs[median, 1], rungs[median, 1] * rungs[median, 0]
-            below, below_sum, above, above_sum = below - weight, below_sum - moment, above + weight, above_sum + moment
+            below, below_sum, above, above_sum = (
+                below - weight,
+                below_sum - moment,
+                above + weight,
+                above_sum + moment,
+            )
         while below + 2 * rungs[median, 1] < above and links[median, 1] < size:
             weight, moment = rungs[median, 1], rungs[median, 1] * rungs[median, 0]
-            below, below_sum, above, above_sum = below + weight, below_sum + moment, above - weight, above_sum - moment
+            below, below_sum, above, above_sum = (
+                below + weight,
+                below_sum + moment,
+                above - weight,
+                above_sum - moment,
+            )
             median = np.int64(links[median, 1])
         error = above_sum - below_sum + (below - above) * rungs[median, 0]
         if backward:
@@ -105,7 +126,16 @@ def _sweep_absolute(rows: Array, backward: bool, place: Array, links: Array, run
 
 @step
 def _scan_absolute(
-    rows: Array, first: int, last: int, ladder: Any, start: int, weights: Array, whole: float, least: float, loss: float, best: float
+    rows: Array,
+    first: int,
+    last: int,
+    ladder: Any,
+    start: int,
+    weights: Array,
+    whole: float,
+    least: float,
+    loss: float,
+    best: float,
 ) -> tuple[float, int]:
     place, links, rungs = ladder[0], ladder[1][start:], ladder[2][start:]
     for backward in (False, True):
@@ -113,13 +143,20 @@ def _scan_absolute(
     cut, weight = 0, 0.0
     for i in range(1, last + 1):
         weight += item(weights, rows[i - 1] & _ROW)
-        if i >= first and rungs[i, 2] > best and rows[i - 1] >> 32 != rows[i] >> 32 and least <= min(weight, whole - weight):
+        if (
+            i >= first
+            and rungs[i, 2] > best
+            and rows[i - 1] >> 32 != rows[i] >> 32
+            and least <= min(weight, whole - weight)
+        ):
             cut, best = i, rungs[i, 2] + TIE * loss
     return best, cut
 
 
 @step
-def _describe_absolute(rows: Array, y: Array, weights: Array, whole: float, ladder: Any, start: int) -> tuple[float, float]:
+def _describe_absolute(
+    rows: Array, y: Array, weights: Array, whole: float, ladder: Any, start: int
+) -> tuple[float, float]:
     """The median and the absolute error of rows that are sorted by target, which are also put on the ladder."""
     place, rungs = ladder[0], ladder[2][start:]
     i, weight = 0, weights[rows[0]]
@@ -136,7 +173,9 @@ def _describe_absolute(rows: Array, y: Array, weights: Array, whole: float, ladd
 
 
 @step
-def _arrange_levels(rows: Array, pull: Array, weights: Array, runs: Array, seed: int, arranged: Array) -> None:
+def _arrange_levels(
+    rows: Array, pull: Array, weights: Array, runs: Array, seed: int, arranged: Array
+) -> None:
     """Copy each level's run of rows in order of their means, or in random order given a seed."""
     count = i = 0
     while i < len(rows):
@@ -184,13 +223,17 @@ def _partition(rows: Array, goes_right: Array, spare: Array) -> None:
 
 
 @kernel
-def grow(data: Any, settings: Any, nodes: Any, shared: Any, ladder: Any, scratch: Any, stack: Array, once: bool) -> int:
+def grow(
+    data: Any, settings: Any, nodes: Any, shared: Any, ladder: Any, scratch: Any, stack: Array, once: bool
+) -> int:
     """Grow from the node on `stack`, or with `once` only split it. Return how many nodes remain there.
 
     `ladder` is None for squared error, which leaves the code for absolute error uncompiled.
     """
     X, categorical, entries, y, weights = data
-    most_depth, leaf_size, split_size, least_gain, tried_columns, random_cuts, counted, weighted, seed = settings
+    most_depth, leaf_size, split_size, least_gain, tried_columns, random_cuts, counted, weighted, seed = (
+        settings
+    )
     tests, lefts, facts = nodes
     pull, goes_right, spare = shared
     order, runs = scratch
@@ -215,7 +258,12 @@ def grow(data: Any, settings: Any, nodes: Any, shared: Any, ladder: Any, scratch
         if ladder is not None:
             value, loss = _describe_absolute(home, y, weights, whole, ladder, start)
         tests[node], facts[node, VALUE], facts[node, WEIGHT], facts[node, LOSS] = LEAF, value, whole, loss
-        if depth >= most_depth or loss == 0 or size < 2 or (whole if counted else size) < max(split_size, 2 * leaf_size):
+        if (
+            depth >= most_depth
+            or loss == 0
+            or size < 2
+            or (whole if counted else size) < max(split_size, 2 * leaf_size)
+        ):
             continue
 
         least = np.float64(leaf_size) if counted else whole * 1e-15
@@ -226,7 +274,7 @@ def grow(data: Any, settings: Any, nodes: Any, shared: Any, ladder: Any, scratch
         for j in range(p):
             order[j] = j
         for k in range(p):
-            if tried >= tried_columns and best_cut:
+            if best_cut and (tried >= tried_columns or best >= loss):
                 break
             if seed:
                 other = k + draw_below(draws + 3 * k, p - k)
@@ -262,9 +310,13 @@ def grow(data: Any, settings: Any, nodes: Any, shared: Any, ladder: Any, scratch
                 if first > last:
                     continue
                 if ladder is None:
-                    gain, cut = _scan_squared(candidate, first, last, pull, weights, weighted, whole, least, best, TIE * loss)
+                    gain, cut = _scan_squared(
+                        candidate, first, last, pull, weights, weighted, whole, least, best, TIE * loss
+                    )
                 else:
-                    gain, cut = _scan_absolute(candidate, first, last, ladder, start, weights, whole, least, loss, best)
+                    gain, cut = _scan_absolute(
+                        candidate, first, last, ladder, start, weights, whole, least, loss, best
+                    )
                 if cut:
                     best, best_column, best_kind, best_cut, best_number = gain, column, kind, cut, number
                     if kind in (LEVELS, MISSING_LEFT):
@@ -291,7 +343,11 @@ def grow(data: Any, settings: Any, nodes: Any, shared: Any, ladder: Any, scratch
         if best_kind < 0:
             best_kind = MISSING_RIGHT if right_is_heavier else MISSING_LEFT
         middle = start + best_cut
-        tests[node], lefts[node], facts[node, NUMBER] = 1 + 3 * best_column + best_kind, 2 * middle - 1, best_number
+        tests[node], lefts[node], facts[node, NUMBER] = (
+            1 + 3 * best_column + best_kind,
+            2 * middle - 1,
+            best_number,
+        )
         final = depth + 1 >= most_depth or (size == 2 or max(best_cut, size - best_cut) < 2 * least_rows)
         for column in range(len(entries) - 1 if final else 0, len(entries)):
             if column != best_column or rearranged:
@@ -299,8 +355,18 @@ def grow(data: Any, settings: Any, nodes: Any, shared: Any, ladder: Any, scratch
         # The smaller child goes on top, which bounds the stack by the logarithm of the size.
         upper = height + (2 * best_cut <= size)
         lower = 2 * height + 1 - upper
-        stack[upper, 0], stack[upper, 1], stack[upper, 2], stack[upper, 3] = 2 * middle - 1, start, middle, depth + 1
-        stack[lower, 0], stack[lower, 1], stack[lower, 2], stack[lower, 3] = 2 * middle, middle, stop, depth + 1
+        stack[upper, 0], stack[upper, 1], stack[upper, 2], stack[upper, 3] = (
+            2 * middle - 1,
+            start,
+            middle,
+            depth + 1,
+        )
+        stack[lower, 0], stack[lower, 1], stack[lower, 2], stack[lower, 3] = (
+            2 * middle,
+            middle,
+            stop,
+            depth + 1,
+        )
         height += 2
         if once:
             break

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.methods.trees.forest import Forest
-from leastwise.methods.trees.nodes import LEAF, split_test
+from leastwise.methods.trees.nodes import LEAF
 from leastwise.runtime.arrays import Array, Floats, Ints
 from leastwise.runtime.kernel import kernel
 
@@ -41,8 +41,9 @@ class Tree:
         gains = loss - loss[self.left] - loss[np.minimum(self.left + 1, len(loss) - 1)]
         return np.where(self.test == LEAF, 0, np.maximum(gains, 0))
 
-    def column_gains(self, n_columns: int) -> Array:
-        return np.bincount(split_test(self.test)[0] + 1, self.gains(), n_columns + 1)[1:]
+    def column_gains(self, n_columns: int, discount: Array | float = 0.0) -> Array:
+        """The total gain of each column's splits, each less its `discount`."""
+        return np.bincount((self.test + 2) // 3, np.maximum(self.gains() - discount, 0), n_columns + 1)[1:]
 
 
 def depths(test: Array, left: Array) -> Array:

@@ -52,8 +52,12 @@ def _respecting(data: Prepared, solve: Callable[[Array], tuple[Array, Array]], s
 def _ridge(data: Prepared, penalties: Array = _RIDGE) -> Path:
     def solve(spread: Array) -> tuple[Array, Array]:
         if data.is_wide:
-            return ridge_coefficients(Spectrum.of(replace(data.rows, X=data.X / spread)), penalties * data.weights.sum())
-        return ridge_coefficients(Spectrum.of_moments(data.moments.rescaled(spread)), penalties * data.moments.weight)
+            return ridge_coefficients(
+                Spectrum.of(replace(data.rows, X=data.X / spread)), penalties * data.weights.sum()
+            )
+        return ridge_coefficients(
+            Spectrum.of_moments(data.moments.rescaled(spread)), penalties * data.moments.weight
+        )
 
     return _respecting(data, solve, penalties)
 
@@ -68,18 +72,27 @@ def _lasso(data: Prepared, l1_ratio: float = 1.0) -> Path:
 
     def solve(spread: Array) -> tuple[Array, Array]:
         found: Covariances
-        found = FromRows.of(replace(data.rows, X=data.X / spread)) if data.is_wide else FromMoments.of(data.moments.rescaled(spread))
+        found = (
+            FromRows.of(replace(data.rows, X=data.X / spread))
+            if data.is_wide
+            else FromMoments.of(data.moments.rescaled(spread))
+        )
         # The two penalties have different units unless the target has none.
         unit = np.sqrt(found.yy) or 1.0
         l1, l2 = unit, (1 - l1_ratio) / l1_ratio
-        path = lasso_path(found, grid * (l1 + l2), Penalty(l1 / (l1 + l2), tol=1e-5), exact=data.is_final)
+        path = lasso_path(
+            found, grid * (l1 + l2), Penalty(l1 / (l1 + l2), tol=1e-5), exact=len(grid) * data.is_final
+        )
         return path.coefs, path.intercepts
 
     return _respecting(data, solve, grid)
 
 
 def _descent(data: Prepared, epochs: int) -> Path:
-    penalties, models = np.array([0.3, 1e-2, 1e-5])[-1 if data.rows.shape[0] > 200 * data.rows.shape[1] else 0 :], []
+    penalties, models = (
+        np.array([0.3, 1e-2, 1e-5])[-1 if data.rows.shape[0] > 200 * data.rows.shape[1] else 0 :],
+        [],
+    )
     for l2 in penalties:
         recipe = Recipe("absolute_error" if data.absolute else "squared_error", l2=l2, seed=data.seed)
         descent = Descent.start(data.rows, recipe, None if data.is_wide else data.moments)
@@ -92,20 +105,37 @@ def _polynomial(data: Prepared, degree: int) -> Path:
     """Terms are ordered by degree, so one Gram matrix holds every lower degree's too."""
     p, centre, spread = len(data.encoder), data.moments.centres()[0], _spread(data)
     basis = Monomials.of(centre, spread, degree)
-    moments = data.rows_of_width(len(basis)).reduce(lambda X, Y, weights: Moments.of(basis.rounded(X), Y, weights))
+    moments = data.rows_of_width(len(basis)).reduce(
+        lambda X, Y, weights: Moments.of(basis.rounded(X), Y, weights)
+    )
     sizes = [count_terms(p, order) for order in range(1, degree + 1)]
-    coefs, intercepts = np.zeros((degree, len(_POLYNOMIAL_RIDGE), len(basis))), np.zeros((degree, len(_POLYNOMIAL_RIDGE)))
+    coefs, intercepts = (
+        np.zeros((degree, len(_POLYNOMIAL_RIDGE), len(basis))),
+        np.zeros((degree, len(_POLYNOMIAL_RIDGE))),
+    )
     for order, size in enumerate(sizes):
         spectrum = Spectrum.of_moments(moments.of_columns(size))
-        coefs[order, :, :size], intercepts[order] = ridge_coefficients(spectrum, _POLYNOMIAL_RIDGE * moments.weight)
+        coefs[order, :, :size], intercepts[order] = ridge_coefficients(
+            spectrum, _POLYNOMIAL_RIDGE * moments.weight
+        )
     degrees = np.repeat(np.arange(1, degree + 1), len(_POLYNOMIAL_RIDGE))
     flat = linear_path(degrees, coefs.reshape(len(degrees), -1), intercepts.ravel())
 
     def state(index: int) -> State:
         terms = Monomials.of(centre, spread, int(degrees[index]))
-        return Polynomial(terms, Linear(coefs.reshape(len(degrees), -1)[index, : len(terms)].copy(), np.asarray(intercepts.flat[index])))
+        return Polynomial(
+            terms,
+            Linear(
+                coefs.reshape(len(degrees), -1)[index, : len(terms)].copy(),
+                np.asarray(intercepts.flat[index]),
+            ),
+        )
 
-    return Path(degrees, state, lambda X: np.hstack([flat.predict(basis.rounded(X[part])) for part in blocks(len(X), 2048)]))
+    return Path(
+        degrees,
+        state,
+        lambda X: np.hstack([flat.predict(basis.rounded(X[part])) for part in blocks(len(X), 2048)]),
+    )
 
 
 def _isotonic(data: Prepared) -> Path:
@@ -113,7 +143,9 @@ def _isotonic(data: Prepared) -> Path:
     X, y, weights = data.X, data.y, data.weights
     strength = np.abs(weights * (y - y.mean()) @ (X - X.mean(axis=0))) / _spread(data)
     columns = np.argsort(-strength, kind="stable")[:3].astype(np.int32)
-    singles: list[State] = [OnColumns(columns[[k]], fit_isotonic(X[:, j], y, weights, None)) for k, j in enumerate(columns)]
+    singles: list[State] = [
+        OnColumns(columns[[k]], fit_isotonic(X[:, j], y, weights, None)) for k, j in enumerate(columns)
+    ]
     single = min(singles, key=lambda model: weights @ (model.predict(X) - y) ** 2)
     line = _ridge(data, np.array([X.shape[1] / len(y)]) ** 2).state(0)
     return Path.of([single, Chain(line, fit_isotonic(line.predict(X), y, weights))], [1, X.shape[1]])
@@ -151,7 +183,11 @@ def _plan_polynomial(shape: Shape, allowance: float) -> list[Plan]:
     if terms > min(max(2 * shape.rows, 30), 2000):
         raise NotApplicable(f"degree 2 already has {terms:,} terms, too many for {shape.rows:,} rows")
     degree = 2
-    while degree < 8 and count_terms(shape.linear_width, degree + 1) <= min(shape.rows / 2, 500) and cost(degree + 1) <= allowance:
+    while (
+        degree < 8
+        and count_terms(shape.linear_width, degree + 1) <= min(shape.rows / 2, 500)
+        and cost(degree + 1) <= allowance
+    ):
         degree += 1
     return [Plan(cost(degree), {"degree": degree}, scale="plain")]
 
@@ -167,10 +203,34 @@ BASELINE = Method(
     can_be_monotone=True,
     least_rows=1,
 )
-LEAST_SQUARES = Method("linear", LINEAR, _linear, _plan_linear, "", True, 0.04, readable=True, can_be_monotone=True, streams=True)
+LEAST_SQUARES = Method(
+    "linear", LINEAR, _linear, _plan_linear, "", True, 0.04, readable=True, can_be_monotone=True, streams=True
+)
 LASSO = replace(LEAST_SQUARES, name="lasso", fit=_lasso, plans=_plan_penalised, flexibility="penalty")
 RIDGE = replace(LASSO, name="ridge", fit=_ridge)
 ELASTIC_NET = replace(LASSO, name="elastic-net", fit=lambda data: _lasso(data, 0.3))
-DESCENT = Method("gradient-descent", LINEAR, _descent, _plan_descent, "penalty", True, 0.005, readable=True, streams=True)
-POLYNOMIAL = Method("polynomial", LINEAR, _polynomial, _plan_polynomial, "degree", True, 0.015, readable=True, streams=True, least_rows=6)
-ISOTONIC = Method("isotonic", LINEAR, _isotonic, lambda shape, _: [Plan(2 * _gram_cost(shape.rows, shape.linear_width) + shape.rows * 2e-7, scale="plain")], "columns", False)
+DESCENT = Method(
+    "gradient-descent", LINEAR, _descent, _plan_descent, "penalty", True, 0.005, readable=True, streams=True
+)
+POLYNOMIAL = Method(
+    "polynomial",
+    LINEAR,
+    _polynomial,
+    _plan_polynomial,
+    "degree",
+    True,
+    0.015,
+    readable=True,
+    streams=True,
+    least_rows=6,
+)
+ISOTONIC = Method(
+    "isotonic",
+    LINEAR,
+    _isotonic,
+    lambda shape, _: [
+        Plan(2 * _gram_cost(shape.rows, shape.linear_width) + shape.rows * 2e-7, scale="plain")
+    ],
+    "columns",
+    False,
+)

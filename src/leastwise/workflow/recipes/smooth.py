@@ -28,7 +28,9 @@ def _points(data: Prepared) -> Points:
 
 def _search_cost(shape: Shape, k: int) -> float:
     visited = min(shape.rows, k * 2 ** min(shape.smooth_width, 30) + 100)
-    return shape.rows * 2e-7 + shape.test_rows * (visited * (shape.smooth_width + 4) * 3e-11 + k * 4e-8) + 3e-4
+    return (
+        shape.rows * 2e-7 + shape.test_rows * (visited * (shape.smooth_width + 4) * 3e-11 + k * 4e-8) + 3e-4
+    )
 
 
 def _plan_local(shape: Shape, allowance: float) -> list[Plan]:
@@ -37,12 +39,19 @@ def _plan_local(shape: Shape, allowance: float) -> list[Plan]:
         raise NotApplicable(f"in {p:,} dimensions no row has near neighbours to fit a line through")
     most = min(max(24 * (p + 1), shape.rows // 4 if p < 3 else 0), 400, shape.rows)
     ks = np.unique(np.geomspace(min(max(most / 8, 2 * p + 4), most), most, 4).astype(int))[::-1]
-    return [Plan(_search_cost(shape, most) + shape.test_rows * ks.sum() * (p + 2) * (p * 1e-10 + 1.2e-9), {"ks": ks})]
+    return [
+        Plan(
+            _search_cost(shape, most) + shape.test_rows * ks.sum() * (p + 2) * (p * 1e-10 + 1.2e-9),
+            {"ks": ks},
+        )
+    ]
 
 
 def _kernel(data: Prepared, landmarks: int, sample: int, steps: int) -> Path:
     lengths, penalty = learn_scales(data.X, data.y, data.weights, data.seed, sample, steps)
-    path = kernel_path(data.X, data.y, data.weights, lengths, penalty * _KERNEL_PENALTIES, landmarks, data.seed)
+    path = kernel_path(
+        data.X, data.y, data.weights, lengths, penalty * _KERNEL_PENALTIES, landmarks, data.seed
+    )
     return Path(_KERNEL_PENALTIES, path.state, path.shortcut)
 
 
@@ -53,15 +62,33 @@ def _plan_kernel(shape: Shape, allowance: float) -> list[Plan]:
         return sample**3 * 2.2e-11 + sample**2 * 3 * pair + 1e-4
 
     def solving(size: int) -> float:
-        return size**3 * 2.2e-11 + size**2 * 5e-9 + (n + shape.test_rows) * size * pair + (size < n) * n * size**2 * 1.2e-11
+        return (
+            size**3 * 2.2e-11
+            + size**2 * 5e-9
+            + (n + shape.test_rows) * size * pair
+            + (size < n) * n * size**2 * 1.2e-11
+        )
 
     sample = max([size for size in (200, 300, 400, 600) if 25 * learning(size) <= allowance / 2], default=120)
     sample = min(sample, n)
     steps = int(np.clip(allowance / 2 / learning(sample), 15, 40))
     rest = allowance - steps * learning(sample)
-    landmarks = max([size for size in (200, 300, 500, 800, 1200, 2000, min(n, 4000)) if size <= n and solving(size) <= rest], default=min(n, 150))
+    landmarks = max(
+        [
+            size
+            for size in (200, 300, 500, 800, 1200, 2000, min(n, 4000))
+            if size <= n and solving(size) <= rest
+        ],
+        default=min(n, 150),
+    )
     settings = {"landmarks": landmarks, "sample": sample, "steps": steps}
-    return [Plan(steps * learning(sample) + solving(landmarks), settings, label="exact" if landmarks == n else f"{landmarks} landmarks")]
+    return [
+        Plan(
+            steps * learning(sample) + solving(landmarks),
+            settings,
+            label="exact" if landmarks == n else f"{landmarks} landmarks",
+        )
+    ]
 
 
 def _network(data: Prepared, steps: int, width: int, ramps: int, batch: int, **adam: Any) -> Path:
@@ -69,8 +96,18 @@ def _network(data: Prepared, steps: int, width: int, ramps: int, batch: int, **a
     stops: Array = np.unique((steps * _STOPS).astype(int).clip(1))
 
     def train(copy: int) -> Path:
-        recipe = Adam(batch, beta2=0.99, averaging=min(20 / steps, 1), scale_rate=4, absolute=data.absolute, seed=data.seed + 1000 * copy, **adam)
-        return scheduled_path(data.X, data.y, data.weights, (width,) * 3, ramps, 0.01 if width > 32 else 0.02, recipe, stops)
+        recipe = Adam(
+            batch,
+            beta2=0.99,
+            averaging=min(20 / steps, 1),
+            scale_rate=4,
+            absolute=data.absolute,
+            seed=data.seed + 1000 * copy,
+            **adam,
+        )
+        return scheduled_path(
+            data.X, data.y, data.weights, (width,) * 3, ramps, 0.01 if width > 32 else 0.02, recipe, stops
+        )
 
     if not data.is_final:
         return train(0)
@@ -86,12 +123,18 @@ def _network_plan(shape: Shape, allowance: float, most_epochs: float, ramps: int
     wanted = max(most_epochs * shape.rows / batch, 300)
     for width in (128, 64, 32):
         size = inputs * width + 2 * width * width
-        each = batch * ((2 * size + 2 * width * width) * 1.15e-11 + inputs * 2e-10 + width * 1.6e-9) + size * 3.5e-10 + 1e-6
+        each = (
+            batch * ((2 * size + 2 * width * width) * 1.15e-11 + inputs * 2e-10 + width * 1.6e-9)
+            + size * 3.5e-10
+            + 1e-6
+        )
         if allowance / each >= (min(wanted, 2500) if width == 64 else max(8000, 30 * shape.rows / batch)):
             break
     steps = int(np.clip(allowance / each, 150, wanted))
     settings = {"steps": steps, "width": width, "ramps": ramps, "batch": batch} | adam
-    return Plan(steps * each + min(shape.rows, steps * batch) * inputs * 1e-9, settings, label=f"3 × {width} units")
+    return Plan(
+        steps * each + min(shape.rows, steps * batch) * inputs * 1e-9, settings, label=f"3 × {width} units"
+    )
 
 
 def _follow_network(shape: Shape, allowance: float, early: Early) -> list[Plan]:
@@ -103,7 +146,10 @@ def _follow_network(shape: Shape, allowance: float, early: Early) -> list[Plan]:
     first = _network_plan(shape, allowance * (0.55 if allowance > 0.15 else 1), 800, ramps, decay=0.15)
     if allowance - first.cost < 0.05:
         return [first]
-    return [first, _network_plan(shape, allowance - first.cost, 400, 40 if ramps else 6, decay=0.1, dropout=0.03)]
+    return [
+        first,
+        _network_plan(shape, allowance - first.cost, 400, 40 if ramps else 6, decay=0.1, dropout=0.03),
+    ]
 
 
 KNN = Method(
@@ -116,7 +162,17 @@ KNN = Method(
     0.02,
     holds_rows=True,
 )
-LOCAL = Method("local", SMOOTH, lambda data, ks: local_path(_points(data), ks, 0.02), _plan_local, "neighbours", True, 0.02, holds_rows=True, least_rows=8)
+LOCAL = Method(
+    "local",
+    SMOOTH,
+    lambda data, ks: local_path(_points(data), ks, 0.02),
+    _plan_local,
+    "neighbours",
+    True,
+    0.02,
+    holds_rows=True,
+    least_rows=8,
+)
 KERNEL = Method(
     "kernel",
     SMOOTH,

@@ -1,0 +1,105 @@
+"""The main job on public tables, against recorded results of other systems."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+import leastwise as lw
+from benchmarks.timing import best_times, run_process, seconds_text, verdict
+
+TITLE = "The main job"
+METHOD = """`leastwise fit` and `predict`, as whole processes, on 15 public tables of 400 to 54,000 rows, each with one fixed
+split that holds out a quarter. RMSE is the geometric mean of ours over the peer's, and time is our total over theirs.
+AutoGluon is version 1.6 with its default preset and at most 120 s a table, on two cores, without its fastai network;
+the other peers use their defaults. The peers' results are recorded ones, with times scaled by a fixed LightGBM job.
+Coverage is of 90% intervals; their score is Winkler's, over that of the best constant width.
+
+Defaults were settled on nine of the tables and on simulated ones. The six that confirm them are student-por, concrete,
+abalone, cpu_act, kc_house and diamonds. This section needs `LEASTWISE_DATA`, with the scoring script in `yardstick/` beside it."""
+
+# Options, the peer, and the targets for RMSE and time.
+RUNS = [
+    ("", "autogluon", 0.97, 1 / 8),
+    ("--effort quick", "autogluon", 1.04, 1 / 25),
+    ("--effort thorough", "autogluon", 0.95, 1 / 2),
+    ("--only student-por,concrete,abalone,cpu_act,kc_house,diamonds", "autogluon", None, None),
+    ("--method boosting", "catboost", 1.0, 2),
+    ("--method forest", "forest", 1.0, None),
+    ("--method model-tree", "cubist", 0.97, None),
+    ("--method mlp --only kin8nm", "autogluon", 0.92, 0.1),
+]
+
+
+def _against(figure, target):
+    return f"{figure:.3f}" + (f" (target {target:.3g}, {verdict(figure <= target)})" if target else "")
+
+
+def _model_rows(data):
+    path = data / "tables" / "california_housing.csv"
+    with tempfile.TemporaryDirectory() as folder:
+        fit = "leastwise", "fit", path, "--target", "median_house_value", "--model", "m.lwm"
+        bare, reported = (run_process(*fit, *extra, cwd=folder)[0] for extra in (["--no-report"], []))
+        size, page = (
+            Path(folder, name).stat().st_size / 1e6 for name in ("m.lwm", "california_housing.html")
+        )
+        model, table = lw.load(Path(folder, "m.lwm")), pd.read_csv(path)
+    (batch, _), (single, _) = best_times(*(partial(model.predict_table, rows) for rows in (table, table[:1])))
+    for what, measured, target, met in (
+        ("model file", f"{size:.1f} MB", "20 MB", size < 20),
+        (
+            "rows a second, with intervals",
+            f"{len(table) / batch:,.0f}",
+            "50,000",
+            len(table) / batch >= 50_000,
+        ),
+        ("one row, with its interval", seconds_text(single), "3 ms", single <= 0.003),
+        (
+            "time that the report adds",
+            seconds_text(reported - bare),
+            "30% or 2 s",
+            reported - bare <= max(2, 0.3 * bare),
+        ),
+        ("report file", f"{page:.2f} MB", "2 MB", page < 2),
+    ):
+        yield {
+            "default model of california_housing": what,
+            "measured": measured,
+            "target": f"{target}, {verdict(met)}",
+        }
+
+
+def rows(wanted):
+    data = Path(os.environ.get("LEASTWISE_DATA", "")).absolute()
+    script = data.parent / "yardstick" / "score.py"
+    if not script.exists():
+        print("Skipped: LEASTWISE_DATA is not set.")
+        return
+    model_rows = list(_model_rows(data)) if wanted("california_housing") else []
+    for options, peer, most_error, most_time in RUNS:
+        if wanted(options or "default"):
+            text = subprocess.run(
+                [sys.executable, "-B", script, *options.split()], capture_output=True, text=True, check=True
+            ).stdout
+            error, _, worst, time = map(float, re.search(rf"^{peer} +(.*)$", text, re.M)[1].split())
+            coverage, estimate, score = map(float, re.findall(r"(?:coverage|mean): (\S+)", text))
+            yield {
+                "options": "the six confirming tables"
+                if most_error is None
+                else f"`{options}`"
+                if options
+                else "default",
+                "peer": peer,
+                "RMSE": _against(error, most_error),
+                "worst table": f"{worst:.3f}",
+                "time": _against(time, most_time),
+                "coverage": f"{coverage:.3f}",
+                "interval score": f"{score:.2f}",
+                "estimate / actual": f"{estimate:.2f}",
+            }
+    yield from model_rows

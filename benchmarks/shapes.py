@@ -1,0 +1,102 @@
+"""Every estimator that scikit-learn also has, on shapes and kinds of input that were not tuned for."""
+
+import tracemalloc
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import all_estimators
+
+import leastwise as lw
+from benchmarks.simulated import friedman
+from benchmarks.timing import best_times, seconds_text
+
+TITLE = "Other shapes"
+METHOD = """Speed-ups over scikit-learn for a fit and a prediction of up to 2,000 rows, on simulated tables of 10,000 × 10
+unless the heading says otherwise; a dash where scikit-learn does not take that input. "One row" is a prediction
+alone. Growth is our time at 1M rows over that at 100,000, and memory is a fit's peak above the input and the
+model at 100,000 × 20, as a multiple of the input."""
+
+SETTINGS = {
+    "DummyRegressor": {},
+    "LinearRegression": {},
+    "Ridge": {},
+    "RidgeCV": {"alphas": (0.1, 1.0, 10.0)},
+    "Lasso": {"alpha": 0.05},
+    "LassoCV": {},
+    "ElasticNet": {"alpha": 0.05},
+    "SGDRegressor": {"max_iter": 10, "tol": None},
+    "KNeighborsRegressor": {"n_jobs": -1},
+    "DecisionTreeRegressor": {},
+    "RandomForestRegressor": {"n_estimators": 10, "n_jobs": -1},
+    "ExtraTreesRegressor": {"n_estimators": 10, "n_jobs": -1},
+    "BaggingRegressor": {"n_jobs": -1},
+    "HistGradientBoostingRegressor": {"early_stopping": False},
+    "MLPRegressor": {"max_iter": 5, "batch_size": 100},
+}
+
+
+def _tables():
+    X, y = friedman(10_000, 10)
+    random, order = np.random.default_rng(1), np.argsort(y)
+    yield "100 rows", X[:100], y[:100], None
+    yield "plain", X, y, None
+    yield "300 × 2,000", *friedman(300, 2000), None
+    yield "ties", (X * 3).round(), y.round(), None
+    yield "one-hot", np.hstack([X[:, :2], np.eye(100)[random.integers(100, size=len(y))]]), y, None
+    yield "gaps", np.where(random.random(X.shape) < 0.1, np.nan, X), y, None
+    yield "weights", X, y, random.exponential(size=len(y))
+    yield "float32", X.astype(np.float32), y.astype(np.float32), None
+    yield "frame", pd.DataFrame(X).add_prefix("x"), pd.Series(y), None
+    yield "sorted", X[order], y[order], None
+
+
+def _use(model, X, y, weights):
+    return model.fit(X, y, **({} if weights is None else {"sample_weight": weights})).predict(X[:2000])
+
+
+def _speed_up(ours, theirs):
+    try:
+        (own, _), (peer, _) = best_times(ours, theirs, rounds=1)
+    except (ValueError, TypeError):
+        return "-"
+    return f"{peer / own:.1f}×" if peer >= own else f"**{peer / own:.1f}×**"
+
+
+def _memory(model):
+    X, y = friedman(100_000, 20)
+    tracemalloc.start()
+    model.fit(X, y)
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return f"{(peak - kept) / X.nbytes:.1f}×"
+
+
+def rows(wanted):
+    peers = dict(all_estimators("regressor"))
+    for name in filter(wanted, SETTINGS):
+        models = getattr(lw, name)(**SETTINGS[name]), peers[name](**SETTINGS[name])
+        row = {
+            title: _speed_up(*(partial(_use, model, *table) for model in models))
+            for title, *table in _tables()
+        }
+        one = friedman(1, 10)[0]
+        row["one row"] = _speed_up(
+            *(
+                partial(lambda model, one: [model.predict(one) for _ in range(10)], model, one)
+                for model in models
+            )
+        )
+        times = [
+            best_times(partial(_use, models[0], *friedman(n, 10), None), rounds=1)[0][0]
+            for n in (100_000, 1_000_000)
+        ]
+        yield (
+            {"estimator": name.removesuffix("Regressor")}
+            | row
+            | {
+                "1M rows": seconds_text(times[1]),
+                "growth": f"{times[1] / times[0]:.0f}×",
+                "memory": _memory(models[0]),
+            }
+        )
