@@ -13,7 +13,10 @@ from llvmlite import binding
 
 SECTIONS = ("accuracy", "methods", "shapes", "startup", "large")
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
-_LIBRARIES = "numba numpy scikit-learn scikit-learn-intelex lightgbm xgboost faiss-cpu pykdtree adelie celer cubist duckdb pyarrow"
+_LIBRARIES = (
+    "numba numpy duckdb pyarrow scikit-learn scikit-learn-intelex "
+    "lightgbm xgboost faiss-cpu pykdtree adelie celer cubist"
+)
 
 
 def _installed():
@@ -28,14 +31,17 @@ def _preamble():
     vectors = "AVX-512" if binding.get_host_cpu_features().get("avx512f") else "no AVX-512"
     pinned = os.environ.get("OPENBLAS_CORETYPE")
     blas = (
-        f" OpenBLAS was set to its {pinned} kernels, which use AVX2; peers that rely on it would do better without that."
+        f" OpenBLAS was set to its {pinned} kernels, which use AVX2; "
+        "peers that rely on it would do better without that."
         if pinned
         else ""
     )
     return (
         "# Benchmarks\n\n"
-        'Written by `python -m benchmarks --write`, after `pip install -e ".[peers,test]"`. Name sections to run only those.\n\n'
-        f"Hardware: {os.cpu_count()} cores of a shared machine ({binding.get_host_cpu_name()}, {vectors}), {platform.system()}, "
+        'Written by `python -m benchmarks --write`, after `pip install -e ".[peers,test]"`. '
+        "Name sections to run only those.\n\n"
+        f"Hardware: {os.cpu_count()} cores of a shared machine ({binding.get_host_cpu_name()}, {vectors}), "
+        f"{platform.system()}, "
         f"Python {platform.python_version()}.{blas} Times vary by about a tenth between runs, so read the ratios.\n\n"
         f"Versions: {', '.join(_installed())}.\n"
     )

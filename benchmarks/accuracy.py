@@ -14,14 +14,16 @@ import leastwise as lw
 from benchmarks.timing import best_times, run_process, seconds_text, verdict
 
 TITLE = "The main job"
-METHOD = """`leastwise fit` and `predict`, as whole processes, on 15 public tables of 400 to 54,000 rows, each with one fixed
+METHOD = """\
+`leastwise fit` and `predict`, as whole processes, on 15 public tables of 400 to 54,000 rows, each with one fixed
 split that holds out a quarter. RMSE is the geometric mean of ours over the peer's, and time is our total over theirs.
 AutoGluon is version 1.6 with its default preset and at most 120 s a table, on two cores, without its fastai network;
 the other peers use their defaults. The peers' results are recorded ones, with times scaled by a fixed LightGBM job.
 Coverage is of 90% intervals; their score is Winkler's, over that of the best constant width.
 
 Defaults were settled on nine of the tables and on simulated ones. The six that confirm them are student-por, concrete,
-abalone, cpu_act, kc_house and diamonds. This section needs `LEASTWISE_DATA`, with the scoring script in `yardstick/` beside it."""
+abalone, cpu_act, kc_house and diamonds. This section needs `LEASTWISE_DATA`, with the
+scoring script in `yardstick/` beside it."""
 
 # Options, the peer, and the targets for RMSE and time.
 RUNS = [
@@ -45,19 +47,12 @@ def _model_rows(data):
     with tempfile.TemporaryDirectory() as folder:
         fit = "leastwise", "fit", path, "--target", "median_house_value", "--model", "m.lwm"
         bare, reported = (run_process(*fit, *extra, cwd=folder)[0] for extra in (["--no-report"], []))
-        size, page = (
-            Path(folder, name).stat().st_size / 1e6 for name in ("m.lwm", "california_housing.html")
-        )
+        size, page = (Path(folder, name).stat().st_size / 1e6 for name in ("m.lwm", "california_housing.html"))
         model, table = lw.load(Path(folder, "m.lwm")), pd.read_csv(path)
     (batch, _), (single, _) = best_times(*(partial(model.predict_table, rows) for rows in (table, table[:1])))
     for what, measured, target, met in (
         ("model file", f"{size:.1f} MB", "20 MB", size < 20),
-        (
-            "rows a second, with intervals",
-            f"{len(table) / batch:,.0f}",
-            "50,000",
-            len(table) / batch >= 50_000,
-        ),
+        ("rows a second, with intervals", f"{len(table) / batch:,.0f}", "50,000", len(table) / batch >= 50_000),
         ("one row, with its interval", seconds_text(single), "3 ms", single <= 0.003),
         (
             "time that the report adds",
@@ -67,11 +62,7 @@ def _model_rows(data):
         ),
         ("report file", f"{page:.2f} MB", "2 MB", page < 2),
     ):
-        yield {
-            "default model of california_housing": what,
-            "measured": measured,
-            "target": f"{target}, {verdict(met)}",
-        }
+        yield {"default model of california_housing": what, "measured": measured, "target": f"{target}, {verdict(met)}"}
 
 
 def rows(wanted):

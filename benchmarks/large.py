@@ -17,7 +17,8 @@ from leastwise.table.source import Dialect
 from leastwise.table.training import Roles, prepare
 
 TITLE = "Large tables"
-METHOD = """Simulated tables of 20 columns, in files of a million rows. Commands are whole processes, run once, and memory is
+METHOD = """\
+Simulated tables of 20 columns, in files of a million rows. Commands are whole processes, run once, and memory is
 their peak resident size. Scanning is the quicker of DuckDB summing every column and PyArrow reading every batch."""
 
 _SCANS = (
@@ -41,9 +42,9 @@ def _write_parts(folder, count):
 def _reading(folder):
     path = str(folder / "clean.csv")
     table = _table(1_000_000, 0).select(["x0", "x1", "x2", "x3", "x4", "x5", "y"])
-    duckdb.from_arrow(
-        table.append_column("town", pa.array([f"town {k % 40}" for k in range(len(table))]))
-    ).write_csv(path)
+    duckdb.from_arrow(table.append_column("town", pa.array([f"town {k % 40}" for k in range(len(table))]))).write_csv(
+        path
+    )
     (ours, _), (library, _) = best_times(
         lambda: prepare(open_table(path, Dialect()).read(), path, Roles("y"), Dialect()),
         lambda: duckdb.read_csv(path).fetchnumpy(),
@@ -60,9 +61,9 @@ def _default_fit(folder):
     )
     (X, y), (queries, actual) = friedman(1_000_000, 20), friedman(100_000, 20, 999)
     peer_seconds, peer = best_times(lambda: LGBMRegressor(verbose=-1).fit(X, y))[0]
-    ratio = lw.metrics.rmse(
-        actual, lw.load(folder / "default.lwm").predict(_table(100_000, 999))
-    ) / lw.metrics.rmse(actual, peer.predict(queries))
+    ratio = lw.metrics.rmse(actual, lw.load(folder / "default.lwm").predict(_table(100_000, 999))) / lw.metrics.rmse(
+        actual, peer.predict(queries)
+    )
     measured = f"{seconds_text(seconds)}, {seconds / peer_seconds:.1f}× LightGBM; error × {ratio:.3f}; {memory:.2f} GB"
     return measured, "15×, a lower error, 2 GB", seconds <= 15 * peer_seconds and ratio < 1 and memory < 2
 
@@ -70,9 +71,7 @@ def _default_fit(folder):
 def _predicting(folder):
     _write_parts(folder, 10)
     pq.write_table(_table(5000, 998), folder / "small.parquet")
-    run_process(
-        "leastwise", "fit", "small.parquet", "--target", "y", "--effort", "quick", "--no-report", cwd=folder
-    )
+    run_process("leastwise", "fit", "small.parquet", "--target", "y", "--effort", "quick", "--no-report", cwd=folder)
     seconds, memory = run_process(
         "leastwise", "predict", "small.lwm", "parts/part-?.parquet", "--output", "out.parquet", cwd=folder
     )

@@ -12,9 +12,11 @@ from benchmarks.simulated import friedman, linear
 from benchmarks.timing import best_times, seconds_text, verdict
 
 TITLE = "Methods"
-METHOD = """Simulated data, through each library's public interface with its validation, on all cores: the least of three to
-nine runs taken in turns, or one run where that takes over 6 s. The speed-up is over the fastest peer. Answers are compared with that
-peer's: by the largest difference as a share of their spread, or by our error over theirs on fresh rows."""
+METHOD = """\
+Simulated data, through each library's public interface with its validation, on all cores: the least of three to
+nine runs taken in turns, or one run where that takes over 6 s. The speed-up is over the fastest peer.
+Answers are compared with that peer's:
+by the largest difference as a share of their spread, or by our error over theirs on fresh rows."""
 
 
 @dataclass
@@ -34,10 +36,7 @@ def fitting(X, y, queries, ours, peers, **checks):
         return partial(estimator.fit, X, y)
 
     return Race(
-        fit(ours),
-        {name: fit(peer) for name, peer in peers.items()},
-        lambda model: model.predict(queries),
-        **checks,
+        fit(ours), {name: fit(peer) for name, peer in peers.items()}, lambda model: model.predict(queries), **checks
     )
 
 
@@ -61,20 +60,13 @@ def least_squares(name):
 
 def ridge_leave_one_out():
     (X, y), alphas = linear(100_000, 100), np.geomspace(1e-2, 1e4, 50)
-    return fitting(
-        X, y, X[:100], lw.RidgeCV(alphas), {"scikit-learn": linear_model.RidgeCV(alphas)}, tolerance=1e-4
-    )
+    return fitting(X, y, X[:100], lw.RidgeCV(alphas), {"scikit-learn": linear_model.RidgeCV(alphas)}, tolerance=1e-4)
 
 
 def lasso_tall_cv():
     (X, y), cv = linear(100_000, 100, used=20), model_selection.KFold(5)
     return fitting(
-        X,
-        y,
-        X[:100],
-        lw.LassoCV(cv=cv),
-        {"scikit-learn": linear_model.LassoCV(cv=cv, n_jobs=-1)},
-        tolerance=1e-2,
+        X, y, X[:100], lw.LassoCV(cv=cv), {"scikit-learn": linear_model.LassoCV(cv=cv, n_jobs=-1)}, tolerance=1e-2
     )
 
 
@@ -117,9 +109,7 @@ def lasso(n, p, correlation):
 
 def descent():
     X, y = linear(220_000, 20)
-    ours, peer = (
-        kind(max_iter=10, tol=None, random_state=0) for kind in (lw.SGDRegressor, linear_model.SGDRegressor)
-    )
+    ours, peer = (kind(max_iter=10, tol=None, random_state=0) for kind in (lw.SGDRegressor, linear_model.SGDRegressor))
     return fitting(X[:200_000], y[:200_000], X[200_000:], ours, {"scikit-learn": peer}, actual=y[200_000:])
 
 
@@ -138,18 +128,11 @@ def nearest(n, p, m):
         index.add(X.astype(np.float32))
         return y[index.search(queries.astype(np.float32), 10)[1]].mean(axis=1)
 
-    other = (
-        {"FAISS, float32": flat}
-        if p > 8
-        else {"pykdtree": lambda: y[KDTree(X).query(queries, 10)[1]].mean(axis=1)}
-    )
+    other = {"FAISS, float32": flat} if p > 8 else {"pykdtree": lambda: y[KDTree(X).query(queries, 10)[1]].mean(axis=1)}
     # Single precision picks a wrong neighbour now and then, so compare means over many queries.
     peers = {"scikit-learn": predict(neighbors.KNeighborsRegressor), "intelex": predict(Intel)} | other
     return Race(
-        predict(lw.KNeighborsRegressor),
-        peers,
-        np.sort if p > 8 else np.asarray,
-        tolerance=1e-2 if p > 8 else 1e-6,
+        predict(lw.KNeighborsRegressor), peers, np.sort if p > 8 else np.asarray, tolerance=1e-2 if p > 8 else 1e-6
     )
 
 
@@ -158,17 +141,12 @@ def choosing_k():
 
     def peer():
         search = model_selection.GridSearchCV(
-            neighbors.KNeighborsRegressor(n_jobs=-1),
-            {"n_neighbors": ks},
-            cv=cv,
-            scoring="neg_mean_squared_error",
+            neighbors.KNeighborsRegressor(n_jobs=-1), {"n_neighbors": ks}, cv=cv, scoring="neg_mean_squared_error"
         )
         return np.sqrt(-search.fit(X, y).cv_results_["mean_test_score"])
 
     return Race(
-        lambda: (
-            lw.validation_curve(lw.KNeighborsRegressor(), X, y, "n_neighbors", ks, cv=cv).validation_error
-        ),
+        lambda: lw.validation_curve(lw.KNeighborsRegressor(), X, y, "n_neighbors", ks, cv=cv).validation_error,
         {"scikit-learn": peer},
     )
 
@@ -186,9 +164,7 @@ def local_one_column():
             fastlowess.Lowess(fraction=0.3, iterations=0, delta=0.0, boundary_policy="noboundary").fit(x, y).y
         ),
     }
-    return Race(
-        lambda: lw.LocalRegression(span=0.3).fit(x[:, None], y).predict(x[:, None]), peers, tolerance=1e-3
-    )
+    return Race(lambda: lw.LocalRegression(span=0.3).fit(x[:, None], y).predict(x[:, None]), peers, tolerance=1e-3)
 
 
 def local_three_columns():
@@ -200,9 +176,7 @@ def local_three_columns():
         options = {"surface_mode": "direct", "boundary_policy": "noboundary", "distance_metric": "euclidean"}
         return fastloess.Loess(fraction=0.05, iterations=0, dimensions=3, **options).fit(X.ravel(), y).y
 
-    return Race(
-        lambda: lw.LocalRegression(span=0.05).fit(X, y).predict(X), {"fastloess": peer}, tolerance=1e-3
-    )
+    return Race(lambda: lw.LocalRegression(span=0.05).fit(X, y).predict(X), {"fastloess": peer}, tolerance=1e-3)
 
 
 def monotone():
@@ -228,9 +202,7 @@ def exact_tree(**options):
 
     peers = {"scikit-learn": tree.DecisionTreeRegressor(**options)}
     if options == {"max_depth": 8}:
-        peers["XGBoost"] = XGBRegressor(
-            tree_method="exact", n_estimators=1, learning_rate=1, reg_lambda=0, **options
-        )
+        peers["XGBoost"] = XGBRegressor(tree_method="exact", n_estimators=1, learning_rate=1, reg_lambda=0, **options)
     return on_friedman(200_000, lw.DecisionTreeRegressor(**options), peers)
 
 
@@ -258,21 +230,13 @@ def boosters():
         kind(max_iter=200, early_stopping=False)
         for kind in (lw.HistGradientBoostingRegressor, ensemble.HistGradientBoostingRegressor)
     )
-    leafwise = XGBRegressor(
-        n_estimators=200, learning_rate=0.1, max_leaves=31, max_depth=0, grow_policy="lossguide"
-    )
-    return ours, {
-        "scikit-learn": theirs,
-        "LightGBM": LGBMRegressor(n_estimators=200, verbose=-1),
-        "XGBoost": leafwise,
-    }
+    leafwise = XGBRegressor(n_estimators=200, learning_rate=0.1, max_leaves=31, max_depth=0, grow_policy="lossguide")
+    return ours, {"scikit-learn": theirs, "LightGBM": LGBMRegressor(n_estimators=200, verbose=-1), "XGBoost": leafwise}
 
 
 def boosted_predictions(rows, calls=1):
     (X, y), (queries, actual), (ours, peers) = friedman(200_000, 20), friedman(rows, 20, seed=1), boosters()
-    predict = {
-        name: partial(model.fit(X, y).predict, queries) for name, model in (peers | {"": ours}).items()
-    }
+    predict = {name: partial(model.fit(X, y).predict, queries) for name, model in (peers | {"": ours}).items()}
     return Race(predict.pop(""), predict, actual=actual if rows > 1 else None, tolerance=0.05, calls=calls)
 
 
@@ -305,9 +269,7 @@ def bias_and_variance():
 
 def small(name, module):
     X, y = friedman(200, 5)
-    ours, theirs = (
-        partial(lambda kind: kind().fit(X, y).predict(X), getattr(home, name)) for home in (lw, module)
-    )
+    ours, theirs = (partial(lambda kind: kind().fit(X, y).predict(X), getattr(home, name)) for home in (lw, module))
     return Race(ours, {"scikit-learn": theirs}, calls=200)
 
 
@@ -350,9 +312,7 @@ def _time(race):
         partial(lambda work: [work() for _ in range(race.calls)][-1], work)
         for work in (race.ours, *race.peers.values())
     )
-    ours, *peers = (
-        (seconds / race.calls, np.ravel(race.answer(result))) for seconds, result in best_times(*works)
-    )
+    ours, *peers = ((seconds / race.calls, np.ravel(race.answer(result))) for seconds, result in best_times(*works))
     return *ours, dict(zip(race.peers, peers, strict=True))
 
 

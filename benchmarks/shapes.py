@@ -12,7 +12,8 @@ from benchmarks.simulated import friedman
 from benchmarks.timing import best_times, seconds_text
 
 TITLE = "Other shapes"
-METHOD = """Speed-ups over scikit-learn for a fit and a prediction of up to 2,000 rows, on simulated tables of 10,000 × 10
+METHOD = """\
+Speed-ups over scikit-learn for a fit and a prediction of up to 2,000 rows, on simulated tables of 10,000 × 10
 unless the heading says otherwise; a dash where scikit-learn does not take that input. "One row" is a prediction
 alone. Growth is our time at 1M rows over that at 100,000, and memory is a fit's peak above the input and the
 model at 100,000 × 20, as a multiple of the input."""
@@ -76,27 +77,16 @@ def rows(wanted):
     peers = dict(all_estimators("regressor"))
     for name in filter(wanted, SETTINGS):
         models = getattr(lw, name)(**SETTINGS[name]), peers[name](**SETTINGS[name])
-        row = {
-            title: _speed_up(*(partial(_use, model, *table) for model in models))
-            for title, *table in _tables()
-        }
+        row = {title: _speed_up(*(partial(_use, model, *table) for model in models)) for title, *table in _tables()}
         one = friedman(1, 10)[0]
         row["one row"] = _speed_up(
-            *(
-                partial(lambda model, one: [model.predict(one) for _ in range(10)], model, one)
-                for model in models
-            )
+            *(partial(lambda model, one: [model.predict(one) for _ in range(10)], model, one) for model in models)
         )
         times = [
-            best_times(partial(_use, models[0], *friedman(n, 10), None), rounds=1)[0][0]
-            for n in (100_000, 1_000_000)
+            best_times(partial(_use, models[0], *friedman(n, 10), None), rounds=1)[0][0] for n in (100_000, 1_000_000)
         ]
         yield (
             {"estimator": name.removesuffix("Regressor")}
             | row
-            | {
-                "1M rows": seconds_text(times[1]),
-                "growth": f"{times[1] / times[0]:.0f}×",
-                "memory": _memory(models[0]),
-            }
+            | {"1M rows": seconds_text(times[1]), "growth": f"{times[1] / times[0]:.0f}×", "memory": _memory(models[0])}
         )

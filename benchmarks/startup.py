@@ -9,7 +9,8 @@ from benchmarks.simulated import friedman
 from benchmarks.timing import run_process, seconds_text, verdict
 
 TITLE = "Start-up"
-METHOD = """Whole processes with bytecode compiled, the least of five runs, as multiples of `python -c "import sklearn.base"`.
+METHOD = """\
+Whole processes with bytecode compiled, the least of five runs, as multiples of `python -c "import sklearn.base"`.
 The table is simulated, 1,000 × 10. Compiling is a first default `fit` with an empty cache, less a later one."""
 
 
@@ -28,19 +29,13 @@ def rows(wanted):
         run_process(*fit, "--model", "default.lwm", cwd=folder)
 
         def compiling():
-            first, later = (
-                run_process(*fit, cwd=folder, NUMBA_CACHE_DIR=f"{folder}/cache")[0] for _ in range(2)
-            )
+            first, later = (run_process(*fit, cwd=folder, NUMBA_CACHE_DIR=f"{folder}/cache")[0] for _ in range(2))
             return first - later
 
         for command, target, measure in (
             ("`leastwise --help`", 0.2, lambda: least("leastwise", "--help")),
             ("`import leastwise`", 0.2, lambda: least(sys.executable, "-c", "import leastwise")),
-            (
-                "`leastwise predict`, 100 rows",
-                1,
-                lambda: least("leastwise", "predict", "default.lwm", "new.csv"),
-            ),
+            ("`leastwise predict`, 100 rows", 1, lambda: least("leastwise", "predict", "default.lwm", "new.csv")),
             ("`leastwise fit --effort quick`, with its report", 3, lambda: least(*fit, "--effort", "quick")),
             ("compiling", 20, compiling),
         ):

@@ -15,15 +15,10 @@ def _python(text):
 
 def work(text, row, target="y"):
     """The mean of the outcomes of the lines that apply, one for each tree."""
-    fills = {
-        name: float(value) for name, value in re.findall(r"missing (\w+) counts as (\S+)\.$", text, re.M)
-    }
+    fills = {name: float(value) for name, value in re.findall(r"missing (\w+) counts as (\S+)\.$", text, re.M)}
     gap = {name: value != value for name, value in row.items()}
     tools = {"clip": np.clip, "exp": math.exp, "log": math.log, "gap": gap}
-    filled, outcomes = (
-        {name: fills.get(name, value) if gap[name] else value for name, value in row.items()},
-        [],
-    )
+    filled, outcomes = ({name: fills.get(name, value) if gap[name] else value for name, value in row.items()}, [])
     for condition, name, value in re.findall(rf"^(?:if (.*): )?({target}|z) = (.*)$", text, re.M):
         if not condition or eval(_python(condition), tools | row):
             tools["z"] = eval(_python(value), tools | filled)

@@ -22,19 +22,10 @@ def houses(n=300, seed=0):
     area, age = random.uniform(40, 200, n).round(1), random.integers(0, 80, n).astype(float)
     town, garden = random.choice(["Ashby", "Brill", "Colne"], n), random.random(n) < 0.4
     price = (
-        area
-        * np.select([town == "Ashby", town == "Brill"], [3000, 2000], 1200)
-        * (1 - age / 250)
-        * (1 + 0.1 * garden)
+        area * np.select([town == "Ashby", town == "Brill"], [3000, 2000], 1200) * (1 - age / 250) * (1 + 0.1 * garden)
     )
     age[random.random(n) < 0.05] = np.nan
-    columns = {
-        "area": area,
-        "age": age,
-        "town": town,
-        "garden": garden,
-        "luck": random.normal(size=n).round(2),
-    }
+    columns = {"area": area, "age": age, "town": town, "garden": garden, "luck": random.normal(size=n).round(2)}
     return pd.DataFrame(columns | {"price": (price * random.lognormal(0, 0.08, n)).round()})
 
 

@@ -47,18 +47,14 @@ def test_fit_then_every_other_command(run, folder):
         "prediction"
     ] == pytest.approx(predicted.prediction[2])
     assert json.loads(run("show", "houses.lwm", "--json")[1])["estimate"] == summary["estimate"]
-    assert (
-        "price = " in run("show", "houses.lwm")[1]
-        and "coverage" in run("evaluate", "houses.lwm", "houses.csv")[1]
-    )
+    assert "price = " in run("show", "houses.lwm")[1] and "coverage" in run("evaluate", "houses.lwm", "houses.csv")[1]
     assert "a typical row" in run("explain", "houses.lwm", "houses.csv", "--row", 200)[1]
     assert "HC3" in run("ols", "houses.csv", "price ~ area * town", "--errors", "hc3")[1]
 
 
 def test_an_undefined_figure_is_null(run, folder):
     assert (
-        json.loads(run(*FIT, "--method", "baseline", "--no-report", "--json")[1])["leaderboard"][0]["pearson"]
-        is None
+        json.loads(run(*FIT, "--method", "baseline", "--no-report", "--json")[1])["leaderboard"][0]["pearson"] is None
     )
 
 
@@ -104,19 +100,14 @@ def test_passed_through_text_is_kept_and_never_a_formula(run, folder):
     ) == ("00501", "old")
     assert list(pd.read_parquet("out.parquet")["=note"]) == cells
     sheet = openpyxl.load_workbook("out.xlsx").active
-    assert [(cell.value, cell.data_type) for cell in sheet["G"]] == [
-        (text, "s") for text in ["=note", *cells]
-    ]
+    assert [(cell.value, cell.data_type) for cell in sheet["G"]] == [(text, "s") for text in ["=note", *cells]]
     assert (sheet["H2"].value, sheet["A2"].data_type) == ("00501", "n")
 
 
 def test_standard_input_and_a_closed_pipe(folder):
     table = houses(20_000).to_csv(index=False).encode()
     with subprocess.Popen(
-        [*COMMAND, "predict", "houses.lwm", "-"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
+        [*COMMAND, "predict", "houses.lwm", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:
         process.stdin.write(table)
         process.stdin.close()
@@ -152,8 +143,9 @@ def test_ctrl_c_stops_and_keeps_the_earlier_model(folder):
 
 
 def test_the_main_job_imports_neither_scikit_learn_nor_dask(folder):
-    code = "import sys, leastwise as lw; assert 'numpy' not in sys.modules; lw.compare('houses.csv', 'price', effort='quick').report('r.html'); print(*sys.modules)"
-    modules = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
+    code = (
+        "import sys, leastwise as lw; assert 'numpy' not in sys.modules; "
+        "lw.compare('houses.csv', 'price', effort='quick').report('r.html'); print(*sys.modules)"
+    )
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "numba" in modules and not {"sklearn", "dask", "distributed"} & set(modules)

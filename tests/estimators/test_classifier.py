@@ -26,10 +26,7 @@ def test_exactly_half_is_false():
 )
 def test_the_middle_class_does_not_vanish(model):
     predicted = model.fit(X[:300], LABELS[:300]).predict(X[300:])
-    assert np.mean(predicted[CODES[300:] == 1] == "medium") > 0.95 and model.decision_function(X).shape == (
-        600,
-        3,
-    )
+    assert np.mean(predicted[CODES[300:] == 1] == "medium") > 0.95 and model.decision_function(X).shape == (600, 3)
 
 
 def test_an_order_must_list_every_class():

@@ -50,9 +50,7 @@ REGRESSORS = [
 FIXED_PENALTY = "a fixed alpha has units"
 EXCEPTIONS = {
     "column scale": dict.fromkeys(("Ridge", "Lasso", "ElasticNet"), FIXED_PENALTY)
-    | dict.fromkeys(
-        ("RidgeCV", "LassoCV", "ElasticNetCV"), "one penalty covers all columns, in their own units"
-    )
+    | dict.fromkeys(("RidgeCV", "LassoCV", "ElasticNetCV"), "one penalty covers all columns, in their own units")
     | dict.fromkeys(("KNeighborsRegressor", "LocalRegression"), "distance is over unscaled columns"),
     "target scale": dict.fromkeys(("Lasso", "ElasticNet"), FIXED_PENALTY)
     | {"ElasticNetCV": "its two penalties have different units"},
@@ -94,9 +92,7 @@ def test_scikit_learn_checks(estimator, check):
 
 
 @pytest.mark.parametrize(
-    "model",
-    [one for one in REGRESSORS if name(one) not in ("DummyRegressor", "IsotonicRegression")],
-    ids=name,
+    "model", [one for one in REGRESSORS if name(one) not in ("DummyRegressor", "IsotonicRegression")], ids=name
 )
 def test_column_names_are_checked(model):
     check_dataframe_column_names_consistency(name(model), clone(model))
@@ -105,17 +101,13 @@ def test_column_names_are_checked(model):
 @each(but="column scale")
 def test_units_of_columns(model):
     units = np.array([1e-12, 1e12, 3.0, 1e-5])
-    assert_allclose(
-        predictions(model, X * units, y, QUERIES * units), predictions(model, X, y, QUERIES), atol=1e-4
-    )
+    assert_allclose(predictions(model, X * units, y, QUERIES * units), predictions(model, X, y, QUERIES), atol=1e-4)
 
 
 @each(but="target scale")
 @pytest.mark.parametrize("unit", [1e-12, 1e12])
 def test_units_of_target(model, unit):
-    assert_allclose(
-        predictions(model, X, y * unit, QUERIES) / unit, predictions(model, X, y, QUERIES), atol=1e-4
-    )
+    assert_allclose(predictions(model, X, y * unit, QUERIES) / unit, predictions(model, X, y, QUERIES), atol=1e-4)
 
 
 @each()
@@ -132,9 +124,7 @@ def test_shift(model):
 def test_row_order(model):
     order, tied, target = np.random.default_rng(0).permutation(len(y)), X.round(), y.round(1)
     assert_allclose(
-        predictions(model, tied[order], target[order], QUERIES),
-        predictions(model, tied, target, QUERIES),
-        atol=1e-7,
+        predictions(model, tied[order], target[order], QUERIES), predictions(model, tied, target, QUERIES), atol=1e-7
     )
 
 
@@ -180,7 +170,10 @@ def test_saved_models_predict_the_same_in_a_new_process(tmp_path):
         expected.append(fitted.predict(QUERIES[:, :1]))
         assert repr(lw.load(tmp_path / f"{index}.lwm")) == repr(fitted)
     np.save(tmp_path / "queries", QUERIES[:, :1])
-    code = f"import leastwise as lw, numpy as np; np.save('out', [lw.load(f'{{k}}.lwm').predict(np.load('queries.npy')) for k in range({len(expected)})])"
+    code = (
+        "import leastwise as lw, numpy as np; "
+        f"np.save('out', [lw.load(f'{{k}}.lwm').predict(np.load('queries.npy')) for k in range({len(expected)})])"
+    )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert_allclose(np.load(tmp_path / "out.npy"), expected, atol=1e-12)
 
@@ -204,9 +197,7 @@ def test_saved_models_predict_the_same_in_a_new_process(tmp_path):
 def test_each_point_of_a_path_is_a_fresh_fit(model, parameter, values):
     copy = clone(model)
     assert copy._path(copy._data(X, y, None), parameter, values), "there is no path to test"
-    along = Learner(model, np.vstack([X, QUERIES]), None, parameter, values)(
-        np.arange(150), y, np.arange(150, 190)
-    )
+    along = Learner(model, np.vstack([X, QUERIES]), None, parameter, values)(np.arange(150), y, np.arange(150, 190))
     assert_allclose(
         along,
         [predictions(clone(model).set_params(**{parameter: value}), X, y, QUERIES) for value in values],
@@ -245,9 +236,7 @@ def test_awkward_input(model, case):
     try:
         predicted = predictions(model, X, y, X)
     except lw.InputError:
-        assert case in ("one row", "two rows", "all constant") and name(model).endswith(
-            ("CV", "AutoRegressor")
-        )
+        assert case in ("one row", "two rows", "all constant") and name(model).endswith(("CV", "AutoRegressor"))
         return
     assert np.isfinite(predicted).all() and predicted.shape == y.shape
     if case == "constant target":
@@ -268,9 +257,7 @@ def test_sparse_input_is_the_same_as_dense(model):
 
 
 def test_bad_parameters_are_named():
-    with pytest.raises(
-        lw.InputError, match=r"'n_neighbors' parameter of KNeighborsRegressor must be a whole number"
-    ):
+    with pytest.raises(lw.InputError, match=r"'n_neighbors' parameter of KNeighborsRegressor must be a whole number"):
         lw.KNeighborsRegressor(0).fit(X, y)
     with pytest.raises(TypeError, match="solver"):
         lw.Ridge(solver="sag")

@@ -47,8 +47,7 @@ def test_a_validation_curve_equals_scikit_learn(home):
 def test_a_table_sorted_by_its_target():
     X, y = curved(600)
     shuffled, ordered = (
-        lw.learning_curve(lw.KNeighborsRegressor(), X[rows], y[rows])
-        for rows in (np.arange(600), np.argsort(y))
+        lw.learning_curve(lw.KNeighborsRegressor(), X[rows], y[rows]) for rows in (np.arange(600), np.argsort(y))
     )
     assert_allclose(ordered.validation_error, shuffled.validation_error, rtol=0.12)
     assert (np.diff(ordered.validation_error) < 0).all()

@@ -21,9 +21,7 @@ def test_equal_scikit_learn():
         np.corrcoef(y.repeat(weights), X[:, 0].repeat(weights))[0, 1]
     )
     model = lw.LinearRegression().fit(X, y)
-    assert lw.metrics.adjusted_r2(y, model.predict(X), n_features=5) == pytest.approx(
-        model.summary().adjusted_r2
-    )
+    assert lw.metrics.adjusted_r2(y, model.predict(X), n_features=5) == pytest.approx(model.summary().adjusted_r2)
 
 
 def test_undefined_for_a_constant():

@@ -11,9 +11,9 @@ def test_equals_a_gaussian_process():
     (X, y), queries, lengths = curved(150, 3), curved(30, 3, seed=1)[0], np.array([1.0, 4.0, 0.7])
     weights = np.random.default_rng(0).uniform(0.5, 2, 150)
     mean = np.average(y, weights=weights)
-    process = GaussianProcessRegressor(
-        kernels.Matern(lengths, nu=2.5), alpha=0.1 / weights, optimizer=None
-    ).fit(X, y - mean)
+    process = GaussianProcessRegressor(kernels.Matern(lengths, nu=2.5), alpha=0.1 / weights, optimizer=None).fit(
+        X, y - mean
+    )
     assert_allclose(
         lw.KernelRegression(0.1, length_scale=lengths).fit(X, y, weights).predict(queries),
         process.predict(queries) + mean,

@@ -51,9 +51,7 @@ def test_no_hidden_layer_is_least_squares():
     X[:, 1] += X[:, 0]
     X, y = X * [1e4, 1, 1, 1, 1e-3] + 50, y * 1000
     assert_allclose(
-        lw.MLPRegressor((), random_state=0).fit(X, y).coefs_[0][:, 0],
-        lw.LinearRegression().fit(X, y).coef_,
-        rtol=0.02,
+        lw.MLPRegressor((), random_state=0).fit(X, y).coefs_[0][:, 0], lw.LinearRegression().fit(X, y).coef_, rtol=0.02
     )
 
 

@@ -24,9 +24,9 @@ def test_the_median_of_an_even_count(weights):
     ],
 )
 def test_baselines(options, expected):
-    assert lw.DummyRegressor(**options).fit([["any"]] * 5, [1, 2, 2, 5, 9]).predict(
-        [["thing"]]
-    ) == pytest.approx(expected)
+    assert lw.DummyRegressor(**options).fit([["any"]] * 5, [1, 2, 2, 5, 9]).predict([["thing"]]) == pytest.approx(
+        expected
+    )
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 7, 5000]), st.booleans())
@@ -36,9 +36,7 @@ def test_isotonic_equals_scipy(seed, n, increasing):
     y, order = x * (increasing - 0.5) + random.normal(size=n), np.argsort(x)
     found = lw.IsotonicRegression(increasing=increasing).fit_transform(x, y, sample_weight=weights)
     assert_allclose(
-        found[order],
-        isotonic_regression(y[order], weights=weights[order], increasing=increasing).x,
-        atol=1e-10,
+        found[order], isotonic_regression(y[order], weights=weights[order], increasing=increasing).x, atol=1e-10
     )
 
 

@@ -18,9 +18,7 @@ def test_the_first_screen_and_its_figures(compared, tmp_path):
     page = page_of(compared, tmp_path)
     assert f"± {compared.estimate.mae:,.0f}" in page and "less error" in page and len(page) < 2e6
     importance = compared.diagnostics.importance
-    assert (
-        set(list(importance)[:2]) == {"area", "town"} and abs(importance["luck"]) < 0.02 * importance["area"]
-    )
+    assert set(list(importance)[:2]) == {"area", "town"} and abs(importance["luck"]) < 0.02 * importance["area"]
 
 
 def test_advice_follows_from_the_table(tmp_path):
@@ -28,13 +26,10 @@ def test_advice_follows_from_the_table(tmp_path):
     page = page_of(lw.compare(frame(X, y), "y", effort="quick"), tmp_path)
     assert "A simpler model is nearly as good" in page and "Better columns would help more" in page
     page = page_of(
-        lw.compare(frame(X, y).assign(copy=2 * y, twin=X[:, 0] + X[:, 1] / 50)[:200], "y", effort="quick"),
-        tmp_path,
+        lw.compare(frame(X, y).assign(copy=2 * y, twin=X[:, 0] + X[:, 1] / 50)[:200], "y", effort="quick"), tmp_path
     )
     assert "Check &#39;copy&#39;" in page and "say nearly the same" in page
-    page = page_of(
-        lw.compare(frame(straight(30, 60)[0], np.sin(np.arange(30))), "y", effort="quick"), tmp_path
-    )
+    page = page_of(lw.compare(frame(straight(30, 60)[0], np.sin(np.arange(30))), "y", effort="quick"), tmp_path)
     assert "wider than it is long" in page and "Not reliably" in page
 
 
@@ -66,10 +61,7 @@ def test_in_a_browser(tmp_path):
             page.goto(address)
             assert not complaints and [url for url in requests if not url.startswith("data:")] == [address]
             assert page.inner_text("h1") == "Predicting <b>price" and HOSTILE in page.inner_text(".cards")
-            assert page.evaluate("[document.scripts.length, document.documentElement.scrollWidth]") == [
-                0,
-                width,
-            ]
+            assert page.evaluate("[document.scripts.length, document.documentElement.scrollWidth]") == [0, width]
             assert page.evaluate(
                 "document.images.length > 10 && [...document.images].every(image => image.naturalWidth > 0)"
             )

@@ -17,9 +17,7 @@ PLOTS = {
     "qq": lambda _: (y, X[:, 0]),
     "leverage": lambda _: (lw.LinearRegression().fit(X, y).summary(),),
     "coefficient_path": lambda _: (lw.LassoCV().fit(X, y), X, y),
-    "validation_curve": lambda _: (
-        lw.validation_curve(lw.DecisionTreeRegressor(), X, y, "max_depth", [1, 3, None]),
-    ),
+    "validation_curve": lambda _: (lw.validation_curve(lw.DecisionTreeRegressor(), X, y, "max_depth", [1, 3, None]),),
     "learning_curve": lambda _: (lw.learning_curve(lw.Ridge(), X, y),),
     "bias_variance": lambda _: (lw.bias_variance(lw.Ridge(), X, y, "alpha", [0.1, 10, 1000], rounds=10),),
     "importance": lambda compared: (compared,),

@@ -24,9 +24,7 @@ def test_predicts_as_it_did(name):
         assert len(model.explain(ROWS[:1])) == 1 and repr(model.leaderboard)
     else:
         found = model.predict(
-            ROWS[model.feature_names_in_]
-            if hasattr(model, "feature_names_in_")
-            else ROWS[["area"]].to_numpy()
+            ROWS[model.feature_names_in_] if hasattr(model, "feature_names_in_") else ROWS[["area"]].to_numpy()
         )
     assert_allclose(found, EXPECTED[name], rtol=1e-5)
 

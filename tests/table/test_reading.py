@@ -94,21 +94,16 @@ VARIANTS = {
     "decimal comma": CLEAN.to_csv(index=False, sep=";", decimal=","),
     "thousands": with_cells(price="{:,}".format),
     "european thousands": with_cells(
-        ";",
-        price=lambda value: f"{value:,} €".translate(EUROPEAN),
-        size=lambda value: str(value).translate(EUROPEAN),
+        ";", price=lambda value: f"{value:,} €".translate(EUROPEAN), size=lambda value: str(value).translate(EUROPEAN)
     ),
-    "accounting": with_cells(
-        price="${:,.2f}".format, size=lambda value: f"({-value})" if value < 0 else value
-    ),
+    "accounting": with_cells(price="${:,.2f}".format, size=lambda value: f"({-value})" if value < 0 else value),
     "title": "Sales, all towns\nExported:,today\n\n" + TEXT,
     "comments": '# made by "a, b, c, d\n# another\n' + TEXT + "# the end\n",
     "empty rows and columns": ",,,,,\n" + "".join(f",{line},\n" for line in TEXT.splitlines()) + ",,,,,\n",
+    "units": TEXT.replace("\n", "\nm2,,,$\n", 1),
     "padded": TEXT.replace(",", " , "),
     "quoted": CLEAN.to_csv(index=False, quoting=csv.QUOTE_ALL).replace('","', '", "'),
-    "mixed case": TEXT.replace("Bern", "BERN ", 3)
-    .replace("size,town", "Size,TOWN")
-    .replace("price", " Price"),
+    "mixed case": TEXT.replace("Bern", "BERN ", 3).replace("size,town", "Size,TOWN").replace("price", " Price"),
 }
 
 
@@ -151,7 +146,10 @@ def test_frames(convert):
 
 
 def test_arff_keeps_declared_categories(tmp_path):
-    text = "% note\n@relation r\n@attribute gear {1,2}\n@attribute town {Genève,'La Paz'}\n@attribute y real\n@data\n1,Genève,1.5\n2,'La Paz',2\n?,Genève,4\n1,Genève,3\n"
+    text = (
+        "% note\n@relation r\n@attribute gear {1,2}\n@attribute town {Genève,'La Paz'}\n@attribute y real\n"
+        "@data\n1,Genève,1.5\n2,'La Paz',2\n?,Genève,4\n1,Genève,3\n"
+    )
     assert [column.levels for column in read(saved(tmp_path, text, "t.arff"), "y").schema.columns] == [
         ("1", "2", ""),
         ("Genève", "La Paz"),
@@ -186,13 +184,9 @@ def test_no_header(tmp_path):
     st.sampled_from(["\n", "\r\n"]),
 )
 def test_any_written_table_comes_back(tmp_path, rows, separator, end):
-    csv.writer(text := io.StringIO(), delimiter=separator, lineterminator=end).writerows(
-        [("x", "label", "y"), *rows]
-    )
+    csv.writer(text := io.StringIO(), delimiter=separator, lineterminator=end).writerows([("x", "label", "y"), *rows])
     table = open_table(saved(tmp_path, text.getvalue()), Dialect(), ["y"]).read(verbatim=True)
-    assert [
-        (float(x), label, int(y)) for x, label, y in zip(*table.to_pydict().values(), strict=True)
-    ] == rows
+    assert [(float(x), label, int(y)) for x, label, y in zip(*table.to_pydict().values(), strict=True)] == rows
 
 
 def column_of(folder, cells, name="x", **options):
@@ -204,33 +198,20 @@ def column_of(folder, cells, name="x", **options):
 
 @pytest.mark.parametrize(
     ("cells", "option", "choice", "first"),
-    [
-        (["01/02/2024", "03/04/2024"], "dates", "day-first", 19754),
-        (["1,234", "5,678"], "decimal", "comma", 1.234),
-    ],
+    [(["01/02/2024", "03/04/2024"], "dates", "day-first", 19754), (["1,234", "5,678"], "decimal", "comma", 1.234)],
 )
 def test_ambiguity_is_refused_until_an_option_settles_it(tmp_path, cells, option, choice, first):
     with pytest.raises(lw.InputError, match=f"column 'x'.*--{option}"):
         column_of(tmp_path, cells * 4)
     found = column_of(tmp_path, cells * 4, **{option: choice})
-    assert (
-        found.raw[0, 0]
-        == Reader(found.schema, "new")(pa.table({"x": cells[:1], "other": ["1"]}))[0, 0]
-        == first
-    )
+    assert found.raw[0, 0] == Reader(found.schema, "new")(pa.table({"x": cells[:1], "other": ["1"]}))[0, 0] == first
 
 
 def test_spellings_of_missing_and_categories_called_so(tmp_path):
     assert_allclose(
-        column_of(tmp_path, ["1.5", "NA", "n/a", "?", "", "#DIV/0!", "-", "12%"]).raw[:, 0],
-        [1.5, *[np.nan] * 6, 0.12],
+        column_of(tmp_path, ["1.5", "NA", "n/a", "?", "", "#DIV/0!", "-", "12%"]).raw[:, 0], [1.5, *[np.nan] * 6, 0.12]
     )
-    assert column_of(tmp_path, ["EU", "NA", "None", "", "n/a"] * 4).schema.columns[0].levels == (
-        "",
-        "EU",
-        "NA",
-        "None",
-    )
+    assert column_of(tmp_path, ["EU", "NA", "None", "", "n/a"] * 4).schema.columns[0].levels == ("", "EU", "NA", "None")
 
 
 @pytest.mark.parametrize("row", [3, 2500])
@@ -263,9 +244,10 @@ def test_columns_that_cannot_help_are_left_out(tmp_path, name, cells, why):
 
 
 def test_codes_duplicate_names_and_totals(tmp_path):
-    assert column_of(tmp_path, ["007", "7.0", "12", "12"], roles={"categorical": ["X"]}).schema.columns[
-        0
-    ].levels == ("007", "12")
+    assert column_of(tmp_path, ["007", "7.0", "12", "12"], roles={"categorical": ["X"]}).schema.columns[0].levels == (
+        "007",
+        "12",
+    )
     found = read(saved(tmp_path, "a,a,price\nx,1,2\ny,5,3\nx,2,5\ny,4,1\nTotal,12,11\n"))
     assert found.schema.names == ["a", "a_2"] and len(found.y) == 4
 
@@ -274,8 +256,7 @@ def test_new_rows_are_read_by_the_saved_schema(tmp_path):
     schema = read(CLEAN).schema
     table = open_table(saved(tmp_path, "sold,town,size\n,bern,3\n,Basel,\n"), Dialect(), schema.names).read()
     assert_array_equal(
-        Reader(schema, "t")(table),
-        [[3, schema.columns[1].levels.index("Bern"), np.nan], [np.nan, -1, np.nan]],
+        Reader(schema, "t")(table), [[3, schema.columns[1].levels.index("Bern"), np.nan], [np.nan, -1, np.nan]]
     )
 
 
@@ -299,10 +280,7 @@ def test_bad_files_are_refused_with_the_cause(tmp_path, content, message):
 
 def test_too_many_levels_are_refused():
     with pytest.raises(lw.InputError, match="limit is 100,000"):
-        read(
-            pd.DataFrame({"x": np.arange(100_001).repeat(2).astype(str), "price": 1.0}),
-            roles={"categorical": ["x"]},
-        )
+        read(pd.DataFrame({"x": np.arange(100_001).repeat(2).astype(str), "price": 1.0}), roles={"categorical": ["x"]})
 
 
 @pytest.mark.parametrize(

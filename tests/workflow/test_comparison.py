@@ -27,16 +27,13 @@ def test_the_estimate_is_the_error_on_new_rows(compared):
     found = lw.evaluate(compared.model, NEW, by="town")
     assert found.rmse == pytest.approx(lw.metrics.rmse(NEW.price, compared.model.predict(NEW)))
     assert 0.9 < compared.estimate.rmse / found.rmse < 1.3  # fold models see fewer rows, so it errs high
-    assert (
-        found.r2 == pytest.approx(lw.metrics.r2(NEW.price, compared.model.predict(NEW))) and found.r2 > 0.95
-    )
+    assert found.r2 == pytest.approx(lw.metrics.r2(NEW.price, compared.model.predict(NEW))) and found.r2 > 0.95
     assert {part.group: part.rows for part in found.by} == NEW.town.value_counts().to_dict()
 
 
 def test_one_seed_gives_one_model_on_any_number_of_threads(compared):
     assert_array_equal(
-        lw.compare(houses(600), "price", effort="quick", threads=1).model.predict(NEW),
-        compared.model.predict(NEW),
+        lw.compare(houses(600), "price", effort="quick", threads=1).model.predict(NEW), compared.model.predict(NEW)
     )
 
 
@@ -52,9 +49,7 @@ def test_each_method_alone_predicts_explains_and_saves(method, tmp_path):
     ].holds_rows
     assert method == "baseline" or lw.metrics.r2(NEW.price[:300], predicted) > 0.6
     for explanation, expected in zip(model.explain(NEW[:3]), predicted, strict=False):
-        assert explanation.reference + sum(explanation.contributions.values()) == pytest.approx(
-            expected, rel=1e-12
-        )
+        assert explanation.reference + sum(explanation.contributions.values()) == pytest.approx(expected, rel=1e-12)
         assert bool(explanation.similar_rows) == model.holds_rows
 
 
@@ -91,9 +86,7 @@ def test_pure_noise_makes_no_claim(seed):
     )
     result = lw.compare(table, "y", effort="quick", categorical="code")
     assert (
-        not result.model.summary.beats_baseline
-        and result.estimate.r2 < 0.02
-        and "not reliably better" in repr(result)
+        not result.model.summary.beats_baseline and result.estimate.r2 < 0.02 and "not reliably better" in repr(result)
     )
 
 
@@ -112,9 +105,7 @@ def test_a_log_target_is_undone_without_bias_or_runaways():
 def test_a_target_that_was_never_negative_stays_so():
     X, y = straight(300, 2)
     result = lw.compare(frame(X, np.maximum(y - 3, 0)), "y", effort="quick")
-    assert (
-        result.model.predict_table(frame(X * 5, y)).lower.min() == 0 and "never negative" in result.notes[-1]
-    )
+    assert result.model.predict_table(frame(X * 5, y)).lower.min() == 0 and "never negative" in result.notes[-1]
 
 
 def test_a_rating_is_regression():
@@ -131,9 +122,7 @@ def test_a_constant_target_has_undefined_figures():
 
 def test_six_rows_and_ten_folds():
     result = lw.compare(frame(*straight(6, 1)), "y", folds=10)
-    assert "16 training rows" in result.leaderboard.skipped["mlp"] and "only 6 folds" in " ".join(
-        result.notes
-    )
+    assert "16 training rows" in result.leaderboard.skipped["mlp"] and "only 6 folds" in " ".join(result.notes)
 
 
 def test_a_failing_method_is_listed(monkeypatch):

@@ -20,14 +20,12 @@ def test_intervals_follow_the_size_and_skew_of_the_noise(level):
     X = random.uniform(0.1, 1, (12_000, 2))
     table = frame(X, X[:, 0] - 5 + X[:, 1] * random.exponential(size=len(X)))
     found = lw.compare(table[:4000], "y", method="linear").model.predict_table(table[4000:], level)
-    by_noise = found.assign(
-        covered=found.y.between(found.lower, found.upper), width=found.upper - found.lower
-    ).groupby(pd.qcut(found.x1, 3))
+    by_noise = found.assign(covered=found.y.between(found.lower, found.upper), width=found.upper - found.lower).groupby(
+        pd.qcut(found.x1, 3)
+    )
     assert by_noise.covered.mean().tolist() == pytest.approx([level] * 3, abs=0.05)
     assert by_noise.width.mean().iloc[-1] > 2.5 * by_noise.width.mean().iloc[0]
-    assert (
-        level < 0.9 or (found.upper - found.prediction).mean() > 1.5 * (found.prediction - found.lower).mean()
-    )
+    assert level < 0.9 or (found.upper - found.prediction).mean() > 1.5 * (found.prediction - found.lower).mean()
 
 
 def test_memory_is_linear_in_both_tables():
@@ -45,15 +43,9 @@ def test_flags_name_their_cause_and_spare_ordinary_rows(compared):
     usual = compared.model.predict_table(rows)
     rows.loc[0, "town"], rows.loc[1, "area"], rows.loc[2, "luck"] = "Elsewhere", 5000, np.nan
     found = compared.model.predict_table(rows)
-    assert [text.split(";")[0] for text in found.extrapolates[:3]] == [
-        "town (unseen)",
-        "area",
-        "luck (missing)",
-    ]
+    assert [text.split(";")[0] for text in found.extrapolates[:3]] == ["town (unseen)", "area", "luck (missing)"]
     assert (
-        found[3:].equals(usual[3:])
-        and np.isfinite(found.prediction).all()
-        and (usual.extrapolates != "").mean() < 0.03
+        found[3:].equals(usual[3:]) and np.isfinite(found.prediction).all() and (usual.extrapolates != "").mean() < 0.03
     )
 
 
@@ -61,9 +53,7 @@ def test_a_row_within_every_range_can_still_be_far_or_predict_too_much():
     random = np.random.default_rng(0)
     a = random.uniform(0, 10, 1000)
     model = lw.compare(
-        pd.DataFrame({"a": a, "b": (b := a + random.normal(size=1000) * 0.2), "y": a - b}),
-        "y",
-        method="linear",
+        pd.DataFrame({"a": a, "b": (b := a + random.normal(size=1000) * 0.2), "y": a - b}), "y", method="linear"
     ).model
     assert model.predict_table({"a": [9, 5], "b": [1, 5]})["extrapolates"].to_pylist() == [
         "far from all training rows; prediction",

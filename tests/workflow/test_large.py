@@ -54,9 +54,7 @@ def test_streamed_coefficients_equal_the_estimators(streaming, tmp_path, method)
     trial = result._findings.winner.chosen[0][0]
     penalty, scaled = trial.fits[0].path.settings[trial.best], X / X.std(axis=0)
     l1, l2 = penalty * y.std(), penalty * 7 / 3 * (method == "elastic-net")
-    expected = (
-        lw.Ridge(penalty * len(y)) if method == "ridge" else lw.ElasticNet(l1 + l2, l1_ratio=l1 / (l1 + l2))
-    )
+    expected = lw.Ridge(penalty * len(y)) if method == "ridge" else lw.ElasticNet(l1 + l2, l1_ratio=l1 / (l1 + l2))
     assert_allclose(line_of(result.model).coef, expected.fit(scaled, y).coef_ / X.std(axis=0), atol=1e-9)
 
 
@@ -80,10 +78,7 @@ def test_a_long_table_is_raced_on_one_holdout(monkeypatch):
     monkeypatch.setattr(loading, "HOLDOUT_FROM", 1000)
     result = lw.compare(frame(*curved(60_000, 8)), "y", effort="quick")
     rows = {entry.method: entry.rows for entry in result.leaderboard}
-    assert (
-        rows["boosting"] == 54_000 > min(rows.values())
-        and "6,000 held-out rows" in result.model.summary.validation
-    )
+    assert rows["boosting"] == 54_000 > min(rows.values()) and "6,000 held-out rows" in result.model.summary.validation
 
 
 def test_predictions_keep_row_order_across_batches_and_files(compared, tmp_path, monkeypatch):
@@ -92,9 +87,7 @@ def test_predictions_keep_row_order_across_batches_and_files(compared, tmp_path,
     monkeypatch.setattr(source, "BATCH_CELLS", 600)
     for rows in (table, parts(table, tmp_path), str(tmp_path / "*.parquet"), dd.from_pandas(table, 3)):
         assert_allclose(compared.model.predict(rows), expected, rtol=1e-12)
-    assert_allclose(
-        compared.model.predict_table(dd.from_pandas(table, 3)).compute().prediction, expected, rtol=1e-12
-    )
+    assert_allclose(compared.model.predict_table(dd.from_pandas(table, 3)).compute().prediction, expected, rtol=1e-12)
 
 
 def test_an_odd_or_corrupt_partition_is_named(tmp_path):
@@ -128,8 +121,7 @@ def client():
 def test_a_dask_frame_is_reduced_on_the_cluster(streaming, client):
     table = frame(*straight(9000))
     local, spread = (
-        lw.compare(dd.from_pandas(table, 4), "y", method="ridge", **where).model
-        for where in ({}, {"client": client})
+        lw.compare(dd.from_pandas(table, 4), "y", method="ridge", **where).model for where in ({}, {"client": client})
     )
     assert_allclose(line_of(spread).coef, line_of(local).coef, rtol=1e-12)
 
@@ -144,9 +136,7 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_dies(client, compared
                 client.cluster.workers[0].process.process._process.kill()
 
     saboteur = Saboteur()
-    result = lw.compare(
-        houses(600), "price", effort="quick", scheduler=client.scheduler.address, progress=saboteur
-    )
+    result = lw.compare(houses(600), "price", effort="quick", scheduler=client.scheduler.address, progress=saboteur)
     assert saboteur.once.locked()
     assert [(entry.method, entry.rmse) for entry in result.leaderboard] == [
         (entry.method, entry.rmse) for entry in compared.leaderboard

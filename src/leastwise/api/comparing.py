@@ -123,7 +123,5 @@ def compare(
     roles = Roles(str(target), as_names(drop), as_names(categorical), weight, group, time)
     with limit(threads), runner_for(scheduler, client) as runner:
         return Comparison(
-            run_comparison(
-                table, roles, Dialect(sheet, decimal, dates), options, runner, progress or Progress()
-            )
+            run_comparison(table, roles, Dialect(sheet, decimal, dates), options, runner, progress or Progress())
         )

@@ -25,20 +25,12 @@ def _problem(
 ) -> tuple[Learner, Array, Array]:
     X = Learner.indexable(X)
     y, weights = as_target(estimator, y, X.shape[0], several=False), as_weights(sample_weight, X.shape[0])
-    values = (
-        []
-        if values is None
-        else [value.item() if isinstance(value, np.generic) else value for value in values]
-    )
+    values = [] if values is None else [value.item() if isinstance(value, np.generic) else value for value in values]
     if name is not None and name not in estimator.get_params():
         raise InputError(f"{type(estimator).__name__} has no parameter {name!r}.")
     if bool(name) != bool(values):
         raise InputError("Give both param_name and at least one value in param_range.")
-    return (
-        Learner(estimator, X, None if sample_weight is None else weights, name, values or [None]),
-        y,
-        weights,
-    )
+    return (Learner(estimator, X, None if sample_weight is None else weights, name, values or [None]), y, weights)
 
 
 def _codes(labels: Any, n: int, what: str) -> Array | None:
@@ -49,9 +41,7 @@ def _codes(labels: Any, n: int, what: str) -> Array | None:
 
 def _folds(cv: Any, X: Any, y: Array, groups: Any, time: Any, seed: int) -> list[Fold]:
     if isinstance(cv, Integral):
-        return make_folds(
-            len(y), int(cv), seed, _codes(groups, len(y), "groups"), _codes(time, len(y), "time")
-        )
+        return make_folds(len(y), int(cv), seed, _codes(groups, len(y), "groups"), _codes(time, len(y), "time"))
     return given_folds(cv, X, y, groups)
 
 
@@ -108,7 +98,7 @@ def learning_curve(
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> curves.Curve:
-    """Training and validation RMSE against the number of training rows. `train_sizes` are counts, or shares as floats."""
+    """Training and validation RMSE against the number of training rows. `train_sizes` are counts or shares."""
     learner, y, weights = _problem(estimator, X, y, sample_weight)
     folds = _folds(cv, learner.X, y, groups, time, seed)
     most, wanted = min(len(fold.train) for fold in folds), np.asarray(train_sizes)
@@ -118,9 +108,7 @@ def learning_curve(
             f"train_sizes must be shares up to 1, or counts from 1 to the {most} rows that every fold can train on."
         )
     with threads.limit(n_jobs):
-        return curves.learning_curve(
-            learner, y, weights, folds, sizes.tolist(), seed, _codes(time, len(y), "time")
-        )
+        return curves.learning_curve(learner, y, weights, folds, sizes.tolist(), seed, _codes(time, len(y), "time"))
 
 
 def bias_variance(
@@ -143,14 +131,8 @@ def bias_variance(
     learner, y, _ = _problem(estimator, X, y, None, param_name, param_range)
     order, held = np.random.default_rng(seed).permutation(len(y)), round(test_size * len(y))
     if rounds < 2 or not 0 < held < len(y):
-        raise InputError(
-            "bias_variance needs at least 2 rounds, and a test_size that leaves rows on both sides."
-        )
-    truth = (
-        None
-        if true_function is None
-        else as_target(estimator, np.ravel(true_function(X)), len(y), several=False)
-    )
+        raise InputError("bias_variance needs at least 2 rounds, and a test_size that leaves rows on both sides.")
+    truth = None if true_function is None else as_target(estimator, np.ravel(true_function(X)), len(y), several=False)
     with threads.limit(n_jobs):
         return curves.bias_variance(
             learner, y, Fold(order[held:], order[:held]), truth, rounds, seed, param_name, learner.values

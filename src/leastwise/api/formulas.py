@@ -29,18 +29,14 @@ def ols(
     `errors` is "classical" or "hc3". `cluster` and `weight` name columns. `weight_kind` is "frequency"
     or "precision", by default the first if all weights are whole. A formula is run as code.
     """
-    design = design_for(
-        formula, table, Dialect(sheet, decimal, dates), [name for name in (weight, cluster) if name]
-    )
+    design = design_for(formula, table, Dialect(sheet, decimal, dates), [name for name in (weight, cluster) if name])
     weights = design.extras[weight] if weight else np.ones(len(design.y))
     if weights.dtype.kind != "f" or weights.min() < 0 or not weights.any():
         raise InputError(f"The weight {weight!r} must hold numbers, none negative and not all zero.")
     rows = weights > 0
     groups = design.extras[cluster][rows] if cluster else None
     with threads.limit():
-        inference = infer(
-            design.X[rows], design.y[rows], weights[rows], design.intercept, errors, groups, weight_kind
-        )
+        inference = infer(design.X[rows], design.y[rows], weights[rows], design.intercept, errors, groups, weight_kind)
         return WriteUp(
             inference,
             design.names,

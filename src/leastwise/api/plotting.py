@@ -51,16 +51,10 @@ def fitted_curve(
         predicted = np.ravel(model.predict(rows))
         if hasattr(model, "predict_band"):
             band = model.predict_band(rows, level)
-        elif hasattr(model, "summary") and not (
-            getattr(model, "alpha", 0) or getattr(model, "positive", False)
-        ):
-            found = model.summary(*(() if y is None or "_training" in vars(model) else (X, y))).predict(
-                rows, level
-            )
+        elif hasattr(model, "summary") and not (getattr(model, "alpha", 0) or getattr(model, "positive", False)):
+            found = model.summary(*(() if y is None or "_training" in vars(model) else (X, y))).predict(rows, level)
             band = [found["mean_lower"], found["mean_upper"]]
-    labels = (
-        (model.schema.names[0], model.target.name) if isinstance(model, Model) else (_names(model, 1)[0], "y")
-    )
+    labels = (model.schema.names[0], model.target.name) if isinstance(model, Model) else (_names(model, 1)[0], "y")
     ax = charts.axes(ax, *labels)
     if y is not None:
         charts.dots(ax, x, np.ravel(y), charts.GREY)
@@ -77,10 +71,7 @@ def coefficient_path(estimator: Any, X: Any, y: Any, *, alphas: Any = None, ax: 
             f"{type(estimator).__name__} has no coefficient path. Use leastwise's Ridge, Lasso or ElasticNet."
         )
     alphas, coefs = estimator.coefficient_path(X, y, alphas)
-    ax, names = (
-        charts.axes(ax, "alpha", "coefficient"),
-        list(getattr(X, "columns", _names(None, coefs.shape[1]))),
-    )
+    ax, names = (charts.axes(ax, "alpha", "coefficient"), list(getattr(X, "columns", _names(None, coefs.shape[1]))))
     order = np.argsort(-np.abs(coefs).max(axis=0))
     ax.plot(alphas, coefs[:, order[8:200]], color=charts.GREY, linewidth=0.6)
     lines = ax.plot(alphas, coefs[:, order[:8]])
@@ -92,16 +83,14 @@ def coefficient_path(estimator: Any, X: Any, y: Any, *, alphas: Any = None, ax: 
 
 
 def importance(source: Any, *, ax: Axes | None = None) -> Axes:
-    """Of a comparison, the rise in held-out error when a column is shuffled; of a tree estimator, its share of the gain."""
+    """Of a comparison, the rise in held-out error when a column is shuffled; of trees, its share of the gain."""
     if hasattr(source, "diagnostics"):
         return charts.ranked(
             source.diagnostics.importance, f"rise in {source.leaderboard.metric.upper()} when shuffled", ax
         )
     if hasattr(source, "feature_importances_"):
         gains = source.feature_importances_
-        return charts.ranked(
-            dict(zip(_names(source, len(gains)), gains, strict=True)), "share of the gain", ax
-        )
+        return charts.ranked(dict(zip(_names(source, len(gains)), gains, strict=True)), "share of the gain", ax)
     if not hasattr(source, "items"):
         raise InputError(
             "Give the result of compare, an estimator with feature_importances_, or a mapping of names to importances."
@@ -135,10 +124,7 @@ def _coded(model: Any, X: Any) -> tuple[Array, Any, Any]:
         )
     levels = {name: cells.value_counts().index for name, cells in X.items() if cells.dtype.kind not in "fiu"}
     raw = np.column_stack(
-        [
-            levels[name].get_indexer(cells) if name in levels else cells.to_numpy(float)
-            for name, cells in X.items()
-        ]
+        [levels[name].get_indexer(cells) if name in levels else cells.to_numpy(float) for name, cells in X.items()]
     ).astype(float)
 
     def predict(rows: Array) -> Any:
@@ -161,13 +147,10 @@ def _coded(model: Any, X: Any) -> tuple[Array, Any, Any]:
 def tree(model: Any, *, max_depth: int = 3, ax: Axes | None = None) -> Axes:
     """The top levels of a tree or model tree; of an ensemble, its first."""
     model = getattr(model, "model", model)
+    state: Any
     if isinstance(model, Model):
         member = model.blend.members[0]
-        state, names, levels = (
-            member.state,
-            member.encoder.names(model.schema),
-            member.encoder.levels(model.schema),
-        )
+        state, names, levels = (member.state, member.encoder.names(model.schema), member.encoder.levels(model.schema))
     else:
         state, names, levels = (
             getattr(model, "state_", None),
@@ -181,10 +164,5 @@ def tree(model: Any, *, max_depth: int = 3, ax: Axes | None = None) -> Axes:
     if not isinstance(state, Forest):
         raise InputError("Give a fitted leastwise tree, model tree or tree ensemble.")
     return draw_tree(
-        state,
-        names,
-        levels,
-        lambda value: f"{value:,.4g}" if abs(value) < 1e4 else f"{value:,.0f}",
-        max_depth,
-        ax,
+        state, names, levels, lambda value: f"{value:,.4g}" if abs(value) < 1e4 else f"{value:,.0f}", max_depth, ax
     )

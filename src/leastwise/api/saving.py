@@ -19,9 +19,7 @@ def save(model: Any, path: PathLike) -> None:
 
     found = model if isinstance(model, Model) else getattr(model, "model", None)
     if not isinstance(found, Model):
-        raise InputError(
-            f"Cannot save a {type(model).__name__}: only a leastwise model or estimator can be saved."
-        )
+        raise InputError(f"Cannot save a {type(model).__name__}: only a leastwise model or estimator can be saved.")
     write_file(found, path)
 
 

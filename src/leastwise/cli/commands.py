@@ -22,9 +22,7 @@ app = typer.Typer(
 Table = Annotated[str, Argument(metavar="TABLE", help="A file, folder or glob, or - for standard input.")]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that fit wrote.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read, if several have data.")]
-Decimal = Annotated[
-    str | None, Option(metavar="point|comma", help="The decimal mark, if 1,234 could be either.")
-]
+Decimal = Annotated[str | None, Option(metavar="point|comma", help="The decimal mark, if 1,234 could be either.")]
 Dates = Annotated[str | None, Option(metavar="day-first|month-first", help="If 01/02/2024 could be either.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Level = Annotated[float, Option(metavar="SHARE", help="The share of rows that intervals should cover.")]
@@ -71,37 +69,21 @@ def fit(
     target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
     drop: Annotated[Names, Option(metavar="COL", help="Leave a column out. Repeatable.")] = None,
     method: Annotated[Names, Option(metavar="NAME", help="Try only this method. Repeatable.")] = None,
-    effort: Annotated[
-        str, Option(metavar="quick|normal|thorough", help="How much work to spend.")
-    ] = "normal",
+    effort: Annotated[str, Option(metavar="quick|normal|thorough", help="How much work to spend.")] = "normal",
     metric: Annotated[str, Option(metavar="rmse|mae", help="The error to minimise.")] = "rmse",
     folds: Annotated[int | None, Option(metavar="K", help="The number of cross-validation folds.")] = None,
-    group: Annotated[
-        str | None, Option(metavar="COL", help="Hold out rows that share its value together.")
-    ] = None,
-    time: Annotated[
-        str | None, Option(metavar="COL", help="Score only on rows later than the training rows.")
-    ] = None,
+    group: Annotated[str | None, Option(metavar="COL", help="Hold out rows that share its value together.")] = None,
+    time: Annotated[str | None, Option(metavar="COL", help="Score only on rows later than the training rows.")] = None,
     weight: Annotated[str | None, Option(metavar="COL", help="How much each row counts.")] = None,
-    time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Stop, and keep the best so far.")
-    ] = None,
+    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="Stop, and keep the best so far.")] = None,
     categorical: Annotated[Names, Option(metavar="COL", help="Its values are codes. Repeatable.")] = None,
-    increasing: Annotated[
-        Names, Option(metavar="COL", help="Predictions never fall as it rises. Repeatable.")
-    ] = None,
-    decreasing: Annotated[
-        Names, Option(metavar="COL", help="Predictions never rise as it rises. Repeatable.")
-    ] = None,
-    drop_outliers: Annotated[
-        bool, Option("--drop-outliers", help="Train without outliers; still score them.")
-    ] = False,
+    increasing: Annotated[Names, Option(metavar="COL", help="Predictions never fall as it rises. Repeatable.")] = None,
+    decreasing: Annotated[Names, Option(metavar="COL", help="Predictions never rise as it rises. Repeatable.")] = None,
+    drop_outliers: Annotated[bool, Option("--drop-outliers", help="Train without outliers; still score them.")] = False,
     no_rows: Annotated[bool, Option("--no-rows", help="Save a model that holds no training rows.")] = False,
     seed: Annotated[int, Option(metavar="N", help="One seed gives one model.")] = 0,
     threads: Annotated[int | None, Option(metavar="N", help="By default, one for each core.")] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")
-    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")] = None,
     model: Annotated[str | None, Option(metavar="PATH", help="By default, <table>.lwm.")] = None,
     report: Annotated[str | None, Option(metavar="PATH", help="By default, <table>.html.")] = None,
     no_report: Annotated[bool, Option("--no-report", help="Write no report.")] = False,
@@ -180,9 +162,7 @@ def predict(
 def evaluate(
     model: ModelFile,
     table: Table,
-    by: Annotated[
-        str | None, Option(metavar="COL", help="Also break the figures down by this column.")
-    ] = None,
+    by: Annotated[str | None, Option(metavar="COL", help="Also break the figures down by this column.")] = None,
     level: Level = 0.9,
     sheet: Sheet = None,
     decimal: Decimal = None,
@@ -195,9 +175,7 @@ def evaluate(
     from leastwise.api import evaluating
     from leastwise.cli.display import say
 
-    found = evaluating.evaluate(
-        _load(model), table, by=by, level=level, sheet=sheet, decimal=decimal, dates=dates
-    )
+    found = evaluating.evaluate(_load(model), table, by=by, level=level, sheet=sheet, decimal=decimal, dates=dates)
     for note in found.notes:
         say(note)
     _print_json(asdict(found)) if as_json else _print(found)
@@ -242,16 +220,10 @@ def explain(
 def ols(
     table: Table,
     formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "charges ~ age + smoker * bmi".')],
-    errors: Annotated[
-        str, Option(metavar="classical|hc3", help="HC3 errors allow for unequal noise.")
-    ] = "classical",
-    cluster: Annotated[
-        str | None, Option(metavar="COL", help="Allow for related errors within its groups.")
-    ] = None,
+    errors: Annotated[str, Option(metavar="classical|hc3", help="HC3 errors allow for unequal noise.")] = "classical",
+    cluster: Annotated[str | None, Option(metavar="COL", help="Allow for related errors within its groups.")] = None,
     weight: Annotated[str | None, Option(metavar="COL", help="Row weights.")] = None,
-    weight_kind: Annotated[
-        str | None, Option(metavar="frequency|precision", help="What the weights mean.")
-    ] = None,
+    weight_kind: Annotated[str | None, Option(metavar="frequency|precision", help="What the weights mean.")] = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     dates: Dates = None,

@@ -44,11 +44,7 @@ def progress_display() -> Iterator[Progress]:
             return
         from rich import console, progress
 
-        columns = (
-            progress.TextColumn("{task.description}"),
-            progress.BarColumn(),
-            progress.TimeElapsedColumn(),
-        )
+        columns = (progress.TextColumn("{task.description}"), progress.BarColumn(), progress.TimeElapsedColumn())
         with progress.Progress(
             *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
         ) as bar:

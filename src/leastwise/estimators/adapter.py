@@ -32,18 +32,12 @@ class Learner:
     def __call__(self, train: Array, y: Array, test: Array) -> Array:
         """Learn `y` from the rows `train`, and predict the rows `test`: (values, rows)."""
         weights = None if self.weights is None else self.weights[train]
-        if (
-            isinstance(self.estimator, Regressor) and weights is None
-        ):  # a bootstrap's repeats cost less as weights
+        if isinstance(self.estimator, Regressor) and weights is None:  # a bootstrap's repeats cost less as weights
             starts = np.flatnonzero(np.append(True, (train[1:] != train[:-1]) | (y[1:] != y[:-1])))
             if len(starts) < len(train):
                 train, y, weights = train[starts], y[starts], np.diff(starts, append=len(train))
         X, queries = take_rows(self.X, train), take_rows(self.X, test)
-        if (
-            self.name
-            and isinstance(self.estimator, Regressor)
-            and type(self.estimator)._path is not Regressor._path
-        ):
+        if self.name and isinstance(self.estimator, Regressor) and type(self.estimator)._path is not Regressor._path:
             copy = clone(self.estimator)
             for value in self.values:
                 setattr(copy, self.name, value)
@@ -52,7 +46,6 @@ class Learner:
                 return predict(copy._matrix(queries))
         extra = {} if weights is None else {"sample_weight": weights}
         copies = (
-            clone(self.estimator).set_params(**({self.name: value} if self.name else {}))
-            for value in self.values
+            clone(self.estimator).set_params(**({self.name: value} if self.name else {})) for value in self.values
         )
         return np.array([np.ravel(copy.fit(X, y, **extra).predict(queries)) for copy in copies])

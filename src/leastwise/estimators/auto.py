@@ -57,20 +57,15 @@ class AutoRegressor(Regressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
-        vars(self).pop("state_", None)
+        self.__dict__.pop("state_", None)
         if hasattr(X, "columns") and not all(map(is_numeric, arrow_table(X).columns)):
             table = self._table(X, reset=True)
-            y, weights = (
-                as_target(self, y, table.num_rows, several=False),
-                as_weights(sample_weight, table.num_rows),
-            )
+            y, weights = (as_target(self, y, table.num_rows, several=False), as_weights(sample_weight, table.num_rows))
         else:
             X, y, weights, _ = self._data(X, y, sample_weight).canonical()
             table = arrow_table(X).rename_columns(unique_names(self._column_names()))
         if len(y) < LEAST_ROWS:
-            raise InputError(
-                f"AutoRegressor needs at least {LEAST_ROWS} different rows, but n_samples={len(y)}."
-            )
+            raise InputError(f"AutoRegressor needs at least {LEAST_ROWS} different rows, but n_samples={len(y)}.")
         target, weight = unique_names(["y", "weight"], table.column_names)
         table, weighted = table.append_column(target, pa.array(y)), bool((weights != 1).any())
         table = table.append_column(weight, pa.array(weights)) if weighted else table
@@ -100,13 +95,11 @@ class AutoRegressor(Regressor):
         """The rows with `prediction`, `lower`, `upper` and `extrapolates` added."""
         self._require_fitted()
         with threads.limit(self.n_jobs):
-            return self.state_.predict_table(
-                X if hasattr(self, "feature_names_in_") else self._table(X), level
-            )
+            return self.state_.predict_table(X if hasattr(self, "feature_names_in_") else self._table(X), level)
 
     @property
     def model_(self) -> Model:
-        return self.state_  # type: ignore[no-any-return]
+        return self.state_
 
     @property
     def leaderboard_(self) -> Leaderboard:

@@ -48,35 +48,21 @@ class BaggingRegressor(Regressor):
         )
         takes_weights = has_fit_parameter(template, "sample_weight")
         if not takes_weights and weighted.row_counts(data.weights) is not data.weights:
-            raise InputError(
-                f"{type(template).__name__} takes no sample_weight, so the weights must be whole numbers."
-            )
+            raise InputError(f"{type(template).__name__} takes no sample_weight, so the weights must be whole numbers.")
 
         def fit(member: int) -> tuple[Any, Array]:
             seed, weights = sampling.member_seed(member) % 2**31, sampling.draw(member)
-            columns = np.sort(
-                np.random.default_rng(seed + 1).permutation(p)[: count_or_share(self.max_features, p)]
-            )
+            columns = np.sort(np.random.default_rng(seed + 1).permutation(p)[: count_or_share(self.max_features, p)])
             copy = clone(template)
             copy.set_params(**{name: seed for name in copy.get_params() if name.endswith("random_state")})
-            rows = (
-                np.flatnonzero(weights)
-                if takes_weights
-                else np.repeat(np.arange(len(weights)), weights.astype(int))
-            )
+            rows = np.flatnonzero(weights) if takes_weights else np.repeat(np.arange(len(weights)), weights.astype(int))
             X = data.X.take(rows, axis=0).take(columns, axis=1)
-            return copy.fit(
-                X, data.y[rows], **({"sample_weight": weights[rows]} if takes_weights else {})
-            ), columns
+            return copy.fit(X, data.y[rows], **({"sample_weight": weights[rows]} if takes_weights else {})), columns
 
-        members, self.estimators_features_ = map(
-            list, zip(*threads.each(fit, range(self.n_estimators)), strict=True)
-        )
+        members, self.estimators_features_ = map(list, zip(*threads.each(fit, range(self.n_estimators)), strict=True))
         if self.oob_score:
             unseen = out_of_bag_mean(
-                lambda member, rows: members[member].predict(
-                    data.X[rows][:, self.estimators_features_[member]]
-                ),
+                lambda member, rows: members[member].predict(data.X[rows][:, self.estimators_features_[member]]),
                 sampling,
                 len(members),
             )
@@ -95,9 +81,7 @@ class BaggingRegressor(Regressor):
             return np.asarray(
                 np.mean(
                     threads.each(
-                        lambda pair: pair[0].predict(
-                            X if len(pair[1]) == X.shape[1] else X.take(pair[1], axis=1)
-                        ),
+                        lambda pair: pair[0].predict(X if len(pair[1]) == X.shape[1] else X.take(pair[1], axis=1)),
                         pairs,
                     ),
                     axis=0,

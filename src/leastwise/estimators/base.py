@@ -23,9 +23,9 @@ Predictor = Callable[[Any], Array]
 @dataclass_transform(eq_default=False)
 def estimator(cls: Class) -> Class:
     """The annotated attributes become the constructor's parameters, stored as given."""
-    cls = dataclass(repr=False, eq=False)(cls)
+    made: Any = dataclass(repr=False, eq=False)(cls)
     rules = RULES | getattr(cls, "_rules", {})
-    cls._checks = [(name, rules[name]) for name in cls.__dataclass_fields__ if name in rules]  # type: ignore[attr-defined]
+    made._checks = [(name, rules[name]) for name in made.__dataclass_fields__ if name in rules]
     return cls
 
 
@@ -93,7 +93,7 @@ class Regressor(RegressorMixin, Estimator):
         """Learn from the rows. A whole-number weight means a repeated row, and zero a deleted one."""
         self._check_parameters()
         with threads.limit(self.n_jobs):
-            vars(self).pop("state_", None)  # a fit that fails must not leave the old state beside new columns
+            self.__dict__.pop("state_", None)  # a fit that fails must not leave the old state beside new columns
             self.state_ = self._fit(self._data(X, y, sample_weight))
         return self
 

@@ -9,17 +9,7 @@ import numpy as np
 from leastwise.errors import InputError
 from leastwise.estimators.base import Data, Predictor, estimator
 from leastwise.estimators.categories import TreeRegressor
-from leastwise.estimators.parameters import (
-    FLAG,
-    NONE,
-    POSITIVE,
-    PROPER_SHARE,
-    SHARE,
-    Rule,
-    one_of,
-    seed_from,
-    whole,
-)
+from leastwise.estimators.parameters import FLAG, NONE, POSITIVE, PROPER_SHARE, SHARE, Rule, one_of, seed_from, whole
 from leastwise.estimators.splits import hold_out
 from leastwise.estimators.trees import shares
 from leastwise.methods import weighted
@@ -90,9 +80,7 @@ class HistGradientBoostingRegressor(TreeRegressor):
 
     def _stops_early(self, data: Data) -> bool:
         auto = self.early_stopping == "auto"
-        return bool(
-            weighted.row_counts(data.weights).sum() > _EARLY_STOPPING_FROM if auto else self.early_stopping
-        )
+        return bool(weighted.row_counts(data.weights).sum() > _EARLY_STOPPING_FROM if auto else self.early_stopping)
 
     def _fit(self, data: Data) -> Forest:
         if self.loss == "quantile" and self.quantile is None:

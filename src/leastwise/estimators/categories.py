@@ -49,7 +49,8 @@ class TreeRegressor(Regressor):
             item not in (names if isinstance(item, str) else range(width)) for item in chosen.tolist()
         ):
             raise InputError(
-                f"categorical_features must list columns of X by name or position, or be a mask, not {self.categorical_features!r}."
+                "categorical_features must list columns of X by name or position, or be a mask, "
+                f"not {self.categorical_features!r}."
             )
         return sorted({names.index(item) if isinstance(item, str) else int(item) for item in chosen.tolist()})
 
@@ -58,9 +59,7 @@ class TreeRegressor(Regressor):
         if reset:
             self.categories_: dict[int, list[str]] = {}
             self._effects: dict[int, Array] = {}
-        if not (
-            self.categories_ or (reset and (frame or not isinstance(self.categorical_features, str | None)))
-        ):
+        if not (self.categories_ or (reset and (frame or not isinstance(self.categorical_features, str | None)))):
             return super()._matrix(X, reset)
         X = X if frame else np.asarray(X.toarray() if hasattr(X, "toarray") else X)
         if len(X.shape) != 2 or not X.shape[0]:
@@ -81,10 +80,7 @@ class TreeRegressor(Regressor):
             values = np.array([known.get(text, np.nan) for text in texts])
             if j in self._effects:  # the last effect is that of a gap, and an unseen level has none
                 values = np.array(
-                    [
-                        self._effects[j][known.get(text, -1)] if text in known or not text else 0.0
-                        for text in texts
-                    ]
+                    [self._effects[j][known.get(text, -1)] if text in known or not text else 0.0 for text in texts]
                 )
             matrix[:, j] = values[codes]
         require_finite(matrix, "X", gaps=True)
@@ -100,9 +96,7 @@ class TreeRegressor(Regressor):
             self._effects[j], data.X[:, j] = level_means(
                 codes, size + 1, data.y.reshape(len(codes), -1).mean(axis=1), data.weights
             )
-        self._had_gaps = (
-            np.isnan(data.X.min(axis=0)) if np.isnan(data.X.min()) else np.zeros(data.X.shape[1], bool)
-        )
+        self._had_gaps = np.isnan(data.X.min(axis=0)) if np.isnan(data.X.min()) else np.zeros(data.X.shape[1], bool)
         return data
 
     @property
@@ -116,6 +110,5 @@ class TreeRegressor(Regressor):
         super()._check_loaded()
         require(set(self._effects) <= set(self.categories_) <= set(range(self.n_features_in_)), "categories")
         require(
-            all(effects.shape == (len(self.categories_[j]) + 1,) for j, effects in self._effects.items()),
-            "categories",
+            all(effects.shape == (len(self.categories_[j]) + 1,) for j, effects in self._effects.items()), "categories"
         )

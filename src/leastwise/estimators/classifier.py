@@ -49,15 +49,11 @@ class RegressionClassifier(ClassifierMixin, Estimator):
         targets = indicators.T.astype(float) if self._ranks is None else [self._ranks[codes]]
         extra = {} if sample_weight is None else {"sample_weight": sample_weight}
         with threads.limit(self.n_jobs):
-            self.state_ = threads.each(
-                lambda target: clone(self._template()).fit(X, target, **extra), targets
-            )
+            self.state_ = threads.each(lambda target: clone(self._template()).fit(X, target, **extra), targets)
             if self._ranks is None:
-                self._discriminant = _discriminant(
-                    self._scores(X), indicators, as_weights(sample_weight, len(y))
-                )
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(
+                self._discriminant = _discriminant(self._scores(X), indicators, as_weights(sample_weight, len(y)))
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(
             {
                 name: getattr(self.state_[0], name)
                 for name in ("n_features_in_", "feature_names_in_")
@@ -94,9 +90,7 @@ class RegressionClassifier(ClassifierMixin, Estimator):
 
     def predict(self, X: Any) -> Array:
         scores = self.decision_function(X)
-        return np.asarray(
-            self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
-        )
+        return np.asarray(self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)])
 
     def _check_loaded(self) -> None:
         require(self.state_ and all(isinstance(member, Regressor) for member in self.state_), "members")

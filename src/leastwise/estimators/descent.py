@@ -76,9 +76,7 @@ class SGDRegressor(LinearModel):
         self._descent = Descent.start(rows_of(data), recipe)
         if not self._descent.run(lambda: [block], recipe, self.max_iter, self.tol, self.n_iter_no_change):
             warnings.warn(
-                "The loss was still falling at the last epoch. Raise max_iter.",
-                ConvergenceWarning,
-                stacklevel=3,
+                "The loss was still falling at the last epoch. Raise max_iter.", ConvergenceWarning, stacklevel=3
             )
         return self._descent.model()
 

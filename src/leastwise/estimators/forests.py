@@ -31,9 +31,7 @@ def record_out_of_bag(ensemble: Any, data: Data, predicted: Array) -> None:
     predicted = predicted.reshape(data.y.shape)
     scored = ~np.isnan(predicted.reshape(len(predicted), -1)).any(axis=1)
     ensemble.oob_prediction_ = data.per_given_row(predicted)
-    ensemble.oob_score_ = (
-        r2(data.y[scored], predicted[scored], data.weights[scored]) if scored.any() else np.nan
-    )
+    ensemble.oob_score_ = r2(data.y[scored], predicted[scored], data.weights[scored]) if scored.any() else np.nan
 
 
 @estimator
@@ -58,14 +56,7 @@ class RandomForestRegressor(ExactTrees):
         limits = self._limits(len(data.y), self._random_cuts)
         groves = [
             grow_forest(
-                columns,
-                y,
-                sampling,
-                self.n_estimators,
-                limits,
-                self.max_leaf_nodes,
-                self.ccp_alpha,
-                self.oob_score,
+                columns, y, sampling, self.n_estimators, limits, self.max_leaf_nodes, self.ccp_alpha, self.oob_score
             )
             for y in each_target(data)
         ]
@@ -91,7 +82,7 @@ class RandomForestRegressor(ExactTrees):
         }
         trees = [DecisionTreeRegressor() for _ in range(len(forests[0]))]
         for index, tree in enumerate(trees):
-            vars(tree).update(shared, state_=together([forest.tree(index) for forest in forests]))
+            tree.__dict__.update(shared, state_=together([forest.tree(index) for forest in forests]))
         return trees
 
 

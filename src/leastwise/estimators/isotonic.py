@@ -45,9 +45,7 @@ class IsotonicRegression(TransformerMixin, Regressor):
         fit = fit_isotonic(
             data.X[:, 0], data.y, data.weights, None if self.increasing == "auto" else bool(self.increasing)
         )
-        self.increasing_ = bool(
-            fit.values[-1] >= fit.values[0] if self.increasing == "auto" else self.increasing
-        )
+        self.increasing_ = bool(fit.values[-1] >= fit.values[0] if self.increasing == "auto" else self.increasing)
         self.X_thresholds_, self.X_min_, self.X_max_ = fit.knots, fit.knots[0], fit.knots[-1]
         self.y_thresholds_ = np.clip(fit.values, -np.inf if self.y_min is None else self.y_min, self.y_max)
         return Isotonic(fit.knots, self.y_thresholds_)

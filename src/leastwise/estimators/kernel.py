@@ -28,10 +28,7 @@ class KernelRegression(Regressor):
     max_landmarks: int = 2000
     random_state: Any = 0
 
-    _rules: ClassVar[dict[str, Rule]] = {
-        "alpha": POSITIVE | NONE,
-        "length_scale": POSITIVE | each(POSITIVE) | NONE,
-    }
+    _rules: ClassVar[dict[str, Rule]] = {"alpha": POSITIVE | NONE, "length_scale": POSITIVE | each(POSITIVE) | NONE}
 
     def _solve(self, data: Data, alphas: Sequence[float] | None) -> Path:
         data, seed, p = data.canonical(), seed_from(self.random_state), self.n_features_in_
@@ -39,9 +36,7 @@ class KernelRegression(Regressor):
             raise InputError(f"length_scale must be one number, or one for each of the {p} columns.")
         given = None if self.length_scale is None else np.full(p, self.length_scale, float)
         if given is None or not alphas:
-            self.length_scale_, alpha = learn_scales(
-                data.X, data.y, data.weights, seed, steps=40, lengths=given
-            )
+            self.length_scale_, alpha = learn_scales(data.X, data.y, data.weights, seed, steps=40, lengths=given)
         else:
             self.length_scale_ = given
         return kernel_path(

@@ -26,6 +26,7 @@ from leastwise.runtime.arrays import Array, blocks
 
 _MOST_SPANS = 4  # of eps, that a grid may be widened to
 _REAL_GAIN = 1e-3
+_THREADED_COLUMNS = 150  # a smaller path is spent mostly in Python, where threads only get in each other's way
 
 
 @estimator
@@ -45,15 +46,11 @@ class Penalised(LinearModel):
         with threads.limit(self.n_jobs):
             covariances = covariances_of(rows_of(clone(self)._data(X, y, None)), self.fit_intercept)
             alphas = (
-                penalty.grid(covariances, 100, 1e-3)
-                if alphas is None
-                else np.sort(np.asarray(alphas, float))[::-1]
+                penalty.grid(covariances, 100, 1e-3) if alphas is None else np.sort(np.asarray(alphas, float))[::-1]
             )
             return alphas, lasso_path(covariances, alphas, penalty, exact=len(alphas)).coefs
 
-    def _solve(
-        self, data: Data, alpha: float, l1_ratio: float, covariances: Covariances | None = None
-    ) -> Linear:
+    def _solve(self, data: Data, alpha: float, l1_ratio: float, covariances: Covariances | None = None) -> Linear:
         if alpha * l1_ratio == 0:
             solver = non_negative_least_squares if self.positive else least_squares
             self.n_iter_, self.dual_gap_ = 1, 0.0
@@ -76,9 +73,7 @@ class Penalised(LinearModel):
             )
             if path.gaps[-1] > max(self.tol, 1e-12) * own.yy:
                 warnings.warn(
-                    f"The duality gap is still {path.gaps[-1]:.2g}. Raise max_iter.",
-                    ConvergenceWarning,
-                    stacklevel=4,
+                    f"The duality gap is still {path.gaps[-1]:.2g}. Raise max_iter.", ConvergenceWarning, stacklevel=4
                 )
         return Linear(np.array(coefs).T, np.array(intercepts))
 
@@ -102,10 +97,7 @@ class Lasso(Penalised):
             return None
         alphas, index = np.unique(-np.array(values, float), return_inverse=True)
         path = lasso_path(
-            covariances_of(rows_of(data), self.fit_intercept),
-            -alphas,
-            self._penalty(l1_ratio),
-            exact=len(alphas),
+            covariances_of(rows_of(data), self.fit_intercept), -alphas, self._penalty(l1_ratio), exact=len(alphas)
         )
         return linear_path(-alphas[index], path.coefs[index], path.intercepts[index]).predict
 
@@ -134,10 +126,7 @@ class LassoCV(Penalised):
     rule: str = "min"
     random_state: Any = None
 
-    _rules: ClassVar[dict[str, Rule]] = {
-        "alphas": whole(1) | each(NOT_NEGATIVE) | NONE,
-        "l1_ratio": UNIT | each(UNIT),
-    }
+    _rules: ClassVar[dict[str, Rule]] = {"alphas": whole(1) | each(NOT_NEGATIVE) | NONE, "l1_ratio": UNIT | each(UNIT)}
     _takes_several_targets = False
 
     def _fit(self, data: Data) -> Linear:
@@ -162,17 +151,14 @@ class LassoCV(Penalised):
                 for grid, penalty in zip(grids, penalties, strict=True)
                 for fold in range(len(folds))
             ]
-            return grids, np.reshape(
-                threads.each(lambda task: score(*task), tasks), (len(ratios), len(folds), -1)
-            ).transpose(0, 2, 1)
+            with threads.limit(1 if len(whole_set.xy) < _THREADED_COLUMNS else None):
+                errors = threads.each(lambda task: score(*task), tasks)
+            return grids, np.reshape(errors, (len(ratios), len(folds), -1)).transpose(0, 2, 1)
 
         grids, errors = search(1)
         for spans in range(2, 2 if given else _MOST_SPANS + 1):
             least = errors.mean(axis=2).min()
-            if (
-                errors[:, -1].mean(axis=1).min() > least * (1 + _REAL_GAIN)
-                or least <= self.tol**2 * whole_set.yy * 100
-            ):
+            if errors[:, -1].mean(axis=1).min() > least * (1 + _REAL_GAIN) or least <= self.tol**2 * whole_set.yy * 100:
                 break
             wider = search(spans)
             if wider[1].mean(axis=2).min() > least * (1 - _REAL_GAIN):
@@ -201,9 +187,7 @@ class LassoCV(Penalised):
 
             def moments_of(fold: Fold) -> Moments:
                 parts = (data.take(fold.test[part]) for part in blocks(len(fold.test), 2048))
-                return reduce(
-                    operator.add, (Moments.of(part.X, part.y[:, None], part.weights) for part in parts)
-                )
+                return reduce(operator.add, (Moments.of(part.X, part.y[:, None], part.weights) for part in parts))
 
             held_out = threads.each(moments_of, folds)
 
@@ -215,9 +199,7 @@ class LassoCV(Penalised):
             return FromMoments.of(reduce(operator.add, held_out), self.fit_intercept), from_moments
 
         def from_rows(fold: int, grid: Array, penalty: Penalty) -> Array:
-            training = data._replace(
-                weights=data.weights * np.bincount(folds[fold].train, minlength=n)
-            )  # no copy of X
+            training = data._replace(weights=data.weights * np.bincount(folds[fold].train, minlength=n))  # no copy of X
             path = lasso_path(covariances_of(rows_of(training), self.fit_intercept), grid, penalty)
             test, used = data.take(folds[fold].test), np.flatnonzero(path.coefs.any(axis=0))
             misses = test.X[:, used] @ path.coefs[:, used].T + path.intercepts - test.y[:, None]

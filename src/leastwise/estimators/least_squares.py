@@ -56,9 +56,7 @@ class LeastSquares(LinearModel):
 
         self._require_fitted()
         if getattr(self, "positive", False) or getattr(self, "alpha", 0) or np.prod(self._target_shape) > 1:
-            raise InputError(
-                "A summary needs plain least squares on one target: no penalty, and no positive=True."
-            )
+            raise InputError("A summary needs plain least squares on one target: no penalty, and no positive=True.")
         if X is None and "_training" not in vars(self):
             raise InputError("A saved estimator holds no training rows. Pass them: summary(X, y).")
         data = self._training if X is None else self._data(X, y, sample_weight, reset=False)
@@ -72,11 +70,10 @@ class LeastSquares(LinearModel):
             drift = np.abs(inference.fitted - self.state_.predict(data.X).ravel()).max()
         if drift > 1e-4 * np.ptp(data.y) + 1e-9 * np.abs(data.y).max():
             raise InputError(
-                "These are not the rows that were fitted, or they have changed since. Pass the originals: summary(X, y)."
+                "These are not the rows that were fitted, or they have changed since. Pass the originals: "
+                "summary(X, y)."
             )
-        return WriteUp(
-            inference, self._term_names(self._column_names(feature_names)), "y", self._matrix, level=level
-        )
+        return WriteUp(inference, self._term_names(self._column_names(feature_names)), "y", self._matrix, level=level)
 
 
 @estimator
@@ -91,9 +88,7 @@ class LinearRegression(LeastSquares):
     positive: bool = False
 
     def _fit(self, data: Data) -> Any:
-        solution = (non_negative_least_squares if self.positive else least_squares)(
-            rows_of(data), self.fit_intercept
-        )
+        solution = (non_negative_least_squares if self.positive else least_squares)(rows_of(data), self.fit_intercept)
         self._keep(data, solution)
         return solution.model
 
@@ -135,17 +130,13 @@ class PolynomialRegression(LeastSquares):
         source, kinds = zip(*variables, strict=True)
         centre, spread = weighted.mean_and_spread(transform(data.X, np.array(source), kinds), data.weights)
         scale = spread if self.fit_intercept else np.hypot(spread, centre)
-        basis = Monomials.of(
-            centre * self.fit_intercept, scale, self.degree, self.interaction_only, variables
-        )
+        basis = Monomials.of(centre * self.fit_intercept, scale, self.degree, self.interaction_only, variables)
         solution = least_squares(rows_of(data, len(basis)), self.fit_intercept, self.alpha, basis)
         self._keep(data, solution)
         model = solution.model
         exact = solution.rank == len(basis)  # then the low parts carry the digits that converting cancels
         self._parts = (
-            solution.sweep.coefficients
-            if solution.sweep and exact
-            else np.vstack([model.intercept, model.coef])[None]
+            solution.sweep.coefficients if solution.sweep and exact else np.vstack([model.intercept, model.coef])[None]
         )
         return Polynomial(basis, model)
 

@@ -18,11 +18,7 @@ def rows_of(data: Data, width: int = 0) -> ArrayRows:
 def choose_setting(errors: Array, standard_errors: Array, rule: str) -> int:
     """Among settings that run from simple to flexible: the best, or the simplest within a standard error of it."""
     best = int(np.argmax(errors <= errors.min() * (1 + 1e-10)))
-    return (
-        best
-        if rule == "min"
-        else int(np.argmax(errors <= errors[best] + np.nan_to_num(standard_errors[best])))
-    )
+    return best if rule == "min" else int(np.argmax(errors <= errors[best] + np.nan_to_num(standard_errors[best])))
 
 
 @estimator
@@ -45,7 +41,8 @@ class LinearModel(Regressor):
         self._require_fitted()
         names, coefs = self._term_names(self._column_names(feature_names)), np.atleast_2d(self.coef_)
         return "\n".join(
-            f"{target}{index if len(coefs) > 1 else ''} = {write_sum(intercept, coef, names, 15 if self._cancels else 10)}"
+            f"{target}{index if len(coefs) > 1 else ''} = "
+            f"{write_sum(intercept, coef, names, 15 if self._cancels else 10)}"
             for index, (intercept, coef) in enumerate(zip(np.atleast_1d(self.intercept_), coefs, strict=True))
         )
 

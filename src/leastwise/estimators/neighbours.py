@@ -52,7 +52,7 @@ class KNeighborsRegressor(Regressor):
         return lambda X: path.predict(X)[index]
 
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        """Distances to the nearest training rows, and their indices. Without X, each training row's other neighbours."""
+        """Distances to the nearest training rows, and their indices. Without X, of each training row to the others."""
         self._require_fitted()
         k, points, own = n_neighbors or self.n_neighbors, self.state_.points, X is None
         if not 0 < k <= self.n_samples_fit_ - own:
@@ -97,9 +97,7 @@ class LocalRegression(Regressor):
             raise InputError("Give n_neighbors or span, not both.")
         n = weighted.row_counts(data.weights).sum()
         least = 2 if self.span else 3 * (data.X.shape[1] + 1)
-        self.n_neighbors_ = int(
-            min(self.n_neighbors or max(int((self.span or _DEFAULT_SPAN) * n + 1e-10), least), n)
-        )
+        self.n_neighbors_ = int(min(self.n_neighbors or max(int((self.span or _DEFAULT_SPAN) * n + 1e-10), least), n))
         return fit_local(
             data.X,
             data.y,

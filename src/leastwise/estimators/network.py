@@ -49,8 +49,7 @@ class MLPRegressor(Regressor):
 
     _rules: ClassVar[dict[str, Rule]] = {
         "hidden_layer_sizes": Rule(
-            "a list of positive whole numbers",
-            lambda sizes: all(map(whole(1).allows, np.atleast_1d(sizes).tolist())),
+            "a list of positive whole numbers", lambda sizes: all(map(whole(1).allows, np.atleast_1d(sizes).tolist()))
         ),
         "activation": one_of(*ACTIVATIONS),
         "solver": one_of("adam"),
@@ -68,9 +67,7 @@ class MLPRegressor(Regressor):
         inputs = Inputs.standardised(data.X, data.weights, bounded=bool(hidden))
         self.loss_curve_: list[float] = []
         self.validation_scores_: list[float] | None = None
-        return Trainer.start(
-            inputs, hidden, self.activation, data.y.reshape(len(data.y), -1), data.weights, seed
-        )
+        return Trainer.start(inputs, hidden, self.activation, data.y.reshape(len(data.y), -1), data.weights, seed)
 
     def _epochs(self, trainer: Trainer, data: Data, seed: int) -> Any:
         """A function that runs one epoch, at a share of the initial rate."""
@@ -78,13 +75,7 @@ class MLPRegressor(Regressor):
         batch = min(int(np.clip(n // 16, 8, 200) if self.batch_size == "auto" else self.batch_size), n)
         steps, prepared = -(-n // batch), trainer.prepare(data.X, data.y.reshape(n, -1), data.weights)
         adam = Adam(
-            batch,
-            self.alpha,
-            0.0,
-            self.beta_1,
-            self.beta_2,
-            self.epsilon,
-            averaging=max(2 / (steps + 1), 0.02),
+            batch, self.alpha, 0.0, self.beta_1, self.beta_2, self.epsilon, averaging=max(2 / (steps + 1), 0.02)
         )
         rate = self.learning_rate_init or (0.003 if len(trainer.layout.layers) > 1 else 0.02)
 
@@ -99,24 +90,13 @@ class MLPRegressor(Regressor):
         seed, data = seed_from(self.random_state), data.canonical() if self.shuffle else data
         data, held = hold_out(data, self.validation_fraction, seed) if self.early_stopping else (data, None)
         trainer = self._trainer = self._start(data, seed)
-        epoch, share, stalls, least, best, scores = (
-            self._epochs(trainer, data, seed),
-            1.0,
-            0,
-            np.inf,
-            None,
-            [],
-        )
+        epoch, share, stalls, least, best, scores = (self._epochs(trainer, data, seed), 1.0, 0, np.inf, None, [])
         for _ in range(self.max_iter):
             loss = epoch(share)
             if held:
                 network = trainer.network()
-                misses = (
-                    network.predict(held.X) - held.y.reshape(len(held.y), -1).squeeze()
-                ) / network.spread
-                loss = float(
-                    np.average((misses**2).reshape(len(misses), -1).mean(axis=1), weights=held.weights)
-                )
+                misses = (network.predict(held.X) - held.y.reshape(len(held.y), -1).squeeze()) / network.spread
+                loss = float(np.average((misses**2).reshape(len(misses), -1).mean(axis=1), weights=held.weights))
                 scores.append(1 - loss)
                 best = network if loss < least else best
             stalls, least = 0 if loss < least * (1 - self.tol) else stalls + 1, min(loss, least)
@@ -135,11 +115,7 @@ class MLPRegressor(Regressor):
         first, seed = not self.__sklearn_is_fitted__(), seed_from(self.random_state)
         with threads.limit(self.n_jobs):
             data = self._data(X, y, sample_weight, reset=first)
-            trainer = (
-                self._start(data, seed)
-                if first
-                else vars(self).get("_trainer") or Trainer.resume(self.state_)
-            )
+            trainer = self._start(data, seed) if first else vars(self).get("_trainer") or Trainer.resume(self.state_)
             trainer.inputs = trainer.inputs.widened(data.X)
             self._epochs(trainer, data, seed)(1.0)
         self._trainer, self.state_ = trainer, trainer.network()
@@ -147,9 +123,7 @@ class MLPRegressor(Regressor):
 
     def _layers(self) -> tuple[list[Array], list[Array]]:
         network = self.state_
-        weights, biases = (
-            [part.astype(float) for part in parts] for parts in (network.weights, network.biases)
-        )
+        weights, biases = ([part.astype(float) for part in parts] for parts in (network.weights, network.biases))
         weights[0] *= network.inputs.shapes[SLOPE, :, None]
         biases[0] -= network.inputs.shapes[ORIGIN] @ weights[0]
         weights[-1], biases[-1] = weights[-1] * network.spread, biases[-1] * network.spread + network.centre

@@ -12,9 +12,7 @@ class Rule(NamedTuple):
     allows: Callable[[Any], bool]
 
     def __or__(self, other: "Rule") -> "Rule":
-        return Rule(
-            f"{self.wording} or {other.wording}", lambda value: self.allows(value) or other.allows(value)
-        )
+        return Rule(f"{self.wording} or {other.wording}", lambda value: self.allows(value) or other.allows(value))
 
 
 def one_of(*choices: Any) -> Rule:
@@ -27,7 +25,7 @@ def one_of(*choices: Any) -> Rule:
 def whole(least: int, most: float = np.inf) -> Rule:
     wording = f"a whole number from {least} " + ("up" if most == np.inf else f"to {most}")
     return Rule(
-        wording, lambda value: (type(value) is int or isinstance(value, Integral)) and least <= value <= most
+        wording, lambda value: (type(value) is int or isinstance(value, Integral)) and least <= int(value) <= most
     )
 
 
@@ -37,8 +35,7 @@ def real(wording: str, test: Callable[[Any], bool]) -> Rule:
 
 def each(rule: Rule) -> Rule:
     return Rule(
-        "a list of such",
-        lambda values: np.ndim(values) == 1 and len(values) > 0 and all(map(rule.allows, values)),
+        "a list of such", lambda values: np.ndim(values) == 1 and len(values) > 0 and all(map(rule.allows, values))
     )
 
 
@@ -80,15 +77,7 @@ RULES: dict[str, Rule] = {
         NOT_NEGATIVE,
     ),
     **dict.fromkeys(
-        (
-            "max_iter",
-            "n_estimators",
-            "n_iter_no_change",
-            "n_neighbors",
-            "degree",
-            "n_committees",
-            "max_landmarks",
-        ),
+        ("max_iter", "n_estimators", "n_iter_no_change", "n_neighbors", "degree", "n_committees", "max_landmarks"),
         whole(1),
     ),
     **dict.fromkeys(("validation_fraction", "eps"), PROPER_SHARE),
@@ -103,8 +92,7 @@ RULES: dict[str, Rule] = {
     "max_samples": whole(1) | SHARE | NONE,
     "criterion": one_of("squared_error", "absolute_error"),
     "rule": one_of("min", "one_se"),
-    "n_jobs": NONE
-    | Rule("a whole number other than 0", lambda value: isinstance(value, Integral) and value != 0),
+    "n_jobs": NONE | Rule("a whole number other than 0", lambda value: isinstance(value, Integral) and value != 0),
 }
 
 

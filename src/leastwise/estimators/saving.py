@@ -15,7 +15,8 @@ def to_data(estimator: Any, nested: bool = False) -> SavedEstimator:
     kind = type(estimator)
     if not (isinstance(estimator, Estimator) and getattr(leastwise, kind.__name__, None) is kind):
         raise InputError(
-            f"Cannot save {kind.__name__} from {kind.__module__}: a model file holds only leastwise's own estimators. Use pickle or joblib for it."
+            f"Cannot save {kind.__name__} from {kind.__module__}: "
+            "a model file holds only leastwise's own estimators. Use pickle or joblib for it."
         )
     if not nested:
         estimator._require_fitted()
@@ -26,15 +27,9 @@ def to_data(estimator: Any, nested: bool = False) -> SavedEstimator:
         if name not in (*parameters, *estimator._unsaved) and not name.startswith("_sklearn")
     }
     # A splitter or a generator is code, and plays no part in predicting.
-    dropped = [
-        name
-        for name in ("cv", "random_state")
-        if not isinstance(parameters.get(name), int | np.integer | None)
-    ]
+    dropped = [name for name in ("cv", "random_state") if not isinstance(parameters.get(name), int | np.integer | None)]
     return SavedEstimator(
-        kind.__name__,
-        {name: _plain(value) for name, value in parameters.items() if name not in dropped},
-        fitted,
+        kind.__name__, {name: _plain(value) for name, value in parameters.items() if name not in dropped}, fitted
     )
 
 

@@ -36,9 +36,7 @@ def folds_for(cv: Any, data: Data, seed: int) -> list[Fold]:
         for index, fold in enumerate(folds):
             part[fold.test] = index
         part = part[position]
-        return [
-            Fold(np.flatnonzero(part != index), np.flatnonzero(part == index)) for index in range(len(folds))
-        ]
+        return [Fold(np.flatnonzero(part != index), np.flatnonzero(part == index)) for index in range(len(folds))]
     if data.position is None:
         return given_folds(cv, data.X, data.y)
     given = given_folds(cv, data.position[:, None], data.per_given_row(data.y, 0))

@@ -49,7 +49,7 @@ class WithRules(TreeRegressor):
         lines = [
             line
             for state, name in zip(states, targets, strict=True)
-            for line in write_rules(state, names, name, self.categories_, self._had_gaps)
+            for line in write_rules(state, names, name, self.categories_, list(self._had_gaps))
         ]
         for j, effects in self._effects.items():
             listed = ", ".join(
@@ -114,16 +114,13 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
             seed_from(self.random_state) + 1 if seeded else 0,
             each_target(data),
         )
-        trees = [
-            grow(columns, y, data.weights, limits, seed, counted, consume=len(targets) == 1) for y in targets
-        ]
+        trees = [grow(columns, y, data.weights, limits, seed, counted, consume=len(targets) == 1) for y in targets]
         return [best_first(tree, self.max_leaf_nodes) for tree in trees] if self.max_leaf_nodes else trees
 
     def _fit(self, data: Data) -> State:
         trees = [prune(tree, self.ccp_alpha) for tree in self._grow(data)]
-        self.feature_importances_ = shares(
-            sum(shares(tree.column_gains(self.n_features_in_)) for tree in trees)
-        )  # type: ignore[arg-type]
+        gains = [shares(tree.column_gains(self.n_features_in_)) for tree in trees]
+        self.feature_importances_ = shares(np.sum(gains, axis=0))
         return together([tree.forest() for tree in trees])
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
@@ -134,8 +131,7 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
         self.max_depth = None if None in values else max(values)
         tree = self._grow(data)[0]
         return Path.of(
-            [tree.cut(depths(tree.test, tree.left) < (value or np.inf))[0].forest() for value in values],
-            values,
+            [tree.cut(depths(tree.test, tree.left) < (value or np.inf))[0].forest() for value in values], values
         ).predict
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
@@ -146,9 +142,7 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
         splits = tree.test != LEAF
         alphas, which = np.unique(np.append(0, collapse_points(tree)[splits]), return_inverse=True)
         restored = np.bincount(which[1:], tree.gains()[splits], len(alphas)).cumsum()
-        return Bunch(
-            ccp_alphas=alphas, impurities=(tree.facts[~splits, LOSS].sum() + restored) / tree.facts[0, WEIGHT]
-        )
+        return Bunch(ccp_alphas=alphas, impurities=(tree.facts[~splits, LOSS].sum() + restored) / tree.facts[0, WEIGHT])
 
     def _forests(self) -> Any:
         self._require_fitted()
@@ -199,11 +193,7 @@ class ModelTreeRegressor(WithRules):
 
     def _fit(self, data: Data) -> State:
         model = self._committees(data, self.n_committees).state(self.n_committees - 1)
-        return (
-            Corrected.of(model, data.X, data.y, data.weights, int(self.n_neighbors))
-            if self.n_neighbors
-            else model
-        )
+        return Corrected.of(model, data.X, data.y, data.weights, int(self.n_neighbors)) if self.n_neighbors else model
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
         if name != "n_committees" or self.n_neighbors:

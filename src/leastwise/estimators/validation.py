@@ -43,12 +43,7 @@ def as_matrix(estimator: Any, X: Any, keep_sparse: bool = False) -> Any:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return X if X.dtype in _FLOATS else X.astype(np.float64)
     X = check_array(
-        X,
-        accept_sparse="csr",
-        dtype=list(_FLOATS),
-        ensure_all_finite=False,
-        estimator=estimator,
-        input_name="X",
+        X, accept_sparse="csr", dtype=list(_FLOATS), ensure_all_finite=False, estimator=estimator, input_name="X"
     )
     if is_sparse(X) and not keep_sparse:
         require_memory(
@@ -99,9 +94,7 @@ def as_target(estimator: Any, y: Any, n: int, several: bool) -> Array:
 def as_weights(sample_weight: Any, n: int) -> Array:
     if sample_weight is None:
         return np.ones(n)
-    weights = np.array(np.asarray(sample_weight), np.float64) * (
-        np.ones(n) if np.isscalar(sample_weight) else 1
-    )
+    weights = np.array(np.asarray(sample_weight), np.float64) * (np.ones(n) if np.isscalar(sample_weight) else 1)
     if weights.shape != (n,):
         raise InputError(f"sample_weight.shape == {weights.shape}, expected ({n},): one weight for each row.")
     if not (weights.min() >= 0 and weights.max() < np.inf):

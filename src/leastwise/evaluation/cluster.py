@@ -40,19 +40,13 @@ class Cluster:
         placed, batch = self.sent[1], uuid.uuid4().hex
         futures = {}
         for index, task in enumerate(tasks):
-            parts = tuple(
-                client.compute(part) if hasattr(part, "__dask_graph__") else _Box(part) for part in task
-            )
+            parts = tuple(client.compute(part) if hasattr(part, "__dask_graph__") else _Box(part) for part in task)
             futures[
-                client.submit(
-                    _on_worker, function, placed, parts, key=f"leastwise-{batch}-{index}", priority=-index
-                )
+                client.submit(_on_worker, function, placed, parts, key=f"leastwise-{batch}-{index}", priority=-index)
             ] = index
         left = threads.seconds_left()
         try:
-            for future in as_completed(
-                futures, client.loop, timeout=max(left, 0) if left < float("inf") else None
-            ):
+            for future in as_completed(futures, client.loop, timeout=max(left, 0) if left < float("inf") else None):
                 deliver(futures[future], future.result())
         except TimeoutError:
             raise threads.Stopped from None
@@ -79,9 +73,7 @@ def runner_for(scheduler: str | None, client: Any) -> Iterator[Runner]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError(
-            'Dask is not installed. Install leastwise with its extra: pip install ".[dask]"'
-        ) from error
+        raise InputError('Dask is not installed. Install leastwise with its extra: pip install ".[dask]"') from error
     try:
         connected = client or Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -92,9 +84,7 @@ def runner_for(scheduler: str | None, client: Any) -> Iterator[Runner]:
         try:
             connected.wait_for_workers(1, timeout=_WORKER_SECONDS)
         except TimeoutError as error:
-            raise InputError(
-                "The Dask scheduler has no workers. Start one with: dask worker ADDRESS"
-            ) from error
+            raise InputError("The Dask scheduler has no workers. Start one with: dask worker ADDRESS") from error
         yield Cluster(connected)
     finally:
         if client is None:

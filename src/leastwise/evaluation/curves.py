@@ -31,13 +31,7 @@ class CrossValidation(Tabular):
 
     def records(self) -> list[dict[str, Any]]:
         return [
-            {
-                "rmse": self.rmse,
-                "mae": self.mae,
-                "r2": self.r2,
-                "pearson": self.pearson,
-                "folds": len(self.fold_rmse),
-            }
+            {"rmse": self.rmse, "mae": self.mae, "r2": self.r2, "pearson": self.pearson, "folds": len(self.fold_rmse)}
         ]
 
 
@@ -95,8 +89,7 @@ class BiasVariance(Tabular):
 
     def records(self) -> list[dict[str, Any]]:
         return [
-            ({self.name: value} if self.name else {})
-            | {label: term[k] for label, term in self.terms().items()}
+            ({self.name: value} if self.name else {}) | {label: term[k] for label, term in self.terms().items()}
             for k, value in enumerate(self.values)
         ]
 
@@ -116,15 +109,12 @@ def cross_validate(learn: Learn, y: Array, weights: Array, folds: Sequence[Fold]
         np.full(len(y), np.nan),
     )
     predictions[rows] = pooled
-    scores = (
-        measure(y[rows], pooled, weights[rows])
-        for measure in (metrics.rmse, metrics.mae, metrics.r2, metrics.pearson)
-    )
+    scores = metrics.all_four(y[rows], pooled, weights[rows])
     by_fold = [
         metrics.rmse(y[fold.test], own, weights[fold.test]) if weights[fold.test].any() else np.nan
         for fold, own in zip(folds, found, strict=True)
     ]
-    return CrossValidation(*scores, predictions, np.array(by_fold))  # type: ignore[call-arg]
+    return CrossValidation(*scores, predictions, np.array(by_fold))
 
 
 def _squared_errors(learn: Learn, y: Array, weights: Array, fold: Fold) -> Array:
@@ -148,7 +138,8 @@ def validation_curve(
     learn: Learn, y: Array, weights: Array, folds: Sequence[Fold], name: str, values: Sequence[Any]
 ) -> Curve:
     by_fold = _each_fold(lambda k: _squared_errors(learn, y, weights, folds[k]), len(folds))
-    return Curve(name, values, *_pooled(np.array(by_fold)), {})  # type: ignore[call-arg]
+    train, test, spread = _pooled(np.array(by_fold))
+    return Curve(name, values, train, test, spread, {})
 
 
 def learning_curve(
@@ -163,9 +154,7 @@ def learning_curve(
     """Smaller training sets lie within larger ones. They are random, or with `times`, the latest rows."""
     random = np.random.default_rng(seed)
     orders = [
-        random.permutation(fold.train)
-        if times is None
-        else fold.train[np.argsort(-times[fold.train], kind="stable")]
+        random.permutation(fold.train) if times is None else fold.train[np.argsort(-times[fold.train], kind="stable")]
         for fold in folds
     ]
 
@@ -174,9 +163,7 @@ def learning_curve(
 
     outcomes = run_folds(score, None, sizes[::-1], len(folds))[::-1]
     failures = {
-        size: outcome.reason
-        for size, outcome in zip(sizes, outcomes, strict=True)
-        if isinstance(outcome, Failure)
+        size: outcome.reason for size, outcome in zip(sizes, outcomes, strict=True) if isinstance(outcome, Failure)
     }
     if len(failures) == len(sizes):
         raise InputError(f"The estimator failed: {failures[sizes[-1]]}")
@@ -186,7 +173,7 @@ def learning_curve(
             for outcome in outcomes
         ]
     )
-    return Curve("training rows", sizes, *errors, failures)  # type: ignore[call-arg]
+    return Curve("training rows", sizes, errors[0], errors[1], errors[2], failures)
 
 
 def bias_variance(
@@ -203,11 +190,7 @@ def bias_variance(
     noise with random signs, which keeps its size row by row and keeps one sample's luck out of the bias."""
 
     def targets(rows: Array, random: np.random.Generator) -> Array:
-        return (
-            y[rows]
-            if truth is None
-            else truth[rows] + (y - truth)[rows] * random.choice([-1.0, 1.0], len(rows))
-        )
+        return y[rows] if truth is None else truth[rows] + (y - truth)[rows] * random.choice([-1.0, 1.0], len(rows))
 
     def one_round(index: int) -> tuple[Array, Array]:
         random = np.random.default_rng([seed, index])
@@ -230,4 +213,5 @@ def bias_variance(
             np.full(len(mean), ((y - truth)[fold.test] ** 2).mean()),
         )
         terms[2:] = bias + noise, bias, noise
-    return BiasVariance(*(term if name or term is None else float(term[0]) for term in terms), name, values)  # type: ignore[call-arg]
+    shaped: Any = [term if name or term is None else float(term[0]) for term in terms]
+    return BiasVariance(shaped[0], shaped[1], shaped[2], shaped[3], shaped[4], name, values)

@@ -24,10 +24,7 @@ class Runner(Protocol):
 
 
 def run_here(
-    function: Callable[[Any, Any], Any],
-    shared: Any,
-    tasks: Sequence[Any],
-    deliver: Callable[[int, Any], None],
+    function: Callable[[Any, Any], Any], shared: Any, tasks: Sequence[Any], deliver: Callable[[int, Any], None]
 ) -> None:
     threads.each(lambda index: deliver(index, function(shared, tasks[index])), range(len(tasks)))
 
@@ -71,6 +68,4 @@ def run_folds(
         if not threads.out_of_time():
             raise
     by_candidate = [results[start : start + n_folds] for start in range(0, len(tasks), n_folds)]
-    return [
-        next((result for result in folds if isinstance(result, Failure)), folds) for folds in by_candidate
-    ]
+    return [next((result for result in folds if isinstance(result, Failure)), folds) for folds in by_candidate]

@@ -14,7 +14,7 @@ class Fold(NamedTuple):
 
 
 def assign(n: int, count: int, seed: int = 0, groups: Array | None = None) -> Array:
-    """A random part for each row, with parts of about equal size and each group whole. There may be fewer than `count`."""
+    """A random part for each row, of about equal sizes and with each group whole. There may be fewer than `count`."""
     random = np.random.default_rng(seed)
     if groups is None:
         return random.permutation(n) % count
@@ -35,9 +35,7 @@ def make_folds(
 ) -> list[Fold]:
     """Seeded random folds, or with `times`, later stretches that are each predicted from all that came before."""
     if count < 2 or n < 2:
-        raise InputError(
-            f"Cross-validation needs at least 2 folds and 2 rows, not {count} folds and n_samples={n}."
-        )
+        raise InputError(f"Cross-validation needs at least 2 folds and 2 rows, not {count} folds and n_samples={n}.")
     if times is None:
         part = assign(n, min(count, n), seed, groups)
         return [Fold(np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in np.unique(part)]

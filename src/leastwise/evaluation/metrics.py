@@ -8,9 +8,7 @@ from leastwise.methods import weighted
 from leastwise.runtime.arrays import Array
 
 
-def _columns(
-    actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None
-) -> tuple[Array, Array, Array]:
+def _columns(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Array, Array, Array]:
     """Both as (rows, targets), and the weights as shares of their total."""
     first, second = (np.atleast_1d(np.asarray(values, float)) for values in (actual, predicted))
     if not first.size or len(first) != len(second) or first.size != second.size:
@@ -55,6 +53,12 @@ def r2(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None 
     return 1 - _ratio(shares @ (first - second) ** 2, shares @ (first - weighted.mean(first, shares)) ** 2)
 
 
+def all_four(actual: Array, predicted: Array, weights: Array) -> tuple[float, float, float, float]:
+    """RMSE, MAE, R² and Pearson's r."""
+    rows = actual, predicted, weights
+    return rmse(*rows), mae(*rows), r2(*rows), pearson(*rows)
+
+
 def adjusted_r2(
     actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None, *, n_features: int = 1
 ) -> float:
@@ -70,7 +74,5 @@ def pearson(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | 
     first, second, shares = _columns(actual, predicted, sample_weight)
     first, second = first - weighted.mean(first, shares), second - weighted.mean(second, shares)
     return float(
-        np.clip(
-            _ratio(shares @ (first * second), np.sqrt(shares @ first**2) * np.sqrt(shares @ second**2)), -1, 1
-        )
+        np.clip(_ratio(shares @ (first * second), np.sqrt(shares @ first**2) * np.sqrt(shares @ second**2)), -1, 1)
     )

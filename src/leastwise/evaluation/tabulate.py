@@ -34,9 +34,7 @@ def figure(value: Any, digits: int = 4) -> str:
 
 def _cells(rows: Sequence[Mapping[str, Any]]) -> tuple[list[list[str]], list[bool]]:
     grid = [list(rows[0]), *([printable(figure(cell)) for cell in row.values()] for row in rows)]
-    return grid, [
-        j > 0 and all(_NUMBER_START.match(line[j]) for line in grid[1:]) for j in range(len(grid[0]))
-    ]
+    return grid, [j > 0 and all(_NUMBER_START.match(line[j]) for line in grid[1:]) for j in range(len(grid[0]))]
 
 
 def as_text(rows: Sequence[Mapping[str, Any]]) -> str:
@@ -69,7 +67,8 @@ def as_html(rows: Sequence[Mapping[str, Any]]) -> str:
             + "</tr>"
         )
 
-    return f"<table><thead>{line(grid[0], 'th')}</thead><tbody>{''.join(line(cells, 'td') for cells in grid[1:])}</tbody></table>"
+    body = "".join(line(cells, "td") for cells in grid[1:])
+    return f"<table><thead>{line(grid[0], 'th')}</thead><tbody>{body}</tbody></table>"
 
 
 class Tabular:

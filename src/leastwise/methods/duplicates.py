@@ -29,13 +29,16 @@ def canonical_rows(X: Array, y: Array, weights: Array) -> tuple[Array, Array, Ar
     starts = np.append(True, ordered[1:] != ordered[:-1])
     tied = np.flatnonzero(~(starts & np.append(starts[1:], True)))
     if len(tied):
-        rows = np.column_stack([X[order[tied]], Y[order[tied], 1:]])
+        rows = X.take(order[tied], axis=0) if Y.shape[1] == 1 else np.column_stack([X, Y[:, 1:]])[order[tied]]
         first, group = distinct_rows(rows)
-        rows = np.where(np.isnan(rows[first]), np.fmin.reduce(rows, axis=0, initial=np.inf), rows[first])
-        rows[:, ~np.isfinite(rows[0])] = 0
+        rows = rows.take(first, axis=0)
+        gaps = np.isnan(rows) if np.isnan(rows.min()) else None
+        rows = rows if gaps is None else np.where(gaps, np.nan_to_num(np.fmin.reduce(rows, axis=0)), rows)
         centre, spread = weighted.mean_and_spread(rows, np.ones(len(rows)))
-        key = ((rows - centre) / spread @ np.sin(np.arange(1.0, rows.shape[1] + 1)))[group]
-        within = np.lexsort((group, key, ordered[tied]))
+        mix = np.sin(np.arange(1.0, rows.shape[1] + 1))
+        key = ((rows - centre) @ (mix / spread) + (0 if gaps is None else gaps @ np.cos(mix)))[group]
+        by_key, run = sort_with_order(key)[1], np.cumsum(starts[tied])
+        within = by_key[np.argsort(run[by_key].astype(np.min_scalar_type(run[-1])), kind="stable")]
         order[tied], group = order[tied][within], group[within]
         starts[tied[1:]] |= group[1:] != group[:-1]
     position = np.empty(len(y), np.int64)

@@ -36,8 +36,7 @@ class KernelRidge(State):
     def check(self, n_columns: int) -> None:
         require(self.centre.shape == self.inverse_lengths.shape == (n_columns,), "length scales")
         require(
-            self.dual.ndim == 1 and len(self.dual) and self.landmarks.shape == (len(self.dual), n_columns),
-            "landmarks",
+            self.dual.ndim == 1 and len(self.dual) and self.landmarks.shape == (len(self.dual), n_columns), "landmarks"
         )
 
     @property
@@ -62,13 +61,7 @@ def similarities(A: Array, B: Array, slopes: Array = _NONE) -> Array:
 
 
 def learn_scales(
-    X: Array,
-    y: Array,
-    weights: Array,
-    seed: int,
-    sample: int = 400,
-    steps: int = 30,
-    lengths: Array | None = None,
+    X: Array, y: Array, weights: Array, seed: int, sample: int = 400, steps: int = 30, lengths: Array | None = None
 ) -> tuple[Array, float]:
     """Length scales, unless given, and a penalty that raise the marginal likelihood, by Adam on samples of the rows."""
     (n, p), random = X.shape, np.random.default_rng(seed)
@@ -83,9 +76,7 @@ def learn_scales(
         threads.checkpoint()
         rows = random.choice(n, sample, replace=False) if n > sample else slice(None)
         scaled = (X[rows] - centre) / spread * np.exp(point[:p])
-        gradient = _likelihood_slopes(
-            scaled, (y[rows] - y_centre) / y_spread, np.exp(point[p]) * unit / weights[rows]
-        )
+        gradient = _likelihood_slopes(scaled, (y[rows] - y_centre) / y_spread, np.exp(point[p]) * unit / weights[rows])
         gradient[:p] -= (point[:p] - point[:p].mean()) / _PRIOR_WIDTH**2 * min(sample / n, 1)
         first, second = 0.6 * first + 0.4 * gradient, 0.8 * second + 0.2 * gradient**2
         move = first / (1 - 0.6**count) / (np.sqrt(second / (1 - 0.8**count)) + 0.1)
@@ -107,9 +98,7 @@ def _likelihood_slopes(scaled: Array, y: Array, noise: Array) -> Array:
     dual /= np.sqrt(max(dual @ y / n, 1e-300))
     lapack.invert(inverse)
     _weigh_pairs(dual, inverse, slopes)
-    lengths = (
-        2 * ((slopes @ scaled) * scaled).sum(axis=0) - (slopes.sum(axis=0) + slopes.sum(axis=1)) @ scaled**2
-    )
+    lengths = 2 * ((slopes @ scaled) * scaled).sum(axis=0) - (slopes.sum(axis=0) + slopes.sum(axis=1)) @ scaled**2
     return np.append(lengths, noise @ (dual**2 - inverse.diagonal()) / 2)
 
 
@@ -143,9 +132,7 @@ def kernel_path(
                 return lapack.solve(system, right)
         raise InputError("The kernel matrix is singular. Use a larger penalty.")
 
-    models = [
-        KernelRidge(centre, inverse_lengths, landmarks, dual, mean) for dual in threads.each(solve, penalties)
-    ]
+    models = [KernelRidge(centre, inverse_lengths, landmarks, dual, mean) for dual in threads.each(solve, penalties)]
     duals = np.column_stack([model.dual for model in models])
     return Path(penalties, models.__getitem__, lambda rows: _expand(models[0], rows, duals).T)
 
@@ -157,20 +144,7 @@ def _decay(x: float) -> float:
     whole = np.rint(x * 1.4426950408889634)
     rest = fma(whole, 1.9082149292705877e-10, fma(whole, 0.6931471803691238, -x))
     series = 1 / 479001600
-    for factorial in (
-        39916800.0,
-        3628800.0,
-        362880.0,
-        40320.0,
-        5040.0,
-        720.0,
-        120.0,
-        24.0,
-        6.0,
-        2.0,
-        1.0,
-        1.0,
-    ):
+    for factorial in (39916800.0, 3628800.0, 362880.0, 40320.0, 5040.0, 720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0):
         series = fma(series, rest, 1 / factorial)
     return series * reinterpret((1023 - np.int64(np.int32(whole))) << 52, np.float64)
 

@@ -49,7 +49,8 @@ def _too_wide(model: Model) -> tuple[str, str] | None:
         return None
     return (
         "The table is wider than it is long.",
-        f"With {width:,} columns and levels for {rows:,} rows, some will look useful by chance. Add rows or drop columns.",
+        f"With {width:,} columns and levels for {rows:,} rows, some will look useful by chance. "
+        "Add rows or drop columns.",
     )
 
 
@@ -58,7 +59,7 @@ def _no_signal(model: Model) -> tuple[str, str] | None:
         return None
     return (
         "Look for other columns.",
-        f"No method found a reliable link between these columns and {model.target.name} in {model.summary.rows:,} rows.",
+        f"No method found a reliable link between these columns and {model.target.name}.",
     )
 
 
@@ -71,10 +72,7 @@ def _more_rows(model: Model, found: Diagnostics) -> tuple[str, str] | None:
     if gain > _WORTH_HAVING:
         if curve.values[-1] < model.summary.rows / 5:  # the curve stops too early to tell
             return None
-        return (
-            "More rows would help.",
-            f"{change} cut the error by {gain:.0%}, and the curve is still falling.",
-        )
+        return ("More rows would help.", f"{change} cut the error by {gain:.0%}, and the curve is still falling.")
     level = curve.train_error[-1] > 0.85 * curve.validation_error[-1]
     reason = "training error is nearly as high" if level else "what remains is mostly noise"
     return (
@@ -89,15 +87,12 @@ def _simpler_or_richer(model: Model) -> tuple[str, str] | None:
     if not summary.beats_baseline:
         return None
     if len(board) == 1:
-        return (
-            "Try the other methods.",
-            "Only one was asked for. Without --method, all are compared and blended.",
-        )
+        return ("Try the other methods.", "Only one was asked for. Without --method, all are compared and blended.")
     if summary.simplest != BLEND and list(summary.weights) != [summary.simplest]:
         extra = errors[summary.simplest] / errors[summary.method] - 1 if errors[summary.method] else 0.0
         return (
             "A simpler model is nearly as good.",
-            f"With --method {summary.simplest} alone, the error is {abs(extra):.0%} {'higher' if extra >= 0 else 'lower'}.",
+            f"With --method {summary.simplest} alone, the error changes by {extra:+z.0%}.",
         )
     if (
         "linear" in errors
@@ -106,6 +101,7 @@ def _simpler_or_richer(model: Model) -> tuple[str, str] | None:
     ):
         return (
             "Keep the richer model.",
-            f"A straight-line fit has an {board.metric.upper()} of {figure(errors['linear'])}, against {figure(errors[summary.method])}.",
+            f"A straight-line fit has an {board.metric.upper()} of {figure(errors['linear'])}, "
+            f"against {figure(errors[summary.method])}.",
         )
     return None

@@ -22,9 +22,7 @@ _MOST_POINTS = 1200
 def literal(text: object, most: int = 40) -> str:
     """A user's text, shortened, and never read as mathematics."""
     text = " ".join(str(text).split())
-    return "".join(filter(str.isprintable, text if len(text) <= most else text[: most - 1] + "…")).replace(
-        "$", r"\$"
-    )
+    return "".join(filter(str.isprintable, text if len(text) <= most else text[: most - 1] + "…")).replace("$", r"\$")
 
 
 def _short(value: float, _: Any = None) -> str:
@@ -51,15 +49,7 @@ def axes(ax: Axes | None, x: str, y: str) -> Axes:
 def dots(ax: Axes, x: Array, y: Array, color: str = BLUE) -> None:
     """Of many points, a seeded sample."""
     shown = np.random.default_rng(0).permutation(len(x))[:_MOST_POINTS]
-    ax.plot(
-        x[shown],
-        y[shown],
-        "o",
-        color=color,
-        markersize=3,
-        markeredgewidth=0,
-        alpha=0.4 if len(x) > 300 else 0.75,
-    )
+    ax.plot(x[shown], y[shown], "o", color=color, markersize=3, markeredgewidth=0, alpha=0.4 if len(x) > 300 else 0.75)
 
 
 def _pair(actual: ArrayLike, predicted: ArrayLike) -> tuple[Array, Array]:
@@ -95,17 +85,12 @@ def qq(actual: ArrayLike, predicted: ArrayLike = 0.0, *, ax: Axes | None = None)
 
 def leverage(summary: Any, *, ax: Axes | None = None) -> Axes:
     """Residuals against leverage, from `ols` or `summary()`, with the most influential rows numbered."""
-    ax, scaled = (
-        axes(ax, "leverage", "residual, in standard errors"),
-        summary.residuals / (summary.residual_se or 1),
-    )
+    ax, scaled = (axes(ax, "leverage", "residual, in standard errors"), summary.residuals / (summary.residual_se or 1))
     dots(ax, summary.leverage, scaled)
     for row in summary.influential_rows():
         point = row["leverage"], row["residual"] / (summary.residual_se or 1)
         ax.plot(*point, "o", color=ORANGE, markersize=4)
-        ax.annotate(
-            f"row {row['row']}", point, (-4, 4), textcoords="offset points", fontsize="small", ha="right"
-        )
+        ax.annotate(f"row {row['row']}", point, (-4, 4), textcoords="offset points", fontsize="small", ha="right")
     ax.axhline(0, color=GREY, linewidth=1)
     return ax
 
@@ -136,12 +121,7 @@ def validation_curve(curve: Curve, *, ax: Axes | None = None, metric: str = "RMS
     ax.plot(x[np.nanargmin(errors)], np.nanmin(errors), "o", color=BLUE)
     if np.isfinite(curve.train_error).any():
         ax.fill_between(
-            x,
-            errors - curve.standard_error,
-            errors + curve.standard_error,
-            color=BLUE,
-            alpha=0.15,
-            linewidth=0,
+            x, errors - curve.standard_error, errors + curve.standard_error, color=BLUE, alpha=0.15, linewidth=0
         )
         ax.plot(x, curve.train_error, "--", color=ORANGE, label="training rows")
         ax.legend(frameon=False)
@@ -166,11 +146,7 @@ def bias_variance(found: BiasVariance, *, ax: Axes | None = None) -> Axes:
     x = _positions(ax, found.values)
     for label, term in terms.items():
         ax.plot(
-            x,
-            term,
-            ".-",
-            label=label,
-            color={"error": "black", "variance": ORANGE, "noise": GREY}.get(label, BLUE),
+            x, term, ".-", label=label, color={"error": "black", "variance": ORANGE, "noise": GREY}.get(label, BLUE)
         )
     ax.set_ylim(0, min(terms["error"].max() * 1.05, 4 * np.median(terms["error"])) or 1)
     ax.legend(frameon=False)
@@ -193,14 +169,10 @@ def explanation(found: Explanation | list[Explanation], *, ax: Axes | None = Non
     """How far each column moves one row's prediction from that of a typical row."""
     found = found[0] if isinstance(found, list) else found
     pairs = [(f"{name} = {found.values[name]}", amount) for name, amount in found.contributions.items()]
-    rest = [(f"{len(pairs) - most} other columns", sum(amount for _, amount in pairs[most:]))] * (
-        len(pairs) > most
-    )
+    rest = [(f"{len(pairs) - most} other columns", sum(amount for _, amount in pairs[most:]))] * (len(pairs) > most)
     ax = _bars(dict(pairs[:most] + rest), f"contribution to {found.target}", ax)
     ax.axvline(0, color=GREY, linewidth=1)
-    ax.set_title(
-        f"From {found.reference:,.5g} for a typical row to {found.prediction:,.5g}", fontsize="medium"
-    )
+    ax.set_title(f"From {found.reference:,.5g} for a typical row to {found.prediction:,.5g}", fontsize="medium")
     return ax
 
 

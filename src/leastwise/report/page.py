@@ -60,9 +60,7 @@ def _charts(model: Model, found: Diagnostics) -> dict[str, Any]:
                     ("Misses against a bell curve", charts.qq),
                 )
             ],
-            "effects": [
-                (effect.column.name, _image(partial(charts.effect, effect), 2.2)) for effect in found.effects
-            ],
+            "effects": [(effect.column.name, _image(partial(charts.effect, effect), 2.2)) for effect in found.effects],
             "flexibility": [
                 (method, _image(partial(charts.validation_curve, curve, metric=metric), 1.9))
                 for method, curve in found.flexibility.items()

@@ -11,12 +11,7 @@ from leastwise.report.charts import BLUE, GREY, axes, literal
 
 
 def draw_tree(
-    tree: Forest,
-    names: Sequence[str],
-    levels: Levels,
-    leaf_text: Callable[[float], str],
-    depth: int,
-    ax: Axes | None,
+    tree: Forest, names: Sequence[str], levels: Levels, leaf_text: Callable[[float], str], depth: int, ax: Axes | None
 ) -> Axes:
     canvas, ends = axes(ax, "", ""), 0
 

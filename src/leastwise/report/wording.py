@@ -57,11 +57,7 @@ def description_title(model: Model) -> str:
 def model_record(model: Model) -> dict[str, Any]:
     summary = model.summary
     skipped = [{"method": method, "reason": reason} for method, reason in summary.leaderboard.skipped.items()]
-    own = {
-        "leaderboard": summary.leaderboard.records(),
-        "skipped": skipped,
-        "metric": summary.leaderboard.metric,
-    }
+    own = {"leaderboard": summary.leaderboard.records(), "skipped": skipped, "metric": summary.leaderboard.metric}
     return (
         {"target": model.target.name}
         | asdict(summary)
@@ -91,10 +87,7 @@ def column_records(model: Model) -> list[dict[str, str]]:
             )
             detail = f"{len(column.levels):,} levels: {shown}"
         else:
-            detail = (
-                f"{column.write(low)} to {column.write(high)} {column.unit}".strip()
-                + ", with gaps" * bool(gaps)
-            )
+            detail = f"{column.write(low)} to {column.write(high)} {column.unit}".strip() + ", with gaps" * bool(gaps)
         if column.kind == "date":
             detail += "; used as trend, weekday, month and hour" + (
                 f"; read {column.date_order}" if column.date_order else ""

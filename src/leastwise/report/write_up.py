@@ -29,18 +29,14 @@ def infer(
 ) -> Inference:
     """Check the user's choices, and make the inference."""
     if str(errors).lower() not in ("classical", "hc3"):
-        raise InputError(
-            f"errors must be 'classical' or 'hc3', not {errors!r}. For clustered errors give the cluster."
-        )
+        raise InputError(f"errors must be 'classical' or 'hc3', not {errors!r}. For clustered errors give the cluster.")
     if cluster is not None and (len(cluster) != len(y) or errors.lower() == "hc3"):
         raise InputError("Clustered errors need one label for each row, and cannot be combined with HC3.")
     whole = weighted.row_counts(weights) is weights
     if weight_kind not in (None, "frequency", "precision") or (weight_kind == "frequency" and not whole):
         raise InputError("The weight kind must be 'precision', or 'frequency' with whole-number weights.")
     clusters = None if cluster is None else np.unique(np.asarray(cluster).astype(str), return_inverse=True)[1]
-    return Inference(
-        X, y, weights, intercept, errors.lower(), clusters, whole and weight_kind != "precision", basis
-    )
+    return Inference(X, y, weights, intercept, errors.lower(), clusters, whole and weight_kind != "precision", basis)
 
 
 def _p(value: float) -> str:
@@ -74,18 +70,14 @@ class WriteUp(Tabular):
         )
         shown = slice(0 if inference.intercept else 1, None)
         self.names = ["Intercept", *columns][shown]
-        self.aliased = [
-            name for name, aliased in zip(self.names, inference.aliased[shown], strict=True) if aliased
-        ]
+        self.aliased = [name for name, aliased in zip(self.names, inference.aliased[shown], strict=True) if aliased]
         self.coef, self.standard_errors = inference.coef[shown], inference.standard_errors[shown]
         self.t, self.p_values, self.vif = (
             inference.t[shown],
             inference.p_values[shown],
             inference.inflation_factors()[shown],
         )
-        self.conf_int = self.coef[:, None] + np.outer(
-            self.standard_errors, [-1, 1]
-        ) * inference.critical_value(level)
+        self.conf_int = self.coef[:, None] + np.outer(self.standard_errors, [-1, 1]) * inference.critical_value(level)
         self.covariance, self.errors = inference.covariance[shown, shown], inference.errors
         self.rows, self.df_model, self.df_residual = (
             int(inference.n),
@@ -114,7 +106,7 @@ class WriteUp(Tabular):
         )
 
     def predict(self, rows: Any, level: float | None = None) -> dict[str, Array]:
-        """`prediction`; `mean_lower` and `mean_upper` for the mean there; `lower` and `upper` for one new row of unit weight."""
+        """`prediction`; `mean_lower` and `mean_upper` for its mean; `lower` and `upper` for a row of unit weight."""
         predicted, error = self._inference.predict(self._design(rows))
         critical = self._inference.critical_value(level or self.level)
         narrow, wide = critical * error, critical * np.hypot(error, self.residual_se)
@@ -132,15 +124,7 @@ class WriteUp(Tabular):
 
     def records(self) -> list[dict[str, Any]]:
         keys = "term", "estimate", "standard_error", "t", "p_value", "lower", "upper", "vif"
-        columns = (
-            self.names,
-            self.coef,
-            self.standard_errors,
-            self.t,
-            self.p_values,
-            *self.conf_int.T,
-            self.vif,
-        )
+        columns = (self.names, self.coef, self.standard_errors, self.t, self.p_values, *self.conf_int.T, self.vif)
         return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def influential_rows(self, count: int = 3) -> list[dict[str, Any]]:
@@ -157,14 +141,13 @@ class WriteUp(Tabular):
 
     def to_dict(self) -> Any:
         """Everything but the arrays by row, as JSON can hold it."""
-        scalars = "target rows errors weight_kind level df_model df_residual r2 adjusted_r2 residual_se log_likelihood aic bic condition_number durbin_watson aliased notes"
+        scalars = (
+            "target rows errors weight_kind level df_model df_residual r2 adjusted_r2 residual_se "
+            "log_likelihood aic bic condition_number durbin_watson aliased notes"
+        )
         return plain(
             {name: getattr(self, name) for name in scalars.split()}
-            | {
-                "coefficients": self.records(),
-                "equation": self.equation(),
-                "influential_rows": self.influential_rows(),
-            }
+            | {"coefficients": self.records(), "equation": self.equation(), "influential_rows": self.influential_rows()}
             | {name: asdict(getattr(self, name)) for name in ("f_test", "breusch_pagan", "breusch_godfrey")}
             | {"terms": [{"term": name} | asdict(test) for name, test in self.term_tests.items()]}
         )
@@ -188,10 +171,13 @@ class WriteUp(Tabular):
         ]
         weights = f", {self.weight_kind} weights" if self.weight_kind else ""
         sections: list[str | list[dict[str, Any]]] = [
-            f"Least squares for {self.target}: {self.rows:,} rows, {self.errors.replace('hc3', 'HC3')} standard errors{weights}",
+            f"Least squares for {self.target}: {self.rows:,} rows, "
+            f"{self.errors.replace('hc3', 'HC3')} standard errors{weights}",
             coefficients,
-            f"R² {figure(self.r2)}, adjusted {figure(self.adjusted_r2)}. Residual standard error {figure(self.residual_se)} on {self.df_residual:,} degrees of freedom.\n"
-            f"F({self.f_test.df}, {self._inference.df:,.0f}) = {figure(self.f_test.statistic)}, p {_p(self.f_test.p_value)}. AIC {self.aic:,.1f}, BIC {self.bic:,.1f}.",
+            f"R² {figure(self.r2)}, adjusted {figure(self.adjusted_r2)}. "
+            f"Residual standard error {figure(self.residual_se)} on {self.df_residual:,} degrees of freedom.\n"
+            f"F({self.f_test.df}, {self._inference.df:,.0f}) = {figure(self.f_test.statistic)}, "
+            f"p {_p(self.f_test.p_value)}. AIC {self.aic:,.1f}, BIC {self.bic:,.1f}.",
         ]
         if any(test.df > 1 for test in self.term_tests.values()):
             sections.append(
@@ -209,8 +195,7 @@ class WriteUp(Tabular):
                         "constant variance (Breusch-Pagan)",
                         unequal.statistic,
                         _p(unequal.p_value),
-                        ("unequal" + "; use HC3 errors" * (self.errors == "classical"))
-                        * (unequal.p_value < 0.05),
+                        ("unequal" + "; use HC3 errors" * (self.errors == "classical")) * (unequal.p_value < 0.05),
                     ),
                     (
                         "autocorrelation (Breusch-Godfrey)",
@@ -219,12 +204,7 @@ class WriteUp(Tabular):
                         "neighbouring rows' errors are related" * (ordered.p_value < 0.05),
                     ),
                     ("Durbin-Watson", self.durbin_watson, "", ""),
-                    (
-                        "condition number",
-                        self.condition_number,
-                        "",
-                        "collinear columns" * (self.condition_number > 30),
-                    ),
+                    ("condition number", self.condition_number, "", "collinear columns" * (self.condition_number > 30)),
                 )
             ]
         )
@@ -239,18 +219,13 @@ class WriteUp(Tabular):
                 for row in self.influential_rows()
             ]
         )
-        aliased = (
-            [f"Aliased, as combinations of earlier terms: {', '.join(self.aliased)}."] if self.aliased else []
-        )
+        aliased = [f"Aliased, as combinations of earlier terms: {', '.join(self.aliased)}."] if self.aliased else []
         return [*sections, *aliased, *self.notes]
 
     def __repr__(self) -> str:
-        return "\n\n".join(
-            printable(part) if isinstance(part, str) else as_text(part) for part in self._sections()
-        )
+        return "\n\n".join(printable(part) if isinstance(part, str) else as_text(part) for part in self._sections())
 
     def _repr_html_(self) -> str:
         return "".join(
-            f"<p>{html.escape(part)}</p>" if isinstance(part, str) else as_html(part)
-            for part in self._sections()
+            f"<p>{html.escape(part)}</p>" if isinstance(part, str) else as_html(part) for part in self._sections()
         )

@@ -21,9 +21,7 @@ def check_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     if not target.resolve().parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     for source in map(Path, inputs):
-        if target.resolve() == source.resolve() or (
-            target.exists() and source.exists() and target.samefile(source)
-        ):
+        if target.resolve() == source.resolve() or (target.exists() and source.exists() and target.samefile(source)):
             raise InputError(f"Writing {path} would overwrite {source}. Choose another name.")
 
 

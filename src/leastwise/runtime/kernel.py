@@ -3,35 +3,40 @@
 import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba import extending
 from numba.core import event
 
 Kernel = Callable[..., Any]
 
-# Numba checks only a kernel's own file for staleness. The files that kernels elsewhere call into
-# are all in this package, so a digest of them goes into every cache entry's name.
-_SHARED_DIGEST = zlib.crc32(
-    b"".join(
-        Path(__file__).with_name(name).read_bytes() for name in ("kernel.py", "simd.py", "primitives.py")
-    )
-)
+# Kernels never allocate, so reference counting would only slow them and their compilation.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def _compile(function: Kernel, **options: Any) -> Any:
-    # Kernels never allocate, so reference counting would only slow them and their compilation.
-    return numba.njit(function, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)
+@cache
+def _digest(folder: Path) -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
 
 
 def kernel(function: Kernel, **options: Any) -> Kernel:
     """Compile a loop that Python calls. It releases the GIL, checks no bounds and is cached on disk."""
-    function.__qualname__ += f"_{_SHARED_DIGEST:08x}"
+    # Numba checks only a kernel's own file for staleness, so the sources of its steps go into its cached name.
+    function.__qualname__ += (
+        f"_{_digest(Path(function.__code__.co_filename).parent):x}_{_digest(Path(__file__).parent):x}"
+    )
     try:
-        return _compile(function, cache=True, **options)
+        return numba.njit(function, cache=True, **_OPTIONS, **options)
     except RuntimeError:  # neither the install nor the home folder is writable
-        return _compile(function, **options)
+        return numba.njit(function, **_OPTIONS, **options)
+
+
+def intrinsic(define: Kernel) -> Kernel:
+    """An operation given as LLVM instructions. Its first parameter is Numba's own, and callers leave it out."""
+    return extending.intrinsic(define)
 
 
 def summing_kernel(function: Kernel) -> Kernel:
@@ -49,9 +54,10 @@ def when_compiling(call: Callable[[], None]) -> AbstractContextManager[Any]:
         def on_end(self, _: Any) -> None:
             pass
 
-    return event.install_listener("numba:compile", Listener())  # type: ignore[no-any-return]
+    return event.install_listener("numba:compile", Listener())
 
 
 def step(function: Kernel) -> Kernel:
-    """Compile a part of a kernel, which only other compiled code calls."""
-    return _compile(function, no_cpython_wrapper=True, forceinline=True, fastmath=False)
+    """A part of a kernel, which only other compiled code calls."""
+    # As an overload it compiles once for all whole numbers; as a kernel it would compile again for each constant.
+    return extending.register_jitable(forceinline=True, fastmath=False, **_OPTIONS)(function)

@@ -7,10 +7,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from leastwise.runtime.arrays import Array
-from leastwise.runtime.kernel import step
+from leastwise.runtime.kernel import intrinsic, step
 from leastwise.runtime.simd import address, fma, item, load, splat
 
 TILE_ROWS = 4
@@ -18,9 +17,7 @@ _SPINS_BEFORE_YIELD = 2000
 
 
 @step
-def tile_product(
-    a: Array, a_at: int, a_row: int, a_step: int, b: Array, b_at: int, b_step: int, depth: int
-) -> Any:
+def tile_product(a: Array, a_at: int, a_row: int, a_step: int, b: Array, b_at: int, b_step: int, depth: int) -> Any:
     """Four rows of `a` times a vector-wide strip of `b`: the core of every matrix product.
 
     Row r of the result is the sum over k of `a.flat[a_at + r * a_row + k * a_step]` times the
@@ -155,9 +152,7 @@ def solve_small(factor: Array, size: int, vector: Array) -> None:
 @intrinsic
 def _fetch_and_add(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw(
-            "add", address(context, builder, signature, args), ir.IntType(64)(1), "seq_cst"
-        )
+        return builder.atomic_rmw("add", address(context, builder, signature, args), ir.IntType(64)(1), "seq_cst")
 
     return types.int64(array, types.intp), generate
 
@@ -175,9 +170,7 @@ def _yield_core(_: Any) -> Any:
     name = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.IntType(32), []), name), []
-        )
+        builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.IntType(32), []), name), [])
 
     return types.void(), generate
 

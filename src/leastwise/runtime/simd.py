@@ -10,7 +10,9 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+from leastwise.runtime.kernel import intrinsic
 
 VECTOR_BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64
 SINGLES = VECTOR_BYTES // 4
@@ -38,9 +40,7 @@ def address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(
-        first, second, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
-    )
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
 
 
 @intrinsic
@@ -117,9 +117,7 @@ def lanes_overlap(_: Any, a: Any, b: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         words = ir.VectorType(ir.IntType(a.dtype.bitwidth), a.lanes)
         common = builder.and_(*(builder.bitcast(arg, words) for arg in args))
-        bits = builder.bitcast(
-            builder.icmp_unsigned("!=", common, ir.Constant(words, None)), ir.IntType(a.lanes)
-        )
+        bits = builder.bitcast(builder.icmp_unsigned("!=", common, ir.Constant(words, None)), ir.IntType(a.lanes))
         return builder.zext(bits, ir.IntType(64))
 
     return types.int64(a, a), generate
@@ -130,9 +128,7 @@ def add_where(_: Any, bits: Any, a: Any, b: Any) -> Any:
     """`a + b` in the lanes whose bit is set, and `a` in the others."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        mask = builder.bitcast(
-            builder.trunc(args[0], ir.IntType(a.lanes)), ir.VectorType(ir.IntType(1), a.lanes)
-        )
+        mask = builder.bitcast(builder.trunc(args[0], ir.IntType(a.lanes)), ir.VectorType(ir.IntType(1), a.lanes))
         return builder.select(mask, builder.fadd(args[1], args[2]), args[1])
 
     return a(types.int64, a, a), generate

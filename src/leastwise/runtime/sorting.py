@@ -17,11 +17,7 @@ def sort_with_order(values: Array) -> tuple[Array, Array]:
     """
     values = for_kernel(values)
     if len(values) > _PLAIN_SIZE:
-        keys, ordered, index_bits = (
-            np.empty(len(values), np.uint64),
-            np.empty(len(values)),
-            len(values).bit_length(),
-        )
+        keys, ordered, index_bits = (np.empty(len(values), np.uint64), np.empty(len(values)), len(values).bit_length())
         _pack(values, index_bits, keys)
         keys.sort()
         if _unpack(values, index_bits, keys.view(np.int64), ordered):

@@ -35,14 +35,10 @@ def write_file(root: Any, path: PathLike) -> None:
     packer = Packer()
     packer.pack(root)
     manifest = json.dumps(
-        {"format": FORMAT, "version": VERSION, "objects": packer.objects},
-        allow_nan=False,
-        separators=(",", ":"),
+        {"format": FORMAT, "version": VERSION, "objects": packer.objects}, allow_nan=False, separators=(",", ":")
     )
     if packer.size > MOST_BYTES[ARRAYS] or len(manifest) > MOST_BYTES[MANIFEST]:
-        raise InputError(
-            f"The model is larger than a model file's limit of {MOST_BYTES[ARRAYS] // 2**30} GiB."
-        )
+        raise InputError(f"The model is larger than a model file's limit of {MOST_BYTES[ARRAYS] // 2**30} GiB.")
     with write_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), manifest, zipfile.ZIP_DEFLATED, 1)
         with archive.open(zipfile.ZipInfo(ARRAYS), "w", force_zip64=packer.size >= 2**31) as arrays:
@@ -64,7 +60,8 @@ def read_file(path: PathLike) -> Any:
                 raise ValueError("another format")
             if manifest["version"] != VERSION:
                 raise InputError(
-                    f"{path} has format version {manifest['version']}, and this release reads version {VERSION}. Upgrade leastwise."
+                    f"{path} has format version {manifest['version']}, and this release reads version {VERSION}. "
+                    "Upgrade leastwise."
                 )
             root = unpack(manifest["objects"], _read_block(archive, path))
         if manifest["objects"][-1]["kind"] == "Model":
@@ -88,8 +85,9 @@ def _read_block(archive: zipfile.ZipFile, path: PathLike) -> Any:
     size = archive.getinfo(ARRAYS).file_size
     require_memory(size, f"Loading {path}", "Use a machine with more memory.")
     block = np.empty(size, np.uint8)
+    arrays: Any
     with archive.open(ARRAYS) as arrays:
-        filled = sum(arrays.readinto(block[start : start + 2**20].data) for start in range(0, size, 2**20))  # type: ignore[attr-defined]
+        filled = sum(arrays.readinto(block[start : start + 2**20].data) for start in range(0, size, 2**20))
         if filled != size or arrays.read(1):
             raise EOFError("it is cut short")
     return block

@@ -36,4 +36,4 @@ KINDS = {kind: f"leastwise.{module}" for module, kinds in _MODULES.items() for k
 def class_of(kind: str) -> type:
     if kind not in KINDS:
         raise ModelFileError(f"unknown kind of object {kind[:40]!r}")
-    return getattr(import_module(KINDS[kind]), kind)  # type: ignore[no-any-return]
+    return getattr(import_module(KINDS[kind]), kind)

@@ -13,19 +13,7 @@ from leastwise.errors import InputError, ModelFileError
 from leastwise.methods.state import require
 from leastwise.store.kinds import KINDS, class_of
 
-_DTYPES = (
-    "float64",
-    "float32",
-    "int64",
-    "int32",
-    "int16",
-    "int8",
-    "uint64",
-    "uint32",
-    "uint16",
-    "uint8",
-    "bool",
-)
+_DTYPES = ("float64", "float32", "int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8", "bool")
 _ALIGNMENT = 16
 
 
@@ -58,11 +46,7 @@ class Packer:
 
     def _array(self, array: Any) -> Any:
         if array.dtype.kind in "OU":
-            return {
-                "texts": self.pack(array.ravel().tolist()),
-                "shape": array.shape,
-                "fixed": array.dtype.kind == "U",
-            }
+            return {"texts": self.pack(array.ravel().tolist()), "shape": array.shape, "fixed": array.dtype.kind == "U"}
         if array.dtype.name not in _DTYPES:
             raise InputError(f"A model file cannot hold an array of {array.dtype}.")
         start, padding = self.size, -array.nbytes % _ALIGNMENT
@@ -102,9 +86,7 @@ def unpack(objects: list[dict[str, Any]], block: Any) -> Any:
             return built[value["object"]]
         if "array" in value:
             require(
-                value["dtype"] in _DTYPES
-                and value["array"] % _ALIGNMENT == 0
-                and min(value["shape"], default=0) >= 0,
+                value["dtype"] in _DTYPES and value["array"] % _ALIGNMENT == 0 and min(value["shape"], default=0) >= 0,
                 "array",
             )
             dtype = np.dtype(value["dtype"]).newbyteorder("<")
@@ -123,13 +105,9 @@ def unpack(objects: list[dict[str, Any]], block: Any) -> Any:
         kind = class_of(entry["kind"])
         values = {name: read(value) for name, value in entry["fields"].items()}
         hints = _hints(kind)
-        if values.keys() != hints.keys() or not all(
-            _conforms(value, hints[name]) for name, value in values.items()
-        ):
+        if values.keys() != hints.keys() or not all(_conforms(value, hints[name]) for name, value in values.items()):
             raise ModelFileError(f"a {entry['kind']} with the wrong fields")
-        built.append(
-            kind(**{name: float(value) if hints[name] is float else value for name, value in values.items()})
-        )
+        built.append(kind(**{name: float(value) if hints[name] is float else value for name, value in values.items()}))
     return built[-1]
 
 

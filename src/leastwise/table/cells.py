@@ -12,25 +12,7 @@ from leastwise.runtime.arrays import Array
 # These mean "missing" among numbers and dates, but can be a category's real name.
 POSSIBLE_NAMES = frozenset({"na", "none", "nil", "-", "unknown", "nd"})
 MISSING = POSSIBLE_NAMES | {
-    *(
-        "",
-        "?",
-        ".",
-        "..",
-        "--",
-        "---",
-        "–",
-        "—",
-        "n/a",
-        "n.a.",
-        "n.a",
-        "nan",
-        "nat",
-        "null",
-        "missing",
-        "<na>",
-        "\\n",
-    ),
+    *("", "?", ".", "..", "--", "---", "–", "—", "n/a", "n.a.", "n.a", "nan", "nat", "null", "missing", "<na>", "\\n"),
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 }
 
@@ -40,9 +22,7 @@ def is_text(cells: Any) -> bool:
 
 
 def is_numeric(cells: Any) -> bool:
-    return bool(
-        pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type)
-    )
+    return bool(pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type))
 
 
 def plain(cells: Any) -> Any:
@@ -59,9 +39,7 @@ def as_text(cells: Any) -> Any:
     try:
         return cells if is_text(cells) else cells.cast(pa.large_string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-        return pa.array(
-            [None if cell is None else str(cell) for cell in cells.to_pylist()], pa.large_string()
-        )
+        return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.large_string())
 
 
 def distinct(cells: Any) -> tuple[Any, Array]:
@@ -75,7 +53,7 @@ def flags(mask: Any) -> Array:
 
 
 def folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text.rstrip("\0")).casefold().split())
 
 
 def level_key(text: str) -> str:

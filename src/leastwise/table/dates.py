@@ -14,7 +14,8 @@ from leastwise.table.numbers import Reading
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _CLOCK = re.compile(
-    r"(?:^|,? |t)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt|[a-z]{2,3}t)? ?(?:[-+]\d\d:?\d\d|[-+]\d\d)?$"
+    r"(?:^|,? |t)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?"
+    r" ?(?:z|utc|gmt|[a-z]{2,3}t)? ?(?:[-+]\d\d:?\d\d|[-+]\d\d)?$"
 )
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/](\d\d?)|[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?|(\d\d)(\d\d))")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)")
@@ -31,9 +32,7 @@ def is_temporal(cells: Any) -> bool:
 
 def _days(year: int, month: int, day: int) -> float:
     try:
-        return (
-            date(year if year > 99 else year + (1900 if year > 68 else 2000), month, day).toordinal() - _EPOCH
-        )
+        return date(year if year > 99 else year + (1900 if year > 68 else 2000), month, day).toordinal() - _EPOCH
     except ValueError:
         return np.nan
 
@@ -107,7 +106,7 @@ class Dates:
 
     @property
     def order(self) -> str | None:
-        """ "day-first" or "month-first" if the cells show it, "either" or "both" if they can't, and None if it doesn't matter."""
+        """The order that the cells show, "either" or "both" if they cannot, and None if it does not matter."""
         unreadable = np.isnan(self.both)
         day_first, month_first = (
             (unreadable[:, 1] & ~unreadable[:, 0]).any(),

@@ -17,14 +17,7 @@ from leastwise.runtime.arrays import Array, Flags, Floats, Ints, for_kernel
 from leastwise.runtime.kernel import kernel
 from leastwise.table.schema import CATEGORY, DATE, Schema
 
-TREES, RANKED, LINEAR, INDICATORS, SMOOTH, NOTHING = (
-    "trees",
-    "ranked",
-    "linear",
-    "indicators",
-    "smooth",
-    "nothing",
-)
+TREES, RANKED, LINEAR, INDICATORS, SMOOTH, NOTHING = ("trees", "ranked", "linear", "indicators", "smooth", "nothing")
 PARTS = ("", "weekday", "month", "hour")
 _WHOLE, _WEEKDAY, _MONTH, _HOUR = range(4)
 KEEP, GAP, EQUALS, LOOKUP, STRAIGHTEN = range(5)
@@ -32,6 +25,7 @@ _A, _B, _FILL, _CENTRE, _SCALE = range(5)
 _MOST_INDICATORS = {LINEAR: 64, INDICATORS: 2000, SMOOTH: 12}
 _IN_OWN_UNITS = (LINEAR, INDICATORS)
 _SAMPLE = 1000
+_ROWS_PER_CALENDAR_LEVEL = 8  # with fewer, an indicator for each weekday, month or hour would only fit noise
 
 
 class _Feature(NamedTuple):
@@ -91,9 +85,7 @@ class Encoder:
             column = schema.columns[source]
             if operation == LOOKUP:
                 effects = self.lookups[int(a) : int(a + b)]
-                listed = ", ".join(
-                    f"{column.write(code)}: {effect:.8g}" for code, effect in enumerate(effects[:most])
-                )
+                listed = ", ".join(f"{column.write(code)}: {effect:.8g}" for code, effect in enumerate(effects[:most]))
                 lines.append(f"{name} is {listed}{', ...' if b > most else ''}; 0 for any other.")
             elif operation == KEEP and gaps[source] and fill == fill:
                 lines.append(f"A missing {name} counts as {fill:.10g}.")
@@ -106,8 +98,7 @@ class Encoder:
     def check(self, n_columns: int) -> None:
         size = self.categorical.size
         require(
-            (self.steps.shape, self.numbers.shape, self.categorical.shape) == ((size, 3), (size, 5), (size,)),
-            "encoder",
+            (self.steps.shape, self.numbers.shape, self.categorical.shape) == ((size, 3), (size, 5), (size,)), "encoder"
         )
         require(indexes_into(self.steps[:, 0], n_columns) and self.lookups.ndim == 1, "encoder columns")
         start, count = self.numbers[self.steps[:, 2] == LOOKUP, :2].T
@@ -138,16 +129,10 @@ def learn_encoder(
             continue
         most = _MOST_INDICATORS.get(view, 0)
         counts = np.bincount(codes, minlength=size)
-        levels = np.argsort(-counts, kind="stable")[
-            : np.count_nonzero(counts >= (1 if view in _IN_OWN_UNITS else 4))
-        ]
+        levels = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= (1 if view in _IN_OWN_UNITS else 4))]
         # The commonest level is the reference of a linear model, and half of a pair says all there is.
-        for level in levels[
-            int(view in _IN_OWN_UNITS or size == 2) : most if size <= most or view == SMOOTH else 0
-        ]:
-            features.append(
-                _Feature(source, _WHOLE, EQUALS, level, fill=0.0, scale=1.5 if view == SMOOTH else 1.0)
-            )
+        for level in levels[int(view in _IN_OWN_UNITS or size == 2) : most if size <= most or view == SMOOTH else 0]:
+            features.append(_Feature(source, _WHOLE, EQUALS, level, fill=0.0, scale=1.5 if view == SMOOTH else 1.0))
         if size > most:
             effects, own = level_means(codes, size, y, weights, seed + source)
             scale = 1 / (own.std() + 0.1 * y.std() or 1) if view == SMOOTH else 1.0
@@ -187,7 +172,9 @@ def _numeric_features(view: str, feature: _Feature, values: Array) -> Iterator[_
     if not low < high:
         return
     if feature.part and view in _IN_OWN_UNITS:
-        yield from (feature._replace(operation=EQUALS, a=level, fill=0.0) for level in np.unique(present)[1:])
+        levels = np.unique(present)
+        if len(present) >= _ROWS_PER_CALENDAR_LEVEL * len(levels):
+            yield from (feature._replace(operation=EQUALS, a=level, fill=0.0) for level in levels[1:])
     elif view in _IN_OWN_UNITS:
         yield feature._replace(fill=float(present.mean()))
     else:
@@ -206,30 +193,21 @@ def _straightened(feature: _Feature, values: Array, low: float, high: float) -> 
     centres, spreads = trials.mean(axis=1), trials.std(axis=1)
     scores = (trials - centres[:, None]) / spreads[:, None]
     squares = scores * scores
-    oddness = np.abs((squares * scores).mean(axis=1)) + 0.1 * np.maximum(
-        (squares * squares).mean(axis=1) - 3, 0
-    )
+    oddness = np.abs((squares * scores).mean(axis=1)) + 0.1 * np.maximum((squares * squares).mean(axis=1) - 3, 0)
     oddness[0] -= 0.5  # the column as it is, unless it is clearly skewed
     best = int(np.argmin(np.round(oddness, 6)))
     if best:
         feature = feature._replace(operation=STRAIGHTEN, a=shapes[best - 1][0], b=shapes[best - 1][1])
     centre = centres[best] + (0 if best else low)
     # A rare flag would otherwise lie dozens of deviations from everything else.
-    return feature._replace(
-        fill=centre, centre=centre, scale=1 / max(spreads[best], np.ptp(trials[best]) / 10)
-    )
+    return feature._replace(fill=centre, centre=centre, scale=1 / max(spreads[best], np.ptp(trials[best]) / 10))
 
 
 @kernel
 def _encode(raw: Array, steps: Array, numbers: Array, lookups: Array, out: Array) -> None:
     for i in range(len(raw)):
         for j in range(len(steps)):
-            value, part, operation, a = (
-                raw[i, np.uint32(steps[j, 0])],
-                steps[j, 1],
-                steps[j, 2],
-                numbers[j, _A],
-            )
+            value, part, operation, a = (raw[i, np.uint32(steps[j, 0])], steps[j, 1], steps[j, 2], numbers[j, _A])
             if part != _WHOLE and value == value:
                 day = np.int64(np.floor(value + 1e-9))
                 if part == _WEEKDAY:
@@ -249,6 +227,4 @@ def _encode(raw: Array, steps: Array, numbers: Array, lookups: Array, out: Array
             elif operation == STRAIGHTEN:
                 value = (value - a) / numbers[j, _B]
                 value = np.copysign(np.log(abs(value) + np.sqrt(min(value * value, 1e300) + 1)), value)
-            out[i, j] = ((value if value == value else numbers[j, _FILL]) - numbers[j, _CENTRE]) * numbers[
-                j, _SCALE
-            ]
+            out[i, j] = ((value if value == value else numbers[j, _FILL]) - numbers[j, _CENTRE]) * numbers[j, _SCALE]

@@ -51,9 +51,7 @@ def open_spreadsheet(path: Path, name: str, sheet: str | None, expected: Sequenc
         for title, rows in grids.items()
     }
     keys = set(map(name_key, expected))
-    fitting = [
-        title for title, header in headers.items() if keys <= set(map(name_key, header.names))
-    ] or list(headers)
+    fitting = [title for title, header in headers.items() if keys <= set(map(name_key, header.names))] or list(headers)
     if len(fitting) != 1:
         raise InputError(
             f"{name} has data in the sheets {listing(fitting)}. Choose one with --sheet."
@@ -74,9 +72,7 @@ def open_arff(file: TextFile, name: str) -> Source:
     import arff
 
     with file.lines() as lines:  # the library has no dates, and we read those from text anyway
-        text = re.sub(
-            r"""(?im)^(@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*$""", r"\1string", lines.read()
-        )
+        text = re.sub(r"""(?im)^(@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*$""", r"\1string", lines.read())
     try:
         found = arff.loads(text)
     except (arff.ArffException, ValueError) as error:
@@ -116,9 +112,7 @@ def read_part(part: Any) -> Iterator[Any]:
     if isinstance(part, RowGroup):
         return part.batches()
     if not isinstance(part, Source):
-        part = Source.of(
-            "the table", arrow_table(part.compute() if hasattr(part, "__dask_graph__") else part)
-        )
+        part = Source.of("the table", arrow_table(part.compute() if hasattr(part, "__dask_graph__") else part))
     return part.scan(False)
 
 
@@ -143,9 +137,7 @@ def open_parquet(paths: Sequence[Path], name: str) -> Source:
         first = schema if first is None else first
         require_same_columns(_described(schema), _described(first), path, paths[0])
         for index in range(metadata.num_row_groups):
-            groups.append(
-                (rows, RowGroup(str(path.absolute()), index, first.names, unique_names(first.names)))
-            )
+            groups.append((rows, RowGroup(str(path.absolute()), index, first.names, unique_names(first.names))))
             rows += metadata.row_group(index).num_rows
     assert first is not None
     names, empty = unique_names(first.names), first.empty_table()
@@ -185,9 +177,7 @@ def arrow_table(frame: Any) -> Any:
         pairs = [(title, [cell]) for title, cell in frame.items()]
     elif hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "collect"):
         table = (
-            frame
-            if isinstance(frame, pa.Table)
-            else pa.table(frame.collect() if hasattr(frame, "collect") else frame)
+            frame if isinstance(frame, pa.Table) else pa.table(frame.collect() if hasattr(frame, "collect") else frame)
         )
         return table.rename_columns(unique_names(table.column_names))
     elif isinstance(frame, Mapping):
@@ -200,9 +190,7 @@ def arrow_table(frame: Any) -> Any:
     elif np.ndim(frame) == 2:
         pairs = [("", cells) for cells in np.asarray(frame).T]
     else:
-        raise InputError(
-            f"Expected a path, or a pandas, Polars or Arrow table, but got {type(frame).__name__}."
-        )
+        raise InputError(f"Expected a path, or a pandas, Polars or Arrow table, but got {type(frame).__name__}.")
     columns = [arrow_column(cells) for _, cells in pairs]
     if len(set(map(len, columns))) > 1:
         raise InputError("The columns have different lengths.")
@@ -212,9 +200,7 @@ def arrow_table(frame: Any) -> Any:
 def arrow_column(cells: Any) -> Any:
     try:
         return pa.array(
-            cells.to_numpy()
-            if isinstance(getattr(cells, "dtype", 0), np.dtype) and hasattr(cells, "iloc")
-            else cells,
+            cells.to_numpy() if isinstance(getattr(cells, "dtype", 0), np.dtype) and hasattr(cells, "iloc") else cells,
             from_pandas=True,
         )
     except (pa.ArrowException, OverflowError, TypeError):  # cells of mixed types

@@ -22,9 +22,7 @@ def _series(column: Column, values: Array) -> Any:
     """Levels are sorted, so that the first is the reference, as in R."""
     if column.kind == CATEGORY:
         labels = np.array([level or None for level in column.levels] + [None], object)
-        return pd.Categorical(
-            labels[np.nan_to_num(values, nan=-1).astype(int)], sorted(filter(None, column.levels))
-        )
+        return pd.Categorical(labels[np.nan_to_num(values, nan=-1).astype(int)], sorted(filter(None, column.levels)))
     return values
 
 
@@ -49,16 +47,14 @@ class Design:
         source = open_table(rows, Dialect(), self.schema.names)
         raw = Reader(self.schema, source.name)(source.read())
         for column, values in zip(self.schema.columns, raw.T, strict=True):
-            if len(
-                bad := np.flatnonzero(np.isnan(values) | ((values == UNSEEN) & (column.kind == CATEGORY)))
-            ):
+            if len(bad := np.flatnonzero(np.isnan(values) | ((values == UNSEEN) & (column.kind == CATEGORY)))):
                 raise InputError(
                     f"In row {bad[0] + 1:,}, {column.name!r} is missing or is a level that the fit never saw."
                 )
         frame = pd.DataFrame(
             {
-                name: _series(*pair)
-                for name, *pair in zip(self.variables, self.schema.columns, raw.T, strict=True)
+                name: _series(column, values)
+                for name, column, values in zip(self.variables, self.schema.columns, raw.T, strict=True)
             },
             range(len(raw)),
         )
@@ -81,9 +77,7 @@ def _variables(formula: str, columns: Sequence[str]) -> tuple[list[str], list[st
         sides = parsed.lhs, parsed.rhs
         left, right = (sorted(map(str, side.required_variables)) for side in sides)
     except AttributeError as error:
-        raise InputError(
-            f'The formula needs a target and its terms, as in "y ~ x1 + x2", not {formula!r}.'
-        ) from error
+        raise InputError(f'The formula needs a target and its terms, as in "y ~ x1 + x2", not {formula!r}.') from error
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
         raise InputError(
             f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]} Put a name with spaces in `backticks`."
@@ -102,8 +96,7 @@ def design_for(formula: str, rows: Any, dialect: Dialect, extra: Sequence[str] =
         raise InputError(f"{source.name} has no rows.")
     interpret = Interpreter(table, source.name, dialect)
     found = {
-        name: interpret(spelled[name])
-        for name in sorted(wanted, key=lambda name: source.columns.index(spelled[name]))
+        name: interpret(spelled[name]) for name in sorted(wanted, key=lambda name: source.columns.index(spelled[name]))
     }
     frame = pd.DataFrame({name: _series(one.column, one.values) for name, one in found.items()}).dropna()
     for name, cells in frame.items():
@@ -126,12 +119,8 @@ def design_for(formula: str, rows: Any, dialect: Dialect, extra: Sequence[str] =
         for term, indices in spec.term_indices.items()
         if str(term) != "1"
     }
-    notes = [
-        f"Column {one.column.name!r} {one.note.split(' (use')[0]}." for one in found.values() if one.note
-    ]
-    notes += [f"{table.num_rows - len(frame):,} rows with missing values are left out."] * (
-        len(frame) < table.num_rows
-    )
+    notes = [f"Column {one.column.name!r} {one.note.split(' (use')[0]}." for one in found.values() if one.note]
+    notes += [f"{table.num_rows - len(frame):,} rows with missing values are left out."] * (len(frame) < table.num_rows)
     schema = Schema(tuple(found[name].column for name in right), interpret.decimal)
     extras = {name: frame[name].to_numpy() for name in extra}
     return Design(

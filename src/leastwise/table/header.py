@@ -9,7 +9,7 @@ from leastwise.table.names import name_key, unique_names
 
 SAMPLE_ROWS = 200
 _FIGURE = re.compile(r"[-+(−$€£¥ ]*[.,]?\d[\d.,:/' \xa0 -]*(?:[eEtT][-+]?[\d:]+)?\)? ?[%$€£¥]?")
-_UNIT = re.compile(r"[(\[].*[)\]]")
+_UNIT = re.compile(r"[(\[].*[)\]]|\D{1,12}[23]?")
 
 
 class Header(NamedTuple):
@@ -19,7 +19,7 @@ class Header(NamedTuple):
 
 
 def find_header(grid: Sequence[Sequence[str]], expected: Sequence[str] = ()) -> Header:
-    """The header is the row with most of the `expected` names, or else the fullest row above the first row of figures."""
+    """The row with most of the `expected` names, or else the fullest row above the first row of figures."""
     rows = [[cell.strip() for cell in row] for row in grid]
     filled = [sum(map(bool, row)) for row in rows]
     body = [row for row, count in zip(rows, filled, strict=True) if count]
@@ -42,14 +42,12 @@ def find_header(grid: Sequence[Sequence[str]], expected: Sequence[str] = ()) -> 
         if 2 * sum(j < len(row) and bool(_FIGURE.fullmatch(row[j])) for row in probe) > len(probe)
     ]
     data = next(
-        (i for i in full if numeric and not any(is_word(rows[i][j]) for j in numeric if j < len(rows[i]))),
-        None,
+        (i for i in full if numeric and not any(is_word(rows[i][j]) for j in numeric if j < len(rows[i]))), None
     )
 
     keys = {name_key(name) for name in expected}
     hits = {
-        i: len(keys & {name_key(cell.lstrip("#")) for cell in rows[i]})
-        for i in range(min(len(rows), (data or 0) + 12))
+        i: len(keys & {name_key(cell.lstrip("#")) for cell in rows[i]}) for i in range(min(len(rows), (data or 0) + 12))
     }
     named = [i for i, count in hits.items() if count and (i in full or len(rows[i]) >= width)]
     if named:
@@ -66,18 +64,15 @@ def find_header(grid: Sequence[Sequence[str]], expected: Sequence[str] = ()) -> 
     if len(names) > 1 and re.match(r"# \S", names[0]) and not re.match(r"# of", names[0]):
         names[0] = names[0][2:]
     below = [row for row in rows[at + 1 :] if any(row)]
-    if below and all(
-        len(row) == len(names) + 1 and row[-1] for row in below
-    ):  # R leaves row names without a heading
+    if below and all(len(row) == len(names) + 1 and row[-1] for row in below):  # R leaves row names without a heading
         names.insert(0, "")
     while len(names) < width and not any(cell for row in below for cell in row[len(names) :]):
         names.append("")
-    units = (
-        at + 1 < len(rows)
-        and any(rows[at + 1])
-        and all(_UNIT.fullmatch(cell) and is_word(cell) for cell in rows[at + 1] if cell)
-    )
-    return Header(unique_names(names), [not name for name in names], at + 1 + bool(units and numeric))
+    # A row of units has a short word under every number that it says anything about.
+    next_row = rows[at + 1] if at + 1 < len(rows) else []
+    labels = [next_row[j] for j in numeric if j < len(next_row) and next_row[j].casefold() not in MISSING]
+    units = 2 * len(labels) >= len(numeric) > 0 and all(is_word(cell) and _UNIT.fullmatch(cell) for cell in labels)
+    return Header(unique_names(names), [not name for name in names], at + 1 + units)
 
 
 def _is_comment(row: Sequence[str], width: int) -> bool:

@@ -26,6 +26,7 @@ _QUANTITY_NAME = re.compile(
     r"(?i)^[a-z]\d?$|time|hour|day|week|month|quarter|year|period|step|age|dose|size|rank|count"
 )
 _FEW_CODES = 12
+_SERIAL_DATES = 36526, 51136  # the years 2000 to 2039
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,9 @@ class Interpreter:
         ):
             return found
         reading = read_numbers(numbers, self.decimal, name, self.source)
+        if _could_be_serial_dates(reading.values):
+            note = "could be a spreadsheet's serial dates, but is read as numbers; if it is dates, format it so"
+            return Interpreted(Column(name, NUMBER), reading.values, note=note)
         if not reading.stray.any() or numbers.typed:
             return self._read(Column(name, NUMBER, unit=reading.unit), reading, cells)
         codes = len(np.unique(reading.values)) <= _FEW_CODES
@@ -71,9 +75,7 @@ class Interpreter:
         if reading.share > 0.1 and not reading.unit:
             example = cell_text(cells, int(np.argmax(reading.stray)))
             return Interpreted(
-                found.column,
-                found.values,
-                note=f"mixes numbers with words such as {example}, so it is a category",
+                found.column, found.values, note=f"mixes numbers with words such as {example}, so it is a category"
             )
         return found
 
@@ -90,10 +92,7 @@ class Interpreter:
 
     def _dates(self, name: str, cells: Any) -> Interpreted:
         dates = Dates(cells)
-        if (
-            max(dates.read(order).share for order in ("day-first", "month-first")) <= 0.5
-            and dates.order != "both"
-        ):
+        if max(dates.read(order).share for order in ("day-first", "month-first")) <= 0.5 and dates.order != "both":
             return self._levels(name, cells)
         order = settle_order(dates, self.dialect.dates, None, name, self.source)
         return self._read(Column(name, DATE, date_order=order), dates.read(order), cells)
@@ -114,9 +113,14 @@ class Interpreter:
         order = np.argsort(-np.bincount(codes), kind="stable")
         names = [text for _, text in spellings.values()]
         return Interpreted(
-            Column(name, CATEGORY, tuple(names[code] for code in order)),
-            np.argsort(order)[codes].astype(float),
+            Column(name, CATEGORY, tuple(names[code] for code in order)), np.argsort(order)[codes].astype(float)
         )
+
+
+def _could_be_serial_dates(values: Array) -> bool:
+    return all(
+        ((part > _SERIAL_DATES[0]) & (part < _SERIAL_DATES[1]) & (part % 1 == 0)).all() for part in (values[:9], values)
+    )
 
 
 def reason_to_leave_out(found: Interpreted, forced: bool, alone: bool) -> str | None:
@@ -130,11 +134,7 @@ def reason_to_leave_out(found: Interpreted, forced: bool, alone: bool) -> str | 
     if column.kind == CATEGORY and not forced:
         gaps = np.count_nonzero(values == column.levels.index("")) if "" in column.levels else 0
         variety = (high + 1 - bool(gaps)) / max(n - gaps, 1)
-        if (
-            variety > 0.2
-            and high >= 10
-            and np.mean([level.count(" ") for level in column.levels[:200]] or [0]) >= 4
-        ):
+        if variety > 0.2 and high >= 10 and np.mean([level.count(" ") for level in column.levels[:200]] or [0]) >= 4:
             return "it looks like free text"
         if variety > (0.6 if high >= 30 else 0.95) and high >= 3:
             return "nearly every row has its own value, like an ID"

@@ -10,6 +10,4 @@ MOST_LINE_BYTES = 2_000_000
 
 def check_width(count: int, source: str) -> None:
     if count > MOST_COLUMNS:
-        raise InputError(
-            f"{source} has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Keep the useful ones."
-        )
+        raise InputError(f"{source} has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Keep the useful ones.")

@@ -43,9 +43,7 @@ def find_columns(wanted: Sequence[str], names: Sequence[str], source: str, role:
     found = [[name] if name in exact else alike.get(name_key(str(name)), []) for name in wanted]
     for name, matches in zip(wanted, found, strict=True):
         if len(matches) > 1:
-            raise InputError(
-                f"In {source}, {name!r} could mean {listing(matches, 'or')}. Give the exact name."
-            )
+            raise InputError(f"In {source}, {name!r} could mean {listing(matches, 'or')}. Give the exact name.")
     if absent := [str(name) for name, matches in zip(wanted, found, strict=True) if not matches]:
         near = [alike[key][0] for key in difflib.get_close_matches(name_key(absent[0]), alike)]
         hint = f"Did you mean {listing(near, 'or')}?" if near else f"Its columns are {listing(names)}."

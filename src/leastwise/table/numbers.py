@@ -13,7 +13,8 @@ from leastwise.table.cells import MISSING, distinct, flags, is_numeric, is_text,
 
 _CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr\.?|zł)"
 _PARTS = (
-    rf"^(?P<sign>[-+(]?) ?{_CURRENCY}? ?(?P<inner>[-+(]?)(?P<digits>[.,]?\d(?:[\d.,']|\d| \d\d\d)*)(?P<exponent>(?:e[-+]?\d+)?)"
+    rf"^(?P<sign>[-+(]?) ?{_CURRENCY}? ?(?P<inner>[-+(]?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,']|\d| \d\d\d)*)(?P<exponent>(?:e[-+]?\d+)?)"
     rf"(?P<trailing>-?)\)? ?(?:{_CURRENCY}|(?P<unit>[%°\pL][\pL°/%]{{0,7}}[23]?))?\)?$"
 )
 _FORMS = {
@@ -33,8 +34,8 @@ class Reading:
     @property
     def share(self) -> float:
         """Of the cells that are not missing, the share that could be read."""
-        read = np.count_nonzero(self.values == self.values)
-        return read / max(read + np.count_nonzero(self.stray), 1)
+        read = int(np.count_nonzero(self.values == self.values))
+        return read / max(read + int(np.count_nonzero(self.stray)), 1)
 
 
 class Numbers:
@@ -56,9 +57,7 @@ class Numbers:
         texts, codes = distinct(self.cells)
         texts = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")))
         missing = flags(pc.is_in(texts, pa.array(sorted(MISSING), texts.type)))
-        parts = pc.extract_regex(
-            pc.replace_substring(pc.replace_substring(texts, "−", "-"), "’", "'"), _PARTS
-        )
+        parts = pc.extract_regex(pc.replace_substring(pc.replace_substring(texts, "−", "-"), "’", "'"), _PARTS)
         matched = flags(parts.is_valid())
         fits = {
             mark: matched & flags(pc.match_substring_regex(parts.field("digits"), form))
@@ -72,54 +71,37 @@ class Numbers:
         if self.direct is not None:
             return (
                 "point"
-                if pc.any(
-                    pc.match_substring_regex(self.cells[:2000], r"\.(\d{0,2}|\d{4,})($|\D)|^-?0\.")
-                ).as_py()
+                if pc.any(pc.match_substring_regex(self.cells[:2000], r"\.(\d{0,2}|\d{4,})($|\D)|^-?0\.")).as_py()
                 else None
             )
         parts, fits, missing, _ = self._parts
-        point, comma = (
-            np.count_nonzero(fits[a] & ~fits[b]) for a, b in (("point", "comma"), ("comma", "point"))
-        )
+        point, comma = (np.count_nonzero(fits[a] & ~fits[b]) for a, b in (("point", "comma"), ("comma", "point")))
         if 2 * np.count_nonzero(fits["point"] | fits["comma"]) <= np.count_nonzero(~missing):
             return None
         if point or comma:
             return "point" if point >= comma else "comma"
-        return (
-            "either"
-            if (fits["point"] & flags(pc.match_substring(parts.field("digits"), ","))).any()
-            else None
-        )
+        return "either" if (fits["point"] & flags(pc.match_substring(parts.field("digits"), ","))).any() else None
 
     def read(self, mark: str) -> Reading:
         """Read with `mark`, unless the cells make sense only with the other one."""
         if self.direct is not None and (self.typed or mark == "point"):
             infinite = np.isinf(self.direct)
-            return Reading(
-                np.where(infinite, np.nan, self.direct) if infinite.any() else self.direct, infinite
-            )
+            return Reading(np.where(infinite, np.nan, self.direct) if infinite.any() else self.direct, infinite)
         parts, fits, missing, codes = self._parts
         other = "comma" if mark == "point" else "point"
         mark = other if fits[other].sum() > fits[mark].sum() else mark
         good = fits[mark].copy()
         units, unit_of = distinct(parts.field("unit"))
         names = units.to_pylist()
-        commonest = (
-            names[int(np.argmax(np.bincount(unit_of[codes], good[codes], len(names))))] if names else ""
-        )
-        good &= np.array([name in ("", commonest) or (name, commonest) == ("%", "") for name in names], bool)[
-            unit_of
-        ]
-        digits = pc.replace_substring_regex(
-            parts.field("digits"), "[,' ]" if mark == "point" else "[.' ]", ""
-        )
+        commonest = names[int(np.argmax(np.bincount(unit_of[codes], good[codes], len(names))))] if names else ""
+        good &= np.array([name in ("", commonest) or (name, commonest) == ("%", "") for name in names], bool)[unit_of]
+        digits = pc.replace_substring_regex(parts.field("digits"), "[,' ]" if mark == "point" else "[.' ]", "")
         digits = pc.replace_substring(digits, ",", ".")
         text = pc.binary_join_element_wise(digits, parts.field("exponent"), pa.scalar("", digits.type))
         values = np.full(len(good), np.nan)
         values[good] = text.filter(pa.array(good)).cast(pa.float64()).to_numpy()
         negative = [
-            flags(pc.match_substring_regex(parts.field(part), "[-(]"))
-            for part in ("sign", "inner", "trailing")
+            flags(pc.match_substring_regex(parts.field(part), "[-(]")) for part in ("sign", "inner", "trailing")
         ]
         values[np.any(negative, axis=0)] *= -1
         values[flags(pc.equal(parts.field("unit"), "%"))] /= 100

@@ -52,9 +52,7 @@ def files_of(table: str | os.PathLike[str]) -> list[Path]:
     found = list(path.rglob("*")) if path.is_dir() else list(map(Path, glob.glob(pattern, recursive=True)))
     found = [file for file in found if file.is_file() and not file.name.startswith((".", "_"))]
     if not found:
-        raise InputError(
-            f"The folder {pattern} holds no tables." if path.is_dir() else f"There is no file {pattern}."
-        )
+        raise InputError(f"The folder {pattern} holds no tables." if path.is_dir() else f"There is no file {pattern}.")
     # part-2 comes before part-10.
     return sorted(found, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
 

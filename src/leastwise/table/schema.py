@@ -49,10 +49,7 @@ class Column:
     def read_levels(self, cells: Any) -> Array:
         texts, positions = distinct(cells)
         gap = self.codes.get("", np.nan)
-        found = [
-            self.codes.get(key, gap if key in MISSING else UNSEEN)
-            for key in map(level_key, texts.to_pylist())
-        ]
+        found = [self.codes.get(key, gap if key in MISSING else UNSEEN) for key in map(level_key, texts.to_pylist())]
         return np.array(found, float)[positions]
 
     def write(self, value: float) -> str:
@@ -97,13 +94,9 @@ def settle_order(dates: Dates, chosen: str | None, known: str | None, name: str,
     shown = dates.order
     if shown == "both" or (chosen and shown in ("day-first", "month-first") and shown != chosen):
         what = (
-            "both day-first and month-first dates"
-            if shown == "both"
-            else f"{shown} dates, but --dates says {chosen}"
+            "both day-first and month-first dates" if shown == "both" else f"{shown} dates, but --dates says {chosen}"
         )
-        raise InputError(
-            f"In {source}, column {name!r} has {what}. Write them all one way, such as 2024-01-31."
-        )
+        raise InputError(f"In {source}, column {name!r} has {what}. Write them all one way, such as 2024-01-31.")
     if shown == "either" and not (chosen or known):
         raise InputError(
             f"In {source}, the dates in column {name!r} could have the day or the month first. "
@@ -126,9 +119,7 @@ class Reader:
     def __call__(self, table: Any) -> Array:
         """The table as (rows, columns). A cell that cannot be read counts as missing, with a note."""
         columns = self.schema.columns
-        cells = [
-            table.column(name) for name in find_columns(self.schema.names, table.column_names, self.source)
-        ]
+        cells = [table.column(name) for name in find_columns(self.schema.names, table.column_names, self.source)]
         numbers = {j: Numbers(cells[j]) for j, column in enumerate(columns) if column.kind == NUMBER}
         mark = self.dialect.decimal
         if not mark and not all(column.typed for column in numbers.values()):
@@ -151,9 +142,7 @@ class Reader:
 
     def _dates(self, column: Column, cells: Any) -> Reading:
         dates, known = Dates(cells), self.settled.get(column.name, column.date_order)
-        order = self.settled[column.name] = settle_order(
-            dates, self.dialect.dates, known, column.name, self.source
-        )
+        order = self.settled[column.name] = settle_order(dates, self.dialect.dates, known, column.name, self.source)
         return dates.read(order)
 
     def _vet(self, column: Column, reading: Reading, cells: Any) -> None:
@@ -169,6 +158,5 @@ class Reader:
             if reading.share == 0 and not (is_numeric(cells) and column.kind == NUMBER):
                 raise InputError(f"{where} should hold {column.kind}s, but has {example}.")
             self.notes.setdefault(
-                column.name,
-                f"{where} has cells that are not {column.kind}s, such as {example}. They count as missing.",
+                column.name, f"{where} has cells that are not {column.kind}s, such as {example}. They count as missing."
             )

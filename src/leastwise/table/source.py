@@ -46,9 +46,7 @@ class Source:
     def of(cls, name: str, table: Any) -> "Source":
         size = max(BATCH_CELLS // max(table.num_columns, 1), 1)
         starts = range(0, max(table.num_rows, 1), size)
-        return cls(
-            name, table.column_names, lambda _: (table.slice(start, size) for start in starts), table.num_rows
-        )
+        return cls(name, table.column_names, lambda _: (table.slice(start, size) for start in starts), table.num_rows)
 
     def read(self, verbatim: bool = False) -> Any:
         return join(list(self.scan(verbatim)))
@@ -64,12 +62,10 @@ def join(tables: Sequence[Any]) -> Any:
     for j in mixed:
         kinds = [table.column(j).type for table in tables]
         numeric = all(
-            pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind)
-            for kind in kinds
+            pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind) for kind in kinds
         )
         kind = pa.float64() if numeric else pa.large_string()
         tables = [
-            table.set_column(j, table.column_names[j], table.column(j).cast(kind, safe=False))
-            for table in tables
+            table.set_column(j, table.column_names[j], table.column(j).cast(kind, safe=False)) for table in tables
         ]
     return pa.concat_tables(tables, promote_options="default") if len(tables) > 1 else tables[0]

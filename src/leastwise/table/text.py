@@ -33,7 +33,7 @@ _ENCODINGS = [
 
 
 class TextFile:
-    """A file as uncompressed UTF-8 with plain line ends: the file itself, or a copy that lasts as long as this object."""
+    """A file as uncompressed UTF-8 with plain line ends: the file itself, or a copy that lasts while this does."""
 
     def __init__(self, path: Path, name: str) -> None:
         self.folder = tempfile.TemporaryDirectory(prefix="leastwise-")
@@ -55,9 +55,7 @@ class TextFile:
         return Path(self.folder.name, name)
 
     def rewrite(self, pieces: Iterator[str]) -> None:
-        with tempfile.NamedTemporaryFile(
-            "w", encoding="utf-8", newline="", dir=self.folder.name, delete=False
-        ) as copy:
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="", dir=self.folder.name, delete=False) as copy:
             copy.writelines(pieces)
         self.path = Path(copy.name)
 
@@ -78,9 +76,7 @@ def _open(path: Path, name: str) -> IO[bytes] | Any:
         return open(sys.stdin.fileno(), "rb", closefd=False)
     if suffix == ".zip":
         archive = zipfile.ZipFile(path)
-        members = [
-            member for member in archive.namelist() if not member.endswith("/") and "__MACOSX" not in member
-        ]
+        members = [member for member in archive.namelist() if not member.endswith("/") and "__MACOSX" not in member]
         if len(members) != 1:
             raise InputError(f"{name} holds {len(members)} files. Unpack it and name the one to read.")
         return archive.open(members[0])

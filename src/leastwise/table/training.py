@@ -36,11 +36,8 @@ class Roles:
         def one(name: str | None) -> Any:
             return name if name is None else find_columns([name], names, source)[0]
 
-        roles = Roles(
-            one(self.target),
-            *(list(map(one, part)) for part in (self.drop, self.categorical)),
-            *map(one, (self.weight, self.group, self.time)),
-        )
+        drop, categorical = list(map(one, self.drop)), list(map(one, self.categorical))
+        roles = Roles(one(self.target), drop, categorical, one(self.weight), one(self.group), one(self.time))
         if roles.target in (*roles.drop, *roles.categorical, roles.weight, roles.group, roles.time):
             raise InputError(f"{roles.target!r} is the target, so it cannot be named in another option too.")
         return roles
@@ -82,20 +79,17 @@ def prepare(table: Any, source: str, roles: Roles, dialect: Dialect) -> Training
     usable = ~np.isnan(target.values)
     without_target = int(np.count_nonzero(~usable))
     if without_target:
-        notes.append(
-            f"{without_target:,} of {len(usable):,} rows have no {roles.target!r}, and are left out."
-        )
+        notes.append(f"{without_target:,} of {len(usable):,} rows have no {roles.target!r}, and are left out.")
     weights = np.ones(len(usable))
     if roles.weight:
         weights = _numeric(interpret, roles.weight, "weight").values
         if len(bad := np.flatnonzero(usable & ~(weights >= 0))):
-            raise InputError(
-                f"In {source}, the weight {roles.weight!r} is missing or negative in row {bad[0] + 1:,}."
-            )
+            raise InputError(f"In {source}, the weight {roles.weight!r} is missing or negative in row {bad[0] + 1:,}.")
         usable &= weights > 0
     if (count := np.count_nonzero(usable)) < LEAST_ROWS:
         raise InputError(
-            f"{source} has too few rows with a value of {roles.target!r}: {count}, and at least {LEAST_ROWS} are needed."
+            f"{source} has too few rows with a value of {roles.target!r}: {count}, "
+            f"and at least {LEAST_ROWS} are needed."
         )
     rows = np.flatnonzero(usable)
 
@@ -109,9 +103,7 @@ def prepare(table: Any, source: str, roles: Roles, dialect: Dialect) -> Training
     kept = []
     for name in candidates:
         found = interpret(name)
-        if why := reason_to_leave_out(
-            found, name in roles.categorical, len(candidates) == 1 or name == roles.time
-        ):
+        if why := reason_to_leave_out(found, name in roles.categorical, len(candidates) == 1 or name == roles.time):
             left_out[name] = why
             notes.append(f"Column {name!r} is left out: {why}.")
             continue
@@ -158,7 +150,8 @@ def _numeric(interpret: Interpreter, name: str, role: str) -> Interpreted:
         words = [level for level in found.column.levels if re.search(r"[^\d.]", level)][:3]
         example = listing(words) if words else cell_text(cells, 0)
         raise InputError(
-            f"{where} holds {'dates' if found.column.kind == DATE else 'text'} such as {example}. It must be a column of numbers."
+            f"{where} holds {'dates' if found.column.kind == DATE else 'text'} such as {example}. "
+            "It must be a column of numbers."
         )
     return found
 
@@ -173,9 +166,7 @@ def _on_rows(found: Interpreted, rows: Array) -> Interpreted:
     )
     order = np.lexsort((first, -counts))
     levels = tuple(found.column.levels[code] for code in present[order])
-    return replace(
-        found, column=replace(found.column, levels=levels), values=np.argsort(order)[codes].astype(float)
-    )
+    return replace(found, column=replace(found.column, levels=levels), values=np.argsort(order)[codes].astype(float))
 
 
 def _times(found: Interpreted, rows: Array, source: str) -> Array:

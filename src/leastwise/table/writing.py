@@ -36,18 +36,14 @@ def _csv_cells(cells: Any) -> Any:
     text = as_text(cells).cast(pa.large_string())
     if is_numeric(cells) or Numbers(cells).direct is not None:
         return text.fill_null("")
-    risky = pc.and_not(
-        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER)
-    )
+    risky = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER))
     if pc.any(risky).as_py():
         text = pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
     # Semicolons and tabs are quoted too: a spreadsheet may take them for separators, and start a cell after one.
     special = pc.match_substring_regex(text, '[",\n\r;\t]')
     if pc.any(special).as_py():
         text = pc.if_else(
-            special,
-            pc.replace_substring_regex(pc.replace_substring(text, '"', '""'), r"(?s)^(.+)$", r'"\1"'),
-            text,
+            special, pc.replace_substring_regex(pc.replace_substring(text, '"', '""'), r"(?s)^(.+)$", r'"\1"'), text
         )
     return text.fill_null("")
 
@@ -59,9 +55,7 @@ def write_csv(tables: Iterable[Any], file: BinaryIO) -> None:
             file.write((",".join(_csv_cells(pa.array(table.column_names)).to_pylist()) + "\n").encode())
         if table.num_rows:
             lines = pc.binary_join_element_wise(*map(_csv_cells, table.columns), comma)
-            file.write(
-                pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), newline)[0].as_buffer()
-            )
+            file.write(pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), newline)[0].as_buffer())
             file.write(b"\n")
 
 
@@ -94,7 +88,8 @@ def _sheet_values(cells: Any) -> list[Any]:
     text = as_text(cells)
     if (pc.max(pc.utf8_length(text)).as_py() or 0) > _SHEET_CHARACTERS:
         raise InputError(
-            f"A cell is longer than the {_SHEET_CHARACTERS:,} characters that a sheet can hold. Write CSV or Parquet instead."
+            f"A cell is longer than the {_SHEET_CHARACTERS:,} characters that a sheet can hold. "
+            "Write CSV or Parquet instead."
         )
     numbers = pc.all(pc.match_substring_regex(text, _EXACT_NUMBER)).as_py()
     return list((text.cast(pa.float64()) if numbers else text).to_pylist())
@@ -118,10 +113,4 @@ def _write_sheet(tables: Iterable[Any], file: BinaryIO) -> None:
                 sheet.write_row(row, 0, values)
 
 
-_WRITERS = {
-    "": write_csv,
-    ".csv": write_csv,
-    ".txt": write_csv,
-    ".parquet": _write_parquet,
-    ".xlsx": _write_sheet,
-}
+_WRITERS = {"": write_csv, ".csv": write_csv, ".txt": write_csv, ".parquet": _write_parquet, ".xlsx": _write_sheet}

@@ -54,9 +54,7 @@ class Tally:
             forecast.upper - forecast.lower,
         )
         for label, sums in zip(
-            labels,
-            np.array([np.bincount(codes, measure, len(labels)) for measure in measures]).T,
-            strict=True,
+            labels, np.array([np.bincount(codes, measure, len(labels)) for measure in measures]).T, strict=True
         ):
             self.sums[label] = self.sums.get(label, 0) + sums
 
@@ -76,15 +74,10 @@ class Bands:
         distinct = np.unique(present)
         if column.kind == CATEGORY:
             shown = min(len(column.levels), _MOST_LEVELS)
-            self.cuts, self.labels = (
-                np.arange(shown + 1) - 0.5,
-                ["other", *map(column.write, range(shown)), "other"],
-            )
+            self.cuts, self.labels = (np.arange(shown + 1) - 0.5, ["other", *map(column.write, range(shown)), "other"])
         elif by_value and len(distinct) <= _MOST_VALUES:
             self.cuts = np.column_stack([np.nextafter(distinct, -np.inf), distinct]).ravel()
-            self.labels = [label for value in distinct for label in ("other", column.write(value))] + [
-                "other"
-            ]
+            self.labels = [label for value in distinct for label in ("other", column.write(value))] + ["other"]
         else:
             self.cuts = np.unique(np.quantile(present, np.arange(1, _BANDS) / _BANDS, method="lower"))
             ends = [column.write(float(f"{cut:.4g}") if not by_value else cut) for cut in self.cuts]
@@ -131,14 +124,12 @@ class Assessment(Tabular):
     def display(self) -> tuple[list[dict[str, Any]], list[str]]:
         rows = [row | {"coverage": f"{row['coverage']:.0%}"} for row in self.records()]
         return rows, [
-            f"R² {figure(self.r2, 3)}, Pearson's r {figure(self.pearson, 3)}. A positive bias means predictions run high.",
+            f"R² {figure(self.r2, 3)}, Pearson's r {figure(self.pearson, 3)}. Bias is predicted less actual.",
             f"Coverage is the share of rows inside their {self.level:.0%} intervals, whose mean width is shown.",
         ]
 
 
-def assess(
-    model: Model, rows: Any, dialect: Dialect, by: str | None = None, level: float = 0.9
-) -> Assessment:
+def assess(model: Model, rows: Any, dialect: Dialect, by: str | None = None, level: float = 0.9) -> Assessment:
     source, read = model.open(rows, dialect)
     target = find_columns([model.target.name], source.columns, source.name, "target column")[0]
     by = by and find_columns([by], source.columns, source.name)[0]
@@ -152,17 +143,13 @@ def assess(
             if read_extra is None:
                 known = {column.name: column for column in (*model.schema.columns, model.target)}
                 if by:
-                    columns.append(
-                        known.get(by) or Interpreter(table.select([by]), source.name, dialect)(by).column
-                    )
+                    columns.append(known.get(by) or Interpreter(table.select([by]), source.name, dialect)(by).column)
                 read_extra = Reader(
                     Schema(tuple(columns), read.settled.get(None, model.schema.decimal)), source.name, dialect
                 )
             actual, *group = read_extra(table).T
             if target in read_extra.notes:
-                raise InputError(
-                    read_extra.notes[target].replace("They count as missing.", "Correct or empty them.")
-                )
+                raise InputError(read_extra.notes[target].replace("They count as missing.", "Correct or empty them."))
             unlabelled += int(np.isnan(actual).sum())
             yield np.array([actual, *forecast, *group])[:, actual == actual]
 
@@ -188,9 +175,7 @@ def assess(
     whole, ((of_predicted, joint), (_, of_actual)) = overall.slices()[0], moments.scatter
     r2 = 1 - whole.rmse**2 * whole.rows / of_actual if of_actual > 0 else np.nan
     pearson = joint / np.sqrt(of_actual * of_predicted) if min(of_actual, of_predicted) > 0 else np.nan
-    notes = [*read.notes.values()] + [f"{unlabelled:,} rows have no {target!r}, and are left out."] * bool(
-        unlabelled
-    )
+    notes = [*read.notes.values()] + [f"{unlabelled:,} rows have no {target!r}, and are left out."] * bool(unlabelled)
     figures = whole.rmse, whole.mae, float(r2), float(pearson), whole.bias, whole.coverage, whole.width
     return Assessment(
         target, level, whole.rows, unlabelled, *figures, size_tally.slices(), by, group_tally.slices(), notes

@@ -15,7 +15,7 @@ from leastwise.workflow.study import Study, Variant
 from leastwise.workflow.target import PLAIN, scales_worth_trying
 from leastwise.workflow.trials import Trial, run_variants
 
-_EFFORT = {"quick": 0.17, "normal": 1.0, "thorough": 5.0}
+_EFFORT = {"quick": 0.125, "normal": 1.0, "thorough": 5.0}
 _FOLLOW_UP_SHARE = 0.68
 _LEAST_SAMPLE = 1000
 _LEAST_ALLOWANCE = 0.002
@@ -53,15 +53,11 @@ class Search:
         methods = [method for method in self.methods if method is not BASELINE and self._allowed(method)]
         # These fix the target's scale themselves, and the scout's results choose it for the rest.
         tries = {method.name: self._first_tries(method) for method in methods}
-        opening = [
-            variant for method in methods for variant in tries[method.name] if variant.plan.scale != "best"
-        ]
+        opening = [variant for method in methods for variant in tries[method.name] if variant.plan.scale != "best"]
         self._run(
             sorted(
                 opening,
-                key=lambda variant: (
-                    (variant.plan.cost > 0.02 * self.allowance) + (variant.method != SCOUT.name) / 2
-                ),
+                key=lambda variant: (variant.plan.cost > 0.02 * self.allowance) + (variant.method != SCOUT.name) / 2,
             ),
             0.2,
         )
@@ -102,7 +98,7 @@ class Search:
         return method.name not in self.skipped
 
     def _within(self, method: Method, plan: Callable[[Shape], list[Plan]], limit: float) -> list[Variant]:
-        """The plans on as many rows as keep each within `limit`. Samples shrink by halves, so that methods share them."""
+        """The plans, on as many rows as keep each within `limit`. Samples shrink by halves, so methods share them."""
         shape = self.shape
         while True:
             held = method.streams or method is BASELINE or shape.rows <= len(self.study.training.y)
@@ -111,9 +107,7 @@ class Search:
                 break
             if shape.rows < 2 * _LEAST_SAMPLE:
                 if max(plan.cost for plan in plans) > 4 * limit:
-                    raise NotApplicable(
-                        "it would take too long at this effort; ask for it by name to run it anyway"
-                    )
+                    raise NotApplicable("it would take too long at this effort; ask for it by name to run it anyway")
                 break
             shape = replace(shape, rows=shape.rows // 2)
             if shape.rows > len(self.study.training.y):
@@ -131,31 +125,23 @@ class Search:
         if self.named:
             share = 2 * share if method.follow_up else 0.5 / len(self.methods)
         allowance = max(self.allowance * share, _LEAST_ALLOWANCE)
+        # A method asked for by name gets every row, unless this is only a first look at a long table.
+        unlimited = self.named and (not method.follow_up or self.shape.rows < 4 * _LEAST_SAMPLE)
         try:
             return self._within(
-                method,
-                lambda shape: method.plans(shape, allowance),
-                np.inf
-                if self.named and not method.follow_up
-                else 2 * allowance + 1e9 * self.named * (self.shape.rows < 4 * _LEAST_SAMPLE),
+                method, lambda shape: method.plans(shape, allowance), np.inf if unlimited else 2 * allowance
             )
         except NotApplicable as reason:
             self.skipped[method.name] = str(reason)
             return []
 
     def _follow_ups(self, methods: list[Method]) -> list[Variant]:
-        best = {
-            method.name: min(own, key=lambda trial: trial.loss)
-            for method in methods
-            if (own := self._of(method))
-        }
+        best = {method.name: min(own, key=lambda trial: trial.loss) for method in methods if (own := self._of(method))}
         if not best:
             return []
         power = 1 if self.study.options.absolute else 0.5
         least = min(trial.loss for trial in best.values())
-        behind = {
-            name: ((trial.loss + 1e-300) / (least + 1e-300)) ** power - 1 for name, trial in best.items()
-        }
+        behind = {name: ((trial.loss + 1e-300) / (least + 1e-300)) ** power - 1 for name, trial in best.items()}
         weights = dict(zip(best, blend_weights(self.study, list(best.values()), -1), strict=True))
         claims = {
             method.name: method.appetite
@@ -164,9 +150,7 @@ class Search:
             if method.follow_up and method.name in best
         }
         claims = {
-            name: claim
-            for name, claim in claims.items()
-            if self.named or claim > max(0.1 * sum(claims.values()), 0.01)
+            name: claim for name, claim in claims.items() if self.named or claim > max(0.1 * sum(claims.values()), 0.01)
         }
         spare = self.allowance * (0.5 if self.study.options.only_method else _FOLLOW_UP_SHARE)
         variants = []
@@ -177,13 +161,12 @@ class Search:
                     method, trial, spare * (claims[method.name] + 1e-9) / (sum(claims.values()) + 1e-9)
                 )
             elif trial and trial.variant.rows and behind[method.name] < _IN_CONTENTION:
-                larger = self._within(method, lambda shape: method.plans(shape, 0), 0.15 * self.allowance)  # noqa: B023
-                variants += [
-                    replace(variant, scale=trial.variant.scale)
-                    for variant in larger[:1]
-                    if (variant.rows or np.inf) > trial.variant.rows
-                ]
+                variants += self._on_more_rows(method, trial.variant)
         return variants
+
+    def _on_more_rows(self, method: Method, sampled: Variant) -> list[Variant]:
+        larger = self._within(method, lambda shape: method.plans(shape, 0), 0.15 * self.allowance)[0]
+        return [replace(larger, scale=sampled.scale)] if (larger.rows or np.inf) > (sampled.rows or np.inf) else []
 
     def _follow_up(self, method: Method, trial: Trial, allowance: float) -> list[Variant]:
         follow_up, settings = method.follow_up, trial.fits[0].path.settings

@@ -51,9 +51,7 @@ class Findings:
 
 def member(trial: Trial, fitted: Fitted, weight: float = 1.0) -> Member:
     factor = float(trial.factors[-1, trial.best])
-    return Member(
-        trial.variant.method, fitted.encoder, fitted.path.state(trial.best), fitted.scale, weight * factor
-    )
+    return Member(trial.variant.method, fitted.encoder, fitted.path.state(trial.best), fitted.scale, weight * factor)
 
 
 def run_comparison(
@@ -123,33 +121,18 @@ def run_comparison(
     examples = None
     if blend.holds_rows:
         kept = slice(None, None, -(-table.raw.size // _MOST_EXAMPLE_CELLS))
-        examples = Examples(
-            table.raw[kept].copy(), table.y[kept].copy(), table.row_numbers[kept].astype(np.int64)
-        )
+        examples = Examples(table.raw[kept].copy(), table.y[kept].copy(), table.row_numbers[kept].astype(np.int64))
     intervals, held_out = calibrate(study, winner.predicted)
     model = Model(
-        table.schema,
-        table.target,
-        blend,
-        intervals,
-        domain,
-        typical_row(table.schema, table.raw),
-        examples,
-        summary,
+        table.schema, table.target, blend, intervals, domain, typical_row(table.schema, table.raw), examples, summary
     )
     return Findings(model, study, contenders, held_out, source.files)
 
 
 def _contenders(study: Study, trials: list[Trial], non_negative: bool) -> dict[str, Contender]:
-    groups = {
-        name: own
-        for name in CATALOGUE
-        if (own := [trial for trial in trials if trial.variant.method == name])
-    }
+    groups = {name: own for name in CATALOGUE if (own := [trial for trial in trials if trial.variant.method == name])}
     if len(groups) > 2 or (len(groups) == 2 and not study.options.only_method):
-        groups[BLEND] = [
-            trial for trial in trials if trial.variant.method in (study.options.methods or CATALOGUE)
-        ]
+        groups[BLEND] = [trial for trial in trials if trial.variant.method in (study.options.methods or CATALOGUE)]
 
     def contend(name: str) -> Contender:
         predicted, weights = judged(study, groups[name], name == BLEND or bool(CATALOGUE[name].follow_up))
@@ -172,22 +155,14 @@ def _members(study: Study, winner: Contender, refit: bool) -> list[Member]:
 
 
 def _description(
-    study: Study,
-    contenders: dict[str, Contender],
-    board: Leaderboard,
-    simplest: str,
-    blend: Blend,
-    domain: Domain,
+    study: Study, contenders: dict[str, Contender], board: Leaderboard, simplest: str, blend: Blend, domain: Domain
 ) -> Description | None:
     """Of the saved model if it can be read, or else the simplest good one, or else the best that can be."""
     shown = blend.members[0]
     if len(blend.members) > 1 or not CATALOGUE[shown.method].readable:
         names = [
             name
-            for name in (
-                simplest,
-                *(entry.method for entry in board if entry.method in ("linear", "lasso", "ridge")),
-            )
+            for name in (simplest, *(entry.method for entry in board if entry.method in ("linear", "lasso", "ridge")))
             if name != BLEND and CATALOGUE[name].readable
         ]
         if not names:
@@ -197,8 +172,7 @@ def _description(
         variant = replace(trial.variant, rows=min(trial.variant.rows or 10**9, HOLDOUT_FROM))
         shown = member(trial, study.fit(variant, EVERYTHING) if quick else trial.fits[0])
     return Description(
-        shown.method,
-        tuple(describe(shown, study.training.schema, study.training.target.name, domain.had_gaps)),
+        shown.method, tuple(describe(shown, study.training.schema, study.training.target.name, domain.had_gaps))
     )
 
 

@@ -30,7 +30,5 @@ def describe(member: Member, schema: Schema, target: str, had_gaps: Array) -> li
         lines = write_rules(state, names, left, encoder.levels(schema), list(had_gaps[encoder.steps[:, 0]]))
     if scale.name != PLAIN:
         held = f"clip(z, {scale.low:.10g}, {scale.high:.10g})"
-        lines.append(
-            f"{target} = {member.weight:.10g} * {f'exp({held})' if scale.name == LOG else f'{held}^2'}"
-        )
+        lines.append(f"{target} = {member.weight:.10g} * {f'exp({held})' if scale.name == LOG else f'{held}^2'}")
     return lines + encoder.glossary(schema, used, had_gaps)

@@ -50,22 +50,15 @@ def diagnose(findings: Findings) -> Diagnostics:
     table, model, held = findings.study.training, findings.model, findings.held_out
     below, above = conformal_reach(model.intervals.scores, LEVEL)
     lower = np.maximum(held.predicted - below * held.sizes, 0 if model.blend.non_negative else -np.inf)
-    forecast, actual = (
-        Forecast(held.predicted, lower, held.predicted + above * held.sizes),
-        table.y[held.rows],
-    )
+    forecast, actual = (Forecast(held.predicted, lower, held.predicted + above * held.sizes), table.y[held.rows])
     with threads.limit():
         collinear, correlations = _correlations(findings)
         importance = _importance(findings, correlations)
         fold, raw = _fold_model(findings, 0), table.raw[findings.study.folds[0].test]
         raw = raw[:: max(len(raw) // 120, 1)]
-        positions = [
-            table.schema.names.index(name) for name, rise in list(importance.items())[:6] if rise > 0
-        ]
+        positions = [table.schema.names.index(name) for name, rise in list(importance.items())[:6] if rise > 0]
         effects = threads.each(
-            lambda j: partial_dependence(
-                fold.predict, raw, j, table.schema.columns[j], table.raw[held.rows, j]
-            ),
+            lambda j: partial_dependence(fold.predict, raw, j, table.schema.columns[j], table.raw[held.rows, j]),
             positions,
         )
         learning = _learning_curve(findings)
@@ -97,9 +90,7 @@ def _correlations(findings: Findings) -> tuple[list[tuple[str, str, float]], dic
     values -= values.mean(axis=0)
     values /= np.maximum(np.linalg.norm(values, axis=0), 1e-300)
     among = np.triu(values[:, :-1][:, :1000].T @ values[:, :-1][:, :1000], 1)
-    pairs = sorted(
-        zip(*np.nonzero(np.abs(among) > _COLLINEAR), strict=True), key=lambda pair: -abs(among[pair])
-    )[:10]
+    pairs = sorted(zip(*np.nonzero(np.abs(among) > _COLLINEAR), strict=True), key=lambda pair: -abs(among[pair]))[:10]
     return [(names[a], names[b], float(among[a, b])) for a, b in pairs], dict(
         zip(names, (values[:, -1] @ values[:, :-1]).tolist(), strict=True)
     )
@@ -113,14 +104,10 @@ def _importance(findings: Findings, correlations: dict[str, float]) -> dict[str,
 
     def totals(fold: int) -> Array:
         random, predict = np.random.default_rng(fold), _fold_model(findings, fold).predict
-        rows = np.resize(
-            random.permutation(study.folds[fold].test), each
-        )  # few rows are shuffled several times
+        rows = np.resize(random.permutation(study.folds[fold].test), each)  # few rows are shuffled several times
         raw, donors = table.raw[rows], table.raw[random.choice(study.folds[fold].train, each)]
         predicted = np.vstack([predict(raw), shuffled_predictions(predict, raw, positions, donors)])
-        return np.append(
-            losses(predicted - table.y[rows], absolute) @ table.weights[rows], table.weights[rows].sum()
-        )
+        return np.append(losses(predicted - table.y[rows], absolute) @ table.weights[rows], table.weights[rows].sum())
 
     *sums, weight = np.sum(threads.each(totals, range(len(study.folds))), axis=0)
     usual, *shuffled = (np.array(sums) / weight) ** (1 if absolute else 0.5)
@@ -149,9 +136,7 @@ def _flexibility(findings: Findings) -> dict[str, Curve]:
                 np.array([errors[settings == value].min() for value in values]),
                 np.full(len(values), np.nan),
             )
-            found[entry.method] = Curve(
-                CATALOGUE[entry.method].flexibility, values, unknown, best, unknown, {}
-            )
+            found[entry.method] = Curve(CATALOGUE[entry.method].flexibility, values, unknown, best, unknown, {})
     return found
 
 
@@ -159,10 +144,7 @@ def _learning_curve(findings: Findings) -> tuple[Curve | None, str]:
     """Of the best method that is quick to refit."""
     study, table = findings.study, findings.study.training
     trials = [
-        trial
-        for name, one in findings.contenders.items()
-        if name not in (BLEND, BASELINE.name)
-        for trial in one.trials
+        trial for name, one in findings.contenders.items() if name not in (BLEND, BASELINE.name) for trial in one.trials
     ]
     most = min(len(fold.train) for fold in study.folds)
     if not trials or most < 24:

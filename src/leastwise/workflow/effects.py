@@ -36,9 +36,7 @@ def partial_dependence(
     return Effect(column, grid, predict(changed).reshape(len(grid), -1).mean(axis=1))
 
 
-def shuffled_predictions(
-    predict: Callable[[Array], Array], raw: Array, positions: Array, donors: Array
-) -> Array:
+def shuffled_predictions(predict: Callable[[Array], Array], raw: Array, positions: Array, donors: Array) -> Array:
     """Predictions with each of these columns in turn taken from the `donors`: (columns, rows)."""
 
     def with_column(position: int) -> Array:

@@ -22,9 +22,7 @@ def typical_row(schema: Schema, raw: Array) -> Array:
     """Each column's median, or its commonest level."""
     ordered = np.sort(raw[:: max(len(raw) // 50_000, 1)], axis=0)
     middle = np.maximum(np.count_nonzero(ordered == ordered, axis=0) - 1, 0) // 2
-    return np.where(
-        [column.kind == CATEGORY for column in schema.columns], 0, ordered[middle, np.arange(len(middle))]
-    )
+    return np.where([column.kind == CATEGORY for column in schema.columns], 0, ordered[middle, np.arange(len(middle))])
 
 
 def shapley(predict: Callable[[Array], Array], reference: Array, row: Array) -> Array:
@@ -110,21 +108,11 @@ class Explanation(Tabular):
 
         rows = self.records()
         if len(rows) > 16:
-            rows[15:] = [
-                line(f"{len(rows) - 15} other columns", sum(row["contribution"] for row in rows[15:]))
-            ]
-        rows = [
-            line("a typical row", self.reference),
-            *rows,
-            line(f"predicted {self.target}", self.prediction),
-        ]
-        decimals = int(
-            np.clip(4 - np.floor(np.log10(max(abs(row["contribution"]) for row in rows) or 1)), 0, 20)
-        )
+            rows[15:] = [line(f"{len(rows) - 15} other columns", sum(row["contribution"] for row in rows[15:]))]
+        rows = [line("a typical row", self.reference), *rows, line(f"predicted {self.target}", self.prediction)]
+        decimals = int(np.clip(4 - np.floor(np.log10(max(abs(row["contribution"]) for row in rows) or 1)), 0, 20))
         for index, row in enumerate(rows):
-            row["contribution"] = (
-                f"{row['contribution']:{'+' if 0 < index < len(rows) - 1 else ''},.{decimals}f}"
-            )
+            row["contribution"] = f"{row['contribution']:{'+' if 0 < index < len(rows) - 1 else ''},.{decimals}f}"
         notes = ["A typical row has each column's median or commonest value among the training rows."]
         if self.similar_rows:
             shown = list(self.contributions)[:4]

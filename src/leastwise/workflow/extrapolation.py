@@ -40,7 +40,7 @@ class Domain:
         ordered, starts = X[kd_order(X, size)], np.arange(0, max(len(X) - size + 1, 1), size)
         cells = np.unique(np.add.reduceat(ordered, starts) / np.diff(starts, append=len(X))[:, None], axis=0)
         reach = _FAR * np.quantile(_distances(Index(cells), X[:2000]), 0.995) * size / (size - 1)
-        extremes = np.fmin.reduce(raw, axis=0), np.fmax.reduce(raw, axis=0), np.isnan(raw).any(axis=0)
+        extremes = np.fmin.reduce(raw, axis=0), np.fmax.reduce(raw, axis=0), np.asarray(np.isnan(raw).any(axis=0))
         return cls(*extremes, float(y.min()), float(y.max()), encoder, cells, float(reach) + 0.1)
 
     @cached_property
@@ -62,27 +62,17 @@ class Domain:
         patterns, which[flagged] = np.unique(causes.view(f"V{causes.shape[1]}").ravel(), return_inverse=True)
         which[flagged] += 1
         labels = [
-            (
-                "",
-                f"{column.name} (unseen)" if column.kind == CATEGORY else column.name,
-                f"{column.name} (missing)",
-            )
+            ("", f"{column.name} (unseen)" if column.kind == CATEGORY else column.name, f"{column.name} (missing)")
             for column in schema.columns
         ] + [("", "far from all training rows", ""), ("", "prediction", "")]
-        texts = [
-            "; ".join(labels[j][code] for j, code in enumerate(bytes(pattern)) if code)
-            for pattern in patterns
-        ]
+        texts = ["; ".join(labels[j][code] for j, code in enumerate(bytes(pattern)) if code) for pattern in patterns]
         return ["", *texts], which
 
     def check(self, n_columns: int) -> None:
         self.encoder.check(n_columns)
         require(self.low.shape == self.high.shape == self.had_gaps.shape == (n_columns,), "column ranges")
         require(
-            self.cells.ndim == 2
-            and self.cells.shape[1] == len(self.encoder)
-            and np.isfinite(self.cells).all(),
-            "cells",
+            self.cells.ndim == 2 and self.cells.shape[1] == len(self.encoder) and np.isfinite(self.cells).all(), "cells"
         )
         require(len(self.cells), "cells")
 

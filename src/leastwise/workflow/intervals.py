@@ -72,9 +72,7 @@ class Intervals:
             )
         outside = np.zeros(len(raw), np.intp)
         if self.drift:
-            outside += (raw[:, self.drift.column] < self.drift.first) | (
-                raw[:, self.drift.column] > self.drift.last
-            )
+            outside += (raw[:, self.drift.column] < self.drift.first) | (raw[:, self.drift.column] > self.drift.last)
         below, above = known[level][outside].T * (self.noise(raw, predicted) if self.noise else 1)
         return predicted - below, predicted + above
 

@@ -41,7 +41,9 @@ def load_study(source: Source, roles: Roles, dialect: Dialect, options: Options,
 
         study = survey(source, roles, dialect, options, (options.folds or 5) if linear else None, runner)
     else:
-        remedy = "Use fewer rows or columns. A long table is streamed unless --group, --time or --drop-outliers is given."
+        remedy = (
+            "Use fewer rows or columns. A long table is streamed unless --group, --time or --drop-outliers is given."
+        )
         require_memory(cells * _BYTES_PER_CELL, f"Fitting on {source.name}", remedy)
         table = prepare(source.read(), source.name, roles, dialect)
         study = Study(table, _plan_folds(table, options), options)
@@ -69,9 +71,7 @@ def _directions(table: Training, options: Options, source: str) -> Array | None:
                 )
             position = table.schema.names.index(name)
             if (kind := table.schema.columns[position].kind) != NUMBER:
-                raise InputError(
-                    f"Column {name!r} is a {kind}, and only numbers can be increasing or decreasing."
-                )
+                raise InputError(f"Column {name!r} is a {kind}, and only numbers can be increasing or decreasing.")
             if directions[position] == -sign:
                 raise InputError(f"Column {name!r} cannot be both increasing and decreasing.")
             directions[position] = sign

@@ -47,7 +47,9 @@ class Model:
     summary: Summary
 
     def __repr__(self) -> str:
-        return f"<leastwise model of {self.target.name!r}: {self.summary.method}, RMSE {self.summary.estimate.rmse:.4g}>"
+        return (
+            f"<leastwise model of {self.target.name!r}: {self.summary.method}, RMSE {self.summary.estimate.rmse:.4g}>"
+        )
 
     @property
     def leaderboard(self) -> Leaderboard:
@@ -74,9 +76,7 @@ class Model:
         if hasattr(rows, "map_partitions"):
             return rows.map_partitions(self.predict, decimal=decimal, dates=dates, meta=np.empty(0))
         with threads.limit():
-            return np.concatenate(
-                [self.blend.predict(raw) for raw in self._raw(rows, Dialect(sheet, decimal, dates))]
-            )
+            return np.concatenate([self.blend.predict(raw) for raw in self._raw(rows, Dialect(sheet, decimal, dates))])
 
     def predict_table(
         self,
@@ -130,11 +130,7 @@ class Model:
         self, rows: Any, *, sheet: str | None = None, decimal: str | None = None, dates: str | None = None
     ) -> list[Explanation]:
         """For each row, the contributions of its columns, which add up to its prediction."""
-        return [
-            found
-            for raw in self._raw(rows, Dialect(sheet, decimal, dates))
-            for found in self.explain_raw(raw)
-        ]
+        return [found for raw in self._raw(rows, Dialect(sheet, decimal, dates)) for found in self.explain_raw(raw)]
 
     def explain_raw(self, raw: Array) -> list[Explanation]:
         names, columns = self.schema.names, self.schema.columns
@@ -146,9 +142,7 @@ class Model:
             reference, predicted = float(self.blend.predict(self.typical[None])[0]), self.blend.predict(raw)
             amounts = threads.each(lambda row: shapley(self.blend.predict, self.typical, row), raw)
             similar = (
-                self.examples.nearest(self.domain.encoder, self.schema, raw)
-                if self.examples
-                else [[] for _ in raw]
+                self.examples.nearest(self.domain.encoder, self.schema, raw) if self.examples else [[] for _ in raw]
             )
         return [
             Explanation(

@@ -12,9 +12,7 @@ METRICS = ("rmse", "mae")
 
 def as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
     """An option that takes one name or several."""
-    return (
-        () if names is None else (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, names)))
-    )
+    return () if names is None else (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, names)))
 
 
 @dataclass(frozen=True)

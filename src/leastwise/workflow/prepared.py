@@ -109,9 +109,7 @@ class Prepared:
     @property
     def bins(self) -> Bins:
         every = max(len(self.X) // 200_000, 1)
-        return self.shared(
-            "bins", lambda: Bins.of(self.X[::every], self.weights[::every], self.encoder.categorical)
-        )
+        return self.shared("bins", lambda: Bins.of(self.X[::every], self.weights[::every], self.encoder.categorical))
 
     @property
     def binned(self) -> tuple[Bins, Array, Array, Array]:

@@ -26,9 +26,7 @@ class Contender:
 
     @property
     def chosen(self) -> list[tuple[Trial, float]]:
-        pairs = [
-            (trial, float(weight)) for trial, weight in zip(self.trials, self.weights, strict=True) if weight
-        ]
+        pairs = [(trial, float(weight)) for trial, weight in zip(self.trials, self.weights, strict=True) if weight]
         return sorted(pairs, key=lambda pair: -pair[1])
 
     @property
@@ -41,17 +39,12 @@ class Contender:
 
 def score(study: Study, contender: Contender) -> Scores:
     rows = study.training.y[study.scored], contender.predicted, study.training.weights[study.scored]
-    rmse, r2 = metrics.rmse(*rows), metrics.r2(*rows)
+    rmse, mae, r2, pearson = metrics.all_four(*rows)
     trial = contender.chosen[0][0]
     if len(contender.chosen) == 1 and (exact := study.exact_scores(trial.fits, trial.choices)):
         rmse, r2 = exact
     # Each fold's mean is slightly lower where its held-out rows are higher, which is no correlation.
-    return Scores(
-        rmse,
-        metrics.mae(*rows),
-        r2,
-        np.nan if list(contender.shares) == ["baseline"] else metrics.pearson(*rows),
-    )
+    return Scores(rmse, mae, r2, np.nan if list(contender.shares) == ["baseline"] else pearson)
 
 
 def paired_gap(study: Study, behind: Array, ahead: Array) -> tuple[float, float]:
@@ -78,10 +71,7 @@ def _setting(contender: Contender) -> str:
         return ", ".join(f"{share:.0%} {method}" for method, share in contender.shares.items())
     trial = contender.chosen[0][0]
     flexibility, value = CATALOGUE[trial.variant.method].flexibility, trial.fits[0].path.settings[trial.best]
-    parts = [
-        trial.variant.plan.label,
-        flexibility and f"{flexibility} {value:,.{'0f' if value >= 100 else '2g'}}",
-    ]
+    parts = [trial.variant.plan.label, flexibility and f"{flexibility} {value:,.{'0f' if value >= 100 else '2g'}}"]
     parts += [f"{trial.variant.scale} of the target"] * (trial.variant.scale != PLAIN)
     parts += [f"averaged with {len(contender.chosen) - 1} more"] * (len(contender.chosen) > 1)
     return ", ".join(filter(None, parts))
@@ -94,11 +84,7 @@ def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, s
     entries = []
     for name in order:
         contender = contenders[name]
-        spread = (
-            paired_gap(study, contender.predicted, contenders[order[0]].predicted)[1]
-            if name != order[0]
-            else 0.0
-        )
+        spread = paired_gap(study, contender.predicted, contenders[order[0]].predicted)[1] if name != order[0] else 0.0
         counted = [trial for trial, _ in contender.chosen] if name == BLEND else contender.trials
         entries.append(
             Entry(

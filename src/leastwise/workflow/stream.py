@@ -67,14 +67,13 @@ class BatchReader:
             raw, (y, *given) = read(table), read_extra(table).T
             if read_extra.notes:
                 raise InputError(
-                    next(iter(read_extra.notes.values())).replace(
-                        "They count as missing.", "Correct or empty them."
-                    )
+                    next(iter(read_extra.notes.values())).replace("They count as missing.", "Correct or empty them.")
                 )
             weights, usable = given[0] if given else np.ones(len(y)), y == y
             if len(bad := np.flatnonzero(usable & ~(weights >= 0))):
                 raise InputError(
-                    f"In {self.source}, the weight {self.weight!r} is missing or negative in row {first_row + bad[0]:,}."
+                    f"In {self.source}, the weight {self.weight!r} is missing or negative in row "
+                    f"{first_row + bad[0]:,}."
                 )
             usable &= weights > 0
             folds = row_draws(np.arange(first_row, first_row + len(y)), self.seed) % self.n_folds
@@ -107,9 +106,7 @@ class Stream:
         waiting: dict[int, Any] = {}
         runner = self.runner if self.source.parts else run_here
         runner(_reduce_part, (self.reader, summarise), self._parts, waiting.__setitem__)
-        return reduce(
-            operator.add, (waiting[index] for index in range(len(self._parts)) if waiting[index] is not None)
-        )
+        return reduce(operator.add, (waiting[index] for index in range(len(self._parts)) if waiting[index] is not None))
 
 
 def notable_rows(table: Any) -> Array:

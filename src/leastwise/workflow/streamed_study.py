@@ -41,14 +41,10 @@ class ByFold:
     @classmethod
     def of(cls, encoder: Encoder | None, n_folds: int, batch: Batch) -> "ByFold":
         X = encoder(batch.raw) if encoder else np.empty(batch.raw.shape)
-        for rows in (
-            () if encoder else blocks(len(X), 1024)
-        ):  # turning columns into rows, a cacheful at a time
+        for rows in () if encoder else blocks(len(X), 1024):  # turning columns into rows, a cacheful at a time
             X[rows] = batch.raw[rows]
         subsets = (np.flatnonzero(batch.folds == fold) for fold in range(n_folds))
-        return cls(
-            [Moments.of(X.take(rows, axis=0), batch.y[rows, None], batch.weights[rows]) for rows in subsets]
-        )
+        return cls([Moments.of(X.take(rows, axis=0), batch.y[rows, None], batch.weights[rows]) for rows in subsets])
 
     def __add__(self, other: "ByFold") -> "ByFold":
         return ByFold(list(map(operator.add, self.moments, other.moments)))
@@ -122,9 +118,7 @@ class StreamedPrepared(Prepared):
 
     @property
     def count(self) -> int:
-        return int(
-            self.study.usable_by_fold.sum() - (self.fold != EVERYTHING) * self.study.usable_by_fold[self.fold]
-        )
+        return int(self.study.usable_by_fold.sum() - (self.fold != EVERYTHING) * self.study.usable_by_fold[self.fold])
 
     @property
     def is_wide(self) -> bool:
@@ -140,9 +134,7 @@ class StreamedPrepared(Prepared):
 
     @property
     def moments(self) -> Moments:
-        return reduce(
-            operator.add, (part for fold, part in enumerate(self.study.by_fold.moments) if fold != self.fold)
-        )
+        return reduce(operator.add, (part for fold, part in enumerate(self.study.by_fold.moments) if fold != self.fold))
 
     def blocks(self) -> Iterator[tuple[Array, Array, Array]]:
         found = map(partial(_select, self.encoder, self.fold, False), self.study.stream.batches())
@@ -152,9 +144,7 @@ class StreamedPrepared(Prepared):
     def binned(self) -> tuple[Bins, Array, Array, Array]:
         def make() -> tuple[Bins, Array, Array, Array]:
             bins, n, at = self.bins, self.count, 0
-            require_memory(
-                n * (len(self.encoder) + 60.0), f"Boosting on {n:,} rows", "Use fewer rows or columns."
-            )
+            require_memory(n * (len(self.encoder) + 60.0), f"Boosting on {n:,} rows", "Use fewer rows or columns.")
             codes, y, weights = np.empty((n, len(self.encoder)), np.uint8), np.empty(n), np.empty(n)
             for X, *values in self.blocks():
                 rows = slice(at, at := at + len(X))
@@ -200,20 +190,17 @@ class StreamedStudy(Study):
         """One linear encoding for all folds, so that one pass gives all their moments."""
         table = self.training
         return self.shelf.get(
-            "indicators",
-            lambda: learn_encoder(INDICATORS, table.schema, table.raw, table.y, table.weights)[0],
+            "indicators", lambda: learn_encoder(INDICATORS, table.schema, table.raw, table.y, table.weights)[0]
         )
 
     @property
     def by_fold(self) -> ByFold:
         def gather() -> ByFold:
             if len(self.indicators.lookups):
-                raise InputError(
-                    "a category has too many levels for an exact streamed fit; leave it out with --drop"
-                )
+                raise InputError("a category has too many levels for an exact streamed fit; leave it out with --drop")
             if self.raw_moments and len(self.indicators) == self.raw_moments.moments[0].n_columns:
                 return self.raw_moments
-            return self.stream.reduce(partial(ByFold.of, self.indicators, len(self.usable_by_fold)))  # type: ignore[no-any-return]
+            return self.stream.reduce(partial(ByFold.of, self.indicators, len(self.usable_by_fold)))
 
         return self.shelf.get("moments", gather)
 
@@ -222,9 +209,8 @@ class StreamedStudy(Study):
         if variant.rows or not CATALOGUE[variant.method].streams:
             return held
         inherited = {part.name: getattr(held, part.name) for part in fields(held)}
-        return StreamedPrepared(
-            **inherited | {"view": INDICATORS if held.view == LINEAR else held.view}, study=self, fold=fold
-        )
+        inherited["view"] = INDICATORS if held.view == LINEAR else held.view
+        return StreamedPrepared(**inherited, study=self, fold=fold)
 
     def exact_scores(self, fits: list[Fitted], choices: Array) -> tuple[float, float] | None:
         if len(fits) == 1 or fits[0].exact_losses is None:
@@ -243,27 +229,17 @@ def survey(
     head = next(source.scan(False))
     first = prepare(head, source.name, roles, dialect)
     reader = BatchReader(
-        first.schema,
-        first.target,
-        roles.weight,
-        source.name,
-        dialect,
-        n_folds or _HOLDOUT_PARTS,
-        options.seed,
+        first.schema, first.target, roles.weight, source.name, dialect, n_folds or _HOLDOUT_PARTS, options.seed
     )
     rate = SAMPLE_CELLS["linear" if n_folds else "any"] / max((source.rows or 0) * len(source.columns), 1)
     plain = all(column.kind == NUMBER for column in first.schema.columns) and len(source.columns) < 1000
-    found: Survey = Stream(source, reader, runner).reduce(
-        partial(Survey.of, rate, reader, plain and bool(n_folds))
-    )
+    found: Survey = Stream(source, reader, runner).reduce(partial(Survey.of, rate, reader, plain and bool(n_folds)))
 
     sample, notable = join(found.sample), found.notable.take(notable_rows(found.notable))
     notable = notable.filter(~np.isin(notable[_NUMBER].to_numpy(), sample[_NUMBER].to_numpy()))
     held = join([sample, notable])
     counters = [name for name, why in first.left_out.items() if why == "it numbers the rows"]
-    table = prepare(
-        held.drop_columns(_NUMBER), source.name, replace(roles, drop=[*roles.drop, *counters]), dialect
-    )
+    table = prepare(held.drop_columns(_NUMBER), source.name, replace(roles, drop=[*roles.drop, *counters]), dialect)
     numbers, at_random = held[_NUMBER].to_numpy()[table.row_numbers - 1], table.row_numbers <= sample.num_rows
     labels = row_draws(numbers, options.seed) % reader.n_folds
     folds = [
@@ -281,16 +257,12 @@ def survey(
     )
 
 
-def _as_a_whole(
-    table: Training, first: Training, counters: list[str], numbers: Array, found: Survey
-) -> Training:
+def _as_a_whole(table: Training, first: Training, counters: list[str], numbers: Array, found: Survey) -> Training:
     """With counts and notes that speak of the whole table rather than the sample."""
     unusable = found.rows - int(found.usable_by_fold.sum())
     notes = [note for note in table.notes if note.startswith("Column") and " in row " not in note]
     notes += [note for note in first.notes if " in row " in note or note.endswith("it numbers the rows.")]
-    notes += [f"{unusable:,} of {found.rows:,} rows have no target or no weight, and are left out."] * bool(
-        unusable
-    )
+    notes += [f"{unusable:,} of {found.rows:,} rows have no target or no weight, and are left out."] * bool(unusable)
     notes.append(
         f"The table was streamed. The intervals, the MAE and the report rest on a sample of {len(table.y):,} rows."
     )

@@ -44,9 +44,7 @@ class Fitted:
     rows: int
     predictions: Array
     seconds: float
-    exact_losses: Array | None = (
-        None  # summed over all held-out rows, where `predictions` cover only a sample
-    )
+    exact_losses: Array | None = None  # summed over all held-out rows, where `predictions` cover only a sample
 
 
 @dataclass(frozen=True)
@@ -86,9 +84,7 @@ class Study:
         def take() -> Prepared:
             rows = np.arange(len(self.training.y)) if fold == EVERYTHING else self.folds[fold].train
             if variant.rows and variant.rows < len(rows):
-                rows = rows[
-                    np.sort(np.random.default_rng(self.options.seed).permutation(len(rows))[: variant.rows])
-                ]
+                rows = rows[np.sort(np.random.default_rng(self.options.seed).permutation(len(rows))[: variant.rows])]
             return self.on_rows(self._inliers(rows) if self.options.drop_outliers else rows, fold)
 
         base = self.shelf.get((fold, variant.rows), take)
@@ -115,13 +111,10 @@ class Study:
     def _inliers(self, rows: Array) -> Array:
         """Without the rows that a stiff median fit misses by far more than it misses the rest."""
         data = replace(self.on_rows(rows), absolute=True, column_directions=None)
-        path = SCOUT.fit(
-            data, **SCOUTING | {"leaves": 6, "leaf_size": max(len(rows) // 100, 6), "thresholds": None}
-        )
+        path = SCOUT.fit(data, **SCOUTING | {"leaves": 6, "leaf_size": max(len(rows) // 100, 6), "thresholds": None})
         misses = np.abs(data.y - path.state(len(path.settings) - 1).predict(data.X))
         limit = max(
-            9 * weighted.quantile(misses, data.weights, 0.5),
-            3.5 * weighted.quantile(misses, data.weights, 0.8),
+            9 * weighted.quantile(misses, data.weights, 0.5), 3.5 * weighted.quantile(misses, data.weights, 0.8)
         )
         return rows[misses <= limit] if limit > 0 else rows
 
@@ -133,13 +126,9 @@ class Study:
         path = method.fit(data, **variant.plan.settings)
         predictions = np.empty((len(path.settings), 0))
         if fold != EVERYTHING:
-            test = data.shared(
-                "test", lambda: data.encoder(self.training.raw.take(self.folds[fold].test, axis=0))
-            )
+            test = data.shared("test", lambda: data.encoder(self.training.raw.take(self.folds[fold].test, axis=0)))
             predictions = data.scale.back(path.predict(test))
             if not np.isfinite(predictions).all():
                 raise InputError("its predictions were not finite")
         losses = data.exact_losses(path)
-        return Fitted(
-            data.encoder, data.scale, path, data.count, predictions, time.perf_counter() - start, losses
-        )
+        return Fitted(data.encoder, data.scale, path, data.count, predictions, time.perf_counter() - start, losses)

@@ -85,11 +85,7 @@ class Leaderboard(Tabular, Sequence[Entry]):
         sampled = len({entry.rows for entry in self}) > 1
         rows = [
             {"method": entry.method, "RMSE": entry.rmse, "MAE": entry.mae, "R²": entry.r2_text}
-            | {
-                "behind by": ""
-                if entry is self[0]
-                else entry.gap_text + (" *" if entry.clearly_worse else "  ")
-            }
+            | {"behind by": "" if entry is self[0] else entry.gap_text + (" *" if entry.clearly_worse else "  ")}
             | ({"rows": entry.rows} if sampled else {})
             | {
                 "seconds": f"{entry.seconds:.2f}",
@@ -100,9 +96,7 @@ class Leaderboard(Tabular, Sequence[Entry]):
         notes = [
             f"* clearly worse than the first: its {self.metric.upper()} is behind by over two standard errors."
         ] * any(entry.clearly_worse for entry in self)
-        return rows, notes + [
-            f"{method} has no row: {reason.rstrip('.')}." for method, reason in self.skipped.items()
-        ]
+        return rows, notes + [f"{method} has no row: {reason.rstrip('.')}." for method, reason in self.skipped.items()]
 
 
 @dataclass(frozen=True)

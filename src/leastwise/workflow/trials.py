@@ -47,9 +47,7 @@ class Trial:
         factors = np.ones((member.shape[1] + 1, len(predictions)))
         if variant.scale != PLAIN and not study.options.absolute:
             sums = others((predictions @ member).T)
-            factors = np.clip(
-                np.divide(others(y @ member)[:, None], sums, out=factors, where=sums > 0), 0.5, 10
-            )
+            factors = np.clip(np.divide(others(y @ member)[:, None], sums, out=factors, where=sums > 0), 0.5, 10)
             predictions = predictions * factors[parts].T
         by_part = (losses(predictions - y, study.options.absolute) @ member).T
         if fits[0].exact_losses is not None and len(fits) > 1:

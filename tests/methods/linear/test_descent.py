@@ -13,9 +13,7 @@ def test_raw_columns_reach_least_squares(batch_size, n):
     X[:, 1] += 2 * X[:, 2]
     X, y = X * [1e3, 1, 1, 1e-3, 5] + [1e5, 0, 0, 0, 0], y * 1e4 + 1e6
     model = lw.SGDRegressor(batch_size=batch_size, random_state=0).fit(X, y)
-    assert lw.metrics.rmse(y, model.predict(X)) < 1.003 * lw.metrics.rmse(
-        y, lw.LinearRegression().fit(X, y).predict(X)
-    )
+    assert lw.metrics.rmse(y, model.predict(X)) < 1.003 * lw.metrics.rmse(y, lw.LinearRegression().fit(X, y).predict(X))
     assert len(model.loss_curve_) == model.n_iter_ and model.loss_curve_[-1] < model.loss_curve_[0]
 
 
@@ -29,9 +27,7 @@ def test_the_elastic_net_objective_is_the_same(batch_size):
     X, y = straight(2000, 8)
     X, y = (X - X.mean(axis=0)) / X.std(axis=0), y / y.std()
     ours = (
-        lw.SGDRegressor(
-            penalty="elasticnet", alpha=0.25, l1_ratio=0.6, batch_size=batch_size, tol=1e-9, random_state=0
-        )
+        lw.SGDRegressor(penalty="elasticnet", alpha=0.25, l1_ratio=0.6, batch_size=batch_size, tol=1e-9, random_state=0)
         .fit(X, y)
         .coef_
     )

@@ -11,10 +11,7 @@ from statsmodels.stats import diagnostic, outliers_influence, stattools
 import leastwise as lw
 
 TABLE = (
-    houses(200)
-    .dropna()
-    .reset_index(drop=True)
-    .assign(street=lambda t: t.index % 17, weight=lambda t: 1 + t.index % 3)
+    houses(200).dropna().reset_index(drop=True).assign(street=lambda t: t.index % 17, weight=lambda t: 1 + t.index % 3)
 )
 FORMULA = "price ~ age + town * area"
 
@@ -51,27 +48,16 @@ def test_equals_statsmodels(ours, theirs):
     )
     bounds, frame = found.predict(TABLE[:5]), expected.get_prediction(TABLE[:5]).summary_frame()
     assert_allclose([bounds["prediction"], bounds["standard_error"]], [frame["mean"], frame.mean_se])
-    if (
-        "cluster" not in ours
-    ):  # there statsmodels counts rows for these bounds, though clusters for the coefficients'
+    if "cluster" not in ours:  # there statsmodels counts rows for these bounds, though clusters for the coefficients'
         assert_allclose([bounds["mean_lower"], bounds["upper"]], [frame.mean_ci_lower, frame.obs_ci_upper])
 
 
 def test_diagnostics_equal_statsmodels():
-    found, expected = (
-        lw.ols("price ~ age + area + luck", TABLE),
-        smf.ols("price ~ age + area + luck", TABLE).fit(),
-    )
+    found, expected = (lw.ols("price ~ age + area + luck", TABLE), smf.ols("price ~ age + area + luck", TABLE).fit())
     influence, design = expected.get_influence(), expected.model.exog
-    assert_allclose(
-        [found.leverage, found.cooks_distance], [influence.hat_matrix_diag, influence.cooks_distance[0]]
-    )
-    assert_allclose(
-        found.vif[1:], [outliers_influence.variance_inflation_factor(design, j) for j in (1, 2, 3)]
-    )
-    assert found.breusch_pagan.p_value == pytest.approx(
-        diagnostic.het_breuschpagan(expected.resid, design)[1]
-    )
+    assert_allclose([found.leverage, found.cooks_distance], [influence.hat_matrix_diag, influence.cooks_distance[0]])
+    assert_allclose(found.vif[1:], [outliers_influence.variance_inflation_factor(design, j) for j in (1, 2, 3)])
+    assert found.breusch_pagan.p_value == pytest.approx(diagnostic.het_breuschpagan(expected.resid, design)[1])
     assert found.durbin_watson == pytest.approx(stattools.durbin_watson(expected.resid))
     assert found.breusch_godfrey.statistic == pytest.approx(diagnostic.acorr_breusch_godfrey(expected, 1)[0])
 
@@ -81,8 +67,7 @@ def test_frequency_weights_are_repeats_and_precision_weights_are_not(errors):
     cov = {"cov_type": "HC3"} if errors == "hc3" else {}
     repeated = TABLE.loc[TABLE.index.repeat(TABLE.weight)]
     assert_same(
-        lw.ols(FORMULA, TABLE, errors=errors, weight="weight"),
-        smf.ols(FORMULA, repeated).fit(use_t=True, **cov),
+        lw.ols(FORMULA, TABLE, errors=errors, weight="weight"), smf.ols(FORMULA, repeated).fit(use_t=True, **cov)
     )
     assert_same(
         lw.ols(FORMULA, TABLE, errors=errors, weight="weight", weight_kind="precision"),
@@ -92,9 +77,9 @@ def test_frequency_weights_are_repeats_and_precision_weights_are_not(errors):
 
 def test_transforms_reference_levels_and_missing_rows():
     found = lw.ols("log(Price) ~ C(town, contr.treatment('Colne')) + np.log(area) + age", houses(200))
-    assert [name[-8:] for name in found.names[1:3]] == ["T.Ashby]", "T.Brill]"] and found.coef[
-        3
-    ] == pytest.approx(1, abs=0.05)
+    assert [name[-8:] for name in found.names[1:3]] == ["T.Ashby]", "T.Brill]"] and found.coef[3] == pytest.approx(
+        1, abs=0.05
+    )
     assert found.rows == len(TABLE) and "missing values are left out" in repr(found)
     assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["coefficients"][0]["term"] == "Intercept"
 
@@ -126,8 +111,7 @@ def test_a_summary_notices_rows_that_have_changed(tmp_path):
 def test_insurance_with_hc3(public):
     path, formula = public / "tables" / "insurance.csv", "charges ~ age + smoker * bmi"
     assert_same(
-        lw.ols(formula, path, errors="hc3"),
-        smf.ols(formula, pd.read_csv(path)).fit(cov_type="HC3", use_t=True),
+        lw.ols(formula, path, errors="hc3"), smf.ols(formula, pd.read_csv(path)).fit(cov_type="HC3", use_t=True)
     )
 
 
@@ -135,11 +119,7 @@ def test_advertising(public):
     found = lw.ols("Sales ~ TV + Radio + Newspaper", public / "tables" / "advertising.csv")
     assert found.coef.round(3).tolist() == [2.939, 0.046, 0.189, -0.001]
     assert found.standard_errors.round(4).tolist() == [0.3119, 0.0014, 0.0086, 0.0059]
-    assert (round(found.residual_se, 2), round(found.r2, 3), round(found.f_test.statistic)) == (
-        1.69,
-        0.897,
-        570,
-    )
+    assert (round(found.residual_se, 2), round(found.r2, 3), round(found.f_test.statistic)) == (1.69, 0.897, 570)
 
 
 def test_prostate(public):

@@ -33,13 +33,9 @@ def test_optimality_along_whole_paths(seed, shape, l1_ratio, positive, as_sparse
 @pytest.mark.parametrize("intercept", [True, False])
 def test_equals_scikit_learn_when_that_is_converged(shape, intercept):
     (X, y), weights = straight(*shape), np.random.default_rng(0).uniform(0.1, 3, shape[0])
-    theirs = linear_model.ElasticNet(0.2, fit_intercept=intercept, tol=1e-13, max_iter=10**5).fit(
-        X, y, weights
-    )
+    theirs = linear_model.ElasticNet(0.2, fit_intercept=intercept, tol=1e-13, max_iter=10**5).fit(X, y, weights)
     ours = lw.ElasticNet(0.2, fit_intercept=intercept).fit(X, y, weights)
-    assert_allclose(
-        np.append(ours.coef_, ours.intercept_), np.append(theirs.coef_, theirs.intercept_), atol=1e-7
-    )
+    assert_allclose(np.append(ours.coef_, ours.intercept_), np.append(theirs.coef_, theirs.intercept_), atol=1e-7)
     assert ((ours.coef_ == 0) == (theirs.coef_ == 0)).all()
 
 
@@ -47,9 +43,7 @@ def test_equals_scikit_learn_when_that_is_converged(shape, intercept):
 def test_the_top_of_the_path_is_where_the_last_coefficient_goes(positive):
     (X, y), weights = straight(), np.random.default_rng(0).exponential(size=200)
     top = lw.LassoCV(positive=positive).fit(X, -y, weights).alphas_[0]
-    at, below = (
-        lw.Lasso(alpha, positive=positive).fit(X, -y, weights).coef_ for alpha in (top, top * (1 - 1e-6))
-    )
+    at, below = (lw.Lasso(alpha, positive=positive).fit(X, -y, weights).coef_ for alpha in (top, top * (1 - 1e-6)))
     assert (np.count_nonzero(at), np.count_nonzero(below)) == (0, 1)
 
 
@@ -72,6 +66,4 @@ def test_the_grid_widens_when_its_end_is_best():
 
 def test_one_standard_error_rule_gives_a_sparser_model():
     X, y = straight(100, 30, noise=3)
-    assert np.count_nonzero(lw.LassoCV(rule="one_se").fit(X, y).coef_) < np.count_nonzero(
-        lw.LassoCV().fit(X, y).coef_
-    )
+    assert np.count_nonzero(lw.LassoCV(rule="one_se").fit(X, y).coef_) < np.count_nonzero(lw.LassoCV().fit(X, y).coef_)

@@ -47,10 +47,7 @@ def exactly(X, y, weights):
     size = len(rows[0]) - 1
     table = np.array(
         [
-            [
-                sum(Fraction(w) * row[i] * row[j] for row, w in zip(rows, weights, strict=True))
-                for j in range(size + 1)
-            ]
+            [sum(Fraction(w) * row[i] * row[j] for row, w in zip(rows, weights, strict=True)) for j in range(size + 1)]
             for i in range(size)
         ]
     )
@@ -77,9 +74,7 @@ def test_equals_scikit_learn_with_weights_and_two_targets(shape, intercept, alph
     X[:, 1] = X[:, 0] + X[:, 2] if shape[1] > 1000 else X[:, 1]
     Y = np.column_stack([y, X[:, 0] - y])
     ours, theirs = (
-        (home.Ridge(alpha) if alpha else home.LinearRegression())
-        .set_params(fit_intercept=intercept)
-        .fit(X, Y, weights)
+        (home.Ridge(alpha) if alpha else home.LinearRegression()).set_params(fit_intercept=intercept).fit(X, Y, weights)
         for home in (lw, linear_model)
     )
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-8)
@@ -129,11 +124,7 @@ def test_a_gap_in_a_large_table_is_refused():
 
 @pytest.mark.parametrize("shape", [(30, 4), (12, 30)])
 def test_leave_one_out_equals_refits(shape):
-    (X, y), weights, alphas = (
-        straight(*shape),
-        np.random.default_rng(0).uniform(0.2, 3, shape[0]),
-        [30, 1, 1e-6],
-    )
+    (X, y), weights, alphas = (straight(*shape), np.random.default_rng(0).uniform(0.2, 3, shape[0]), [30, 1, 1e-6])
     y = y + 100
 
     def miss(alpha, i):

@@ -36,9 +36,7 @@ def test_equals_brute_force(seed, n, p, k, rounded, manhattan):
     (X, y), queries, k = curved(n, p, seed), curved(90, p, seed + 1)[0], min(k, n)
     X, queries = (X.round(), queries.round()) if rounded else (X, queries)
     found = lw.KNeighborsRegressor(k, p=2 - manhattan).fit(X, y).predict(queries)
-    assert_allclose(
-        found, brute_force(X, y, queries, k, "cityblock" if manhattan else "euclidean"), atol=1e-10
-    )
+    assert_allclose(found, brute_force(X, y, queries, k, "cityblock" if manhattan else "euclidean"), atol=1e-10)
 
 
 def test_a_large_tree_and_many_queries():
@@ -64,6 +62,4 @@ def test_timestamps_a_second_apart(p):
     X[:, 0] = 1.7e9 + np.arange(4000) % 50
     X[::2, 0] += 3e7  # too far for single precision to tell the seconds apart
     queries = X[:200] + 0.3
-    assert_allclose(
-        lw.KNeighborsRegressor(3).fit(X, y).predict(queries), brute_force(X, y, queries, 3), atol=1e-10
-    )
+    assert_allclose(lw.KNeighborsRegressor(3).fit(X, y).predict(queries), brute_force(X, y, queries, 3), atol=1e-10)

@@ -13,9 +13,7 @@ import leastwise as lw
 def test_the_nist_example(public):
     table = np.genfromtxt(public / "nist" / "loess_example.csv", delimiter=",", names=True)
     x, y = (table[name] for name in table.dtype.names[:2])
-    assert_allclose(
-        lw.LocalRegression(7).fit(x[:, None], y).predict(x[:, None]), table["fitted_secondhand"], atol=1e-6
-    )
+    assert_allclose(lw.LocalRegression(7).fit(x[:, None], y).predict(x[:, None]), table["fitted_secondhand"], atol=1e-6)
 
 
 @pytest.mark.parametrize("passes", [0, 3])
@@ -33,9 +31,7 @@ def smoother(X, queries, k, degree, kernel):
         distances = np.linalg.norm(X - query, axis=1)
         reach = distances / np.sort(distances)[k - 1]
         root = np.sqrt(np.maximum(1 - reach**3, 0) ** 3 if kernel == "tricube" else reach <= 1.0, dtype=float)
-        rows.append(
-            np.linalg.pinv(PolynomialFeatures(degree).fit_transform(X - query) * root[:, None])[0] * root
-        )
+        rows.append(np.linalg.pinv(PolynomialFeatures(degree).fit_transform(X - query) * root[:, None])[0] * root)
     return np.array(rows)
 
 

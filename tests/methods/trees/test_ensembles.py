@@ -15,9 +15,7 @@ def error(model):
     return lw.metrics.rmse(ACTUAL, model.fit(X, y).predict(QUERIES))
 
 
-@pytest.mark.parametrize(
-    "name", ["RandomForestRegressor", "ExtraTreesRegressor", "HistGradientBoostingRegressor"]
-)
+@pytest.mark.parametrize("name", ["RandomForestRegressor", "ExtraTreesRegressor", "HistGradientBoostingRegressor"])
 def test_as_accurate_as_scikit_learn(name):
     assert error(getattr(lw, name)(random_state=0)) < 1.03 * error(getattr(ensemble, name)(random_state=0))
 
@@ -34,9 +32,7 @@ def test_out_of_bag_error_is_that_of_new_rows(model):
 
 def test_a_forest_is_the_mean_of_its_trees_and_knows_the_useful_columns():
     model = lw.RandomForestRegressor(20, max_features="sqrt", random_state=0).fit(X, y)
-    assert_allclose(
-        np.mean([tree.predict(QUERIES) for tree in model.estimators_], axis=0), model.predict(QUERIES)
-    )
+    assert_allclose(np.mean([tree.predict(QUERIES) for tree in model.estimators_], axis=0), model.predict(QUERIES))
     assert set(np.argsort(model.feature_importances_)[-3:]) == {0, 3, 5}
 
 
@@ -55,17 +51,13 @@ def test_boosting_equals_scikit_learn_where_bins_are_exact():
 
 def test_too_few_rows_to_split_gives_the_mean_at_every_round():
     model = lw.HistGradientBoostingRegressor().fit(X[:30], y[:30] + 100)
-    assert_allclose(
-        list(model.staged_predict(QUERIES[:3])), np.full((100, 3), y[:30].mean() + 100), rtol=1e-12
-    )
+    assert_allclose(list(model.staged_predict(QUERIES[:3])), np.full((100, 3), y[:30].mean() + 100), rtol=1e-12)
 
 
 @pytest.mark.parametrize("level", [0.1, 0.5, 0.9])
 def test_quantile_loss_covers_its_share(level):
     X, y = curved(8000, 3, noise=1)
-    model = lw.HistGradientBoostingRegressor("quantile", quantile=level, max_leaf_nodes=8).fit(
-        X[:5000], y[:5000]
-    )
+    model = lw.HistGradientBoostingRegressor("quantile", quantile=level, max_leaf_nodes=8).fit(X[:5000], y[:5000])
     assert np.mean(y[5000:] < model.predict(X[5000:])) == pytest.approx(level, abs=0.03)
 
 
@@ -76,9 +68,9 @@ def test_a_leaf_holds_the_weighted_median():
         random.integers(0, 9, 60) + np.arange(60) % 2 * 20,
         random.integers(1, 4, 60),
     )
-    model = lw.HistGradientBoostingRegressor(
-        "absolute_error", max_iter=1, learning_rate=1, min_samples_leaf=1
-    ).fit(side, y, counts)
+    model = lw.HistGradientBoostingRegressor("absolute_error", max_iter=1, learning_rate=1, min_samples_leaf=1).fit(
+        side, y, counts
+    )
     assert_allclose(model.predict([[0], [1]]), [np.median(y[k::2].repeat(counts[k::2])) for k in (0, 1)])
 
 
@@ -86,22 +78,16 @@ def test_a_leaf_holds_the_weighted_median():
 def test_robust_losses_ignore_outliers(loss):
     spoiled = y + 200 * (np.arange(len(y)) % 50 == 0)
     assert (
-        lw.metrics.rmse(
-            ACTUAL, lw.HistGradientBoostingRegressor(loss, max_iter=200).fit(X, spoiled).predict(QUERIES)
-        )
+        lw.metrics.rmse(ACTUAL, lw.HistGradientBoostingRegressor(loss, max_iter=200).fit(X, spoiled).predict(QUERIES))
         < 0.6
     )
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{}, {"loss": "absolute_error"}, {"max_thresholds": 1, "subsample": 0.6, "max_features": 0.5}],
-    ids=str,
+    "options", [{}, {"loss": "absolute_error"}, {"max_thresholds": 1, "subsample": 0.6, "max_features": 0.5}], ids=str
 )
 def test_monotonic_constraints_hold_everywhere(options):
-    model = lw.HistGradientBoostingRegressor(
-        monotonic_cst=[1, 0, 0, 0, 0, -1], random_state=0, **options
-    ).fit(X, y)
+    model = lw.HistGradientBoostingRegressor(monotonic_cst=[1, 0, 0, 0, 0, -1], random_state=0, **options).fit(X, y)
     for column, sign in ((0, 1), (5, -1)):
         rows = QUERIES[:50].repeat(60, axis=0)
         rows[:, column] = np.tile(np.linspace(-4, 4, 60), 50)
@@ -157,7 +143,4 @@ def test_the_neighbour_correction_removes_training_residuals():
 
 
 def test_servo(public):
-    assert (
-        lw.compare(public / "files" / "servo.arff", "class", method="model-tree", folds=10).estimate.mae
-        <= 0.45
-    )
+    assert lw.compare(public / "files" / "servo.arff", "class", method="model-tree", folds=10).estimate.mae <= 0.45

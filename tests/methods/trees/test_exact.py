@@ -40,8 +40,7 @@ def test_equals_scikit_learn(options, weighted):
 def test_gaps_are_split_as_scikit_learn_splits_them():
     gappy = np.where((np.random.default_rng(0).random(X.shape) < 0.15) & (y[:, None] > -1), np.nan, X)
     ours, theirs = (
-        home.DecisionTreeRegressor(max_depth=5, min_samples_leaf=10).fit(gappy, y).predict(gappy)
-        for home in (lw, tree)
+        home.DecisionTreeRegressor(max_depth=5, min_samples_leaf=10).fit(gappy, y).predict(gappy) for home in (lw, tree)
     )
     assert_allclose(ours, theirs, atol=1e-9)
 
@@ -68,9 +67,7 @@ def test_absolute_error_finds_the_brute_force_split(seed, n, whole):
         (absolute_loss(y[left], weights[left]) + absolute_loss(y[~left], weights[~left]) for left in sides),
         default=absolute_loss(y, weights),
     )
-    predicted = (
-        lw.DecisionTreeRegressor(criterion="absolute_error", max_depth=1).fit(X, y, weights).predict(X)
-    )
+    predicted = lw.DecisionTreeRegressor(criterion="absolute_error", max_depth=1).fit(X, y, weights).predict(X)
     assert weights @ np.abs(y - predicted) == pytest.approx(best, abs=1e-8)
 
 
@@ -81,9 +78,7 @@ def test_a_category_is_split_into_the_best_two_sets(seed):
     sides = [np.isin(codes, subset) for size in (1, 2, 3) for subset in combinations(np.unique(codes), size)]
     best = min(y[left].var() * left.sum() + y[~left].var() * (~left).sum() for left in sides)
     predicted = (
-        lw.DecisionTreeRegressor(max_depth=1, categorical_features=[0])
-        .fit(codes[:, None], y)
-        .predict(codes[:, None])
+        lw.DecisionTreeRegressor(max_depth=1, categorical_features=[0]).fit(codes[:, None], y).predict(codes[:, None])
     )
     assert ((y - predicted) ** 2).sum() == pytest.approx(best)
 
@@ -94,24 +89,18 @@ def test_a_category_is_split_into_the_best_two_sets(seed):
 def test_an_unseen_level_or_a_new_gap_follows_the_heavier_side(model):
     table = pd.DataFrame({"kind": ["a"] * 3 + ["b"] * 9, "size": 1.0})
     model.fit(table, [0] * 3 + [1] * 9)
-    assert_allclose(
-        model.predict(pd.DataFrame({"kind": ["a", "new", None], "size": 1.0})), [0, 1, 1], atol=1e-3
-    )
+    assert_allclose(model.predict(pd.DataFrame({"kind": ["a", "new", None], "size": 1.0})), [0, 1, 1], atol=1e-3)
     assert_allclose(model.fit(np.arange(12.0)[:, None], [0] * 3 + [1] * 9).predict([[np.nan]]), 1, atol=1e-3)
 
 
 def test_a_very_deep_tree():
     X, y = np.arange(4000.0)[:, None], np.arange(4000) % 2
     model = lw.DecisionTreeRegressor().fit(X, y)
-    assert (
-        model.get_depth() > 3000 and (model.predict(X) == y).all() and len(model.rules().splitlines()) == 4000
-    )
+    assert model.get_depth() > 3000 and (model.predict(X) == y).all() and len(model.rules().splitlines()) == 4000
 
 
 @pytest.mark.parametrize(
-    "model",
-    [lw.DecisionTreeRegressor(max_depth=5), lw.ModelTreeRegressor(1), lw.ModelTreeRegressor(3)],
-    ids=repr,
+    "model", [lw.DecisionTreeRegressor(max_depth=5), lw.ModelTreeRegressor(1), lw.ModelTreeRegressor(3)], ids=repr
 )
 def test_printed_rules_worked_by_hand(model):
     table, new = houses(400).drop(columns="garden"), houses(40, seed=1).drop(columns=["garden", "price"])

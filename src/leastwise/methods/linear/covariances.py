@@ -88,10 +88,7 @@ class FromRows(Covariances):
 
     def _columns(self, columns: Array) -> Any:
         if len(new := columns[~self.stored[columns]]):
-            self.held[new], self.stored[new] = (
-                (self.X.take(new, axis=1) - self.x_centre[new]).T * self.root,
-                True,
-            )
+            self.held[new], self.stored[new] = ((self.X.take(new, axis=1) - self.x_centre[new]).T * self.root, True)
         return self.held[columns]
 
     def between(self, first: Array, second: Array) -> Array:
@@ -101,9 +98,7 @@ class FromRows(Covariances):
         return product
 
     def gradients(self, columns: Array, coefs: Array) -> Array:
-        fitted = (
-            coefs @ self._columns(columns) - np.outer(coefs @ self.uncentred[columns], self.root)
-        ) * self.root
+        fitted = (coefs @ self._columns(columns) - np.outer(coefs @ self.uncentred[columns], self.root)) * self.root
         return self.xy - _times(fitted, self.X) + np.outer(fitted.sum(axis=1), self.x_centre)
 
 
@@ -127,9 +122,7 @@ def _accumulate(rows: Array, X: Array, first: int, last: int, out: Array) -> Non
     for start in range(0, n, _DEPTH):
         for column in range(first, last, DOUBLES):
             for row in range(0, len(rows), TILE_ROWS):
-                tile = tile_product(
-                    rows, row * n + start, n, 1, X, start * p + column, p, min(_DEPTH, n - start)
-                )
+                tile = tile_product(rows, row * n + start, n, 1, X, start * p + column, p, min(_DEPTH, n - start))
                 for r in range(TILE_ROWS):
                     store(out, (row + r) * p + column, load(out, (row + r) * p + column) + tile[r])
 

@@ -66,16 +66,12 @@ class Descent:
         batch = min(recipe.batch_size or rows.shape[0], rows.shape[0])
         # The curvature of a batch is at most the number of columns; single rows also add noise.
         rate = recipe.rate or (1 if batch > 1 else 0.25) / size
-        return cls(
-            centre, np.where(spread > 0, spread, 1.0), weight / rows.shape[0], rate, np.zeros((3, size))
-        )
+        return cls(centre, np.where(spread > 0, spread, 1.0), weight / rows.shape[0], rate, np.zeros((3, size)))
 
     def model(self) -> Linear:
         point = np.where(self.vectors[0] == 0, 0, self.vectors[1])
         coef = point[:-1] * self.spread[-1] / self.spread[:-1]
-        return Linear(
-            coef, np.asarray(self.centre[-1] + point[-1] * self.spread[-1] - self.centre[:-1] @ coef)
-        )
+        return Linear(coef, np.asarray(self.centre[-1] + point[-1] * self.spread[-1] - self.centre[:-1] @ coef))
 
     def epoch(self, blocks: Blocks, recipe: Recipe) -> None:
         """One pass over the rows. The model is the mean of the pass's second half, which is far less noisy."""
@@ -101,9 +97,7 @@ class Descent:
         point = self.vectors[1, :-1]
         loss = loss / weight + recipe.l1 * np.abs(point).sum() + recipe.l2 / 2 * (point @ point)
         if not (loss < 1e12 and np.isfinite(self.vectors).all()):
-            raise DivergenceError(
-                f"Gradient descent diverged with eta0={self.rate:g}. Lower it, or leave it out."
-            )
+            raise DivergenceError(f"Gradient descent diverged with eta0={self.rate:g}. Lower it, or leave it out.")
         self.losses.append(float(loss))
 
     def absorb(self, block: tuple[Any, Array, Array], recipe: Recipe) -> None:
@@ -135,7 +129,7 @@ class Descent:
             steps = self.counters[0] - judged_at
             if since < steps < _STEPS_TO_JUDGE and since < _MOST_EPOCHS_TO_JUDGE:
                 continue
-            loss, judged_at, since = np.mean(self.losses[-since:]), self.counters[0], 0
+            loss, judged_at, since = sum(self.losses[-since:]) / since, self.counters[0], 0
             stalled = loss >= best * (1 - (tol or 1e-5)) or loss < 1e-24
             best, stalls = min(best, loss), stalls + 1 if stalled else 0
             if stalled and recipe.schedule == "adaptive":
@@ -223,11 +217,7 @@ def _steps(
             counters[1] += rate * l1
             for j in range(p):
                 old = point[j]
-                shrunk = (
-                    max(old - (counters[1] + paid[j]), 0.0)
-                    if old > 0
-                    else min(old + (counters[1] - paid[j]), 0.0)
-                )
+                shrunk = max(old - (counters[1] + paid[j]), 0.0) if old > 0 else min(old + (counters[1] - paid[j]), 0.0)
                 point[j] = shrunk if old != 0 else 0.0
                 paid[j] += point[j] - old
                 total[j] += averaging * (point[j] - old)

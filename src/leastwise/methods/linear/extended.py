@@ -34,9 +34,7 @@ class ExtendedGram:
         size = 1 + X.shape[1] + Y.shape[1]
         width = round_up(size, DOUBLES)
         sums = np.zeros((2, size, width))
-        _accumulate(
-            for_kernel(X), low, for_kernel(Y), for_kernel(weights), np.zeros((4, _PANEL_ROWS, width)), sums
-        )
+        _accumulate(for_kernel(X), low, for_kernel(Y), for_kernel(weights), np.zeros((4, _PANEL_ROWS, width)), sums)
         return cls(X.shape[1], sums)
 
     def __add__(self, other: "ExtendedGram") -> "ExtendedGram":
@@ -131,9 +129,7 @@ def _accumulate(X: Array, low: Array, Y: Array, weights: Array, panels: Array, s
             for j in range(Y.shape[1]):
                 panels[0, k, 1 + p + j] = Y[i, j]
             for j in range(size):
-                panels[2, k, j], panels[3, k, j] = _multiply(
-                    panels[0, k, j], panels[1, k, j], weights[i], 0.0
-                )
+                panels[2, k, j], panels[3, k, j] = _multiply(panels[0, k, j], panels[1, k, j], weights[i], 0.0)
         for strip in range(0, width, DOUBLES):
             for row in range(strip, size):
                 total = error = zero
@@ -159,9 +155,7 @@ def _merge(sums: Array, other: Array) -> None:
 
 
 @kernel
-def _sweep(
-    table: Array, intercept: bool, penalty: float, rounding: float, aliased: Array, noise: Array
-) -> bool:
+def _sweep(table: Array, intercept: bool, penalty: float, rounding: float, aliased: Array, noise: Array) -> bool:
     """The symmetric sweep operator: afterwards, row k holds the coefficients of column k. False if not finite."""
     high, low = table[0], table[1]
     size = len(high)
@@ -199,9 +193,7 @@ def _sweep(
 
 
 @kernel
-def monomials(
-    X: Array, centre: Array, scale: Array, parent: Array, column: Array, high: Array, low: Array
-) -> None:
+def monomials(X: Array, centre: Array, scale: Array, parent: Array, column: Array, high: Array, low: Array) -> None:
     """Term t is term `parent[t]` times the linear term `column[t]`; the linear terms come first."""
     for i in range(len(X)):
         for j in range(X.shape[1]):
@@ -219,8 +211,6 @@ def residuals(X: Array, low: Array, y: Array, coef: Array, out: Array) -> None:
     for i in range(len(X)):
         total, total_low = _add(y[i], 0.0, -coef[0, 0], -coef[1, 0])
         for j in range(X.shape[1]):
-            term, term_low = _multiply(
-                X[i, j], low[i, j] if low.size else 0.0, coef[0, j + 1], coef[1, j + 1]
-            )
+            term, term_low = _multiply(X[i, j], low[i, j] if low.size else 0.0, coef[0, j + 1], coef[1, j + 1])
             total, total_low = _add(total, total_low, -term, -term_low)
         out[i] = total

@@ -46,9 +46,7 @@ class Inference:
         self.counts = weights if frequency else np.ones(len(y))
         self.precision = weights / self.counts
         high, low = basis(X) if basis else (for_kernel(X), np.empty((0, 0)))
-        sweep = ExtendedGram.of(high, y[:, None], weights, low).sweep(
-            intercept, 0, 0.0 if basis else rounding_of(X)
-        )
+        sweep = ExtendedGram.of(high, y[:, None], weights, low).sweep(intercept, 0, 0.0 if basis else rounding_of(X))
         self.aliased, self.kept = sweep.aliased, np.flatnonzero(~sweep.aliased)
         self.n, self.rank = float(self.counts.sum()), len(self.kept)
         self.df_model, self.df_residual = self.rank - intercept, self.n - self.rank
@@ -69,7 +67,7 @@ class Inference:
         # however collinear the design is.
         self._centre = weighted.mean(high, weights) * intercept
         self._design = self._centred(high)
-        self._triangle = np.linalg.qr(self._design * np.sqrt(weights)[:, None], mode="r")
+        self._triangle: Any = np.linalg.qr(self._design * np.sqrt(weights)[:, None], mode="r")
         self._whitener = np.linalg.inv(self._triangle)
         self._orthonormal = self._design @ self._whitener
         self.leverage = self.precision * (self._orthonormal**2).sum(axis=1)
@@ -158,18 +156,12 @@ class Inference:
 
     def condition_number(self) -> float:
         """Of the centred columns, each scaled to unit length, so that units do not affect it."""
-        return (
-            float(np.linalg.cond(self._triangle / np.linalg.norm(self._triangle, axis=0)))
-            if self.rank
-            else np.nan
-        )
+        return float(np.linalg.cond(self._triangle / np.linalg.norm(self._triangle, axis=0))) if self.rank else np.nan
 
     def cooks_distance(self) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
             scaled = self.precision * self.residuals**2 / (self.rank * self.variance)
-            return np.where(
-                self.leverage < 1 - 1e-10, scaled * self.leverage / (1 - self.leverage) ** 2, np.nan
-            )
+            return np.where(self.leverage < 1 - 1e-10, scaled * self.leverage / (1 - self.leverage) ** 2, np.nan)
 
     def breusch_pagan(self) -> Test:
         """Koenker's form: do the columns explain the squared residuals?"""
@@ -184,9 +176,7 @@ class Inference:
         """Does each residual help to predict the next?"""
         root = np.sqrt(self.precision)
         scaled = self.residuals * root
-        return self._score_test(
-            np.column_stack([self._design * root[:, None], np.append(0, scaled[:-1])]), scaled, 1
-        )
+        return self._score_test(np.column_stack([self._design * root[:, None], np.append(0, scaled[:-1])]), scaled, 1)
 
     def _score_test(self, X: Array, y: Array, df: int | None) -> Test:
         solution = least_squares(ArrayRows(X, y, self.counts))
@@ -201,6 +191,4 @@ class Inference:
         """The fitted mean at new rows, and its standard error."""
         columns = self.basis(X)[0] if self.basis else for_kernel(X)
         whitened = self._centred(columns) @ self._whitener
-        return whitened @ self._effects, np.sqrt(
-            np.maximum(((whitened @ self._meat) * whitened).sum(axis=1), 0)
-        )
+        return whitened @ self._effects, np.sqrt(np.maximum(((whitened @ self._meat) * whitened).sum(axis=1), 0))

@@ -47,23 +47,22 @@ class LassoPath:
 def lasso_path(data: Covariances, alphas: Array, penalty: Penalty, exact: int = 0) -> LassoPath:
     """Solve for each of the falling `alphas`. The last `exact` of them are finished with Newton steps."""
     working = _WorkingSet(data, penalty)
-    coefs, gaps, epochs = (
-        np.zeros((len(alphas), len(data.xy))),
-        np.zeros(len(alphas)),
-        np.zeros(len(alphas), int),
-    )
+    coefs, gaps, epochs = (np.zeros((len(alphas), len(data.xy))), np.zeros(len(alphas)), np.zeros(len(alphas), int))
     gradient = data.xy
-    for stretch in blocks(len(alphas), _STRIDE):
+    few = len(gradient) <= _LEAST_INTAKE  # then all columns are admitted at once, and none needs watching
+    for stretch in blocks(len(alphas), len(alphas) if few else _STRIDE):
         l1 = alphas[stretch] * penalty.l1_ratio
         # Screening: columns that already pull harder than the stretch's last penalty are likely to enter.
-        working.admit(penalty.pull(gradient) - l1[-1], coefs[max(stretch.start - 1, 0)])
+        working.admit(
+            np.ones(len(gradient)) if few else penalty.pull(gradient) - l1[-1], coefs[max(stretch.start - 1, 0)]
+        )
         first, retry = stretch.start, False
         while True:
             threads.checkpoint()
             for index in range(first, stretch.stop):
-                start = (
-                    coefs[index, working.columns] if retry else _guess(coefs, alphas, index, working.columns)
-                )
+                start = coefs[index if retry else max(index - 1, 0)].take(working.columns)
+                if index > 1 and not retry:
+                    _extend(start, coefs[index - 2].take(working.columns), *map(float, alphas[index - 2 : index + 1]))
                 gaps[index], spent = working.solve(start, alphas[index], index >= len(alphas) - exact)
                 coefs[index] = 0
                 coefs[index, working.columns] = start
@@ -80,14 +79,13 @@ def lasso_path(data: Covariances, alphas: Array, penalty: Penalty, exact: int = 
     return LassoPath(coefs, data.y_centre - coefs @ data.x_centre, gaps, epochs)
 
 
-def _guess(coefs: Array, alphas: Array, index: int, columns: Array) -> Array:
+@kernel
+def _extend(last: Array, before: Array, earlier_alpha: float, last_alpha: float, alpha: float) -> None:
     """A warm start. The lasso path is piecewise linear in alpha, so continue its last piece."""
-    last = coefs[max(index - 1, 0), columns]
-    if index < 2 or alphas[index - 1] == alphas[index - 2]:
-        return last
-    onward = (alphas[index] - alphas[index - 1]) / (alphas[index - 1] - alphas[index - 2])
-    guess = last + min(onward, 1) * (last - coefs[index - 2, columns])
-    return np.where(guess * last > 0, guess, 0)
+    onward = min((alpha - last_alpha) / (last_alpha - earlier_alpha), 1.0) if last_alpha != earlier_alpha else 0.0
+    for j in range(len(last)):
+        guess = last[j] + onward * (last[j] - before[j])
+        last[j] = guess if guess * last[j] > 0 else 0.0
 
 
 class _WorkingSet:
@@ -122,9 +120,7 @@ class _WorkingSet:
         while True:
             # A Newton step costs about this many epochs, so neither can waste more than half the time.
             allowance = min(20 + len(coef) // 5, penalty.max_iter - spent)
-            gap, epochs = _descend(
-                self.gram, self.xy, yy, coef, gradient, l1, l2, penalty.positive, goal, allowance
-            )
+            gap, epochs = _descend(self.gram, self.xy, yy, coef, gradient, l1, l2, penalty.positive, goal, allowance)
             spent, least = (
                 spent + epochs,
                 min(least, gap),

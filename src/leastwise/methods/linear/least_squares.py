@@ -11,7 +11,7 @@ from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.moments import Moments, require_finite
 from leastwise.methods.linear.polynomial import Monomials
 from leastwise.methods.linear.rows import ArrayRows, Rows
-from leastwise.methods.linear.spectrum import Spectrum, square_root
+from leastwise.methods.linear.spectrum import Spectrum, centred_wide, square_root
 from leastwise.runtime.arrays import Array, is_sparse
 from leastwise.runtime.memory import require_memory
 
@@ -48,7 +48,7 @@ def least_squares(
         if is_sparse(rows.X) and p > _MOST_DENSIFIED_COLUMNS:
             return _iterate_on_sparse(rows, intercept, penalty)
         if p >= n and n * p * p > _TRIVIAL_WORK:
-            return _by_spectrum(Spectrum.of(rows, intercept), penalty)
+            return _by_rows(rows, intercept, penalty) or _by_spectrum(Spectrum.of(rows, intercept), penalty)
     if n * p * p > _TRIVIAL_WORK:
         require_memory(48.0 * p * p, f"Least squares on {p:,} columns", "Use fewer columns.")
         moments = moments or rows.reduce(lambda X, Y, w: Moments.of(basis.rounded(X) if basis else X, Y, w))
@@ -73,8 +73,26 @@ def rounding_of(X: Any) -> float:
 
 
 def _by_cholesky(moments: Moments, intercept: bool, penalty: float) -> Linear | None:
-    """None unless the problem is well conditioned."""
     xx, xy, _ = moments.products(intercept)
+    x_centre, y_centre = moments.centres(intercept)
+    coef = _solve_if_well_conditioned(xx, xy, penalty)
+    return None if coef is None else Linear(coef, y_centre - x_centre @ coef)
+
+
+def _by_rows(rows: ArrayRows, intercept: bool, penalty: float) -> Solution | None:
+    """With more columns than rows, the solution is a combination of the rows."""
+    X, Y, x_centre, y_centre, products = centred_wide(rows, intercept)
+    if intercept:  # centring leaves one direction empty; Y has nothing along it, so it can be given any size
+        empty = np.sqrt(rows.weights / rows.weights.sum())
+        products += np.outer(empty, empty * products.diagonal().mean())
+    dual = _solve_if_well_conditioned(products, Y, penalty)
+    if dual is None:
+        return None
+    coef = X.T @ dual
+    return Solution(Linear(coef, y_centre - x_centre @ coef), len(X) - intercept)
+
+
+def _solve_if_well_conditioned(xx: Array, xy: Array, penalty: float) -> Array | None:
     diagonal = xx.diagonal() + penalty
     if not (diagonal > 0).all():
         return None
@@ -88,9 +106,7 @@ def _by_cholesky(moments: Moments, intercept: bool, penalty: float) -> Linear | 
     reciprocal, _ = scipy.linalg.lapack.dpocon(factor, np.abs(unit).sum(axis=0).max())
     if reciprocal * _WELL_CONDITIONED * np.sqrt(len(unit)) < 1:
         return None
-    coef = scipy.linalg.lapack.dpotrs(factor, xy / scale)[0] / scale
-    x_centre, y_centre = moments.centres(intercept)
-    return Linear(coef, y_centre - x_centre @ coef)
+    return np.asarray(scipy.linalg.lapack.dpotrs(factor, xy / scale)[0] / scale)
 
 
 def _from_sweep(sweep: Sweep) -> Solution:
@@ -121,13 +137,7 @@ def _iterate_on_sparse(rows: ArrayRows, intercept: bool, penalty: float) -> Solu
         rmatvec=lambda residual: X.T @ (root * residual) - x_centre * (root @ residual),
         dtype=np.float64,
     )
-    options = {
-        "damp": np.sqrt(penalty),
-        "atol": 1e-10,
-        "btol": 1e-10,
-        "conlim": 0,
-        "maxiter": 10 * min(X.shape),
-    }
+    options = {"damp": np.sqrt(penalty), "atol": 1e-10, "btol": 1e-10, "conlim": 0, "maxiter": 10 * min(X.shape)}
     coef = np.column_stack([lsmr(centred, root * y, **options)[0] for y in (Y - y_centre).T])
     return Solution(Linear(coef, y_centre - x_centre @ coef), min(X.shape))
 

@@ -18,9 +18,7 @@ class Linear(State):
         return X @ self.coef + self.intercept
 
     def check(self, n_columns: int) -> None:
-        require(
-            self.intercept.ndim <= 1 and self.coef.shape == (n_columns, *self.intercept.shape), "coefficients"
-        )
+        require(self.intercept.ndim <= 1 and self.coef.shape == (n_columns, *self.intercept.shape), "coefficients")
 
     def only_target(self) -> "Linear":
         """The same model with predictions shaped (rows,) rather than (rows, 1)."""

@@ -42,12 +42,8 @@ class Moments:
         weight = self.weight + other.weight
         with np.errstate(invalid="ignore", over="ignore"):
             gap = (other.origin - self.origin) + (other.offset - self.offset)
-            scatter = (
-                self.scatter + other.scatter + np.outer(gap, gap * (self.weight * other.weight / weight))
-            )
-            return Moments(
-                self.n_columns, weight, self.origin, self.offset + gap * (other.weight / weight), scatter
-            )
+            scatter = self.scatter + other.scatter + np.outer(gap, gap * (self.weight * other.weight / weight))
+            return Moments(self.n_columns, weight, self.origin, self.offset + gap * (other.weight / weight), scatter)
 
     @property
     def mean(self) -> Array:
@@ -74,9 +70,7 @@ class Moments:
     def of_columns(self, count: int) -> "Moments":
         """The moments of the first columns, and the targets."""
         kept = np.r_[:count, self.n_columns : len(self.origin)]
-        return Moments(
-            count, self.weight, self.origin[kept], self.offset[kept], self.scatter[np.ix_(kept, kept)]
-        )
+        return Moments(count, self.weight, self.origin[kept], self.offset[kept], self.scatter[np.ix_(kept, kept)])
 
     def rescaled(self, spread: Array) -> "Moments":
         """The moments of the columns divided by `spread`."""
@@ -123,9 +117,7 @@ def _accumulate(X: Array, Y: Array, weights: Array, origin: Array, panels: Array
         for strip in range(width // DOUBLES):
             for row in range(strip * DOUBLES, size + 1, TILE_ROWS):
                 at = row // DOUBLES * _PANEL_ROWS * DOUBLES + row % DOUBLES
-                tile = tile_product(
-                    panels, at, 1, DOUBLES, panels, strip * _PANEL_ROWS * DOUBLES, DOUBLES, depth
-                )
+                tile = tile_product(panels, at, 1, DOUBLES, panels, strip * _PANEL_ROWS * DOUBLES, DOUBLES, depth)
                 for r in range(TILE_ROWS):
                     to = (row + r) * width + strip * DOUBLES
                     store(gram, to, load(gram, to) + tile[r])

@@ -86,13 +86,7 @@ class Monomials:
     def __call__(self, X: Array) -> tuple[Array, Array]:
         high, low = np.empty((2, X.shape[0], len(self)))
         monomials(
-            transform(X, self.source, self.transforms),
-            self.centre,
-            self.scale,
-            self.parent,
-            self.column,
-            high,
-            low,
+            transform(X, self.source, self.transforms), self.centre, self.scale, self.parent, self.column, high, low
         )
         return high, low
 
@@ -117,9 +111,7 @@ class Monomials:
             for j, name in zip(self.source, self.transforms, strict=True)
         ]
         return [
-            " * ".join(
-                variables[j] + (f"^{power}" if power > 1 else "") for j, power in Counter(term).items()
-            )
+            " * ".join(variables[j] + (f"^{power}" if power > 1 else "") for j, power in Counter(term).items())
             for term in self.terms
         ]
 
@@ -134,9 +126,7 @@ class Monomials:
                 factor, raw = Decimal(1), []
                 for (j, power), k in zip(powers.items(), kept, strict=True):
                     factor *= (
-                        math.comb(power, k)
-                        * ((-centre[j]) ** (power - k) if k < power else 1)
-                        / scale[j] ** power
+                        math.comb(power, k) * ((-centre[j]) ** (power - k) if k < power else 1) / scale[j] ** power
                     )
                     raw += [j] * k
                 entries.append((position[tuple(raw)], index, factor))
@@ -161,9 +151,7 @@ class Monomials:
     def check(self, n_columns: int) -> None:
         p = len(self.transforms)
         require(self.source.shape == self.centre.shape == self.scale.shape == (p,), "polynomial columns")
-        require(
-            indexes_into(self.source, n_columns) and set(self.transforms) <= set(TRANSFORMS), "transforms"
-        )
+        require(indexes_into(self.source, n_columns) and set(self.transforms) <= set(TRANSFORMS), "transforms")
         require(self.parent.ndim == 1 and self.parent.shape == self.column.shape and len(self) >= p, "terms")
         earlier = (self.parent >= 0) & (self.parent < np.arange(len(self)))
         require(earlier[p:].all() and indexes_into(self.column, p), "terms")
@@ -176,9 +164,7 @@ class Polynomial(State):
 
     def predict(self, X: Array) -> Array:
         parts = blocks(X.shape[0], max(2**17 // len(self.basis), 1)) or [slice(0)]
-        return np.concatenate(
-            threads.each(lambda rows: self.linear.predict(self.basis.rounded(X[rows])), parts)
-        )
+        return np.concatenate(threads.each(lambda rows: self.linear.predict(self.basis.rounded(X[rows])), parts))
 
     def write(self, columns: Sequence[str]) -> str:
         """In raw powers, whose terms can cancel heavily, hence all the digits."""

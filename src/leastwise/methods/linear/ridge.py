@@ -1,5 +1,6 @@
 """The ridge path, and its exact leave-one-out errors."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ _BLOCK_ROWS = 512
 
 def ridge_coefficients(spectrum: Spectrum, penalties: Array) -> tuple[Array, Array]:
     """Coefficients (penalties, columns) and intercepts, for one target."""
-    coefs = (spectrum.projected[:, 0] / (spectrum.values + penalties[:, None])) @ spectrum.vectors.T
+    coefs = spectrum.expand(spectrum.projected[:, :1] / (spectrum.values[:, None] + penalties)).T
     return coefs, spectrum.y_centre[0] - coefs @ spectrum.x_centre
 
 
@@ -24,9 +25,7 @@ def ridge_path(spectrum: Spectrum, penalties: Array) -> Path:
     return linear_path(penalties, *ridge_coefficients(spectrum, penalties))
 
 
-def leave_one_out(
-    rows: ArrayRows, spectrum: Spectrum, penalties: Array, intercept: bool = True
-) -> tuple[Array, Array]:
+def leave_one_out(rows: ArrayRows, spectrum: Spectrum, penalties: Array, intercept: bool = True) -> tuple[Array, Array]:
     """For each penalty, the mean squared error of rows predicted without themselves, and its standard error.
 
     That residual is the ordinary one over 1 - leverage.
@@ -42,10 +41,9 @@ def leave_one_out(
         found = np.zeros((2, len(penalties)))
         for part in blocks(len(Y), _BLOCK_ROWS):
             threads.checkpoint()
-            rotated, weight = (
-                (for_kernel(X[part]) - spectrum.x_centre) @ spectrum.vectors,
-                weights[part, None],
-            )
+            rotated, weight = for_kernel(X[part]), weights[part, None]
+            if spectrum.rotated is None:
+                rotated = (rotated - spectrum.x_centre) @ spectrum.vectors
             remaining = (rotated * rotated) @ gains
             remaining *= -weight
             if not saturated:
@@ -61,8 +59,6 @@ def leave_one_out(
             found += weights[part] @ squares, weights[part] @ (squares * squares)
         return found / [[Y.shape[1]], [Y.shape[1] ** 2]]
 
-    mean, second = rows.reduce(sums) / total
+    mean, second = (rows if spectrum.rotated is None else replace(rows, X=spectrum.rotated)).reduce(sums) / total
     with np.errstate(invalid="ignore"):
-        return np.where(np.isnan(mean), np.inf, mean), np.sqrt(
-            np.maximum(second - mean**2, 0) / max(n - 1, 1)
-        )
+        return np.where(np.isnan(mean), np.inf, mean), np.sqrt(np.maximum(second - mean**2, 0) / max(n - 1, 1))

@@ -44,9 +44,7 @@ class ArrayRows:
             return summarise(self.X, Y, self.weights)
 
         def total(share: list[slice]) -> Summary:
-            return reduce(
-                operator.add, (summarise(self.X[rows], Y[rows], self.weights[rows]) for rows in share)
-            )
+            return reduce(operator.add, (summarise(self.X[rows], Y[rows], self.weights[rows]) for rows in share))
 
         # The shares depend on the shape alone, so that the number of threads never changes a sum.
         pieces = blocks(n, size)

@@ -1,6 +1,8 @@
 """One factorisation that gives the ridge solution for every penalty."""
 
+import operator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -25,6 +27,10 @@ class Spectrum:
     projected: Array  # (rank, targets)
     x_centre: Array
     y_centre: Array
+    # For wide data the eigenvectors are `through.T @ vectors`, which is not worth multiplying out,
+    # and the rows in their basis come for free.
+    through: Array | None = None
+    rotated: Array | None = None
 
     @classmethod
     def of(cls, rows: Rows, intercept: bool = True) -> "Spectrum":
@@ -39,34 +45,31 @@ class Spectrum:
         if len(values) and values[0] <= values[-1] * _TRUSTED:
             root, rotated = square_root(xx, xy)
             left, singular, right = np.linalg.svd(root, full_matrices=False)
-            return cls(
-                singular**2, right.T, singular[:, None] * (left.T @ rotated), *moments.centres(intercept)
-            )
+            return cls(singular**2, right.T, singular[:, None] * (left.T @ rotated), *moments.centres(intercept))
         return cls(values, vectors, vectors.T @ xy, *moments.centres(intercept))
 
     @classmethod
     def _of_wide(cls, rows: ArrayRows, intercept: bool) -> "Spectrum":
-        X, Y, weights = for_kernel(rows.X), rows.y.reshape(len(rows.y), -1), rows.weights
-        require_finite(X)
-        x_centre, y_centre = (weighted.mean(part, weights) * intercept for part in (X, Y))
-        root = np.sqrt(weights)[:, None]
-        X, Y = (X - x_centre) * root, (Y - y_centre) * root
-        parts = blocks(X.shape[1], -(-X.shape[1] // 4))
-        values, left = np.linalg.eigh(
-            np.sum(threads.each(lambda part: X[:, part] @ X[:, part].T, parts), axis=0)
-        )
+        X, Y, x_centre, y_centre, products = centred_wide(rows, intercept)
+        values, left = np.linalg.eigh(products)
         values, left = values[int(intercept) :], left[:, int(intercept) :]  # centring spends one dimension
         if len(values) and values[0] > values[-1] * _TRUSTED:
             singular = np.sqrt(values)
-            vectors = np.vstack(threads.each(lambda part: X[:, part].T @ (left / singular), parts))
+            vectors, through = left / singular, X
         else:
             left, singular, right = np.linalg.svd(X, full_matrices=False)
             rank = min(int((singular > singular[0] * _EPSILON * max(X.shape)).sum()), len(values))
-            left, singular, vectors = left[:, :rank], singular[:rank], right[:rank].T
-        return cls(singular**2, vectors, singular[:, None] * (left.T @ Y), x_centre, y_centre)
+            left, singular, vectors, through = left[:, :rank], singular[:rank], right[:rank].T, None
+        rotated = left * singular / np.sqrt(rows.weights)[:, None]
+        return cls(singular**2, vectors, singular[:, None] * (left.T @ Y), x_centre, y_centre, through, rotated)
+
+    def expand(self, in_basis: Array) -> Array:
+        """Coefficients of the columns, from coefficients of the eigenvectors."""
+        coef = self.vectors @ in_basis
+        return coef if self.through is None else self.through.T @ coef
 
     def solve(self, penalty: float) -> Linear:
-        coef = self.vectors @ (self.projected / (self.values + penalty)[:, None])
+        coef = self.expand(self.projected / (self.values + penalty)[:, None])
         return Linear(coef, self.y_centre - self.x_centre @ coef)
 
     def penalties(self, count: int) -> Array:
@@ -74,6 +77,26 @@ class Spectrum:
         if not len(self.values):
             return np.ones(1)
         return np.geomspace(self.values.max() * 1e3, self.values.min() * 1e-6, count)
+
+
+def centred_wide(rows: ArrayRows, intercept: bool) -> tuple[Array, Array, Array, Array, Array]:
+    """X and Y centred and times the roots of the weights, their centres, and X X'."""
+    X, Y, share = for_kernel(rows.X), rows.y.reshape(len(rows.y), -1), rows.weights / rows.weights.sum()
+    root, x_centre, centred = np.sqrt(rows.weights)[:, None], np.zeros(X.shape[1]), np.empty_like(X)
+
+    def products(part: slice) -> Array:
+        with np.errstate(invalid="ignore", over="ignore"):
+            block = np.subtract(X[:, part], X[0, part] * intercept, out=centred[:, part])
+            offset = share @ block * intercept
+            block -= offset
+            block *= root
+            x_centre[part] = X[0, part] * intercept + offset
+            return np.asarray(block @ block.T)
+
+    total = reduce(operator.add, threads.each(products, blocks(X.shape[1], -(-X.shape[1] // 4))))
+    require_finite(total.diagonal())
+    y_centre = weighted.mean(Y, share) * intercept
+    return centred, (Y - y_centre) * root, x_centre, y_centre, total
 
 
 def square_root(xx: Array, xy: Array) -> tuple[Array, Array]:

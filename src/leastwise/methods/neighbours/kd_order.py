@@ -1,5 +1,7 @@
 """Arrange points as a k-d tree would, so that every aligned run of them is compact."""
 
+from typing import Any
+
 import numpy as np
 
 from leastwise.runtime import threads
@@ -39,7 +41,7 @@ def _widest_column(points: Array, order: Array, start: int, stop: int) -> int:
 
 
 @step
-def _select(keys: Array, order: Array, start: int, stop: int, cut: int) -> None:
+def _select(keys: Array, order: Array, start: Any, stop: Any, cut: int) -> None:
     """Quickselect without branches: afterwards no key before `cut` exceeds one after it."""
     while start < cut < stop:
         a = keys[start + draw_below(start + stop, stop - start)]

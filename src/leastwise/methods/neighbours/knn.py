@@ -60,9 +60,7 @@ def _means(points: Points, X: Array, ks: Array, by_distance: bool) -> Array:
     means = np.empty((len(ks), X.shape[0], points.targets.shape[1]))
 
     def average(rows: Array, distances: Array, indices: Array) -> None:
-        _average(
-            points.targets, points.weights, points.counts, ks, by_distance, rows, distances, indices, means
-        )
+        _average(points.targets, points.weights, points.counts, ks, by_distance, rows, distances, indices, means)
 
     points.index.visit(X, min(int(ks[-1]), len(points.weights)), average)
     return means
@@ -100,8 +98,6 @@ def _average(
                     m += 1
                 while setting < len(ks) and (places + ring_places >= ks[setting] or m == found or exact):
                     part = min((ks[setting] - places) / ring_places, 1.0)
-                    means[setting, rows[q], t] = origin + (total + part * ring_total) / (
-                        weight + part * ring_weight
-                    )
+                    means[setting, rows[q], t] = origin + (total + part * ring_total) / (weight + part * ring_weight)
                     setting += 1
                 total, weight, places = total + ring_total, weight + ring_weight, places + ring_places

@@ -59,9 +59,7 @@ class Local(State):
             line = self._line
 
             def slide(rows: slice) -> None:
-                local_fits.along_line(
-                    line, X, rows.start, rows.stop, options, np.empty((terms + 2, terms)), out
-                )
+                local_fits.along_line(line, X, rows.start, rows.stop, options, np.empty((terms + 2, terms)), out)
 
             threads.each(slide, blocks(len(X), max(2**22 // int(ks.max()), 16)))
             return out
@@ -71,26 +69,20 @@ class Local(State):
             data = points.locations, points.targets, points.weights, points.counts
             local_fits.among_neighbours(data, X, rows, distances, indices, options, *scratch, out)
 
-        require_memory(
-            16.0 * terms * (terms + ks.max()), f"A local fit of {terms:,} terms", "Lower the degree."
-        )
+        require_memory(16.0 * terms * (terms + ks.max()), f"A local fit of {terms:,} terms", "Lower the degree.")
         points.index.visit(X, min(int(ks.max()), len(points.weights)), fit)
         return out
 
     def check(self, n_columns: int) -> None:
         self.points.check(n_columns)
-        require(
-            0 < self.k < 2**62 and self.degree in (0, 1, 2) and self.points.targets.shape[1] == 1, "local fit"
-        )
+        require(0 < self.k < 2**62 and self.degree in (0, 1, 2) and self.points.targets.shape[1] == 1, "local fit")
 
     @property
     def holds_rows(self) -> bool:
         return True
 
 
-def fit_local(
-    X: Array, y: Array, weights: Array, k: int, degree: int, tricube: bool, robust_passes: int = 0
-) -> Local:
+def fit_local(X: Array, y: Array, weights: Array, k: int, degree: int, tricube: bool, robust_passes: int = 0) -> Local:
     """Each robust pass reweights rows by the bisquare of their residual over six median residuals."""
     points, group = Points.of(X, y, weights)
     model, trusted = Local(points, k, degree, tricube), weights

@@ -80,19 +80,10 @@ def along_line(line: Array, X: Array, first: int, last: int, options: Any, syste
             centre, origin, unit = x[near], y[near], 1 / radius if radius > 0 else 0.0
             s0 = s1 = s2 = s3 = s4 = t0 = t1 = t2 = 0.0
             for i in range(len(x)):
-                u, weight = (
-                    (x[i] - centre) * unit,
-                    w[i] * _closeness(abs(x[i] - query) * unit, tapered, edge_share),
-                )
+                u, weight = ((x[i] - centre) * unit, w[i] * _closeness(abs(x[i] - query) * unit, tapered, edge_share))
                 once, target = weight * u, y[i] - origin
                 twice = once * u
-                s0, s1, s2, t0, t1 = (
-                    s0 + weight,
-                    s1 + once,
-                    s2 + twice,
-                    t0 + weight * target,
-                    t1 + once * target,
-                )
+                s0, s1, s2, t0, t1 = (s0 + weight, s1 + once, s2 + twice, t0 + weight * target, t1 + once * target)
                 if degree == 2:
                     s3, s4, t2 = s3 + twice * u, s4 + twice * u * u, t2 + twice * target
             moments, sides = (s0, s1, s2, s3, s4), (t0, t1, t2)
@@ -108,9 +99,7 @@ def along_line(line: Array, X: Array, first: int, last: int, options: Any, syste
                 for i in range(len(x)):
                     u = (x[i] - centre) * unit
                     variance += (
-                        w[i]
-                        * (_closeness(abs(x[i] - query) * unit, tapered, edge_share) * (a + u * (b + u * c)))
-                        ** 2
+                        w[i] * (_closeness(abs(x[i] - query) * unit, tapered, edge_share) * (a + u * (b + u * c))) ** 2
                     )
                 out[setting, q, 1], out[setting, q, 2] = variance, a
 

@@ -28,9 +28,7 @@ class Points:
         X, Y, counts = for_kernel(X), y.reshape(len(y), -1), weighted.row_counts(weights)
         first, group = distinct_rows(X)
         if len(first) == len(X):
-            return cls(
-                X.copy(), np.array(Y, float, order="C"), weights.copy(), counts.copy(), manhattan
-            ), group
+            return cls(X.copy(), np.array(Y, float, order="C"), weights.copy(), counts.copy(), manhattan), group
         merged = cls(X[first], Y[first], weights[first], np.bincount(group, counts), manhattan)
         return merged.reweighted(group, Y, weights), group
 
@@ -49,8 +47,7 @@ class Points:
     def check(self, n_columns: int) -> None:
         n = self.weights.size
         require(
-            n and self.locations.shape == (n, n_columns) and self.weights.shape == self.counts.shape == (n,),
-            "rows",
+            n and self.locations.shape == (n, n_columns) and self.weights.shape == self.counts.shape == (n,), "rows"
         )
         require(self.targets.ndim == 2 and len(self.targets) == n and self.targets.size, "targets")
         require(np.isfinite(self.locations).all() and (self.weights > 0).all(), "rows")

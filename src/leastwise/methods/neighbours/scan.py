@@ -47,9 +47,7 @@ def _insert(best: Array, distance: float, index: int) -> None:
             shift_in(load(best, width + at - DOUBLES), indices),
         )
         store(best, at, where_below(new, held, where_below(new, left, left, new), held))
-        store(
-            best, width + at, where_below(new, held, where_below(new, left, left_indices, new_index), indices)
-        )
+        store(best, width + at, where_below(new, held, where_below(new, left, left_indices, new_index), indices))
         at -= DOUBLES
         if not distance < item(best, at + DOUBLES - 1):
             break
@@ -73,10 +71,7 @@ def fill_tree(points: Array, order: Array, leaves: Array, boxes: Array, levels: 
                 leaves[leaf, j, k], low, high = value, min(low, value), max(high, value)
             for k in range(count, size):
                 leaves[leaf, j, k] = np.inf
-            boxes[leaf // DOUBLES, 0, j, leaf % DOUBLES], boxes[leaf // DOUBLES, 1, j, leaf % DOUBLES] = (
-                low,
-                high,
-            )
+            boxes[leaf // DOUBLES, 0, j, leaf % DOUBLES], boxes[leaf // DOUBLES, 1, j, leaf % DOUBLES] = (low, high)
     for level in range(1, len(levels) - 1):
         for child in range(levels[level] - levels[level - 1]):
             below, node = levels[level - 1] + child, levels[level] + child // DOUBLES
@@ -90,14 +85,7 @@ def fill_tree(points: Array, order: Array, leaves: Array, boxes: Array, levels: 
 
 @kernel
 def search_tree(
-    tree: Any,
-    manhattan: bool,
-    queries: Array,
-    best: Array,
-    gaps: Array,
-    path: Array,
-    distances: Array,
-    indices: Array,
+    tree: Any, manhattan: bool, queries: Array, best: Array, gaps: Array, path: Array, distances: Array, indices: Array
 ) -> int:
     """Visit children nearest first, until none can hold a nearer point. Return the number of leaves visited.
 
@@ -163,9 +151,7 @@ def screen_all(panels: Array, queries: Array, wanted: int, best: Array, bounds: 
     for first in range(0, len(panels), run):
         for q in range(0, len(queries), TILE_ROWS):
             for panel in range(first, min(first + run, len(panels))):
-                tile = tile_product(
-                    queries, q * depth, depth, 1, panels, panel * depth * SINGLES, SINGLES, depth
-                )
+                tile = tile_product(queries, q * depth, depth, 1, panels, panel * depth * SINGLES, SINGLES, depth)
                 if not (
                     lanes_below(tile[0], splat(scores, item(bounds, q)))
                     | lanes_below(tile[1], splat(scores, item(bounds, q + 1)))
@@ -191,7 +177,7 @@ def measure_candidates(
     for q in range(len(queries)):
         _clear(best)
         for m in range(candidates.shape[1]):
-            index, total = min(np.int64(candidates[q, m]), len(points) - 1), 0.0
+            index, total = min(int(candidates[q, m]), len(points) - 1), 0.0
             for j in range(points.shape[1]):
                 gap = points[index, j] - queries[q, j]
                 total = fma(gap, gap, total)

@@ -14,7 +14,7 @@ from leastwise.runtime.arrays import Array, aligned_zeros, blocks, for_kernel, r
 from leastwise.runtime.primitives import TILE_ROWS
 from leastwise.runtime.simd import DOUBLES, SINGLES
 
-_FEW_COLUMNS = 8
+_FEW_COLUMNS, _MANY_COLUMNS = 8, 200
 _PROBES = 16
 # Per point, the tree costs about this many times what the single-precision screen does.
 _TREE_COST = 10
@@ -27,20 +27,20 @@ Use = Callable[[Array, Array, Array], None]
 class Index:
     def __init__(self, points: Array, manhattan: bool = False) -> None:
         self.points, self.manhattan = for_kernel(points), manhattan
-        n, p = points.shape
-        self.leaf = 32 if p <= 4 else 64
+        self.leaf = 32 if points.shape[1] <= 4 else 64
+
+    @cached_property
+    def tree(self) -> tuple[Array, Array, Array, Array]:
+        n, p = self.points.shape
         counts = [-(-n // self.leaf)]
         while len(counts) == 1 or counts[-1] > 1:
             counts.append(-(-counts[-1] // DOUBLES))
         levels = np.array([0, *counts[1:]]).cumsum()
         order = kd_order(self.points, self.leaf)
-        leaves, boxes = (
-            aligned_zeros((counts[0], p, self.leaf)),
-            aligned_zeros((int(levels[-1]), 2, p, DOUBLES)),
-        )
+        leaves, boxes = (aligned_zeros((counts[0], p, self.leaf)), aligned_zeros((int(levels[-1]), 2, p, DOUBLES)))
         boxes.fill(np.inf)
-        self.tree = order, leaves, boxes, levels
-        scan.fill_tree(self.points, *self.tree)
+        scan.fill_tree(self.points, order, leaves, boxes, levels)
+        return order, leaves, boxes, levels
 
     def __reduce__(self) -> tuple[type, tuple[Array, bool]]:
         return Index, (self.points, self.manhattan)  # the layout depends on the processor
@@ -51,7 +51,9 @@ class Index:
         Distances rise along each row, and run past the kth and all that tie with it, if there are more points.
         """
         queries, n = for_kernel(queries), len(self.points)
-        search = self._screen if self._screen_pays(queries, k) else self._descend
+        screening = self._screen_pays(queries, k)
+        # Whichever is needed is built here, once, rather than by each thread.
+        search, _ = (self._screen, self._panels) if screening else (self._descend, self.tree)
 
         def answer(rows: Array) -> None:
             pending = [(rows, min(k + 1, n))]
@@ -70,24 +72,16 @@ class Index:
                 use(rows, distances, indices)
 
         # Queries that are near each other need the same leaves, so take them together.
-        ordered = len(queries) >= _ORDERED_FROM and search == self._descend and self.points.nbytes > 2**19
+        ordered = len(queries) >= _ORDERED_FROM and not screening and self.points.nbytes > 2**19
         order = kd_order(queries, 128) if ordered else np.arange(len(queries), dtype=np.uint32)
-        size = int(min(max(len(queries) // 16, 256), max(2**17 // k, 16), 2048))
+        size = int(min(max(len(queries) // 16, 256 if self.points.size < 2**17 else 32), max(2**17 // k, 16), 2048))
         threads.each(answer, [order[part] for part in blocks(len(queries), size)])
 
     def _walk(self, queries: Array, k: int) -> tuple[Array, Array, int]:
         distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.uint32)
         depth = len(self.tree[3])
-        scratch = (
-            aligned_zeros((2, DOUBLES + round_up(k, DOUBLES))),
-            np.empty((depth, DOUBLES)),
-            np.empty(depth, int),
-        )
-        return (
-            distances,
-            indices,
-            scan.search_tree(self.tree, self.manhattan, queries, *scratch, distances, indices),
-        )
+        scratch = (aligned_zeros((2, DOUBLES + round_up(k, DOUBLES))), np.empty((depth, DOUBLES)), np.empty(depth, int))
+        return (distances, indices, scan.search_tree(self.tree, self.manhattan, queries, *scratch, distances, indices))
 
     def _descend(self, queries: Array, k: int) -> tuple[Array, Array]:
         return self._walk(queries, k)[:2]
@@ -95,23 +89,20 @@ class Index:
     def _screen_pays(self, queries: Array, k: int) -> bool:
         """A tree helps only while it can rule most points out, which a few queries will show."""
         n, p = self.points.shape
-        if (
-            self.manhattan
-            or p <= _FEW_COLUMNS
-            or len(queries) < 4 * _PROBES
-            or n < 50 * (k + _SPARE_CANDIDATES)
-        ):
+        if self.manhattan or p <= _FEW_COLUMNS or len(queries) < 4 * _PROBES or n < 8 * (k + _SPARE_CANDIDATES):
             return False
+        if p > _MANY_COLUMNS:
+            return True
         probes = for_kernel(queries[:: len(queries) // _PROBES][:_PROBES])
-        pays = self._walk(probes, k + 1)[2] * self.leaf * _TREE_COST > n * _PROBES
-        return pays and self._panels is not None  # built here, once, rather than by each thread
+        return self._walk(probes, k + 1)[2] * self.leaf * _TREE_COST > n * _PROBES and n > 50 * k
 
     @cached_property
     def _panels(self) -> tuple[Array, float, Array]:
         """Centred points as -2 x followed by |x|², so that a product with (q, 1) ranks them by distance."""
         n, p = self.points.shape
-        centre = np.median(self.points[:: max(n // 200, 1)], axis=0)
-        scale = 1 / (np.abs(self.points[:: max(n // 200, 1)] - centre).mean() or 1.0)
+        sample = np.sort(self.points[:: max(n // 30, 1)], axis=0)
+        centre = sample[len(sample) // 2]
+        scale = 1 / (np.abs(sample - centre).mean() or 1.0)
         panels = aligned_zeros((-(-n // SINGLES), p + 1, SINGLES), np.float32)
 
         def fill(part: slice) -> None:
@@ -125,7 +116,7 @@ class Index:
                 )
             panels[part] = rows.reshape(-1, SINGLES, p + 1).transpose(0, 2, 1)
 
-        threads.each(fill, blocks(len(panels), 64))
+        threads.each(fill, blocks(len(panels), max(2048 // p, 1)))
         return centre, scale, panels
 
     def _screen(self, queries: Array, k: int) -> tuple[Array, Array]:

@@ -29,8 +29,7 @@ class Inputs:
         low, high = (X.min(axis=0) - centre) / spread, (X.max(axis=0) - centre) / spread
         reach = np.maximum(high - low, 3) if bounded else _FAR
         return cls(
-            np.arange(X.shape[1], dtype=np.int32),
-            np.array([centre, 1 / spread, low - reach, high + reach, 0 * low]),
+            np.arange(X.shape[1], dtype=np.int32), np.array([centre, 1 / spread, low - reach, high + reach, 0 * low])
         )
 
     @classmethod
@@ -50,9 +49,7 @@ class Inputs:
             if len(knots) > 2:
                 height = 1.5 / np.sqrt(len(knots) - 1)
                 source += [j] * (len(knots) - 1)
-                shapes += [
-                    ((a + b) / 2, 2 * height / (b - a), -height, height, 0.0) for a, b in pairwise(knots)
-                ]
+                shapes += [((a + b) / 2, 2 * height / (b - a), -height, height, 0.0) for a, b in pairwise(knots)]
         return cls(np.array(source, np.int32), np.array(shapes).T.copy())
 
     def widened(self, X: Array) -> "Inputs":
@@ -86,6 +83,4 @@ def _shape(X: Array, source: Array, shapes: Array, out: Array) -> None:
                 max((X[i, np.uint32(source[j])] - shapes[ORIGIN, j]) * shapes[SLOPE, j], shapes[LOW, j]),
                 shapes[HIGH, j],
             )
-            out[i, j] = (
-                value / np.sqrt(1 + shapes[SOFTNESS, j] * value * value) if shapes[SOFTNESS, j] else value
-            )
+            out[i, j] = value / np.sqrt(1 + shapes[SOFTNESS, j] * value * value) if shapes[SOFTNESS, j] else value

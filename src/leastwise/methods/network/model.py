@@ -23,9 +23,7 @@ class Layout:
     def __init__(self, widths: Sequence[int]) -> None:
         self.widths, self.targets = widths, widths[-1]
         padded = [round_up(widths[0], TILE_ROWS), *(round_up(width, SINGLES) for width in widths[1:-1])]
-        sizes = [
-            (depth + 1) * width for depth, width in zip(padded, [*padded[1:], self.targets], strict=True)
-        ]
+        sizes = [(depth + 1) * width for depth, width in zip(padded, [*padded[1:], self.targets], strict=True)]
         self.layers = np.column_stack([padded, widths[:-1], np.cumsum([0, *sizes[:-1]])])
         self.size = sum(sizes)
 
@@ -39,9 +37,7 @@ class Layout:
                 found.append((block[:inputs, :outputs], block[depth, :outputs]))
             else:
                 end = start + self.targets * depth
-                found.append(
-                    (flat[start:end].reshape(self.targets, depth).T[:inputs], flat[end : end + self.targets])
-                )
+                found.append((flat[start:end].reshape(self.targets, depth).T[:inputs], flat[end : end + self.targets]))
         return found
 
     def workspace(self, rows: int) -> Array:
@@ -81,9 +77,7 @@ class Network(State):
             work = layout.workspace(min(len(inputs), _BATCH))
             for part in blocks(len(inputs), _BATCH):
                 work[0, 0, : inputs[part].size] = inputs[part].ravel()
-                passes.forward(
-                    layout.layers, activation, flat, work, part.stop - part.start, 0.0, 0, outputs[part]
-                )
+                passes.forward(layout.layers, activation, flat, work, part.stop - part.start, 0.0, 0, outputs[part])
 
         threads.each(run, blocks(len(out), 16 * _BATCH))
         predicted = out * self.spread + self.centre
@@ -91,13 +85,9 @@ class Network(State):
 
     def check(self, n_columns: int) -> None:
         self.inputs.check(n_columns)
-        require(
-            self.activation in passes.ACTIVATIONS and len(self.weights) == len(self.biases) > 0, "network"
-        )
+        require(self.activation in passes.ACTIVATIONS and len(self.weights) == len(self.biases) > 0, "network")
         width = len(self.inputs.source)
         for weights, biases in zip(self.weights, self.biases, strict=True):
-            require(
-                biases.ndim == 1 and len(biases) and weights.shape == (width, len(biases)), "network layers"
-            )
+            require(biases.ndim == 1 and len(biases) and weights.shape == (width, len(biases)), "network layers")
             width = len(biases)
         require(self.centre.shape == self.spread.shape == (width,), "network outputs")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.runtime.arrays import Array
-from leastwise.runtime.kernel import kernel, step, summing_kernel
+from leastwise.runtime.kernel import step, summing_kernel
 from leastwise.runtime.primitives import TILE_ROWS, exp_single, prefetch, scramble, tile_product
 from leastwise.runtime.simd import SINGLES, item, store
 
@@ -21,10 +21,8 @@ PADDED, WIDTH, START = range(3)
 _0, _1, _2 = np.float32(0), np.float32(1), np.float32(2)
 
 
-@kernel
-def _product(
-    a: Array, a_row: int, a_step: int, b: Array, rows: int, depth: int, width: int, out: Array
-) -> None:
+@step
+def _product(a: Array, a_row: int, a_step: int, b: Array, rows: int, depth: int, width: int, out: Array) -> None:
     for strip in range(0, width, SINGLES):
         for row in range(0, rows, TILE_ROWS):
             first, second, third, fourth = tile_product(a, row * a_row, a_row, a_step, b, strip, width, depth)
@@ -52,14 +50,7 @@ def _activate(values: Array, slopes: Array, activation: int) -> None:
 
 @summing_kernel
 def forward(
-    layers: Array,
-    activation: int,
-    parameters: Array,
-    work: Array,
-    rows: int,
-    dropout: float,
-    draw: int,
-    out: Array,
+    layers: Array, activation: int, parameters: Array, work: Array, rows: int, dropout: float, draw: int, out: Array
 ) -> None:
     """`work[0, l]` holds layer l's values, starting with the inputs, and `work[1, l]` gets their slopes."""
     last = len(layers) - 1
@@ -101,7 +92,7 @@ def forward(
             out[row, t] = total + parameters[start + targets * depth + t]
 
 
-@kernel
+@step
 def backward(
     layers: Array, parameters: Array, work: Array, rows: int, errors: Array, turned: Array, gradient: Array
 ) -> None:
@@ -116,11 +107,7 @@ def backward(
     for row in range(rows):
         units, behind = work[0, last, row * depth :], back[row * depth :]
         for t in range(targets):
-            error, weights, change = (
-                errors[row, t],
-                parameters[start + t * depth :],
-                gradient[start + t * depth :],
-            )
+            error, weights, change = (errors[row, t], parameters[start + t * depth :], gradient[start + t * depth :])
             gradient[start + targets * depth + t] += error
             for j in range(depth):
                 change[j] += error * units[j]
@@ -140,9 +127,7 @@ def backward(
             for strip in range(0, depth, 16):
                 for j in range(width):
                     for i in range(16):
-                        turned[np.uint64(j * depth + strip + i)] = item(
-                            parameters, start + (strip + i) * width + j
-                        )
+                        turned[np.uint64(j * depth + strip + i)] = item(parameters, start + (strip + i) * width + j)
             _product(deltas, width, 1, turned, rows, width, depth, back)
 
 
@@ -167,14 +152,7 @@ def train(
     X, Y, weights = data
     l2, decay, beta1, beta2, epsilon, dropout, averaging, scale_rate, absolute, seed = options
     work, errors, turned, scales = scratch
-    parameters, gradient, first, second, mean, penalised = (
-        state[0],
-        state[1],
-        state[2],
-        state[3],
-        state[4],
-        state[5],
-    )
+    parameters, gradient, first, second, mean, penalised = (state[0], state[1], state[2], state[3], state[4], state[5])
     depth, targets, loss = X.shape[1], Y.shape[1], 0.0
     scales_start = layers[-1, START] + targets * (layers[-1, PADDED] + 1)
     for index in range(len(rates)):
@@ -211,14 +189,10 @@ def train(
         for j in range(len(parameters)):
             slope = gradient[j] + pull * penalised[j] * parameters[j]
             # The floors keep idle units' numbers from turning subnormal, which is very slow.
-            first[j] = (
-                b1 * first[j] + (_1 - b1) * slope if abs(first[j]) + abs(slope) > np.float32(1e-25) else _0
-            )
+            first[j] = b1 * first[j] + (_1 - b1) * slope if abs(first[j]) + abs(slope) > np.float32(1e-25) else _0
             second[j] = max(b2 * second[j] + (_1 - b2) * slope * slope, np.float32(1e-30))
             move = (usual if j < scales_start else faster) * first[j] / (np.sqrt(second[j]) + tiny)
             value = parameters[j] - move - shrink * penalised[j] * parameters[j]
             parameters[j] = value if not abs(value) < np.float32(1e-12) else _0
-            mean[j] += (
-                follow * (parameters[j] - mean[j]) if abs(mean[j]) + abs(value) > np.float32(1e-12) else _0
-            )
+            mean[j] += follow * (parameters[j] - mean[j]) if abs(mean[j]) + abs(value) > np.float32(1e-12) else _0
     return loss

@@ -54,10 +54,7 @@ class Trainer:
         state = aligned_zeros((6, round_up(layout.size + columns, 32) + 80), np.float32)
         for layer, (matrix, biases) in enumerate(layout.views(state[PARAMETERS])[:-1]):
             bound = np.sqrt(3 / (len(matrix) if layer else 2 * columns))
-            matrix[:], biases[:] = (
-                random.uniform(-bound, bound, matrix.shape),
-                random.uniform(-0.5, 0.5, len(biases)),
-            )
+            matrix[:], biases[:] = (random.uniform(-bound, bound, matrix.shape), random.uniform(-0.5, 0.5, len(biases)))
         for matrix, _ in layout.views(state[PENALISED]):
             matrix[:] = 1
         return cls(inputs, activation, layout, *weighted.mean_and_spread(Y, weights), state)
@@ -76,11 +73,7 @@ class Trainer:
 
     def prepare(self, X: Array, Y: Array, weights: Array) -> tuple[Array, Array, Array]:
         scaled = (Y - self.centre) / self.spread
-        return (
-            self.inputs(X),
-            for_kernel(scaled, np.float32),
-            for_kernel(weights / weights.mean(), np.float32),
-        )
+        return (self.inputs(X), for_kernel(scaled, np.float32), for_kernel(weights / weights.mean(), np.float32))
 
     def run(self, data: tuple[Array, Array, Array], order: Array, rates: Array, adam: Adam) -> float:
         """Take a step for each batch of `order`, at its rate. Return the mean loss, on the scaled target."""
@@ -108,9 +101,7 @@ class Trainer:
         for part in blocks(len(rates), max(_WORK_PER_CALL // (layout.size * batch), 1)):
             threads.checkpoint()
             rows = for_kernel(order[part.start * batch : part.stop * batch], np.uint32)
-            loss += passes.train(
-                network, data, rows, batch, rates[part], options, self.state, scratch, self.steps
-            )
+            loss += passes.train(network, data, rows, batch, rates[part], options, self.state, scratch, self.steps)
             self.steps += part.stop - part.start
         if not (np.isfinite(loss) and np.isfinite(self.state[PARAMETERS]).all()):
             raise DivergenceError("The network's training diverged. Lower the learning rate.")
@@ -119,22 +110,13 @@ class Trainer:
     def network(self) -> Network:
         """The network with the running mean of the parameters, and the column scales folded in."""
         flat = self.state[MEAN if self.steps else PARAMETERS]
-        weights, biases = zip(
-            *((matrix.copy(), bias.copy()) for matrix, bias in self.layout.views(flat)), strict=True
-        )
+        weights, biases = zip(*((matrix.copy(), bias.copy()) for matrix, bias in self.layout.views(flat)), strict=True)
         weights[0][:] *= np.exp(flat[self.layout.size + self.inputs.source])[:, None]
         return Network(self.inputs, self.activation, weights, biases, self.centre, self.spread)
 
 
 def scheduled_path(
-    X: Array,
-    y: Array,
-    weights: Array,
-    hidden: tuple[int, ...],
-    ramps: int,
-    rate: float,
-    adam: Adam,
-    stops: Array,
+    X: Array, y: Array, weights: Array, hidden: tuple[int, ...], ramps: int, rate: float, adam: Adam, stops: Array
 ) -> Path:
     """One run, in which the rate warms up and then falls to nothing, kept after each number of steps in `stops`."""
     random, total = np.random.default_rng(adam.seed), int(stops[-1])

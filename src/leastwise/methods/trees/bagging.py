@@ -100,15 +100,12 @@ def forest_path(
     """One forest for all the falling `sizes`: a node that weighs less than the size, in mean rows, is a leaf."""
     unit = sampling.weights.mean() * (1 - weighted.TIE)
     trees: list[Tree] = threads.each(
-        lambda member: grow(columns, y, sampling.draw(member), limits, sampling.member_seed(member)),
-        range(n_trees),
+        lambda member: grow(columns, y, sampling.draw(member), limits, sampling.member_seed(member)), range(n_trees)
     )
 
     def cut(index: int) -> Forest:
         return Forest.join(
-            [tree.cut(tree.facts[:, WEIGHT] >= sizes[index] * unit)[0].forest() for tree in trees],
-            0.0,
-            1 / n_trees,
+            [tree.cut(tree.facts[:, WEIGHT] >= sizes[index] * unit)[0].forest() for tree in trees], 0.0, 1 / n_trees
         )
 
     def predict(X: Array) -> Array:

@@ -63,9 +63,7 @@ def _cut(values: Array, weights: Array, most: int, edges: Array) -> int:
         held += weights[i]
         if values[i] != values[i + 1]:
             distinct -= 1
-            if count < most and (
-                distinct <= most - count or held * (most - count + 1) >= remaining * (1 - 1e-10)
-            ):
+            if count < most and (distinct <= most - count or held * (most - count + 1) >= remaining * (1 - 1e-10)):
                 edge = values[i] + (values[i + 1] - values[i]) * (0.5 + 1e-9)
                 edges[count] = edge if edge < values[i + 1] else values[i]
                 count, remaining, held = count + 1, remaining - held, 0.0

@@ -6,9 +6,11 @@ import numpy as np
 
 from leastwise.methods import weighted
 from leastwise.methods.state import Path
-from leastwise.methods.trees import histogram
 from leastwise.methods.trees.binning import Bins
 from leastwise.methods.trees.forest import Forest
+from leastwise.methods.trees.histogram_splits import EVERY_THRESHOLD
+from leastwise.methods.trees.leafwise import SPARE_STOP
+from leastwise.methods.trees.rounds import boost
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, aligned_zeros, for_kernel, round_up
 from leastwise.runtime.memory import require_memory
@@ -39,23 +41,13 @@ class Booster:
     """A run in progress. It holds the rows only as bin codes."""
 
     def __init__(
-        self,
-        bins: Bins,
-        codes: Array,
-        y: Array,
-        weights: Array,
-        recipe: Boosting,
-        directions: Array | None = None,
+        self, bins: Bins, codes: Array, y: Array, weights: Array, recipe: Boosting, directions: Array | None = None
     ) -> None:
         n, p = codes.shape
         self.recipe, self.weights = recipe, for_kernel(weights)
         self.level = {"absolute_error": 0.5, "quantile": recipe.level}.get(recipe.loss, 0.0)
         mean, spread = weighted.mean_and_spread(y, weights)
-        self.base = (
-            float(mean)
-            if recipe.loss == "squared_error"
-            else weighted.quantile(y, weights, self.level or 0.5)
-        )
+        self.base = float(mean) if recipe.loss == "squared_error" else weighted.quantile(y, weights, self.level or 0.5)
         self.scale = float(spread)
         self.residuals = (y - self.base) / self.scale
         self.clip = np.inf
@@ -65,62 +57,37 @@ class Booster:
         # Whole weights count rows. Others are scaled to a mean of one row, in fixed point.
         whole = weighted.row_counts(weights) is weights and weights.sum() < 2**_WEIGHT_BITS
         scaled = self.weights if whole else self.weights / self.weights.mean()
-        per_unit = 1.0 if whole else max(2.0**_WEIGHT_BITS // n, 2.0)
-        units = np.maximum(np.rint(scaled * per_unit), 1).astype(np.int64)
-        least = max(int(recipe.leaf_size * per_unit * (1 - 1e-6 * (not whole))), 1)
-        leaves = max(
-            min(recipe.leaves or n, 2 ** min(recipe.depth or 30, 30), n, int(units.sum()) // least), 1
-        )
+        per_row = 1.0 if whole else max(2.0**_WEIGHT_BITS // n, 2.0)
+        units = np.maximum(np.rint(scaled * per_row), 1).astype(np.int64)
+        total, least = int(units.sum()), max(int(recipe.leaf_size * per_row * (1 - 1e-6 * (not whole))), 1)
+        self.leaves = max(min(recipe.leaves or n, 2 ** min(recipe.depth or 30, 30), n, total // least), 1)
+
         offsets = np.append(0, np.cumsum(bins.sizes))
         directions = np.zeros(p, np.int64) if directions is None else for_kernel(directions, np.int64)
-        self.data = (
-            codes,
-            offsets,
-            bins.edges,
-            bins.categorical,
-            directions,
-            self.residuals,
-            scaled,
-            units,
-            np.empty(n, np.int64),
-        )
-        self.shape = (
-            leaves,
-            int(recipe.depth or n),
-            least,
-            int(units.sum()).bit_length(),
-            per_unit,
-            int(recipe.thresholds or 256),
-            float(recipe.row_share),
-            float(recipe.column_share),
-            int(recipe.seed),
-        )
+        by_row = self.residuals, scaled, units, np.empty(n, np.int64)
+        self.data = codes, bins.edges, (offsets, bins.categorical, directions), by_row
+        tries = int(recipe.thresholds or EVERY_THRESHOLD)
+        rules = total.bit_length(), least, recipe.l2 * per_row, tries, per_row, float(recipe.column_share)
+        self.shape = (self.leaves, int(recipe.depth or n)), rules, float(recipe.row_share), int(recipe.seed)
+        members = min(threads.count(), threads.cores(), _LARGEST_TEAM, p, codes.size // _CELLS_PER_MEMBER)
+        self._allocate(max(members, 1), round_up(int(offsets[-1]), 8), scaled.sum())
 
-        members = max(
-            min(threads.count(), threads.cores(), _LARGEST_TEAM, p, codes.size // _CELLS_PER_MEMBER), 1
-        )
-        width, nodes = round_up(int(offsets[-1]), 8), 2 * leaves
+    def _allocate(self, members: int, width: int, total_weight: float) -> None:
+        """What the team shares, and each member's own scratch space. `width` is a histogram's."""
+        n, leaves, nodes = len(self.weights), self.leaves, 2 * self.leaves
         require_memory(8.0 * width * leaves, f"Boosting with {leaves:,} leaves a tree", "Allow fewer leaves.")
-        self.team = (
-            np.zeros(16, np.int64),
-            np.empty(n, np.uint32),
-            np.zeros((members, nodes + 1, 11), np.int64),
-            aligned_zeros((members, width), np.int64),
-            aligned_zeros((leaves, width), np.int64),
-            aligned_zeros((members, 2, 8), np.int64),
-            np.full((members, 8), scaled.sum()),
-            np.empty(nodes),
+        self.arrivals, all_nodes = np.zeros(16, np.int64), np.zeros((members, nodes + 1, SPARE_STOP + 1), np.int64)
+        counts, pool, offers = (
+            aligned_zeros(shape, np.int64) for shape in ((members, width), (leaves, width), (members, 2, 8))
         )
-        self.own = [
-            (
-                np.empty((nodes, 4)),
-                np.empty(n // members + 2, np.uint32),
-                np.empty(256, np.uint8),
-                np.empty((65, 2)),
-                np.empty((leaves, 2), np.int64),
-            )
-            for _ in range(members)
-        ]
+        team = self.arrivals, np.empty(n, np.uint32), all_nodes, counts, pool, offers
+        self.shared = team, np.full((members, 8), total_weight), np.empty(nodes)
+
+        def scratch() -> tuple[Array, ...]:
+            spare_rows, goes_right = np.empty(n // members + 2, np.uint32), np.empty(256, np.uint8)
+            return np.empty((nodes, 4)), spare_rows, goes_right, np.empty((64, 2)), np.empty((leaves, 2), np.int64)
+
+        self.own = [scratch() for _ in range(members)]
         self.pairs = [np.empty((n, 2)) if self.level else None for _ in range(members)]
 
     def advance(self, rounds: int) -> Forest:
@@ -137,18 +104,18 @@ class Booster:
         return Forest.join(self.pieces[first:], 0.0, self.scale)
 
     def _grow(self, count: int) -> Forest:
-        size = count, 2 * self.shape[0]
+        size = count, 2 * self.leaves
         test, number, left = np.full(size, -1, np.int32), np.empty(size), np.empty(size, np.int32)
-        objective = float(self.recipe.rate), float(self.recipe.l2), self.clip, float(self.level)
+        objective = float(self.recipe.rate), float(self.clip), float(self.level)
         trees = test, number, left, self.gains
 
         def work(member: int) -> None:
             try:
-                histogram.boost(
+                boost(
                     self.data,
                     self.shape,
                     objective,
-                    self.team,
+                    self.shared,
                     self.own[member],
                     self.pairs[member],
                     member,
@@ -156,14 +123,12 @@ class Booster:
                     trees,
                 )
             except BaseException:
-                self.team[0][0] += 2**40
+                self.arrivals[0] += 2**40
                 raise
 
         threads.team(work, len(self.own))
         used = test >= 0
-        return Forest(
-            np.append(0, np.cumsum(used.sum(axis=1))).astype(np.int32), test[used], number[used], left[used]
-        )
+        return Forest(np.append(0, np.cumsum(used.sum(axis=1))).astype(np.int32), test[used], number[used], left[used])
 
     def forest(self) -> Forest:
         return Forest.join(self.pieces, self.base, self.scale)
@@ -177,9 +142,7 @@ class Booster:
             losses = inner * (np.abs(residuals) - inner / 2)
         return losses @ weights / weights.sum()
 
-    def run_until_stalled(
-        self, most: int, X: Array, y: Array, weights: Array, patience: int, tol: float
-    ) -> Array:
+    def run_until_stalled(self, most: int, X: Array, y: Array, weights: Array, patience: int, tol: float) -> Array:
         """Boost until `patience` rounds fail to lower these rows' loss by the share `tol`. Return each round's loss."""
         residuals = y - self.base
         losses, best = [float(self.loss(residuals, weights))], 0

@@ -53,15 +53,11 @@ def walk(
             total[r] = 0.0
         for stage in range(len(stops)):
             while tree < stops[stage]:
-                test_of, number_of, left_of = (
-                    tests[starts[tree] :],
-                    numbers[starts[tree] :],
-                    lefts[starts[tree] :],
-                )
+                test_of, number_of, left_of = (tests[starts[tree] :], numbers[starts[tree] :], lefts[starts[tree] :])
                 tree += 1
                 for r in range(count):
                     at[r], moving[r] = 0, r
-                remaining = count if test_of[0] != LEAF else 0
+                remaining: Any = count if test_of[0] != LEAF else 0
                 while remaining:
                     kept = np.uint64(0)
                     for i in range(remaining):
@@ -70,9 +66,7 @@ def walk(
                         test, number = np.uint32(test_of[node]), number_of[node]
                         value = item(tile, np.int64(test) * tile.shape[1] + r)
                         member = reinterpret(value, np.int64) & reinterpret(number, np.int64) != 0
-                        node = np.uint32(
-                            left_of[node] + choose(test % np.uint32(3) == 0, member, value > number)
-                        )
+                        node = np.uint32(left_of[node] + choose(test % np.uint32(3) == 0, member, value > number))
                         at[r], moving[kept] = node, r
                         kept += np.uint64(test_of[node] != LEAF)
                     remaining = np.int64(kept)
@@ -86,15 +80,7 @@ def walk(
 
 @kernel
 def sweep(
-    nodes: Any,
-    by_kind: Any,
-    used: Array,
-    X: Array,
-    stops: Array,
-    tile: Array,
-    reach: Array,
-    sums: Array,
-    offset: int,
+    nodes: Any, by_kind: Any, used: Array, X: Array, stops: Array, tile: Array, reach: Array, sums: Array, offset: int
 ) -> None:
     """For small trees it is quicker to put every row to every test. `reach` has a bit for each row at each node."""
     starts, tests, numbers, lefts = nodes

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.methods.trees import splitting
+from leastwise.methods.trees.depth_first import grow_from
+from leastwise.methods.trees.entries import keep_weighted, rank
 from leastwise.methods.trees.tree import Tree
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, for_kernel
@@ -15,8 +16,6 @@ _SHARED_CELLS = 100_000
 
 @dataclass(frozen=True)
 class SortedColumns:
-    """Each entry holds a value's rank above its row number, so that a scan reads one stream."""
-
     X: Array
     categorical: Array
     entries: Array
@@ -27,12 +26,12 @@ class SortedColumns:
         entries = np.empty(X.shape[::-1], np.int64)
         if X.size <= 20_000:
             order = np.argsort(X.T, axis=1)
-            splitting.rank(for_kernel(np.sort(X.T, axis=1)), for_kernel(order, np.int64), entries)
+            rank(for_kernel(np.sort(X.T, axis=1)), for_kernel(order, np.int64), entries)
         else:
 
             def sort(j: int) -> None:
                 values, order = sort_with_order(X[:, j])
-                splitting.rank(values[None], order[None], entries[j : j + 1])
+                rank(values[None], order[None], entries[j : j + 1])
 
             threads.each(sort, range(X.shape[1]))
         return cls(X, np.zeros(X.shape[1], np.bool_) if categorical is None else categorical, entries)
@@ -67,7 +66,7 @@ def grow(
     n = np.count_nonzero(weights)
     if n < len(y):
         everything, entries = entries, np.empty((len(entries), n), np.int64)
-        splitting.keep_weighted(everything, weights, entries)
+        keep_weighted(everything, weights, entries)
     elif not (consume or limits.absolute):
         entries = entries.copy()
 
@@ -75,11 +74,7 @@ def grow(
     nodes = np.empty(2 * n, np.int32), np.empty(2 * n, np.int32), np.empty((2 * n, 4))
     data = columns.X, columns.categorical, entries, y, weights
     shared = np.empty(len(y)), np.empty(len(y), np.uint8), np.empty((3, n), np.int64)
-    ladder = (
-        (np.empty(len(y), np.uint32), np.empty((n, 2), np.int32), np.empty((n, 3)))
-        if limits.absolute
-        else None
-    )
+    ladder = (np.empty(len(y), np.uint32), np.empty((n, 2), np.int32), np.empty((n, 3))) if limits.absolute else None
     settings = (
         n if limits.depth is None else int(limits.depth),
         int(limits.leaf_size),
@@ -92,24 +87,20 @@ def grow(
         int(seed),
     )
     finish_size = (
-        max(n // (8 * threads.count()), _SHARED_CELLS // p)
-        if n * p > 10 * _SHARED_CELLS or threads.count() > 1
-        else n
+        max(n // (8 * threads.count()), _SHARED_CELLS // p) if n * p > 10 * _SHARED_CELLS or threads.count() > 1 else n
     )
 
-    def grow_from(task: Array) -> Array:
+    def advance(task: Array) -> Array:
         """Split a large node once, and return its children; finish a small one."""
         stack = np.empty((64, 4), np.int64)
         stack[0] = task
         scratch = np.empty(p, np.int64), np.empty((64, 3))
         return stack[
-            : splitting.grow(
-                data, settings, nodes, shared, ladder, scratch, stack, task[2] - task[1] > finish_size
-            )
+            : grow_from(data, settings, nodes, shared, ladder, scratch, stack, task[2] - task[1] > finish_size)
         ]
 
     tasks = [np.array([0, 0, n, 0])]  # node, first row, last row, depth
     while tasks:
         tasks.sort(key=lambda task: task[1] - task[2])
-        tasks = [child for children in threads.each(grow_from, tasks) for child in children]
+        tasks = [child for children in threads.each(advance, tasks) for child in children]
     return Tree.reachable(*nodes)[0]

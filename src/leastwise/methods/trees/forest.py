@@ -82,21 +82,13 @@ class Forest(State):
     def first(self, count: int) -> "Forest":
         end = self.starts[count]
         return Forest(
-            self.starts[: count + 1],
-            self.test[:end],
-            self.number[:end],
-            self.left[:end],
-            self.base,
-            self.scale,
+            self.starts[: count + 1], self.test[:end], self.number[:end], self.left[:end], self.base, self.scale
         )
 
     def tree(self, index: int) -> "Forest":
         nodes = slice(self.starts[index], self.starts[index + 1])
         return Forest(
-            self.starts[index : index + 2] - nodes.start,
-            self.test[nodes],
-            self.number[nodes],
-            self.left[nodes],
+            self.starts[index : index + 2] - nodes.start, self.test[nodes], self.number[nodes], self.left[nodes]
         )
 
     @classmethod
@@ -110,9 +102,7 @@ class Forest(State):
     def check(self, n_columns: int) -> None:
         size, sizes = self.test.size, np.diff(self.starts.ravel())
         require(self.test.shape == self.number.shape == self.left.shape == (size,), "tree nodes")
-        require(
-            self.starts.ndim == 1 and len(self.starts) and indexes_into(self.starts, size + 1), "tree roots"
-        )
+        require(self.starts.ndim == 1 and len(self.starts) and indexes_into(self.starts, size + 1), "tree roots")
         require(self.starts[0] == 0 and self.starts[-1] == size and (sizes > 0).all(), "tree roots")
         require(indexes_into(self.test, 1 + 3 * n_columns), "tree columns")
         own = np.arange(size, dtype=np.int32) - np.repeat(self.starts[:-1], sizes)

@@ -62,10 +62,7 @@ class ModelTree(State):
         self.root.check(n_columns)
         require(self.fill.shape == self.root.coef.shape and self.columns.ndim == 1, "model tree")
         leaves = self.bounds.size // 2
-        require(
-            self.bounds.shape == (leaves, 2) and self.equations.shape == (leaves, len(self.columns) + 1),
-            "leaves",
-        )
+        require(self.bounds.shape == (leaves, 2) and self.equations.shape == (leaves, len(self.columns) + 1), "leaves")
         require((len(self.forest), self.forest.base, self.forest.scale) == (1, 0, 1), "model tree")
         require(indexes_into(self.forest.number[self.forest.test == LEAF], leaves), "leaves")
         require(indexes_into(self.columns, n_columns), "leaf columns")
@@ -88,9 +85,7 @@ class Corrected(State):
         return cls(model, fill, scale, NearestNeighbours(points, k, by_distance=True))
 
     def predict(self, X: Array) -> Array:
-        return self.model.predict(X) + self.residuals.predict(
-            (_filled(X, self.fill) - self.fill) * self.scale
-        )
+        return self.model.predict(X) + self.residuals.predict((_filled(X, self.fill) - self.fill) * self.scale)
 
     def check(self, n_columns: int) -> None:
         self.model.check(n_columns)
@@ -108,9 +103,7 @@ class ModelTreeRecipe:
     leaf_size: int | None = None
     depth: int | None = None
     smoothing: float = 0.2  # the parent's model counts as this many rows, and more for columns of little use
-    pruning: float = (
-        1.0  # the charge for each degree of freedom, against that of generalised cross-validation
-    )
+    pruning: float = 1.0  # the charge for each degree of freedom, against that of generalised cross-validation
     extrapolation: float = 0.1  # how far a leaf may predict outside its targets, as a share of their range
     seed: int = 0
 
@@ -140,9 +133,7 @@ def model_tree_path(columns: SortedColumns, y: Array, weights: Array, recipe: Mo
     def member(index: int) -> ModelTree:
         share = _LINEAR_SHARES[index % len(_LINEAR_SHARES)]
         limits = Limits(recipe.depth, leaf_size, random_cuts=index > 0)
-        tree = grow(
-            columns, y - share * linear, weights, limits, (recipe.seed + index + 1) * (index > 0), counted
-        )
+        tree = grow(columns, y - share * linear, weights, limits, (recipe.seed + index + 1) * (index > 0), counted)
         # Every split gains something by chance; a column earns its slopes with what it gains beyond that.
         chance = 4 * np.log(p + 1) * tree.facts[:, LOSS] / tree.facts[:, WEIGHT]
         usefulness = (tree.column_gains(p, chance) + 0.1 * n * unit.coef**2) * varying
@@ -152,14 +143,7 @@ def model_tree_path(columns: SortedColumns, y: Array, weights: Array, recipe: Mo
         design = np.column_stack([np.ones(len(y)), (filled[:, used] - fill[used]) / spread[used], residuals])
         grams, bounds = np.zeros((nodes, size + 1, size + 1)), np.tile([np.inf, -np.inf], (nodes, 1))
         _gather(
-            tree.test,
-            tree.left,
-            tree.forest().leaves(X),
-            for_kernel(design),
-            for_kernel(y),
-            weights,
-            grams,
-            bounds,
+            tree.test, tree.left, tree.forest().leaves(X), for_kernel(design), for_kernel(y), weights, grams, bounds
         )
         coefs, risk = np.zeros((nodes, size)), np.zeros(nodes)
         _fit_nodes(
@@ -193,14 +177,7 @@ def model_tree_path(columns: SortedColumns, y: Array, weights: Array, recipe: Mo
 
 @kernel
 def _gather(
-    test: Array,
-    left: Array,
-    leaves: Array,
-    design: Array,
-    y: Array,
-    weights: Array,
-    grams: Array,
-    bounds: Array,
+    test: Array, left: Array, leaves: Array, design: Array, y: Array, weights: Array, grams: Array, bounds: Array
 ) -> None:
     """Cross-products and target ranges of each leaf's rows, then of each node from its children."""
     size = design.shape[1]
@@ -224,14 +201,7 @@ def _gather(
 
 @kernel
 def _fit_nodes(
-    test: Array,
-    left: Array,
-    grams: Array,
-    smoothing: Array,
-    pruning: float,
-    system: Array,
-    coefs: Array,
-    risk: Array,
+    test: Array, left: Array, grams: Array, smoothing: Array, pruning: float, system: Array, coefs: Array, risk: Array
 ) -> None:
     """Each node starts from its parent's model. `risk` gets its error as generalised cross-validation estimates it."""
     size = coefs.shape[1]

@@ -28,9 +28,7 @@ def prune(tree: Tree, alpha: float) -> Tree:
 def pruning_path(tree: Tree, alphas: Array) -> Path:
     """Every level of pruning from one tree. `alphas` fall."""
     points = collapse_points(tree)
-    return Path(
-        alphas, lambda index: (tree.cut(points > alphas[index])[0] if alphas[index] else tree).forest()
-    )
+    return Path(alphas, lambda index: (tree.cut(points > alphas[index])[0] if alphas[index] else tree).forest())
 
 
 def best_first(tree: Tree, most_leaves: int) -> Tree:

@@ -16,9 +16,7 @@ Condition = tuple[float, float, bool] | int
 _LARGEST = float(np.finfo(float).max)
 
 
-def _sides(
-    tree: Forest, node: int, conditions: Mapping[int, Condition]
-) -> tuple[int, tuple[Condition, Condition]]:
+def _sides(tree: Forest, node: int, conditions: Mapping[int, Condition]) -> tuple[int, tuple[Condition, Condition]]:
     """The column that a node splits, and what is then known of it on the left and on the right."""
     column, kind = map(int, split_test(tree.test[node]))
     so_far = conditions.get(column, -1 if kind == LEVELS else (-np.inf, np.inf, True))
@@ -31,9 +29,7 @@ def _sides(
 
 def write_left_test(tree: Forest, node: int, names: Sequence[str], levels: Levels) -> str:
     column, (left, _) = _sides(tree, node, {})
-    rounded = (
-        left if isinstance(left, int) or left[1] >= _LARGEST else (left[0], float(f"{left[1]:.4g}"), False)
-    )
+    rounded = left if isinstance(left, int) or left[1] >= _LARGEST else (left[0], float(f"{left[1]:.4g}"), False)
     return _write_condition(names[column], rounded, levels.get(column, ()), False)
 
 
@@ -74,9 +70,7 @@ def _write(
 ) -> list[str]:
     lines = []
     for conditions, value in _paths(tree):
-        tests = [
-            _write_condition(names[j], test, levels.get(j, ()), gaps[j]) for j, test in conditions.items()
-        ]
+        tests = [_write_condition(names[j], test, levels.get(j, ()), gaps[j]) for j, test in conditions.items()]
         lines.append(f"if {' and '.join(tests)}: {outcome(value)}" if tests else outcome(value))
     return lines
 
@@ -93,12 +87,12 @@ def count_rules(state: State) -> int:
     )
 
 
-def write_rules(
-    state: State, names: Sequence[str], target: str, levels: Levels, gaps: Sequence[bool]
-) -> list[str]:
+def write_rules(state: State, names: Sequence[str], target: str, levels: Levels, gaps: Sequence[bool]) -> list[str]:
     """A line for each leaf of a tree, a model tree or a committee. `gaps` marks the columns that had missing values."""
     if isinstance(state, Corrected):
-        correction = f"Then add the mean residual of the {state.residuals.k} nearest training rows, weighted by closeness."
+        correction = (
+            f"Then add the mean residual of the {state.residuals.k} nearest training rows, weighted by closeness."
+        )
         return [*write_rules(state.model, names, target, levels, gaps), correction]
     if isinstance(state, Average):
         lines = [f"The prediction is the mean of these {len(state.states)} trees."]
@@ -117,7 +111,7 @@ def write_rules(
 
     fills = [
         f"In equations, a missing {names[j]} counts as {state.fill[j]:.10g}."
-        for j in np.flatnonzero(gaps)
+        for j in np.flatnonzero(gaps).tolist()
         if j not in levels
     ]
     return _write(state.forest, names, levels, gaps, equation) + fills

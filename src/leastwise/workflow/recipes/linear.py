@@ -55,9 +55,7 @@ def _ridge(data: Prepared, penalties: Array = _RIDGE) -> Path:
             return ridge_coefficients(
                 Spectrum.of(replace(data.rows, X=data.X / spread)), penalties * data.weights.sum()
             )
-        return ridge_coefficients(
-            Spectrum.of_moments(data.moments.rescaled(spread)), penalties * data.moments.weight
-        )
+        return ridge_coefficients(Spectrum.of_moments(data.moments.rescaled(spread)), penalties * data.moments.weight)
 
     return _respecting(data, solve, penalties)
 
@@ -80,19 +78,14 @@ def _lasso(data: Prepared, l1_ratio: float = 1.0) -> Path:
         # The two penalties have different units unless the target has none.
         unit = np.sqrt(found.yy) or 1.0
         l1, l2 = unit, (1 - l1_ratio) / l1_ratio
-        path = lasso_path(
-            found, grid * (l1 + l2), Penalty(l1 / (l1 + l2), tol=1e-5), exact=len(grid) * data.is_final
-        )
+        path = lasso_path(found, grid * (l1 + l2), Penalty(l1 / (l1 + l2), tol=1e-5), exact=len(grid) * data.is_final)
         return path.coefs, path.intercepts
 
     return _respecting(data, solve, grid)
 
 
 def _descent(data: Prepared, epochs: int) -> Path:
-    penalties, models = (
-        np.array([0.3, 1e-2, 1e-5])[-1 if data.rows.shape[0] > 200 * data.rows.shape[1] else 0 :],
-        [],
-    )
+    penalties, models = (np.array([0.3, 1e-2, 1e-5])[-1 if data.rows.shape[0] > 200 * data.rows.shape[1] else 0 :], [])
     for l2 in penalties:
         recipe = Recipe("absolute_error" if data.absolute else "squared_error", l2=l2, seed=data.seed)
         descent = Descent.start(data.rows, recipe, None if data.is_wide else data.moments)
@@ -105,9 +98,7 @@ def _polynomial(data: Prepared, degree: int) -> Path:
     """Terms are ordered by degree, so one Gram matrix holds every lower degree's too."""
     p, centre, spread = len(data.encoder), data.moments.centres()[0], _spread(data)
     basis = Monomials.of(centre, spread, degree)
-    moments = data.rows_of_width(len(basis)).reduce(
-        lambda X, Y, weights: Moments.of(basis.rounded(X), Y, weights)
-    )
+    moments = data.rows_of_width(len(basis)).reduce(lambda X, Y, weights: Moments.of(basis.rounded(X), Y, weights))
     sizes = [count_terms(p, order) for order in range(1, degree + 1)]
     coefs, intercepts = (
         np.zeros((degree, len(_POLYNOMIAL_RIDGE), len(basis))),
@@ -115,9 +106,7 @@ def _polynomial(data: Prepared, degree: int) -> Path:
     )
     for order, size in enumerate(sizes):
         spectrum = Spectrum.of_moments(moments.of_columns(size))
-        coefs[order, :, :size], intercepts[order] = ridge_coefficients(
-            spectrum, _POLYNOMIAL_RIDGE * moments.weight
-        )
+        coefs[order, :, :size], intercepts[order] = ridge_coefficients(spectrum, _POLYNOMIAL_RIDGE * moments.weight)
     degrees = np.repeat(np.arange(1, degree + 1), len(_POLYNOMIAL_RIDGE))
     flat = linear_path(degrees, coefs.reshape(len(degrees), -1), intercepts.ravel())
 
@@ -125,16 +114,11 @@ def _polynomial(data: Prepared, degree: int) -> Path:
         terms = Monomials.of(centre, spread, int(degrees[index]))
         return Polynomial(
             terms,
-            Linear(
-                coefs.reshape(len(degrees), -1)[index, : len(terms)].copy(),
-                np.asarray(intercepts.flat[index]),
-            ),
+            Linear(coefs.reshape(len(degrees), -1)[index, : len(terms)].copy(), np.asarray(intercepts.flat[index])),
         )
 
     return Path(
-        degrees,
-        state,
-        lambda X: np.hstack([flat.predict(basis.rounded(X[part])) for part in blocks(len(X), 2048)]),
+        degrees, state, lambda X: np.hstack([flat.predict(basis.rounded(X[part])) for part in blocks(len(X), 2048)])
     )
 
 
@@ -228,9 +212,7 @@ ISOTONIC = Method(
     "isotonic",
     LINEAR,
     _isotonic,
-    lambda shape, _: [
-        Plan(2 * _gram_cost(shape.rows, shape.linear_width) + shape.rows * 2e-7, scale="plain")
-    ],
+    lambda shape, _: [Plan(2 * _gram_cost(shape.rows, shape.linear_width) + shape.rows * 2e-7, scale="plain")],
     "columns",
     False,
 )

@@ -31,8 +31,8 @@ class Shape:
     def of(cls, schema: Schema, raw: Array, rows: int, test_rows: int) -> "Shape":
         numeric = [column.kind != CATEGORY for column in schema.columns]
         sample = np.sort(raw[:: max(len(raw) // 1000, 1), numeric], axis=0)
-        widths = (count_features(view, schema) for view in (LINEAR, SMOOTH))
-        return cls(rows, test_rows, len(numeric), *widths, 1 + (np.diff(sample, axis=0) > 0).sum(axis=0))  # type: ignore[call-arg]
+        widths = count_features(LINEAR, schema), count_features(SMOOTH, schema)
+        return cls(rows, test_rows, len(numeric), *widths, 1 + (np.diff(sample, axis=0) > 0).sum(axis=0))
 
     def pieces(self, most: int) -> int:
         """Into how many pieces the numeric columns can be cut, with at most this many each."""

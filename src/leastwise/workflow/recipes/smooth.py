@@ -28,9 +28,7 @@ def _points(data: Prepared) -> Points:
 
 def _search_cost(shape: Shape, k: int) -> float:
     visited = min(shape.rows, k * 2 ** min(shape.smooth_width, 30) + 100)
-    return (
-        shape.rows * 2e-7 + shape.test_rows * (visited * (shape.smooth_width + 4) * 3e-11 + k * 4e-8) + 3e-4
-    )
+    return shape.rows * 2e-7 + shape.test_rows * (visited * (shape.smooth_width + 4) * 3e-11 + k * 4e-8) + 3e-4
 
 
 def _plan_local(shape: Shape, allowance: float) -> list[Plan]:
@@ -39,19 +37,12 @@ def _plan_local(shape: Shape, allowance: float) -> list[Plan]:
         raise NotApplicable(f"in {p:,} dimensions no row has near neighbours to fit a line through")
     most = min(max(24 * (p + 1), shape.rows // 4 if p < 3 else 0), 400, shape.rows)
     ks = np.unique(np.geomspace(min(max(most / 8, 2 * p + 4), most), most, 4).astype(int))[::-1]
-    return [
-        Plan(
-            _search_cost(shape, most) + shape.test_rows * ks.sum() * (p + 2) * (p * 1e-10 + 1.2e-9),
-            {"ks": ks},
-        )
-    ]
+    return [Plan(_search_cost(shape, most) + shape.test_rows * ks.sum() * (p + 2) * (p * 1e-10 + 1.2e-9), {"ks": ks})]
 
 
 def _kernel(data: Prepared, landmarks: int, sample: int, steps: int) -> Path:
     lengths, penalty = learn_scales(data.X, data.y, data.weights, data.seed, sample, steps)
-    path = kernel_path(
-        data.X, data.y, data.weights, lengths, penalty * _KERNEL_PENALTIES, landmarks, data.seed
-    )
+    path = kernel_path(data.X, data.y, data.weights, lengths, penalty * _KERNEL_PENALTIES, landmarks, data.seed)
     return Path(_KERNEL_PENALTIES, path.state, path.shortcut)
 
 
@@ -74,11 +65,7 @@ def _plan_kernel(shape: Shape, allowance: float) -> list[Plan]:
     steps = int(np.clip(allowance / 2 / learning(sample), 15, 40))
     rest = allowance - steps * learning(sample)
     landmarks = max(
-        [
-            size
-            for size in (200, 300, 500, 800, 1200, 2000, min(n, 4000))
-            if size <= n and solving(size) <= rest
-        ],
+        [size for size in (200, 300, 500, 800, 1200, 2000, min(n, 4000)) if size <= n and solving(size) <= rest],
         default=min(n, 150),
     )
     settings = {"landmarks": landmarks, "sample": sample, "steps": steps}
@@ -132,9 +119,7 @@ def _network_plan(shape: Shape, allowance: float, most_epochs: float, ramps: int
             break
     steps = int(np.clip(allowance / each, 150, wanted))
     settings = {"steps": steps, "width": width, "ramps": ramps, "batch": batch} | adam
-    return Plan(
-        steps * each + min(shape.rows, steps * batch) * inputs * 1e-9, settings, label=f"3 × {width} units"
-    )
+    return Plan(steps * each + min(shape.rows, steps * batch) * inputs * 1e-9, settings, label=f"3 × {width} units")
 
 
 def _follow_network(shape: Shape, allowance: float, early: Early) -> list[Plan]:
@@ -146,10 +131,7 @@ def _follow_network(shape: Shape, allowance: float, early: Early) -> list[Plan]:
     first = _network_plan(shape, allowance * (0.55 if allowance > 0.15 else 1), 800, ramps, decay=0.15)
     if allowance - first.cost < 0.05:
         return [first]
-    return [
-        first,
-        _network_plan(shape, allowance - first.cost, 400, 40 if ramps else 6, decay=0.1, dropout=0.03),
-    ]
+    return [first, _network_plan(shape, allowance - first.cost, 400, 40 if ramps else 6, decay=0.1, dropout=0.03)]
 
 
 KNN = Method(

@@ -26,18 +26,14 @@ _MOST_FOREST_ROWS = 300_000
 def _tree(data: Prepared) -> Path:
     limits = Limits(leaf_size=1 + len(data.y) // 2000, absolute=data.absolute)
     tree = grow(data.sorted, data.y, data.weights, limits)
-    return replace(
-        pruning_path(tree, _PRUNING * tree.facts[0, LOSS] / tree.facts[0, WEIGHT]), settings=_PRUNING
-    )
+    return replace(pruning_path(tree, _PRUNING * tree.facts[0, LOSS] / tree.facts[0, WEIGHT]), settings=_PRUNING)
 
 
 def _model_tree(data: Prepared, **recipe: Any) -> Path:
     return model_tree_path(data.sorted, data.y, data.weights, ModelTreeRecipe(seed=data.seed, **recipe))
 
 
-def _forest(
-    data: Prepared, trees: int, random_cuts: bool, column_share: float, row_share: float = 1.0
-) -> Path:
+def _forest(data: Prepared, trees: int, random_cuts: bool, column_share: float, row_share: float = 1.0) -> Path:
     limits = Limits(columns=max(round(column_share * data.X.shape[1]), 1), random_cuts=random_cuts)
     sampling = Sampling(data.weights, data.seed, row_share, replace=not random_cuts)
     return forest_path(data.sorted, data.y, sampling, trees, limits, _SPLIT_SIZES)
@@ -48,9 +44,7 @@ def boost(data: Prepared, rounds: int, **recipe: Any) -> Path:
         recipe |= {"loss": "absolute_error", "leaf_size": max(recipe.get("leaf_size", 0), 5)}
     booster = Booster(*data.binned, Boosting(seed=data.seed, **recipe), data.directions)
     booster.advance(rounds)
-    return boosting_path(
-        booster.forest(), np.unique(np.geomspace(rounds / 50, rounds, 18).round().clip(1).astype(int))
-    )
+    return boosting_path(booster.forest(), np.unique(np.geomspace(rounds / 50, rounds, 18).round().clip(1).astype(int)))
 
 
 def _exact_cost(shape: Shape, levels: float | None = None) -> float:
@@ -58,11 +52,7 @@ def _exact_cost(shape: Shape, levels: float | None = None) -> float:
 
 
 def _plan_model_tree(shape: Shape, allowance: float) -> list[Plan]:
-    each = (
-        _exact_cost(shape, np.log2(shape.rows) * 0.7)
-        + shape.rows * min(shape.columns, 24) ** 2 * 6e-10
-        + 5e-4
-    )
+    each = _exact_cost(shape, np.log2(shape.rows) * 0.7) + shape.rows * min(shape.columns, 24) ** 2 * 6e-10 + 5e-4
     size = int(np.clip(allowance / each, 2, 24))
     return [Plan(size * each, {"committee": size})]
 
@@ -71,9 +61,7 @@ def _forest_plans(shape: Shape, allowance: float, random_cuts: bool, shares: tup
     each = _exact_cost(shape) * (1.2 if random_cuts else 0.7)
     trees = int(
         np.clip(
-            allowance / len(shares) / each,
-            8,
-            max(min(_MOST_FOREST_ROWS * max(allowance, 1) / shape.rows, 300), 30),
+            allowance / len(shares) / each, 8, max(min(_MOST_FOREST_ROWS * max(allowance, 1) / shape.rows, 300), 30)
         )
     )
     return [
@@ -97,9 +85,7 @@ def _boosting_plan(shape: Shape, allowance: float, most_rounds: float, leaves: i
         searching + 1e-7 + shape.test_rows * 6e-11
     )
     rounds = int(
-        np.clip(
-            allowance / each, 40, max(min(most_rounds, _MOST_BOOSTED_LEAVES * max(allowance, 1) / leaves), 40)
-        )
+        np.clip(allowance / each, 40, max(min(most_rounds, _MOST_BOOSTED_LEAVES * max(allowance, 1) / leaves), 40))
     )
     return Plan(
         rounds * each,
@@ -114,10 +100,7 @@ def _at_rate(plan: Plan, rate: float, **changes: Any) -> Plan:
 
 def _plan_boosting(shape: Shape, allowance: float) -> list[Plan]:
     plan = _boosting_plan(shape, allowance, 200, 24, thresholds=2)
-    return [
-        _at_rate(plan, min(24 / plan.settings["rounds"], 0.3), scale=scale)
-        for scale in ("plain", "root", "log")
-    ]
+    return [_at_rate(plan, min(24 / plan.settings["rounds"], 0.3), scale=scale) for scale in ("plain", "root", "log")]
 
 
 def _follow_boosting(shape: Shape, allowance: float, early: Early) -> list[Plan]:
@@ -128,18 +111,9 @@ def _follow_boosting(shape: Shape, allowance: float, early: Early) -> list[Plan]
     wide = int(np.clip(np.sqrt(shape.rows) / 3, 31, 255))
     randomised = _boosting_plan(shape, allowance * 0.5, most, wide if unfinished else 31, thresholds=1)
     greedy = _boosting_plan(
-        shape,
-        allowance - randomised.cost,
-        most / 2,
-        wide,
-        thresholds=48,
-        column_share=0.4,
-        row_share=0.8,
-        leaf_size=5,
+        shape, allowance - randomised.cost, most / 2, wide, thresholds=48, column_share=0.4, row_share=0.8, leaf_size=5
     )
-    shallow = _boosting_plan(
-        shape, allowance - randomised.cost - greedy.cost, most, 8, thresholds=1, leaf_size=1
-    )
+    shallow = _boosting_plan(shape, allowance - randomised.cost - greedy.cost, most, 8, thresholds=1, leaf_size=1)
 
     def rate(plan: Plan, reach: float, fastest: float) -> float:
         return min(reach * (32 if unfinished else distance) / plan.settings["rounds"], fastest)
@@ -153,9 +127,7 @@ def _follow_boosting(shape: Shape, allowance: float, early: Early) -> list[Plan]
     return (
         plans
         if greedy.settings["rounds"] >= 100
-        else [
-            _at_rate(one := _boosting_plan(shape, allowance, most, wide, thresholds=2), rate(one, 1.5, 0.25))
-        ]
+        else [_at_rate(one := _boosting_plan(shape, allowance, most, wide, thresholds=2), rate(one, 1.5, 0.25))]
     )
 
 
@@ -170,23 +142,13 @@ TREE = Method(
     readable=True,
 )
 MODEL_TREE = Method(
-    "model-tree",
-    RANKED,
-    _model_tree,
-    _plan_model_tree,
-    "committee size",
-    True,
-    0.015,
-    readable=True,
-    least_rows=6,
+    "model-tree", RANKED, _model_tree, _plan_model_tree, "committee size", True, 0.015, readable=True, least_rows=6
 )
 FOREST = Method(
     "forest",
     RANKED,
     _forest,
-    lambda shape, allowance: _forest_plans(
-        shape, allowance, False, (0.4,) if allowance < 0.2 else (0.33, 0.75)
-    ),
+    lambda shape, allowance: _forest_plans(shape, allowance, False, (0.4,) if allowance < 0.2 else (0.33, 0.75)),
     "rows to split",
     False,
     0.025,
