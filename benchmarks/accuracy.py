@@ -8,9 +8,13 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
+from sklearn.linear_model import LassoCV, RidgeCV
 
 import leastwise as lw
+from benchmarks.simulated import friedman, linear
 from benchmarks.timing import best_times, run_process, seconds_text, verdict
 
 TITLE = "The main job"
@@ -65,7 +69,38 @@ def _model_rows(data):
         yield {"default model of california_housing": what, "measured": measured, "target": f"{target}, {verdict(met)}"}
 
 
+def _simulated_rows():
+    """Kinds of table that the public ones lack, against whichever standard tool turns out best on the test rows."""
+    (normal, line), unit = linear(4000, 10), friedman(4000, 5)[0]
+    for kind, n, (X, y) in (
+        ("tiny, 30 × 4", 30, linear(3000, 4)),
+        ("wide, 100 × 1,000", 100, linear(3000, 1000, used=5)),
+        ("collinear, 500 × 40", 500, linear(3000, 40, 0.99)),
+        ("linear, 5,000 × 20", 5000, linear(8000, 20)),
+        ("nearly linear, 1,000 × 10", 1000, (normal, line + normal[:, 0] ** 2 / 4)),
+        ("noiseless, 1,000 × 5", 1000, (unit, np.sin(6 * unit[:, 0] * unit[:, 1]) + unit[:, 2])),
+    ):
+        result = lw.compare(pd.DataFrame(X[:n]).assign(y=y[:n]), "y")
+        error = lw.metrics.rmse(y[n:], result.model.predict(pd.DataFrame(X[n:])))
+        peers = (
+            RidgeCV(np.geomspace(1e-3, 1e3, 30)),
+            LassoCV(),
+            HistGradientBoostingRegressor(),
+            ExtraTreesRegressor(),
+        )
+        errors = {type(peer).__name__: lw.metrics.rmse(y[n:], peer.fit(X[:n], y[:n]).predict(X[n:])) for peer in peers}
+        best = min(errors, key=errors.get)
+        yield {
+            "simulated table": kind,
+            "best of four in scikit-learn": best,
+            "RMSE": f"{error / errors[best]:.3f}",
+            "estimate / actual": f"{result.estimate.rmse / error:.2f}",
+        }
+
+
 def rows(wanted):
+    if wanted("simulated"):
+        yield from _simulated_rows()
     data = Path(os.environ.get("LEASTWISE_DATA", "")).absolute()
     script = data.parent / "yardstick" / "score.py"
     if not script.exists():

@@ -15,7 +15,8 @@ from leastwise.methods.network.training import Adam, Trainer
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 
-_STALLS_PER_HALVING = 3
+_STALLS_PER_HALVING = 5
+_SMALL = 2000
 
 
 @estimator
@@ -77,7 +78,8 @@ class MLPRegressor(Regressor):
         adam = Adam(
             batch, self.alpha, 0.0, self.beta_1, self.beta_2, self.epsilon, averaging=max(2 / (steps + 1), 0.02)
         )
-        rate = self.learning_rate_init or (0.003 if len(trainer.layout.layers) > 1 else 0.02)
+        # A small table gives few steps, which must be longer.
+        rate = self.learning_rate_init or (0.02 if len(trainer.layout.layers) == 1 else 0.003 if n > _SMALL else 0.01)
 
         def epoch(share: float) -> float:
             order = random.permutation(n) if self.shuffle else np.arange(n)
@@ -91,14 +93,16 @@ class MLPRegressor(Regressor):
         data, held = hold_out(data, self.validation_fraction, seed) if self.early_stopping else (data, None)
         trainer = self._trainer = self._start(data, seed)
         epoch, share, stalls, least, best, scores = (self._epochs(trainer, data, seed), 1.0, 0, np.inf, None, [])
+        # The loss met during a short epoch is too noisy to judge progress by, and measuring it afresh is cheap.
+        judge = held or (data if len(data.y) <= _SMALL else None)
         for _ in range(self.max_iter):
             loss = epoch(share)
-            if held:
+            if judge:
                 network = trainer.network()
-                misses = (network.predict(held.X) - held.y.reshape(len(held.y), -1).squeeze()) / network.spread
-                loss = float(np.average((misses**2).reshape(len(misses), -1).mean(axis=1), weights=held.weights))
+                misses = (network.predict(judge.X).reshape(judge.y.shape) - judge.y) / network.spread
+                loss = float(np.average((misses**2).reshape(len(misses), -1).mean(axis=1), weights=judge.weights))
                 scores.append(1 - loss)
-                best = network if loss < least else best
+                best = network if held and loss < least else best
             stalls, least = 0 if loss < least * (1 - self.tol) else stalls + 1, min(loss, least)
             if stalls > self.n_iter_no_change:
                 break

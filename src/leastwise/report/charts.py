@@ -10,6 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from numpy.typing import ArrayLike
 
 from leastwise.evaluation.curves import BiasVariance, Curve
+from leastwise.evaluation.tabulate import figure
 from leastwise.runtime.arrays import Array
 from leastwise.table.schema import CATEGORY, DATE
 from leastwise.workflow.effects import Effect
@@ -127,6 +128,8 @@ def validation_curve(curve: Curve, *, ax: Axes | None = None, metric: str = "RMS
         ax.legend(frameon=False)
     if np.nanmax(errors) > 4 * np.nanmedian(errors) > 0:  # one wild setting must not flatten the rest
         ax.set_ylim(0, 4 * np.nanmedian(errors))
+    elif np.ptp(ax.get_ylim()) < 0.04 * np.nanmin(errors):  # nor must a trifle look like a trend
+        ax.set_ylim(0.98 * np.nanmin(errors), 1.04 * np.nanmin(errors))
     return ax
 
 
@@ -172,7 +175,7 @@ def explanation(found: Explanation | list[Explanation], *, ax: Axes | None = Non
     rest = [(f"{len(pairs) - most} other columns", sum(amount for _, amount in pairs[most:]))] * (len(pairs) > most)
     ax = _bars(dict(pairs[:most] + rest), f"contribution to {found.target}", ax)
     ax.axvline(0, color=GREY, linewidth=1)
-    ax.set_title(f"From {found.reference:,.5g} for a typical row to {found.prediction:,.5g}", fontsize="medium")
+    ax.set_title(f"From {figure(found.reference)} for a typical row to {figure(found.prediction)}", fontsize="medium")
     return ax
 
 

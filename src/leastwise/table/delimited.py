@@ -25,13 +25,11 @@ def open_delimited(file: TextFile, name: str, dialect: Dialect, expected: Sequen
 
     def query(typed: bool, ragged: bool) -> str:
         typed = typed and dialect.decimal != "comma"
-        kinds = ", ".join(
-            f"c{j}: '{'DOUBLE' if typed and plain else 'VARCHAR'}'" for j, plain in enumerate(layout.plain)
-        )
+        kinds = {f"c{j}": "DOUBLE" if typed and plain else "VARCHAR" for j, plain in enumerate(layout.plain)}
         return (
             f"SELECT {', '.join(f'c{j}' for j in layout.kept)} FROM read_csv({literal_path(file.path)}, "
             f"auto_detect=false, header=false, skip={layout.skip}, delim={quoted(layout.separator)}, "
-            f"quote='\"', escape='\"', compression='none', columns={{{kinds}}}, max_line_size={MOST_LINE_BYTES}, "
+            f"quote='\"', escape='\"', compression='none', columns={kinds}, max_line_size={MOST_LINE_BYTES}, "
             f"buffer_size={4 * MOST_LINE_BYTES}, null_padding={ragged}, parallel={not ragged})"
         )
 

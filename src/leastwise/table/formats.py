@@ -43,7 +43,8 @@ def open_spreadsheet(path: Path, name: str, sheet: str | None, expected: Sequenc
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         titles = find_columns([sheet], book.sheet_names, name, "sheet") if sheet else book.sheet_names
-        grids = {title: rows for title in titles if (rows := book.get_sheet_by_name(title).to_python())}
+        sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles}
+        grids = {title: rows for title, found in sheets.items() if (rows := found.to_python())}
     except CalamineError as error:
         raise InputError(f"Cannot read {name} as a spreadsheet: {error}.") from error
     headers: dict[str, Header] = {

@@ -118,9 +118,7 @@ class Interpreter:
 
 
 def _could_be_serial_dates(values: Array) -> bool:
-    return all(
-        ((part > _SERIAL_DATES[0]) & (part < _SERIAL_DATES[1]) & (part % 1 == 0)).all() for part in (values[:9], values)
-    )
+    return bool(_SERIAL_DATES[0] < values.min() and values.max() < _SERIAL_DATES[1] and (values % 1 == 0).all())
 
 
 def reason_to_leave_out(found: Interpreted, forced: bool, alone: bool) -> str | None:

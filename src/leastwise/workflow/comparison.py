@@ -92,7 +92,9 @@ def run_comparison(
     # Saving whichever row came first would flatter the estimate: the blend's own choosing is already paid for.
     name = options.only_method or (BLEND if BLEND in contenders else board[0].method)
     lead, spread = paired_gap(study, contenders[BASELINE.name].predicted, contenders[name].predicted)
-    if not (options.methods or lead > spread):
+    beats_baseline, baseline = bool(lead > 2.5 * spread), score(study, contenders[BASELINE.name])
+    promising = lead > max(spread, 0.05 * baseline[options.metric])  # large, though the rows are too few to be sure
+    if not (options.methods or beats_baseline or promising):
         name = BASELINE.name
     winner = contenders[name]
 
@@ -109,8 +111,8 @@ def run_comparison(
         name,
         winner.shares,
         score(study, winner),
-        score(study, contenders[BASELINE.name]),
-        bool(lead > 2.5 * spread),
+        baseline,
+        beats_baseline,
         board,
         simplest,
         _description(study, contenders, board, simplest, blend, domain),

@@ -62,7 +62,11 @@ def _ridge(data: Prepared, penalties: Array = _RIDGE) -> Path:
 
 def _linear(data: Prepared) -> Path:
     model = least_squares(data.rows, moments=None if data.is_wide else data.moments).model.only_target()
-    return _ridge(data, np.zeros(1)) if (model.coef * data.directions < 0).any() else Path.of([model])
+    if (model.coef * data.directions < 0).any():
+        return _ridge(data, np.zeros(1))
+    negligible = 1e-19 * np.ptp(data.y)  # an exact fit leaves such dust, which would clutter its equation
+    coef = model.coef * (np.abs(model.coef) * _spread(data) > negligible)
+    return Path.of([Linear(coef, np.asarray(model.intercept * (abs(model.intercept) > negligible)))])
 
 
 def _lasso(data: Prepared, l1_ratio: float = 1.0) -> Path:
@@ -84,14 +88,14 @@ def _lasso(data: Prepared, l1_ratio: float = 1.0) -> Path:
     return _respecting(data, solve, grid)
 
 
-def _descent(data: Prepared, epochs: int) -> Path:
-    penalties, models = (np.array([0.3, 1e-2, 1e-5])[-1 if data.rows.shape[0] > 200 * data.rows.shape[1] else 0 :], [])
-    for l2 in penalties:
+def _descent(data: Prepared, epochs: int, penalties: tuple[float, ...]) -> Path:
+    def descend(l2: float) -> Linear:
         recipe = Recipe("absolute_error" if data.absolute else "squared_error", l2=l2, seed=data.seed)
         descent = Descent.start(data.rows, recipe, None if data.is_wide else data.moments)
         descent.run(data.blocks, recipe, epochs, 1e-3, 4)
-        models.append(descent.model())
-    return Path.of([models[0]] * (3 - len(models)) + models, [0.3, 1e-2, 1e-5])
+        return descent.model()
+
+    return Path.of(list(map(descend, penalties)), penalties)
 
 
 def _polynomial(data: Prepared, degree: int) -> Path:
@@ -153,9 +157,10 @@ def _plan_penalised(shape: Shape, allowance: float) -> list[Plan]:
 
 
 def _plan_descent(shape: Shape, allowance: float) -> list[Plan]:
-    epoch = shape.rows * (15e-9 + 0.6e-9 * shape.linear_width) * 3 + 1e-4
+    penalties = (1e-5,) if shape.rows > 200 * shape.linear_width else (3.0, 0.3, 1e-2, 1e-5)
+    epoch = (shape.rows * (15e-9 + 0.6e-9 * shape.linear_width) + 3e-5) * len(penalties)
     epochs = int(np.clip(allowance / epoch, 8, 200))
-    return [Plan(epochs * epoch, {"epochs": epochs}, scale="plain")]
+    return [Plan(epochs * epoch, {"epochs": epochs, "penalties": penalties}, scale="plain")]
 
 
 def _plan_polynomial(shape: Shape, allowance: float) -> list[Plan]:
