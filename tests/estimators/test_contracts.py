@@ -16,6 +16,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils import all_estimators
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import leastwise as lw
@@ -54,7 +55,9 @@ EXCEPTIONS = {
     | dict.fromkeys(("KNeighborsRegressor", "LocalRegression"), "distance is over unscaled columns"),
     "target scale": dict.fromkeys(("Lasso", "ElasticNet"), FIXED_PENALTY)
     | {"ElasticNetCV": "its two penalties have different units"},
-    "repeats": {"RidgeCV": "leave-one-out holds a weighted row out whole, but its repeats one at a time"},
+    "repeats": dict.fromkeys(
+        ("RidgeCV", "LassoCV", "ElasticNetCV"), "a weighted row is held out whole, but repeats are not"
+    ),
 }
 
 
@@ -254,6 +257,39 @@ def test_sparse_input_is_the_same_as_dense(model):
             predictions(model, thin, y, QUERIES),
             atol=2e-3,
         )
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lw.LassoCV(),
+        lw.RidgeCV(cv=5),
+        lw.HistGradientBoostingRegressor(random_state=0),
+        lw.MLPRegressor((8,), early_stopping=True, random_state=0),
+        lw.KernelRegression(max_landmarks=50),
+        lw.RandomForestRegressor(5, min_samples_leaf=20, random_state=0),
+        lw.AutoRegressor(method="tree"),
+    ],
+    ids=name,
+)
+def test_many_rows_of_few_kinds(model):
+    random = np.random.default_rng(0)
+    flags = random.integers(0, 2, (12_000, 3))
+    outcome = random.random(12_000) < 0.2 + 0.5 * flags[:, 0]
+    assert model.fit(flags, outcome).score(flags, outcome) > 0.24
+
+
+@each()
+@pytest.mark.parametrize("size", [1e-30, 1e9, 1e20])
+def test_the_size_of_equal_weights_breaks_nothing(model, size):
+    assert np.isfinite(predictions(model, X, y, QUERIES, sample_weight=np.full(len(y), size))).all()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")
+@pytest.mark.parametrize("kind", ["LinearRegression", "Ridge", "Lasso", "KNeighborsRegressor", "DecisionTreeRegressor"])
+def test_a_target_of_one_column_gives_scikit_learns_shape(kind):
+    ours, theirs = getattr(lw, kind)(), dict(all_estimators("regressor"))[kind]()
+    assert ours.fit(X, y[:, None]).predict(X).shape == theirs.fit(X, y[:, None]).predict(X).shape
 
 
 def test_bad_parameters_are_named():

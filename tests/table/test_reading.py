@@ -209,7 +209,7 @@ def test_ambiguity_is_refused_until_an_option_settles_it(tmp_path, cells, option
 
 def test_spellings_of_missing_and_categories_called_so(tmp_path):
     assert_allclose(
-        column_of(tmp_path, ["1.5", "NA", "n/a", "?", "", "#DIV/0!", "-", "12%"]).raw[:, 0], [1.5, *[np.nan] * 6, 0.12]
+        column_of(tmp_path, ["1.5", "NA", "n/a", "?", "", "#DIV/0!", "-", "12"]).raw[:, 0], [1.5, *[np.nan] * 6, 12]
     )
     assert column_of(tmp_path, ["EU", "NA", "None", "", "n/a"] * 4).schema.columns[0].levels == ("", "EU", "NA", "None")
 
@@ -235,12 +235,51 @@ def test_a_stray_word_is_reported_and_the_column_stays_numeric(tmp_path, row):
         ("same", [3] * 40, "constant"),
         ("remark", [f"this is the long remark number {k % 20}" for k in range(40)], "free text"),
         ("year", range(1981, 2021), None),
+        ("AMOUNT_PAID", range(1000, 1400, 10), None),
+        ("Price Index", range(1000, 1400, 10), None),
         ("day", range(1, 41), None),
     ],
 )
 def test_columns_that_cannot_help_are_left_out(tmp_path, name, cells, why):
     found = column_of(tmp_path, list(cells or np.arange(40) % 5), name)
     assert why in found.left_out[name] if why else name in found.schema.names
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["12%", "0", "7.5 %"], 0.12),
+        (["38 sq ft", "41 sq ft"], 38),
+        (["20240131", "20240201"], 19753),
+        (["2024-Q2", "2024 Q3"], 19814),
+        (["3/15/55", "1/1/01"], -5406),
+    ],
+)
+def test_other_spellings(tmp_path, cells, first):
+    assert column_of(tmp_path, cells * 4).raw[0, 0] == pytest.approx(first)
+
+
+@pytest.mark.parametrize("odd", ["2.4k", "62%", "¥900"])
+def test_a_cell_in_another_unit_is_reported(tmp_path, odd):
+    assert repr(odd) in column_of(tmp_path, [*(f"${k * 3}" for k in range(30)), odd]).notes[0]
+
+
+def test_per_cent_signs_must_match_the_training_rows(tmp_path):
+    read_new = Reader(column_of(tmp_path, ["10%", "60%"] * 4).schema, "new")
+    assert read_new(pa.table({"x": [0.5], "other": ["TRUE"]})).tolist() == [[0.5, 1]]
+    with pytest.raises(lw.InputError, match="lacks per cent signs"):
+        read_new(pa.table({"x": [50], "other": [1]}))
+
+
+@pytest.mark.parametrize(
+    "footer", [f",Total,,{CLEAN.price.sum() + 9}\nSource: simulated\n", f",,,{CLEAN.price.sum()}\n"]
+)
+def test_a_row_of_totals_is_left_out(tmp_path, footer):
+    assert_array_equal(read(saved(tmp_path, TEXT + footer)).raw, read(CLEAN).raw)
+
+
+def test_a_first_row_with_a_word_is_not_taken_for_units(tmp_path):
+    assert open_table(saved(tmp_path, "name,x\nAnn,tbd\nBob,50\nCy,60\nDi,70\n"), Dialect(), ["x"]).read().num_rows == 4
 
 
 def test_codes_duplicate_names_and_totals(tmp_path):

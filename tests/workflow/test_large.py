@@ -10,7 +10,7 @@ from simulated import curved, frame, houses, straight
 
 import leastwise as lw
 from leastwise.table import source
-from leastwise.workflow import loading, streamed_study
+from leastwise.workflow import loading, survey
 from leastwise.workflow.progress import Progress
 
 
@@ -19,7 +19,7 @@ def streaming(monkeypatch):
     """Small tables take the route of very large ones."""
     for kind in ("linear", "any"):
         monkeypatch.setitem(loading.STREAM_FROM, kind, 0)
-        monkeypatch.setitem(streamed_study.SAMPLE_CELLS, kind, 9000)
+        monkeypatch.setitem(survey.SAMPLE_CELLS, kind, 9000)
 
 
 def parts(table, folder, count=4):
@@ -72,6 +72,21 @@ def test_how_a_table_is_cut_up_makes_no_difference(streaming, tmp_path, method):
         assert_allclose(
             cut.model.predict(table), whole.model.predict(table), atol=1e-9 if method == "polynomial" else 0.2
         )
+
+
+def test_streaming_is_not_misled_by_the_first_rows_or_by_extremes(streaming, tmp_path):
+    table = frame(*straight(20_000, 2)).assign(kind="a", line=np.arange(20_000) + 1)
+    table.loc[:5500, "y"], table.loc[10_000:10_002, "kind"], table.loc[10_000:10_001, "x1"] = np.nan, "rare", np.nan
+    table.loc[10_000:10_002, "y"] = np.nan, 50, 51
+    result = lw.compare(parts(table, tmp_path), "y", method="linear")
+    assert (
+        result.model.predict(table[10_001:10_003]) == pytest.approx([50, 51], abs=1e-6)
+    assert "line" in result.model.summary.left_out
+    )
+    noise = frame(straight(20_000, 2)[0], np.random.default_rng(1).normal(size=20_000))
+    noise.loc[777, "y"] = 9999
+    summary = lw.compare(parts(noise, tmp_path), "y", method="ridge").model.summary
+    assert not summary.beats_baseline and summary.baseline.rmse == pytest.approx(summary.estimate.rmse, rel=0.01)
 
 
 def test_a_long_table_is_raced_on_one_holdout(monkeypatch):

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 from leastwise.evaluation.cluster import runner_for
+from leastwise.evaluation.tabulate import printable
+from leastwise.report.wording import verdict
 from leastwise.runtime.files import PathLike, check_destination
 from leastwise.runtime.threads import limit
 from leastwise.table.source import Dialect
@@ -59,19 +62,16 @@ class Comparison:
         check_destination(path, self._findings.files)
         write_report(self.model, self.diagnostics, path)
 
-    def __repr__(self) -> str:
-        from leastwise.report.wording import verdict
+    def _sentences(self) -> list[str]:
+        return list(dict.fromkeys(map(printable, (*verdict(self.model), *self.notes))))
 
-        return "\n".join([repr(self.leaderboard), "", *verdict(self.model), *self.notes])
+    def __repr__(self) -> str:
+
+        return "\n".join([repr(self.leaderboard), "", *self._sentences()])
 
     def _repr_html_(self) -> str:
-        from html import escape
 
-        from leastwise.report.wording import verdict
-
-        return self.leaderboard._repr_html_() + "".join(
-            f"<p>{escape(line)}</p>" for line in (*verdict(self.model), *self.notes)
-        )
+        return self.leaderboard._repr_html_() + "".join(f"<p>{escape(line)}</p>" for line in self._sentences())
 
 
 def compare(

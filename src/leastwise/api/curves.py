@@ -40,8 +40,10 @@ def _codes(labels: Any, n: int, what: str) -> Array | None:
 
 
 def _folds(cv: Any, X: Any, y: Array, groups: Any, time: Any, seed: int) -> list[Fold]:
-    if isinstance(cv, Integral):
-        return make_folds(len(y), int(cv), seed, _codes(groups, len(y), "groups"), _codes(time, len(y), "time"))
+    if cv is None or isinstance(cv, Integral):
+        return make_folds(
+            len(y), 5 if cv is None else int(cv), seed, _codes(groups, len(y), "groups"), _codes(time, len(y), "time")
+        )
     return given_folds(cv, X, y, groups)
 
 

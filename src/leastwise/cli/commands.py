@@ -152,7 +152,7 @@ def predict(
         write_table(batches, output)
     else:
         write_csv(batches, sys.stdout.buffer)
-    for note in reader.notes.values():
+    for note in reader.notes:
         say(note)
     if (len(loaded.intervals.scores) + 1) * (1 - level) < 1 - 1e-9:
         say(f"The training table had too few rows for a finite {level:.1%} interval. Use a lower --level.")
@@ -208,7 +208,7 @@ def explain(
         raise InputError(f"There is no row {row}: rows are counted from 1.")
     loaded = _load(model)
     source, reader = loaded.open(table, Dialect(sheet, decimal, dates))
-    for raw in map(reader, source.scan(False)):
+    for raw in map(reader, source.scan(loaded.schema.needs_text)):
         if row <= reader.rows_read:
             found = loaded.explain_raw(raw[[row - 1 - reader.rows_read]])[0]
             _print_json({"row": row} | asdict(found)) if as_json else _print(found)

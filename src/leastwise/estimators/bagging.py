@@ -41,7 +41,7 @@ class BaggingRegressor(Regressor):
         return self.estimator is None or bool(get_tags(self.estimator).input_tags.allow_nan)
 
     def _fit(self, data: Data) -> list[Any]:
-        data, p = data.canonical(), self.n_features_in_
+        data, p = data.canonical(whole_rows=self.oob_score), self.n_features_in_
         sampling, template = (
             sampling_for(self, data),
             DecisionTreeRegressor() if self.estimator is None else self.estimator,

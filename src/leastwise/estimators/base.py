@@ -11,13 +11,15 @@ from sklearn.exceptions import NotFittedError
 from leastwise.errors import InputError
 from leastwise.estimators.parameters import RULES, Rule
 from leastwise.estimators.validation import as_matrix, as_target, as_weights, match_columns, require_finite
-from leastwise.methods.duplicates import canonical_rows
+from leastwise.methods.duplicates import canonical_order
 from leastwise.methods.state import State, require
+from leastwise.methods.weighted import row_counts
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 
 Class = TypeVar("Class", bound=type)
 Predictor = Callable[[Any], Array]
+_MOST_REPEATS = 4  # on average. Larger weights as repeats would put every row in every bootstrap sample.
 
 
 @dataclass_transform(eq_default=False)
@@ -45,9 +47,17 @@ class Data(NamedTuple):
             return values
         return np.concatenate([values, np.full((1, *values.shape[1:]), fill, values.dtype)])[self.position]
 
-    def canonical(self) -> "Data":
-        rows, weights, position = canonical_rows(self.X, self.y, self.weights)
-        return Data(self.X.take(rows, axis=0), self.y[rows], weights, self.per_given_row(position, -1))
+    def canonical(self, whole_rows: bool = False) -> "Data":
+        """In an order of the rows' own, with small whole weights as repeats, so that a seed gives one model.
+
+        With `whole_rows` a weighted row stays one row, as it must if it may be held out.
+        """
+        order, weights, n = canonical_order(self.X, self.y), self.weights, len(self.y)
+        if not whole_rows and n < weights.sum() <= _MOST_REPEATS * n and row_counts(weights) is weights:
+            order, weights = np.repeat(order, weights[order].astype(int)), np.ones(n)
+        position = np.empty(n, np.int64)
+        position[order] = np.arange(len(order))
+        return Data(self.X.take(order, axis=0), self.y[order], weights[order], self.per_given_row(position, -1))
 
 
 @estimator
@@ -87,6 +97,7 @@ class Regressor(RegressorMixin, Estimator):
     _takes_gaps: ClassVar[bool] = False
     _takes_several_targets: ClassVar[bool] = False
     _keeps_sparse: ClassVar[bool] = False
+    _keeps_column_target: ClassVar[bool] = False  # whether y of shape (n, 1) gives predictions of that shape
     _checks_finite_itself: ClassVar[bool] = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -126,6 +137,7 @@ class Regressor(RegressorMixin, Estimator):
             as_target(self, y, X.shape[0], self._takes_several_targets),
             as_weights(sample_weight, X.shape[0]),
         )
+        y = y[:, 0] if y.shape[1:] == (1,) and not self._keeps_column_target else y
         self._target_shape = y.shape[1:]
         if sample_weight is None or weights.all():
             return Data(X, y, weights)

@@ -99,7 +99,7 @@ class HistGradientBoostingRegressor(TreeRegressor):
             seed_from(self.random_state),
         )
         stops = self._stops_early(data)
-        data = data.canonical() if stops or self.subsample < 1 else data
+        data = data.canonical(whole_rows=stops) if stops or self.subsample < 1 else data
         data, held = hold_out(data, self.validation_fraction, recipe.seed) if stops else (data, None)
         bins = Bins.of(data.X, data.weights, self._native, self.max_bins)
         booster = Booster(bins, bins.codes(data.X), data.y, data.weights, recipe, self._directions())

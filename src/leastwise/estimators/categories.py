@@ -12,6 +12,12 @@ from leastwise.methods.categories import MOST_NATIVE_LEVELS, level_means
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array
 
+_LABELLED = ("cat", "str", "enum", "large_str")
+
+
+def _has_text(cells: Any) -> bool:
+    return any(isinstance(cell, str) for cell in cells)
+
 
 def _texts(cells: Any) -> tuple[list[str], Array]:
     from leastwise.table.cells import distinct
@@ -37,10 +43,11 @@ class TreeRegressor(Regressor):
         chosen = self.categorical_features
         if isinstance(chosen, str) and chosen == "from_dtype":
             kinds = map(str, X.dtypes) if hasattr(X, "columns") and hasattr(X, "dtypes") else ()
+            cells = getattr(X, "iloc", X)
             return [
                 j
                 for j, kind in enumerate(kinds)
-                if kind.lower().startswith(("cat", "str", "object", "enum", "large_str"))
+                if kind.lower().startswith(_LABELLED) or (kind == "object" and _has_text(cells[:, j]))
             ]
         chosen, names = np.asarray([] if chosen is None else chosen), self._column_names()
         if chosen.dtype == bool and chosen.shape == (width,):
@@ -89,7 +96,7 @@ class TreeRegressor(Regressor):
     def _data(self, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> Data:
         data = super()._data(X, y, sample_weight, reset)
         many = [j for j, levels in self.categories_.items() if len(levels) > MOST_NATIVE_LEVELS]
-        data = data.canonical() if many else data
+        data = data.canonical(whole_rows=True) if many else data
         for j in many:
             size = len(self.categories_[j])
             codes = np.nan_to_num(data.X[:, j], nan=size).astype(np.intp)

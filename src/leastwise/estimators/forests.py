@@ -11,7 +11,6 @@ from leastwise.estimators.base import Data, Predictor, estimator
 from leastwise.estimators.parameters import count_or_share, seed_from
 from leastwise.estimators.trees import DecisionTreeRegressor, ExactTrees, each_target, shares, together
 from leastwise.evaluation.metrics import r2
-from leastwise.methods import weighted
 from leastwise.methods.state import State
 from leastwise.methods.trees.bagging import Sampling, grow_forest
 from leastwise.methods.trees.exact import SortedColumns
@@ -19,8 +18,7 @@ from leastwise.runtime.arrays import Array
 
 
 def sampling_for(ensemble: Any, data: Data) -> Sampling:
-    n = weighted.row_counts(data.weights).sum()
-    share = count_or_share(ensemble.max_samples, n, round) / n
+    share = count_or_share(ensemble.max_samples, len(data.y), round) / len(data.y)
     if ensemble.oob_score and not (ensemble.bootstrap or share < 1):
         raise InputError("oob_score needs rows that are left out of the bag: set bootstrap=True.")
     return Sampling(data.weights, seed_from(ensemble.random_state), share, ensemble.bootstrap)
@@ -51,7 +49,7 @@ class RandomForestRegressor(ExactTrees):
     _random_cuts: ClassVar[bool] = False
 
     def _fit(self, data: Data) -> State:
-        data = data.canonical()
+        data = data.canonical(whole_rows=self.oob_score)
         columns, sampling = SortedColumns.of(data.X, self._native), sampling_for(self, data)
         limits = self._limits(len(data.y), self._random_cuts)
         groves = [
@@ -60,7 +58,8 @@ class RandomForestRegressor(ExactTrees):
             )
             for y in each_target(data)
         ]
-        self.feature_importances_ = shares(np.sum([grove.importances for grove in groves], axis=0))
+        self._importances = np.mean([grove.importances for grove in groves], axis=0)
+        self.feature_importances_ = shares(self._importances.sum(axis=0))
         if self.oob_score:
             record_out_of_bag(self, data, np.column_stack([grove.out_of_bag for grove in groves]))  # type: ignore[misc]
         return together([grove.forest for grove in groves])
@@ -76,14 +75,18 @@ class RandomForestRegressor(ExactTrees):
     @property
     def estimators_(self) -> list[DecisionTreeRegressor]:
         forests = getattr(self.state_, "states", [self.state_])
-        shared = {
-            name: getattr(self, name)
-            for name in ("n_features_in_", "categories_", "_effects", "_had_gaps", "_target_shape")
-        }
-        trees = [DecisionTreeRegressor() for _ in range(len(forests[0]))]
+        kept = "n_features_in_", "feature_names_in_", "categories_", "_effects", "_had_gaps", "_target_shape"
+        settings = {name: getattr(self, name) for name in DecisionTreeRegressor().get_params() if hasattr(self, name)}
+        trees = [DecisionTreeRegressor(**settings) for _ in self._importances]
         for index, tree in enumerate(trees):
-            tree.__dict__.update(shared, state_=together([forest.tree(index) for forest in forests]))
+            tree.__dict__.update({name: getattr(self, name) for name in kept if hasattr(self, name)})
+            tree.state_ = together([forest.tree(index) for forest in forests])
+            tree.feature_importances_ = self._importances[index]
         return trees
+
+    def apply(self, X: Any) -> Array:
+        """The leaf that each row reaches in each tree."""
+        return np.stack([tree.apply(X) for tree in self.estimators_], axis=1)
 
 
 @estimator

@@ -22,9 +22,11 @@ if TYPE_CHECKING:
 @estimator
 class LeastSquares(LinearModel):
     _unsaved = ("_training",)
+    _keeps_column_target = True
 
     def _keep(self, data: Data, solution: Solution) -> None:
         self._training, self.rank_, self._aliased = data, solution.rank, solution.aliased
+        self._total_weight = float(data.weights.sum())
 
     @property
     def aliased_(self) -> list[str]:
@@ -68,10 +70,11 @@ class LeastSquares(LinearModel):
                 data.X, data.y.ravel(), data.weights, self.fit_intercept, errors, cluster, weight_kind, basis
             )
             drift = np.abs(inference.fitted - self.state_.predict(data.X).ravel()).max()
-        if drift > 1e-4 * np.ptp(data.y) + 1e-9 * np.abs(data.y).max():
+        reweighted = not np.isclose(data.weights.sum(), self._total_weight, atol=0)
+        if reweighted or drift > 1e-4 * np.ptp(data.y) + 1e-9 * np.abs(data.y).max():
             raise InputError(
                 "These are not the rows that were fitted, or they have changed since. Pass the originals: "
-                "summary(X, y)."
+                "summary(X, y, sample_weight)."
             )
         return WriteUp(inference, self._term_names(self._column_names(feature_names)), "y", self._matrix, level=level)
 

@@ -35,7 +35,15 @@ class KNeighborsRegressor(Regressor):
         "p": one_of(1, 2),
         "metric": one_of("minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1"),
     }
-    _takes_several_targets = True
+    _takes_several_targets = _keeps_column_target = True
+
+    def predict(self, X: Any) -> Array:
+        """As in scikit-learn, `n_neighbors` and `weights` can be changed without fitting again."""
+        self._require_fitted()
+        if (self.n_neighbors, self.weights == "distance") != (self.state_.k, self.state_.by_distance):
+            self._check_parameters()
+            self.state_ = NearestNeighbours(self.state_.points, int(self.n_neighbors), self.weights == "distance")
+        return super().predict(X)
 
     def _fit(self, data: Data) -> NearestNeighbours:
         manhattan = self.p == 1 if self.metric == "minkowski" else self.metric not in ("euclidean", "l2")

@@ -1,12 +1,12 @@
 """The multilayer perceptron."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from leastwise.estimators.base import Data, Regressor, estimator
-from leastwise.estimators.parameters import NONE, POSITIVE, Rule, one_of, seed_from, whole
+from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, POSITIVE, Rule, one_of, seed_from, whole
 from leastwise.estimators.splits import hold_out
 from leastwise.methods.network.inputs import ORIGIN, SLOPE, Inputs
 from leastwise.methods.network.model import Network
@@ -16,7 +16,8 @@ from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 
 _STALLS_PER_HALVING = 5
-_SMALL = 2000
+_SMALL, _LEAST_ROWS = 2000, 200
+_PRIOR = 3.0  # the default penalty, for each column and unit of loss: a prior on the weights, set against the noise
 
 
 @estimator
@@ -24,6 +25,7 @@ class MLPRegressor(Regressor):
     """A network trained by Adam on squared error, in single precision.
 
     Columns and targets are standardised inside, and `alpha` and `loss_curve_` are on that scale.
+    Without `alpha`, the penalty follows the noise, and so fades as rows are added or the fit improves.
     With `learning_rate="adaptive"` the rate halves whenever the loss stalls. It stops when
     `n_iter_no_change` epochs gain less than the share `tol`; with `early_stopping` that is judged on
     held-out rows, and the best weights are kept. `coefs_` and `intercepts_` are in the user's units.
@@ -33,7 +35,7 @@ class MLPRegressor(Regressor):
     activation: str = "relu"
     _: KW_ONLY
     solver: str = "adam"
-    alpha: float = 1e-4
+    alpha: float | None = None
     batch_size: int | str = "auto"
     learning_rate: str = "adaptive"
     learning_rate_init: float | None = None
@@ -54,6 +56,7 @@ class MLPRegressor(Regressor):
         ),
         "activation": one_of(*ACTIVATIONS),
         "solver": one_of("adam"),
+        "alpha": NOT_NEGATIVE | NONE,
         "batch_size": whole(1) | one_of("auto"),
         "learning_rate": one_of("adaptive", "constant"),
         "learning_rate_init": POSITIVE | NONE,
@@ -76,20 +79,27 @@ class MLPRegressor(Regressor):
         batch = min(int(np.clip(n // 16, 8, 200) if self.batch_size == "auto" else self.batch_size), n)
         steps, prepared = -(-n // batch), trainer.prepare(data.X, data.y.reshape(n, -1), data.weights)
         adam = Adam(
-            batch, self.alpha, 0.0, self.beta_1, self.beta_2, self.epsilon, averaging=max(2 / (steps + 1), 0.02)
+            batch, self.alpha or 0.0, 0.0, self.beta_1, self.beta_2, self.epsilon, averaging=max(2 / (steps + 1), 0.02)
         )
         # A small table gives few steps, which must be longer.
         rate = self.learning_rate_init or (0.02 if len(trainer.layout.layers) == 1 else 0.003 if n > _SMALL else 0.01)
 
         def epoch(share: float) -> float:
             order = random.permutation(n) if self.shuffle else np.arange(n)
-            self.loss_curve_.append(trainer.run(prepared, order, np.full(steps, rate * share), adam))
+            recipe = adam
+            if self.alpha is None and len(trainer.layout.layers) > 1 and self.loss_curve_:
+                prior = _PRIOR * min(data.X.shape[1], 20) * self.loss_curve_[-1]
+                recipe = replace(adam, l2=prior * batch / max(n, _LEAST_ROWS))
+            self.loss_curve_.append(trainer.run(prepared, order, np.full(steps, rate * share), recipe))
             return self.loss_curve_[-1]
 
         return epoch
 
     def _fit(self, data: Data) -> Network:
-        seed, data = seed_from(self.random_state), data.canonical() if self.shuffle else data
+        seed, data = (
+            seed_from(self.random_state),
+            data.canonical(whole_rows=self.early_stopping) if self.shuffle else data,
+        )
         data, held = hold_out(data, self.validation_fraction, seed) if self.early_stopping else (data, None)
         trainer = self._trainer = self._start(data, seed)
         epoch, share, stalls, least, best, scores = (self._epochs(trainer, data, seed), 1.0, 0, np.inf, None, [])

@@ -8,7 +8,7 @@ from sklearn.model_selection import check_cv
 
 from leastwise.estimators.base import Data
 from leastwise.evaluation.folds import Fold, make_folds
-from leastwise.methods.duplicates import canonical_rows
+from leastwise.methods.duplicates import canonical_order
 from leastwise.runtime.arrays import is_sparse
 
 
@@ -27,16 +27,12 @@ def hold_out(data: Data, share: float, seed: int) -> tuple[Data, Data | None]:
 
 
 def folds_for(cv: Any, data: Data, seed: int) -> list[Fold]:
-    """A number gives seeded random folds, which do not depend on the rows' order and keep identical rows together."""
+    """A number gives seeded random folds, which do not depend on the rows' order."""
     if cv is None or isinstance(cv, Integral):
         X = data.X @ np.sin(np.arange(1.0, data.X.shape[1] + 1))[:, None] if is_sparse(data.X) else data.X
-        rows, _, position = canonical_rows(X, data.y, data.weights)
-        folds = make_folds(len(rows), 5 if cv is None else int(cv), seed)
-        part = np.empty(len(rows), int)
-        for index, fold in enumerate(folds):
-            part[fold.test] = index
-        part = part[position]
-        return [Fold(np.flatnonzero(part != index), np.flatnonzero(part == index)) for index in range(len(folds))]
+        order = canonical_order(X, data.y)
+        folds = make_folds(len(order), 5 if cv is None else int(cv), seed)
+        return [Fold(order[fold.train], np.sort(order[fold.test])) for fold in folds]
     if data.position is None:
         return given_folds(cv, data.X, data.y)
     given = given_folds(cv, data.position[:, None], data.per_given_row(data.y, 0))

@@ -42,6 +42,8 @@ def as_matrix(estimator: Any, X: Any, keep_sparse: bool = False) -> Any:
         X = values
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return X if X.dtype in _FLOATS else X.astype(np.float64)
+    if hasattr(X, "iloc") and X.ndim == 2 and (dated := [name for name, kind in X.dtypes.items() if kind.kind in "Mm"]):
+        raise InputError(f"Column {dated[0]!r} holds dates or times. Convert it to numbers, or use AutoRegressor.")
     X = check_array(
         X, accept_sparse="csr", dtype=list(_FLOATS), ensure_all_finite=False, estimator=estimator, input_name="X"
     )
@@ -101,4 +103,6 @@ def as_weights(sample_weight: Any, n: int) -> Array:
         raise InputError("Negative values, NaN and infinity are not allowed in sample_weight.")
     if not weights.any():
         raise InputError("Sample weights must contain at least one non-zero number.")
+    if not 1e-100 < weights.max() < 1e100:
+        raise InputError("sample_weight is too large or too small to work with. Rescale it.")
     return weights

@@ -1,8 +1,7 @@
-"""Finding rows that are identical."""
+"""Rows by their contents: which are identical, and an order for them."""
 
 import numpy as np
 
-from leastwise.methods import weighted
 from leastwise.runtime.arrays import Array, for_kernel
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.primitives import reinterpret
@@ -17,33 +16,36 @@ def distinct_rows(X: Array) -> tuple[Array, Array]:
     return first[:count], group
 
 
-def canonical_rows(X: Array, y: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """An order that depends on the rows' contents alone, with identical rows merged.
+def canonical_order(X: Array, y: Array) -> Array:
+    """An order that depends on the rows' contents alone, and not on their units.
 
-    A seeded method that is handed rows this way gives one model, however they were ordered and
-    whether they were repeated or weighted. Returns the rows to take, their weights, and each
-    original row's position among them.
+    A seeded method that is handed rows this way gives one model, however they were ordered.
     """
     Y = y.reshape(len(y), -1)
     ordered, order = sort_with_order(Y[:, 0])
     starts = np.append(True, ordered[1:] != ordered[:-1])
     tied = np.flatnonzero(~(starts & np.append(starts[1:], True)))
-    if len(tied):
-        rows = X.take(order[tied], axis=0) if Y.shape[1] == 1 else np.column_stack([X, Y[:, 1:]])[order[tied]]
-        first, group = distinct_rows(rows)
-        rows = rows.take(first, axis=0)
-        gaps = np.isnan(rows) if np.isnan(rows.min()) else None
-        rows = rows if gaps is None else np.where(gaps, np.nan_to_num(np.fmin.reduce(rows, axis=0)), rows)
-        centre, spread = weighted.mean_and_spread(rows, np.ones(len(rows)))
-        mix = np.sin(np.arange(1.0, rows.shape[1] + 1))
-        key = ((rows - centre) @ (mix / spread) + (0 if gaps is None else gaps @ np.cos(mix)))[group]
-        by_key, run = sort_with_order(key)[1], np.cumsum(starts[tied])
-        within = by_key[np.argsort(run[by_key].astype(np.min_scalar_type(run[-1])), kind="stable")]
-        order[tied], group = order[tied][within], group[within]
-        starts[tied[1:]] |= group[1:] != group[:-1]
-    position = np.empty(len(y), np.int64)
-    position[order] = np.cumsum(starts) - 1
-    return order[starts], np.bincount(position, weights), position
+    if len(tied):  # these go by an arbitrary mix of their standardised columns
+        rows = X if Y.shape[1] == 1 else np.column_stack([X, Y[:, 1:]])
+        mix, key = np.sin(np.arange(1.0, rows.shape[1] + 1)), np.zeros(len(y))
+        _mix_columns(for_kernel(rows), mix, np.full(len(mix), np.inf), np.full(len(mix), -np.inf), key)
+        by_key, run = sort_with_order(key[order[tied]])[1], np.cumsum(starts[tied])
+        order[tied] = order[tied][by_key[np.argsort(run[by_key].astype(np.min_scalar_type(run[-1])), kind="stable")]]
+    return order
+
+
+@kernel
+def _mix_columns(X: Array, mix: Array, low: Array, high: Array, key: Array) -> None:
+    for i in range(len(X)):
+        for j in range(len(mix)):
+            low[j], high[j] = X[i, j] if X[i, j] < low[j] else low[j], X[i, j] if X[i, j] > high[j] else high[j]
+    for j in range(len(mix)):
+        high[j] = 1 / (high[j] - low[j]) if high[j] > low[j] else 0.0
+    for i in range(len(X)):
+        total = 0.0
+        for j in range(len(mix)):
+            total += mix[j] * ((X[i, j] - low[j]) * high[j] if X[i, j] == X[i, j] else -0.618)
+        key[i] = total
 
 
 @kernel

@@ -10,7 +10,7 @@ TIE = 1e-10
 
 def row_counts(weights: Array) -> Array:
     """How many rows each row stands for: its weight if all weights are whole, and otherwise one."""
-    return weights if (weights == np.rint(weights)).all() else np.ones(len(weights))
+    return weights if (weights == np.rint(weights)).all() and weights.sum() < 2**40 else np.ones(len(weights))
 
 
 def quantile(values: Array, weights: Array, level: float) -> float:

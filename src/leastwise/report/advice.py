@@ -32,14 +32,13 @@ def next_steps(model: Model, found: Diagnostics) -> list[tuple[str, str]]:
 
 
 def _suspects(model: Model, found: Diagnostics) -> tuple[str, str] | None:
-    twins = [name for name, correlation in found.correlations.items() if abs(correlation) > 0.99]
-    if not (twins or model.summary.estimate.r2 > 0.999):
+    names = model.summary.giveaways or list(leading_columns(model, found, 2)) * (model.summary.estimate.r2 > 0.999)
+    if not names:
         return None
-    names = twins[:3] or list(leading_columns(model, found, 2))
-    what = "moves almost exactly with the target" if twins else "makes the predictions almost perfect"
+    reason = "Predictions are almost perfect. Leave out, with --drop, any column that is only known after the fact."
     return (
         f"Check {listing(names)}.",
-        f"This {what}. If it is only known after the fact, leave it out with --drop and fit again.",
+        reason,
     )
 
 

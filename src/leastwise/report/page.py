@@ -19,6 +19,7 @@ from leastwise.report import advice, charts, wording
 from leastwise.runtime.files import PathLike, write_atomically
 from leastwise.workflow.diagnostics import LEVEL, Diagnostics
 from leastwise.workflow.model import Model
+from leastwise.workflow.summary import giveaway_warning
 
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -104,6 +105,7 @@ def render(model: Model, found: Diagnostics) -> str:
         found=found,
         level=LEVEL,
         usual_miss=float(np.quantile(np.abs(found.actual - found.forecast.prediction), LEVEL)),
+        giveaway=summary.giveaways and giveaway_warning(summary.giveaways, model.target.name),
         gain=wording.gain_text(model),
         what=wording.what_it_is(model),
         leading=advice.leading_columns(model, found),

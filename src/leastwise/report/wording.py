@@ -5,7 +5,7 @@ from typing import Any
 
 from leastwise.evaluation.tabulate import as_text, figure
 from leastwise.workflow.model import Model
-from leastwise.workflow.summary import BLEND
+from leastwise.workflow.summary import BLEND, Scores, giveaway_warning
 
 
 def what_it_is(model: Model) -> str:
@@ -20,7 +20,7 @@ def gain_text(model: Model) -> str:
     summary = model.summary
     metric = summary.leaderboard.metric
     gain = 1 - summary.estimate[metric] / summary.baseline[metric] if summary.baseline[metric] else 0.0
-    return "over 99%" if gain > 0.99 else f"{gain:.0%}"
+    return "over 99%" if gain > 0.99 else "under 1%" if gain < 0.01 else f"{gain:.0%}"
 
 
 def against_baseline(model: Model) -> str:
@@ -30,14 +30,24 @@ def against_baseline(model: Model) -> str:
     return f"That is {gain_text(model)} less error than always guessing the {guess}."
 
 
+def _misses(scores: Scores) -> str:
+    r2 = figure(scores.r2, 3) if scores.r2 == scores.r2 else "undefined"
+    return f"{figure(scores.mae)} on average (RMSE {figure(scores.rmse)}, R² {r2})"
+
+
 def verdict(model: Model) -> list[str]:
     summary, estimate = model.summary, model.summary.estimate
-    lines = [
+    lines = [giveaway_warning(summary.giveaways, model.target.name)] * bool(summary.giveaways)
+    rows = "unseen rows like these" if summary.later_estimate else "unseen rows"
+    lines += [
         f"The model is {what_it_is(model)}.",
-        f"On unseen rows it misses {model.target.name} by {figure(estimate.mae)} on average "
-        f"(RMSE {figure(estimate.rmse)}, R² {figure(estimate.r2, 3) if estimate.r2 == estimate.r2 else 'undefined'}).",
+        f"On {rows} it misses {model.target.name} by {_misses(estimate)}.",
         against_baseline(model),
     ]
+    if summary.later_estimate:
+        lines.append(
+            f"On later dates expect it to miss by {_misses(summary.later_estimate)}. To tune for those, use --time."
+        )
     if summary.simplest not in (what_it_is(model), BLEND):
         lines.append(f"The simplest method that is nearly as good is {summary.simplest}.")
     if model.holds_rows:
@@ -87,7 +97,10 @@ def column_records(model: Model) -> list[dict[str, str]]:
             )
             detail = f"{len(column.levels):,} levels: {shown}"
         else:
-            detail = f"{column.write(low)} to {column.write(high)} {column.unit}".strip() + ", with gaps" * bool(gaps)
+            detail = (
+                f"{column.write(low)} to {column.write(high)} {column.unit.strip('%')}".strip()
+                + ", with gaps" * bool(gaps)
+            )
         if column.kind == "date":
             detail += "; used as trend, weekday, month and hour" + (
                 f"; read {column.date_order}" if column.date_order else ""

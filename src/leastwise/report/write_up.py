@@ -32,6 +32,8 @@ def infer(
         raise InputError(f"errors must be 'classical' or 'hc3', not {errors!r}. For clustered errors give the cluster.")
     if cluster is not None and (len(cluster) != len(y) or errors.lower() == "hc3"):
         raise InputError("Clustered errors need one label for each row, and cannot be combined with HC3.")
+    if cluster is not None and any(label is None or label != label for label in np.asarray(cluster, object)):
+        raise InputError("Some rows have no cluster label. Fill them in, or leave those rows out.")
     whole = weighted.row_counts(weights) is weights
     if weight_kind not in (None, "frequency", "precision") or (weight_kind == "frequency" and not whole):
         raise InputError("The weight kind must be 'precision', or 'frequency' with whole-number weights.")
@@ -87,7 +89,7 @@ class WriteUp(Tabular):
         fit = inference.fit_statistics()
         self.r2, self.adjusted_r2, self.residual_se = fit["r2"], fit["adjusted_r2"], fit["residual_se"]
         self.log_likelihood, self.aic, self.bic = fit["log_likelihood"], fit["aic"], fit["bic"]
-        self.f_test: Test = inference.joint_test(range(1, len(columns) + 1))
+        self.f_test: Test = inference.overall_test()
         self.term_tests = {
             name: inference.joint_test(indices)
             for name, indices in (terms or {name: [j] for j, name in enumerate(columns, 1)}).items()

@@ -13,6 +13,7 @@ _MODULES = {
     "methods.neighbours.points": ("Points",),
     "methods.neighbours.knn": ("NearestNeighbours",),
     "methods.neighbours.local": ("Local",),
+    "methods.seasonal": ("Seasonal",),
     "methods.isotonic": ("Isotonic",),
     "methods.trees.forest": ("Forest",),
     "methods.trees.model_tree": ("ModelTree", "Corrected"),

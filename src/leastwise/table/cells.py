@@ -22,15 +22,18 @@ def is_text(cells: Any) -> bool:
 
 
 def is_numeric(cells: Any) -> bool:
-    return bool(pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type) or pa.types.is_decimal(cells.type))
+    kinds = pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_duration
+    return any(is_kind(cells.type) for is_kind in kinds)
 
 
 def plain(cells: Any) -> Any:
-    """One contiguous array, without dictionary encoding or string views."""
+    """One contiguous array, without dictionary encoding or string views, and with durations in seconds."""
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
     if pa.types.is_dictionary(cells.type):
         cells = plain(cells.dictionary).take(cells.indices)
+    if pa.types.is_duration(cells.type):
+        return pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
     return cells.cast(pa.large_string()) if pa.types.is_string_view(cells.type) else cells
 
 

@@ -19,6 +19,7 @@ _CLOCK = re.compile(
 )
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/](\d\d?)|[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?|(\d\d)(\d\d))")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)")
+_QUARTER = re.compile(r"(\d{4})[- ]?q([1-4])|q([1-4])[- /]?(\d{4})")
 _MONTH_YEAR = re.compile(r"(\d\d?)/(\d{4})")
 _NAMED_MONTH = re.compile(
     r"(?=.*\b(?:\d*)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(?=.*(?:\d{4}|\d\D+\d\d|-\d\d$))"
@@ -32,7 +33,7 @@ def is_temporal(cells: Any) -> bool:
 
 def _days(year: int, month: int, day: int) -> float:
     try:
-        return date(year if year > 99 else year + (1900 if year > 68 else 2000), month, day).toordinal() - _EPOCH
+        return date(year if year > 99 else year + (1900 if year >= 40 else 2000), month, day).toordinal() - _EPOCH
     except ValueError:
         return np.nan
 
@@ -46,6 +47,8 @@ def _read_day(text: str) -> tuple[float, float]:
     day = np.nan
     if found := _YEAR_FIRST.fullmatch(text):
         day = _days(*[*(int(part) for part in found.groups() if part), 1][:3])
+    elif found := _QUARTER.fullmatch(text):
+        day = _days(int(found[1] or found[4]), 3 * int(found[2] or found[3]) - 2, 1)
     elif found := _MONTH_YEAR.fullmatch(text):
         day = _days(int(found[2]), int(found[1]), 1)
     elif len(text) < 40 and _NAMED_MONTH.match(text):

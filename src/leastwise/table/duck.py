@@ -13,7 +13,8 @@ from leastwise.table.source import BATCH_CELLS
 
 def connect() -> Any:
     settings = {"threads": threads.count(), "autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    return duckdb.connect(config=settings)  # type: ignore[arg-type]
+    connection = duckdb.connect(config=settings)  # type: ignore[arg-type]
+    return connection.execute("SET enable_progress_bar = false")  # it would be drawn on standard output
 
 
 def quoted(text: object) -> str:

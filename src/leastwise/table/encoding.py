@@ -15,6 +15,7 @@ from leastwise.methods.categories import MOST_NATIVE_LEVELS, level_means
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array, Flags, Floats, Ints, for_kernel
 from leastwise.runtime.kernel import kernel
+from leastwise.table.numbers import LARGEST
 from leastwise.table.schema import CATEGORY, DATE, Schema
 
 TREES, RANKED, LINEAR, INDICATORS, SMOOTH, NOTHING = ("trees", "ranked", "linear", "indicators", "smooth", "nothing")
@@ -227,4 +228,5 @@ def _encode(raw: Array, steps: Array, numbers: Array, lookups: Array, out: Array
             elif operation == STRAIGHTEN:
                 value = (value - a) / numbers[j, _B]
                 value = np.copysign(np.log(abs(value) + np.sqrt(min(value * value, 1e300) + 1)), value)
-            out[i, j] = ((value if value == value else numbers[j, _FILL]) - numbers[j, _CENTRE]) * numbers[j, _SCALE]
+            value = ((value if value == value else numbers[j, _FILL]) - numbers[j, _CENTRE]) * numbers[j, _SCALE]
+            out[i, j] = np.copysign(LARGEST, value) if abs(value) > LARGEST else value

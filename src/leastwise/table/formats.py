@@ -199,6 +199,8 @@ def arrow_table(frame: Any) -> Any:
 
 
 def arrow_column(cells: Any) -> Any:
+    if type(getattr(cells, "dtype", None)).__name__ == "PeriodDtype":
+        cells = cells.dt.to_timestamp()
     try:
         return pa.array(
             cells.to_numpy() if isinstance(getattr(cells, "dtype", 0), np.dtype) and hasattr(cells, "iloc") else cells,

@@ -1,5 +1,6 @@
 """A table as a formula's design matrix. A formula is code: it comes from the user, never from a file."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,11 +12,13 @@ import pandas as pd
 
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array
+from leastwise.table.cells import is_text, plain
 from leastwise.table.inference import Interpreter
 from leastwise.table.names import find_columns, listing
 from leastwise.table.opening import open_table
 from leastwise.table.schema import CATEGORY, UNSEEN, Column, Reader, Schema
 from leastwise.table.source import Dialect
+from leastwise.table.totals import without_totals
 
 
 def _series(column: Column, values: Array) -> Any:
@@ -48,9 +51,8 @@ class Design:
         raw = Reader(self.schema, source.name)(source.read())
         for column, values in zip(self.schema.columns, raw.T, strict=True):
             if len(bad := np.flatnonzero(np.isnan(values) | ((values == UNSEEN) & (column.kind == CATEGORY)))):
-                raise InputError(
-                    f"In row {bad[0] + 1:,}, {column.name!r} is missing or is a level that the fit never saw."
-                )
+                what = "missing" if np.isnan(values[bad[0]]) else "a level that the fit never saw"
+                raise InputError(f"In row {bad[0] + 1:,}, {column.name!r} is {what}.")
         frame = pd.DataFrame(
             {
                 name: _series(column, values)
@@ -82,7 +84,9 @@ def _variables(formula: str, columns: Sequence[str]) -> tuple[list[str], list[st
         raise InputError(
             f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]} Put a name with spaces in `backticks`."
         ) from error
-    return left, right
+    # Formulaic does not report the arguments of transforms that keep state, such as splines.
+    words = re.findall(r"""`[^`]+`|(?<![\w.'"])\w+(?![\w('"]| ?=[^=])""", formula.split("~")[-1])
+    return left, sorted({*right, *(set(columns) & {word.strip("`") for word in words})})
 
 
 def design_for(formula: str, rows: Any, dialect: Dialect, extra: Sequence[str] = ()) -> Design:
@@ -94,7 +98,10 @@ def design_for(formula: str, rows: Any, dialect: Dialect, extra: Sequence[str] =
     table = source.read().select(list(dict.fromkeys(spelled.values())))
     if not table.num_rows:
         raise InputError(f"{source.name} has no rows.")
-    interpret = Interpreter(table, source.name, dialect)
+    table, totals = without_totals(table, spelled[left[0]]) if left else (table, [])
+    # In a data frame, text that looks like numbers was made text on purpose.
+    codes = [spelled[name] for name in right if not source.files and is_text(plain(table[spelled[name]][:0]))]
+    interpret = Interpreter(table, source.name, dialect, codes)
     found = {
         name: interpret(spelled[name]) for name in sorted(wanted, key=lambda name: source.columns.index(spelled[name]))
     }
@@ -119,7 +126,7 @@ def design_for(formula: str, rows: Any, dialect: Dialect, extra: Sequence[str] =
         for term, indices in spec.term_indices.items()
         if str(term) != "1"
     }
-    notes = [f"Column {one.column.name!r} {one.note.split(' (use')[0]}." for one in found.values() if one.note]
+    notes = totals + [f"Column {one.column.name!r} {one.note.split(' (use')[0]}." for one in found.values() if one.note]
     notes += [f"{table.num_rows - len(frame):,} rows with missing values are left out."] * (len(frame) < table.num_rows)
     schema = Schema(tuple(found[name].column for name in right), interpret.decimal)
     extras = {name: frame[name].to_numpy() for name in extra}

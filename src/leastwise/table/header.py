@@ -68,10 +68,12 @@ def find_header(grid: Sequence[Sequence[str]], expected: Sequence[str] = ()) -> 
         names.insert(0, "")
     while len(names) < width and not any(cell for row in below for cell in row[len(names) :]):
         names.append("")
-    # A row of units has a short word under every number that it says anything about.
+    # A row of units has a short word under most numbers, and nothing under the other columns.
     next_row = rows[at + 1] if at + 1 < len(rows) else []
     labels = [next_row[j] for j in numeric if j < len(next_row) and next_row[j].casefold() not in MISSING]
     units = 2 * len(labels) >= len(numeric) > 0 and all(is_word(cell) and _UNIT.fullmatch(cell) for cell in labels)
+    others = [cell for j, cell in enumerate(next_row) if j not in numeric and cell[:1] not in "(["]
+    units = units and not others and (len(labels) > 1 or not labels[0].isalpha())
     return Header(unique_names(names), [not name for name in names], at + 1 + units)
 
 

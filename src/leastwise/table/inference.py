@@ -19,13 +19,15 @@ from leastwise.table.schema import CATEGORY, DATE, NUMBER, Column, cell_text, re
 from leastwise.table.source import Dialect
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|row|rownames|serial)($|[\W_])|^unnamed|^(no|nr|#)\.?$)|[A-Za-z](ID|Id)$"
+    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^unnamed|^(no|nr|#|key|index|idx|row|rownames|serial)\.?$)"
+    r"|[a-z](ID|Id)$|^[CEOPSU]ID$"
 )
 # A column that counts up from one is a real quantity if it is called one of these.
 _QUANTITY_NAME = re.compile(
     r"(?i)^[a-z]\d?$|time|hour|day|week|month|quarter|year|period|step|age|dose|size|rank|count"
 )
 _FEW_CODES = 12
+_PACKED_DATES = 19000100, 21000000
 _SERIAL_DATES = 36526, 51136  # the years 2000 to 2039
 
 
@@ -38,7 +40,15 @@ class Interpreted:
 
 
 class Interpreter:
-    def __init__(self, table: Any, source: str, dialect: Dialect, categorical: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        table: Any,
+        source: str,
+        dialect: Dialect,
+        categorical: Collection[str] = (),
+        row_numbers: Array | None = None,
+    ) -> None:
+        self.row_numbers = np.arange(1, table.num_rows + 1) if row_numbers is None else row_numbers
         self.table, self.source, self.dialect = table, source, dialect
         self.numbers = {
             name: Numbers(cells)
@@ -54,36 +64,36 @@ class Interpreter:
         if is_temporal(cells) and name not in self.categorical:
             return self._dates(name, cells)
         if name not in self.numbers:
-            return self._levels(name, cells)
+            return self.levels(name, cells)
         numbers = self.numbers[name]
         if (
-            numbers.direct is None
+            (numbers.direct is None or _within(numbers.direct, _PACKED_DATES))
             and Dates.are_likely(numbers.cells)
             and (found := self._dates(name, cells)).column.kind == DATE
         ):
             return found
         reading = read_numbers(numbers, self.decimal, name, self.source)
-        if _could_be_serial_dates(reading.values):
+        if _within(reading.values, _SERIAL_DATES):
             note = "could be a spreadsheet's serial dates, but is read as numbers; if it is dates, format it so"
             return Interpreted(Column(name, NUMBER), reading.values, note=note)
+        column = Column(name, NUMBER, unit=reading.unit, size=reading.size)
         if not reading.stray.any() or numbers.typed:
-            return self._read(Column(name, NUMBER, unit=reading.unit), reading, cells)
+            return self._read(column, reading, cells)
         codes = len(np.unique(reading.values)) <= _FEW_CODES
         if reading.share > (0.9 if codes or reading.unit else 0.4):
-            return self._read(Column(name, NUMBER, unit=reading.unit), reading, cells)
-        found = self._levels(name, cells)
-        if reading.share > 0.1 and not reading.unit:
+            return self._read(column, reading, cells)
+        found = self.levels(name, cells)
+        if reading.share > 0.1 and not (reading.unit and codes):
             example = cell_text(cells, int(np.argmax(reading.stray)))
-            return Interpreted(
-                found.column, found.values, note=f"mixes numbers with words such as {example}, so it is a category"
-            )
+            note = f"mixes numbers with cells such as {example}, so it is a category"
+            return Interpreted(found.column, found.values, example, note)
         return found
 
     def _read(self, column: Column, reading: Reading, cells: Any) -> Interpreted:
         if not reading.stray.any():
             return Interpreted(column, reading.values)
         row = int(np.argmax(reading.stray))
-        example = f"{cell_text(cells, row)} in row {row + 1:,}"
+        example = f"{cell_text(cells, row)} in row {self.row_numbers[row]:,}"
         note = (
             f"has {np.count_nonzero(reading.stray):,} of its cells unreadable as {column.kind}s, such as {example}; "
             "they count as missing (use --categorical if the column holds codes)"
@@ -93,11 +103,11 @@ class Interpreter:
     def _dates(self, name: str, cells: Any) -> Interpreted:
         dates = Dates(cells)
         if max(dates.read(order).share for order in ("day-first", "month-first")) <= 0.5 and dates.order != "both":
-            return self._levels(name, cells)
+            return self.levels(name, cells)
         order = settle_order(dates, self.dialect.dates, None, name, self.source)
         return self._read(Column(name, DATE, date_order=order), dates.read(order), cells)
 
-    def _levels(self, name: str, cells: Any) -> Interpreted:
+    def levels(self, name: str, cells: Any) -> Interpreted:
         texts, positions = distinct(cells)
         if len(texts) > 2 * MOST_LEVELS and name not in self.categorical and 2 * len(texts) > len(cells):
             return Interpreted(
@@ -117,11 +127,12 @@ class Interpreter:
         )
 
 
-def _could_be_serial_dates(values: Array) -> bool:
-    return bool(_SERIAL_DATES[0] < values.min() and values.max() < _SERIAL_DATES[1] and (values % 1 == 0).all())
+def _within(values: Array, ends: tuple[int, int]) -> bool:
+    """Whether all values are whole numbers between the ends."""
+    return bool(ends[0] < values[0] < ends[1] and ((values > ends[0]) & (values < ends[1]) & (values % 1 == 0)).all())
 
 
-def reason_to_leave_out(found: Interpreted, forced: bool, alone: bool) -> str | None:
+def reason_to_leave_out(found: Interpreted, row_numbers: Array, forced: bool, alone: bool) -> str | None:
     """Why a column cannot help to predict new rows. `forced` columns were declared to be categories."""
     column, values, n = found.column, found.values, len(found.values)
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
@@ -137,7 +148,9 @@ def reason_to_leave_out(found: Interpreted, forced: bool, alone: bool) -> str | 
         if variety > (0.6 if high >= 30 else 0.95) and high >= 3:
             return "nearly every row has its own value, like an ID"
     if column.kind == NUMBER and not alone and n >= 8:
-        counts_rows = low in (0, 1) and high - low == n - 1 and not _QUANTITY_NAME.search(column.name)
+        offsets = row_numbers - values
+        counts_rows = (low in (0, 1) and high - low == n - 1) or (offsets[0] in (0, 1) and not np.ptp(offsets))
+        counts_rows = counts_rows and not _QUANTITY_NAME.search(column.name)
         if (
             (counts_rows or _ID_NAME.search(column.name))
             and (values % 1 == 0).all()

@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import MISSING, distinct, flags, is_numeric, is_text, plain
 
+LARGEST = 1e100  # beyond it a value is a marker for "no data", and would overflow a sum of squares
 _CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr\.?|zł)"
 _PARTS = (
-    rf"^(?P<sign>[-+(]?) ?{_CURRENCY}? ?(?P<inner>[-+(]?)"
+    rf"^(?P<sign>[-+(]?) ?(?P<before>{_CURRENCY}?) ?(?P<inner>[-+(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,']|\d| \d\d\d)*)(?P<exponent>(?:e[-+]?\d+)?)"
-    rf"(?P<trailing>-?)\)? ?(?:{_CURRENCY}|(?P<unit>[%°\pL][\pL°/%]{{0,7}}[23]?))?\)?$"
+    rf"(?P<trailing>-?)\)? ?(?:(?P<after>{_CURRENCY})|(?P<unit>[%°/\pL][\pL°/%. ]{{0,11}}[23]?))?\)?$"
 )
 _FORMS = {
     "point": r"^(\d*|[1-9]\d{0,2}([,' ]\d{2,3})*[,' ]\d{3})(\.\d*)?$",
@@ -32,6 +33,11 @@ class Reading:
     unit: str = ""
 
     @property
+    def size(self) -> float:
+        sizes = np.abs(self.values[:: max(len(self.values) // 1000, 1)])
+        return float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0.0
+
+    @property
     def share(self) -> float:
         """Of the cells that are not missing, the share that could be read."""
         read = int(np.count_nonzero(self.values == self.values))
@@ -41,7 +47,9 @@ class Reading:
 class Numbers:
     """A column's cells, taken apart once so that they can be read with either decimal mark."""
 
-    def __init__(self, cells: Any) -> None:
+    def __init__(self, cells: Any, truths: bool = False) -> None:
+        """With `truths`, the words true and false are 1 and 0."""
+        self.truths = truths
         self.cells = plain(cells)
         self.typed = not is_text(self.cells)
         self.direct: Array | None = None
@@ -56,6 +64,8 @@ class Numbers:
     def _parts(self) -> tuple[Any, dict[str, Array], Array, Array]:
         texts, codes = distinct(self.cells)
         texts = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")))
+        for word, digit in (("^true$", "1"), ("^false$", "0")) * self.truths:
+            texts = pc.replace_substring_regex(texts, word, digit)
         missing = flags(pc.is_in(texts, pa.array(sorted(MISSING), texts.type)))
         parts = pc.extract_regex(pc.replace_substring(pc.replace_substring(texts, "−", "-"), "’", "'"), _PARTS)
         matched = flags(parts.is_valid())
@@ -85,19 +95,23 @@ class Numbers:
     def read(self, mark: str) -> Reading:
         """Read with `mark`, unless the cells make sense only with the other one."""
         if self.direct is not None and (self.typed or mark == "point"):
-            infinite = np.isinf(self.direct)
-            return Reading(np.where(infinite, np.nan, self.direct) if infinite.any() else self.direct, infinite)
+            with np.errstate(over="ignore", invalid="ignore"):
+                if self.direct @ self.direct < LARGEST**2:  # one quick pass, for the usual case
+                    return Reading(self.direct, np.zeros(len(self.direct), bool))
+            huge = np.abs(self.direct) > LARGEST
+            return Reading(np.where(huge, np.nan, self.direct), huge)
         parts, fits, missing, codes = self._parts
         other = "comma" if mark == "point" else "point"
         mark = other if fits[other].sum() > fits[mark].sum() else mark
-        good = fits[mark].copy()
-        units, unit_of = distinct(parts.field("unit"))
-        names = units.to_pylist()
-        commonest = names[int(np.argmax(np.bincount(unit_of[codes], good[codes], len(names))))] if names else ""
-        good &= np.array([name in ("", commonest) or (name, commonest) == ("%", "") for name in names], bool)[unit_of]
+        # Every number but zero must have the commonest unit, and none may have another currency than the commonest.
+        unit, in_unit = _commonest(parts.field("unit"), fits[mark], codes)
+        currencies = pc.binary_join_element_wise(parts.field("before"), parts.field("after"), _nothing(parts))
+        priced = flags(pc.not_equal(currencies, ""))
+        good = fits[mark] & (in_unit | flags(pc.equal(parts.field("digits"), "0")))
+        good &= ~priced | _commonest(currencies, good & priced, codes)[1]
         digits = pc.replace_substring_regex(parts.field("digits"), "[,' ]" if mark == "point" else "[.' ]", "")
         digits = pc.replace_substring(digits, ",", ".")
-        text = pc.binary_join_element_wise(digits, parts.field("exponent"), pa.scalar("", digits.type))
+        text = pc.binary_join_element_wise(digits, parts.field("exponent"), _nothing(parts))
         values = np.full(len(good), np.nan)
         values[good] = text.filter(pa.array(good)).cast(pa.float64()).to_numpy()
         negative = [
@@ -105,8 +119,19 @@ class Numbers:
         ]
         values[np.any(negative, axis=0)] *= -1
         values[flags(pc.equal(parts.field("unit"), "%"))] /= 100
-        values[np.isinf(values)] = np.nan
-        return Reading(values[codes], (np.isnan(values) & ~missing)[codes], commonest)
+        values[np.abs(values) > LARGEST] = np.nan
+        return Reading(values[codes], (np.isnan(values) & ~missing)[codes], unit)
+
+
+def _nothing(parts: Any) -> Any:
+    return pa.scalar("", parts.field("digits").type)
+
+
+def _commonest(labels: Any, counted: Array, codes: Array) -> tuple[str, Array]:
+    """The label that most of the counted cells have, and which of the distinct texts have it."""
+    names, label_of = distinct(labels)
+    best = int(np.argmax(np.bincount(label_of[codes], counted[codes], 1)))
+    return names[best].as_py() if counted.any() else "", label_of == best
 
 
 def settle_mark(columns: list[Numbers], known: str | None = None) -> str | None:

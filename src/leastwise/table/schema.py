@@ -29,6 +29,7 @@ class Column:
     levels: tuple[str, ...] = ()  # the commonest first; "" stands for empty cells
     unit: str = ""
     date_order: str | None = None
+    size: float = 0.0  # of a typical number, which tells 50 from 50%
 
     @cached_property
     def codes(self) -> dict[str, int]:
@@ -70,6 +71,12 @@ class Schema:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def needs_text(self) -> bool:
+        """Whether some level, such as 1.10, would be spoiled by being read as a number."""
+        levels = (level for column in self.columns for level in column.levels[:1000])
+        return any(level[:1].isdigit() and not (level.isdigit() and len(level) < 16) for level in levels)
 
     def check(self) -> None:
         require(all(column.kind in (NUMBER, CATEGORY, DATE) for column in self.columns), "column kinds")
@@ -114,13 +121,23 @@ class Reader:
     dialect: Dialect = field(default_factory=Dialect)
     rows_read: int = 0
     settled: dict[str | None, str | None] = field(default_factory=dict)
-    notes: dict[str, str] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{what} They count as missing." for what in self.unreadable.values()]
+
+    def refuse_unreadable(self, *names: str) -> None:
+        """In these columns, or by default in any."""
+        for name, what in self.unreadable.items():
+            if name in names or not names:
+                raise InputError(f"{what} Correct or empty them.")
 
     def __call__(self, table: Any) -> Array:
         """The table as (rows, columns). A cell that cannot be read counts as missing, with a note."""
         columns = self.schema.columns
         cells = [table.column(name) for name in find_columns(self.schema.names, table.column_names, self.source)]
-        numbers = {j: Numbers(cells[j]) for j, column in enumerate(columns) if column.kind == NUMBER}
+        numbers = {j: Numbers(cells[j], truths=True) for j, column in enumerate(columns) if column.kind == NUMBER}
         mark = self.dialect.decimal
         if not mark and not all(column.typed for column in numbers.values()):
             known = self.settled.get(None, self.schema.decimal)
@@ -152,11 +169,16 @@ class Reader:
             raise InputError(
                 f"{where} is in {reading.unit!r}, but the training rows were {trained}. Convert it and remove the unit."
             )
+        if (reading.unit == "%") != (column.unit == "%") and column.size and reading.size:
+            ratio = reading.size / column.size
+            if (1 / ratio if reading.unit == "%" else ratio) > 15:
+                has, had = ("has", "none") if reading.unit == "%" else ("lacks", "them")
+                raise InputError(f"{where} {has} per cent signs, but the training rows had {had}. Write it alike.")
         if reading.stray.any():
             row = int(np.argmax(reading.stray))
             example = f"{cell_text(cells, row)} in row {self.rows_read + row + 1:,}"
             if reading.share == 0 and not (is_numeric(cells) and column.kind == NUMBER):
                 raise InputError(f"{where} should hold {column.kind}s, but has {example}.")
-            self.notes.setdefault(
-                column.name, f"{where} has cells that are not {column.kind}s, such as {example}. They count as missing."
+            self.unreadable.setdefault(
+                column.name, f"{where} has cells that are not {column.kind}s, such as {example}."
             )

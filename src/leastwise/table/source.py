@@ -54,16 +54,11 @@ class Source:
 
 def join(tables: Sequence[Any]) -> Any:
     """One table. A column that is numbers in some batches and text in others becomes text."""
-    mixed = (
-        [j for j in range(tables[0].num_columns) if len({table.schema.types[j] for table in tables}) > 1]
-        if len(tables) > 1
-        else []
-    )
+    kinds = {tuple(table.schema.types) for table in tables}
+    mixed = [j for j, own in enumerate(zip(*kinds, strict=True)) if len(set(own)) > 1]
     for j in mixed:
-        kinds = [table.column(j).type for table in tables]
-        numeric = all(
-            pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind) for kind in kinds
-        )
+        own = [table.column(j).type for table in tables]
+        numeric = all(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind) for kind in own)
         kind = pa.float64() if numeric else pa.large_string()
         tables = [
             table.set_column(j, table.column_names[j], table.column(j).cast(kind, safe=False)) for table in tables

@@ -10,15 +10,15 @@ import pyarrow as pa
 
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array, blocks
-from leastwise.table.cells import distinct, is_text
 from leastwise.table.inference import Interpreted, Interpreter, check_levels, reason_to_leave_out
 from leastwise.table.names import find_columns, listing
-from leastwise.table.numbers import Numbers
+from leastwise.table.numbers import LARGEST, Numbers
 from leastwise.table.schema import CATEGORY, DATE, NUMBER, Column, Schema, cell_text
 from leastwise.table.source import Dialect
+from leastwise.table.totals import without_totals
 
 LEAST_ROWS = 4
-_TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum|summe|gesamt|average|mean):?\s*")
+_LEAST_DAYS = 7
 
 
 @dataclass(frozen=True)
@@ -55,37 +55,32 @@ class Training:
     row_numbers: Array
     groups: Array | None
     times: Array | None
+    time_column: int | None  # its place in the schema, if it is used to predict
     left_out: dict[str, str]
     notes: list[str]
     rows_without_target: int
 
 
-def prepare(table: Any, source: str, roles: Roles, dialect: Dialect) -> Training:
-    """`roles` must be resolved."""
-    notes = []
-    if table.num_rows and any(
-        is_text(cells) and _TOTAL.fullmatch(cells[-1].as_py() or "") and _is_unique_last(cells)
-        for cells in table.columns[:3]
-    ):
-        table = table.slice(0, table.num_rows - 1)
-        notes.append("The last row holds totals, and is left out.")
+def usable_rows(y: Array, weights: Array, row_numbers: Array, weight: str | None, source: str) -> Array:
+    if len(bad := np.flatnonzero((y == y) & ~(weights >= 0))):
+        raise InputError(f"In {source}, the weight {weight!r} is missing or negative in row {row_numbers[bad[0]]:,}.")
+    return np.asarray((y == y) & (weights > 0))
+
+
+def prepare(table: Any, source: str, roles: Roles, dialect: Dialect, row_numbers: Array | None = None) -> Training:
+    """`roles` must be resolved. `row_numbers` are given if the table is only a sample of its source."""
+    table, notes = without_totals(table, roles.target) if row_numbers is None else (table, [])
     if not table.num_rows:
         raise InputError(f"{source} has no rows.")
     special = [name for name in (roles.target, roles.weight, roles.group, roles.time) if name]
     table = table.select([name for name in table.column_names if name not in roles.drop or name in special])
-    interpret = Interpreter(table, source, dialect, [*roles.categorical, *filter(None, [roles.group])])
+    interpret = Interpreter(table, source, dialect, roles.categorical, row_numbers)
 
     target = _numeric(interpret, roles.target, "target")
-    usable = ~np.isnan(target.values)
-    without_target = int(np.count_nonzero(~usable))
-    if without_target:
-        notes.append(f"{without_target:,} of {len(usable):,} rows have no {roles.target!r}, and are left out.")
-    weights = np.ones(len(usable))
-    if roles.weight:
-        weights = _numeric(interpret, roles.weight, "weight").values
-        if len(bad := np.flatnonzero(usable & ~(weights >= 0))):
-            raise InputError(f"In {source}, the weight {roles.weight!r} is missing or negative in row {bad[0] + 1:,}.")
-        usable &= weights > 0
+    weights = _numeric(interpret, roles.weight, "weight").values if roles.weight else np.ones(table.num_rows)
+    usable = usable_rows(target.values, weights, interpret.row_numbers, roles.weight, source)
+    if 0 < np.abs(target.values[usable]).max(initial=0) < 1 / LARGEST:
+        raise InputError(f"In {source}, the target {roles.target!r} is too small to square. Rescale it.")
     if (count := np.count_nonzero(usable)) < LEAST_ROWS:
         raise InputError(
             f"{source} has too few rows with a value of {roles.target!r}: {count}, "
@@ -94,16 +89,17 @@ def prepare(table: Any, source: str, roles: Roles, dialect: Dialect) -> Training
     rows = np.flatnonzero(usable)
 
     left_out = dict.fromkeys(roles.drop, "dropped by option")
-    left_out |= {
-        name: why
-        for name, why in ((roles.weight, "it is the row weight"), (roles.group, "it defines the groups"))
-        if name
-    }
+    unused = (
+        (roles.weight, "it is the row weight"),
+        (roles.group != roles.time and roles.group, "it defines the groups"),
+    )
+    left_out |= {name: why for name, why in unused if name}
     candidates = [name for name in table.column_names if name != roles.target and name not in left_out]
     kept = []
     for name in candidates:
         found = interpret(name)
-        if why := reason_to_leave_out(found, name in roles.categorical, len(candidates) == 1 or name == roles.time):
+        alone = len(candidates) == 1 or name == roles.time
+        if why := reason_to_leave_out(found, interpret.row_numbers, name in roles.categorical, alone):
             left_out[name] = why
             notes.append(f"Column {name!r} is left out: {why}.")
             continue
@@ -118,34 +114,33 @@ def prepare(table: Any, source: str, roles: Roles, dialect: Dialect) -> Training
     raw = np.empty((len(rows), len(kept)))
     for part in blocks(len(rows), 4096):
         raw[part] = np.array([found.values[part] for found in kept]).T
+    schema = Schema(tuple(found.column for found in kept), interpret.decimal)
     return Training(
-        Schema(tuple(found.column for found in kept), interpret.decimal),
+        schema,
         target.column,
         raw,
         target.values[rows],
         weights[rows],
-        rows + 1,
-        interpret(roles.group).values[rows] if roles.group else None,
+        interpret.row_numbers[rows],
+        interpret.levels(roles.group, table.column(roles.group)).values[rows] if roles.group else None,
         _times(interpret(roles.time), rows, source) if roles.time else None,
+        schema.names.index(roles.time) if roles.time and roles.time in schema.names else None,
         left_out,
         notes,
-        without_target,
+        int(np.count_nonzero(np.isnan(target.values))),
     )
-
-
-def _is_unique_last(cells: Any) -> bool:
-    positions = distinct(cells)[1]
-    return bool(np.count_nonzero(positions == positions[-1]) == 1)
 
 
 def _numeric(interpret: Interpreter, name: str, role: str) -> Interpreted:
     cells = interpret.table.column(name)
-    if name not in interpret.numbers and (pa.types.is_dictionary(cells.type) or cells.type == pa.bool_()):
-        interpret.numbers[name] = Numbers(cells)
+    if name in interpret.numbers or pa.types.is_dictionary(cells.type) or cells.type == pa.bool_():
+        interpret.numbers[name] = Numbers(cells, truths=True)
     found = interpret(name)
     where = f"In {interpret.source}, the {role} {name!r}"
     if found.stray:
-        raise InputError(f"{where} has {found.stray}, which is not a number. Correct that cell or empty it.")
+        raise InputError(
+            f"{where} has {found.stray}, which is not a number like the others. Correct that cell or empty it."
+        )
     if found.column.kind != NUMBER:
         words = [level for level in found.column.levels if re.search(r"[^\d.]", level)][:3]
         example = listing(words) if words else cell_text(cells, 0)
@@ -174,4 +169,6 @@ def _times(found: Interpreted, rows: Array, source: str) -> Array:
         raise InputError(
             f"In {source}, the time column {found.column.name!r} must hold a date or a number in every row."
         )
-    return found.values[rows]
+    values = found.values[rows]
+    # Whole dates stay together, unless the table spans too few of them.
+    return np.floor(values) if found.column.kind == DATE and np.ptp(values) >= _LEAST_DAYS else values

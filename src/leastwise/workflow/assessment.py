@@ -13,8 +13,9 @@ from leastwise.methods.linear.moments import Moments
 from leastwise.runtime.arrays import Array
 from leastwise.table.inference import Interpreter
 from leastwise.table.names import find_columns
-from leastwise.table.schema import CATEGORY, Column, Reader, Schema
+from leastwise.table.schema import CATEGORY, DATE, Column, Reader, Schema
 from leastwise.table.source import Dialect
+from leastwise.table.totals import without_totals
 from leastwise.workflow.model import Forecast, Model
 
 _BANDS = 5
@@ -84,7 +85,7 @@ class Bands:
             self.labels = [
                 f"up to {ends[0]}",
                 *(f"{low} to {high}" for low, high in pairwise(ends)),
-                f"over {ends[-1]}",
+                f"{'after' if column.kind == DATE else 'over'} {ends[-1]}",
             ]
         self.labels.append("missing")
 
@@ -135,10 +136,14 @@ def assess(model: Model, rows: Any, dialect: Dialect, by: str | None = None, lev
     by = by and find_columns([by], source.columns, source.name)[0]
     columns, unlabelled = [Column(target, model.target.kind, unit=model.target.unit)], 0
 
+    notes: list[str] = []
+
     def batches() -> Iterable[Array]:
         nonlocal unlabelled
         read_extra = None
-        for table in source.scan(False):
+        for batch in source.scan(model.schema.needs_text):
+            table, totals = without_totals(batch, target)
+            notes.extend(totals)
             forecast = model.forecast(read(table), level)
             if read_extra is None:
                 known = {column.name: column for column in (*model.schema.columns, model.target)}
@@ -148,8 +153,7 @@ def assess(model: Model, rows: Any, dialect: Dialect, by: str | None = None, lev
                     Schema(tuple(columns), read.settled.get(None, model.schema.decimal)), source.name, dialect
                 )
             actual, *group = read_extra(table).T
-            if target in read_extra.notes:
-                raise InputError(read_extra.notes[target].replace("They count as missing.", "Correct or empty them."))
+            read_extra.refuse_unreadable(target)
             unlabelled += int(np.isnan(actual).sum())
             yield np.array([actual, *forecast, *group])[:, actual == actual]
 
@@ -175,7 +179,7 @@ def assess(model: Model, rows: Any, dialect: Dialect, by: str | None = None, lev
     whole, ((of_predicted, joint), (_, of_actual)) = overall.slices()[0], moments.scatter
     r2 = 1 - whole.rmse**2 * whole.rows / of_actual if of_actual > 0 else np.nan
     pearson = joint / np.sqrt(of_actual * of_predicted) if min(of_actual, of_predicted) > 0 else np.nan
-    notes = [*read.notes.values()] + [f"{unlabelled:,} rows have no {target!r}, and are left out."] * bool(unlabelled)
+    notes += read.notes + [f"{unlabelled:,} rows have no {target!r}, and are left out."] * bool(unlabelled)
     figures = whole.rmse, whole.mae, float(r2), float(pearson), whole.bias, whole.coverage, whole.width
     return Assessment(
         target, level, whole.rows, unlabelled, *figures, size_tally.slices(), by, group_tally.slices(), notes

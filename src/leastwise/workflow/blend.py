@@ -27,7 +27,7 @@ class Blend(State):
     """It takes rows as the schema reads them, and predicts in the target's own units."""
 
     members: tuple[Member, ...]
-    non_negative: bool = False
+    floor: float  # of predictions and their bounds: zero for a target that was never negative
 
     def predict(self, X: Array) -> Array:
         size = int(np.clip(-(-len(X) // threads.count()), 128, _BLOCK_ROWS))
@@ -43,7 +43,7 @@ class Blend(State):
             predicted = member.state.predict(encoded[id(member.encoder)])
             require(predicted.shape == total.shape, "number of targets")
             total += member.weight * member.scale.back(predicted)
-        return np.maximum(total, 0) if self.non_negative else total
+        return np.maximum(total, self.floor)
 
     def check(self, n_columns: int) -> None:
         require(self.members, "blend")

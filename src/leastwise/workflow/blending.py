@@ -6,20 +6,20 @@ import numpy as np
 
 from leastwise.runtime.arrays import Array
 from leastwise.workflow.study import Study
-from leastwise.workflow.trials import Trial, first_best
+from leastwise.workflow.trials import ALL_PARTS, Trial, first_best
 
 _STEPS = 16
 _MOST_MEMBERS = 6
 
 
 def blend_weights(study: Study, trials: Sequence[Trial], judge: int) -> Array:
-    """Weights that sum to one, from every part of the scored rows but `judge` (-1 for all).
+    """Weights that sum to one, from every part of the scored rows but `judge` (or from ALL_PARTS).
 
     Members are added greedily, with repeats (Caruana's ensemble selection), which keeps the blend
     sparse and overfits less than least squares would.
     """
     rows = study.parts != judge
-    y, weights = study.training.y[study.scored][rows], study.training.weights[study.scored][rows]
+    y, weights = study.training.y[study.scored][rows], study.judging_weights[rows]
     errors = np.array([trial.predictions(judge)[rows] for trial in trials]) - y
     if not study.options.absolute:
         return _greedy((errors * weights) @ errors.T)
@@ -64,4 +64,4 @@ def judged(study: Study, trials: Sequence[Trial], blended: bool) -> tuple[Array,
         for trial, weight in zip(trials, weights(part), strict=True):
             if weight:
                 predictions[rows] += weight * trial.predictions(part)[rows]
-    return predictions, weights(-1)
+    return predictions, weights(ALL_PARTS)

@@ -13,11 +13,11 @@ from leastwise.workflow.progress import Progress
 from leastwise.workflow.recipes.method import Early, Method, NotApplicable, Plan, Shape
 from leastwise.workflow.study import Study, Variant
 from leastwise.workflow.target import PLAIN, scales_worth_trying
-from leastwise.workflow.trials import Trial, run_variants
+from leastwise.workflow.trials import ALL_PARTS, Trial, run_variants
 
 _EFFORT = {"quick": 0.125, "normal": 1.0, "thorough": 5.0}
 _FOLLOW_UP_SHARE = 0.68
-_LEAST_SAMPLE = 1000
+_LEAST_SAMPLE, _MOST_ROWS_AT_FIRST = 1000, 100_000
 _LEAST_ALLOWANCE = 0.002
 # A method that saw a sample gets all the rows if its error is within this share of the best.
 _IN_CONTENTION = 0.1
@@ -26,7 +26,8 @@ _IN_CONTENTION = 0.1
 def total_budget(study: Study) -> float:
     """Nominal core-seconds for all folds together. It grows far more slowly than the table."""
     cells = study.total_rows * len(study.training.schema.columns)
-    return _EFFORT[study.options.effort] * max(4.0 * (cells / 5000) ** 0.3, cells * 2.5e-6, 3.0)
+    one_fit = 0.7 if len(study.folds) == 1 else 1.0
+    return _EFFORT[study.options.effort] * one_fit * max(4.0 * (cells / 5000) ** 0.3, cells * 2.5e-6, 3.0)
 
 
 @dataclass
@@ -72,6 +73,8 @@ class Search:
             for scale in scales
         ]
         self._run(later, 0.2)
+        if len(self.study.folds) == 1:  # a long table's samples will not be needed again
+            self.study.release_samples()
         self._run(sorted(self._follow_ups(methods), key=lambda variant: -variant.plan.cost), 0.55)
         for trial in self.trials:
             self.skipped.pop(trial.variant.method, None)
@@ -95,25 +98,27 @@ class Search:
             self.skipped[method.name] = "its model would hold training rows"
         elif self.study.directions is not None and not method.can_be_monotone:
             self.skipped[method.name] = "it cannot guarantee an increasing or decreasing effect"
+        elif method.needs_time and self.study.training.time_column is None:
+            self.skipped[method.name] = "the time column is left out"
         return method.name not in self.skipped
 
-    def _within(self, method: Method, plan: Callable[[Shape], list[Plan]], limit: float) -> list[Variant]:
+    def _within(
+        self, method: Method, plan: Callable[[Shape], list[Plan]], limit: float, most_rows: float = np.inf
+    ) -> list[Variant]:
         """The plans, on as many rows as keep each within `limit`. Samples shrink by halves, so methods share them."""
-        shape = self.shape
+        held, rows_left = max(len(fold.train) for fold in self.study.folds), self.shape.rows
+        if not method.streams:
+            rows_left = held
         while True:
-            held = method.streams or method is BASELINE or shape.rows <= len(self.study.training.y)
-            plans = plan(shape) if held else []
-            if held and max((plan.cost for plan in plans), default=0) <= limit:
+            plans = plan(replace(self.shape, rows=rows_left)) if rows_left <= most_rows else []
+            cost = max((plan.cost for plan in plans), default=np.inf)
+            if plans and (cost <= limit or (rows_left < 2 * _LEAST_SAMPLE and cost <= 4 * limit)):
                 break
-            if shape.rows < 2 * _LEAST_SAMPLE:
-                if max(plan.cost for plan in plans) > 4 * limit:
-                    raise NotApplicable("it would take too long at this effort; ask for it by name to run it anyway")
-                break
-            shape = replace(shape, rows=shape.rows // 2)
-            if shape.rows > len(self.study.training.y):
-                shape = replace(shape, rows=max(len(fold.train) for fold in self.study.folds))
-        rows = None if shape.rows == self.shape.rows else shape.rows
-        scales = self.scales if rows or self.study.total_rows == len(self.study.training.y) else [PLAIN]
+            if rows_left < 2 * _LEAST_SAMPLE:
+                raise NotApplicable("it would take too long at this effort; ask for it by name to run it anyway")
+            rows_left = held if rows_left > held else rows_left // 2
+        rows = None if rows_left == self.shape.rows else rows_left
+        scales = [PLAIN] if self.study.is_streamed and not rows else self.scales
         return [
             Variant(method.name, plan, PLAIN if plan.scale == "best" else plan.scale, rows)
             for plan in plans
@@ -127,10 +132,9 @@ class Search:
         allowance = max(self.allowance * share, _LEAST_ALLOWANCE)
         # A method asked for by name gets every row, unless this is only a first look at a long table.
         unlimited = self.named and (not method.follow_up or self.shape.rows < 4 * _LEAST_SAMPLE)
+        limits = (np.inf, np.inf) if unlimited or method is BASELINE else (2 * allowance, _MOST_ROWS_AT_FIRST)
         try:
-            return self._within(
-                method, lambda shape: method.plans(shape, allowance), np.inf if unlimited else 2 * allowance
-            )
+            return self._within(method, lambda shape: method.plans(shape, allowance), *limits)
         except NotApplicable as reason:
             self.skipped[method.name] = str(reason)
             return []
@@ -142,7 +146,7 @@ class Search:
         power = 1 if self.study.options.absolute else 0.5
         least = min(trial.loss for trial in best.values())
         behind = {name: ((trial.loss + 1e-300) / (least + 1e-300)) ** power - 1 for name, trial in best.items()}
-        weights = dict(zip(best, blend_weights(self.study, list(best.values()), -1), strict=True))
+        weights = dict(zip(best, blend_weights(self.study, list(best.values()), ALL_PARTS), strict=True))
         claims = {
             method.name: method.appetite
             * (np.exp(-behind[method.name] / (0.25 * method.appetite)) + 2 * weights[method.name])
@@ -165,13 +169,14 @@ class Search:
         return variants
 
     def _on_more_rows(self, method: Method, sampled: Variant) -> list[Variant]:
-        larger = self._within(method, lambda shape: method.plans(shape, 0), 0.15 * self.allowance)[0]
+        allowance = self.allowance * method.share
+        larger = self._within(method, lambda shape: method.plans(shape, allowance), 0.1 * self.allowance)[0]
         return [replace(larger, scale=sampled.scale)] if (larger.rows or np.inf) > (sampled.rows or np.inf) else []
 
     def _follow_up(self, method: Method, trial: Trial, allowance: float) -> list[Variant]:
         follow_up, settings = method.follow_up, trial.fits[0].path.settings
         assert follow_up
-        early = Early(trial.variant.plan.settings, float(settings[trial.best]), float(settings[-1]))
+        early = Early(trial.variant.plan.settings, float(settings[trial.best]), float(settings[-1]), trial.fits[0].rows)
         try:
             variants = self._within(
                 method,

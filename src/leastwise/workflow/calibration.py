@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.errors import InputError
 from leastwise.evaluation.folds import Fold, make_folds
 from leastwise.methods.state import Average
 from leastwise.methods.trees.binning import Bins
@@ -13,10 +12,8 @@ from leastwise.methods.trees.boosting import Booster, Boosting
 from leastwise.methods.trees.forest import Forest
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
-from leastwise.table.schema import DATE
-from leastwise.workflow.catalogue import SCOUT
-from leastwise.workflow.intervals import Drift, Intervals, Noise
-from leastwise.workflow.study import SCOUTING, Study
+from leastwise.workflow.intervals import Intervals, Noise
+from leastwise.workflow.study import Study
 
 _MOST_ROWS = 20_000
 _LEAST_ROWS_TO_MODEL = 100
@@ -40,7 +37,7 @@ def calibrate(study: Study, predicted: Array) -> tuple[Intervals, HeldOut]:
     noise, sizes = None, np.ones(len(rows))
     if len(rows) >= _LEAST_ROWS_TO_MODEL and np.ptp(np.abs(residuals)) > 0:
         noise, sizes = _learn_noise(study, rows, predicted, np.sqrt(np.abs(residuals)))
-    return Intervals(np.sort(residuals / sizes), noise, _drift(study, noise)), HeldOut(rows, predicted, sizes)
+    return Intervals(np.sort(residuals / sizes), noise), HeldOut(rows, predicted, sizes)
 
 
 def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> tuple[Noise, Array]:
@@ -68,29 +65,3 @@ def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> t
     model = Average(tuple(forest.first(_ROUNDS[best]) for forest in forests))
     noise = Noise(data.encoder, model, 0.15 * float(roots.mean()))
     return noise, noise.size(held_out[best])
-
-
-def _drift(study: Study, noise: Noise | None) -> Drift | None:
-    """Random folds score a model between dates that it has seen. Beyond them, errors are those of forecasts."""
-    table = study.training
-    dates = [j for j, column in enumerate(table.schema.columns) if column.kind == DATE]
-    if not dates or table.times is not None:
-        return None
-    column = dates[0]
-    rows = np.flatnonzero(~np.isnan(table.raw[:, column]))
-    rows = rows[:: max(len(rows) // _MOST_ROWS, 1)]
-    times = table.raw[rows, column]
-    try:
-        folds = make_folds(len(rows), 4, times=times)
-    except InputError:
-        return None
-
-    def forecast(fold: Fold) -> Array:
-        data, raw = study.on_rows(rows[fold.train]), table.raw[rows[fold.test]]
-        predicted = SCOUT.fit(data, **SCOUTING).predict(data.encoder(raw))[-1]
-        return (table.y[rows[fold.test]] - predicted) / (noise(raw, predicted) if noise else 1)
-
-    # The direction of past drift says little about the next, so either side gets the sizes seen on both.
-    scores = np.concatenate(threads.each(forecast, folds))
-    scores = np.sort(np.abs(scores)) * (-1.0) ** np.arange(len(scores))
-    return Drift(column, float(times.min()), float(times.max()), scores) if len(scores) >= 20 else None

@@ -4,13 +4,14 @@ import difflib
 from collections.abc import Sequence
 
 from leastwise.errors import InputError
-from leastwise.workflow.recipes import linear, smooth, trees
+from leastwise.workflow.recipes import baselines, linear, smooth, trees
 from leastwise.workflow.recipes.method import Method
 
 CATALOGUE: dict[str, Method] = {
     method.name: method
     for method in (
-        linear.BASELINE,
+        baselines.BASELINE,
+        baselines.SEASONAL,
         linear.LEAST_SQUARES,
         linear.LASSO,
         linear.RIDGE,
@@ -29,15 +30,17 @@ CATALOGUE: dict[str, Method] = {
         smooth.NETWORK,
     )
 }
-BASELINE = linear.BASELINE
-# Quick and robust, so it also serves to probe the table: for the target's scale, for outliers and for drift.
+BASELINE = baselines.BASELINE
+# Quick and robust, so it also serves to probe the table: for the target's scale, and for outliers.
 SCOUT = trees.BOOSTING
 
 
-def choose_methods(names: Sequence[str]) -> list[Method]:
+def choose_methods(names: Sequence[str], timed: bool) -> list[Method]:
     for name in names:
         if name not in CATALOGUE:
             near = difflib.get_close_matches(str(name), CATALOGUE, 1)
             hint = f"Did you mean {near[0]!r}? " if near else ""
             raise InputError(f"There is no method {name!r}. {hint}The methods are {', '.join(CATALOGUE)}.")
-    return [method for name, method in CATALOGUE.items() if name in names or not names]
+        if CATALOGUE[name].needs_time and not timed:
+            raise InputError(f"The method {name} needs to know the time column. Name it with --time.")
+    return [one for one in CATALOGUE.values() if (one.name in names or not names) and (timed or not one.needs_time)]

@@ -1,4 +1,4 @@
-"""From a study to a model: search, blend, rank, calibrate."""
+"""From a table to a model: search, blend, rank, calibrate."""
 
 import time
 from collections.abc import Sequence
@@ -11,7 +11,6 @@ from leastwise.errors import InputError
 from leastwise.evaluation.engine import Runner, run_here
 from leastwise.runtime import threads
 from leastwise.table.opening import open_table
-from leastwise.table.schema import CATEGORY, NUMBER
 from leastwise.table.source import Dialect
 from leastwise.table.training import Roles
 from leastwise.workflow.blend import Blend, Member
@@ -22,16 +21,20 @@ from leastwise.workflow.catalogue import BASELINE, CATALOGUE, choose_methods
 from leastwise.workflow.describe import describe
 from leastwise.workflow.explain import Examples, typical_row
 from leastwise.workflow.extrapolation import Domain
+from leastwise.workflow.forecasting import look_ahead
+from leastwise.workflow.giveaways import find_giveaways
 from leastwise.workflow.loading import HOLDOUT_FROM, load_study
 from leastwise.workflow.model import Model
+from leastwise.workflow.notes import notes_on_model, notes_on_table
 from leastwise.workflow.options import Options
 from leastwise.workflow.progress import Progress
 from leastwise.workflow.ranking import Contender, paired_gap, rank, score, simplest_nearly_as_good
 from leastwise.workflow.study import EVERYTHING, Fitted, Study
-from leastwise.workflow.summary import BLEND, Description, Leaderboard, Summary
-from leastwise.workflow.trials import Trial
+from leastwise.workflow.summary import BLEND, Description, Leaderboard, Summary, giveaway_warning
+from leastwise.workflow.trials import ALL_PARTS, Trial
 
-_MOST_EXAMPLE_CELLS = 200_000
+_SURE = 2.5  # standard errors
+_PROMISING, _FAR_BEHIND = 0.05, 0.1
 
 
 @dataclass(frozen=True)
@@ -50,107 +53,134 @@ class Findings:
 
 
 def member(trial: Trial, fitted: Fitted, weight: float = 1.0) -> Member:
-    factor = float(trial.factors[-1, trial.best])
+    factor = float(trial.factors[ALL_PARTS, trial.best] * fitted.factors[trial.best])
     return Member(trial.variant.method, fitted.encoder, fitted.path.state(trial.best), fitted.scale, weight * factor)
 
 
 def run_comparison(
     rows: Any, roles: Roles, dialect: Dialect, options: Options, runner: Runner, progress: Progress
 ) -> Findings:
-    started, methods = time.monotonic(), choose_methods(options.methods)
+    started, methods = time.monotonic(), choose_methods(options.methods, timed=roles.time is not None)
     source = open_table(rows, dialect, [roles.target])
     study = load_study(source, roles, dialect, options, runner)
     table = study.training
-    for note in table.notes:
-        progress.note(note)
-    # A streamed study spreads its passes over the cluster instead.
-    search = Search(study, methods, runner if type(study) is Study else run_here, progress)
-    refits = bool(options.only_method) or table.times is not None
-    deadline = None
-    if options.time_limit:  # leave time to finish: the blend, the intervals, and any refit
-        remaining = started + options.time_limit - time.monotonic()
-        deadline = time.monotonic() + remaining * (0.6 if refits else 0.85)
-    with threads.limit(deadline=deadline):
-        search.run()
-    progress.advance(0, "blend and intervals")
-
-    non_negative = not options.only_method and table.y.min() >= 0
-    contenders = _contenders(study, search.trials, non_negative)
-    if options.only_method and options.only_method not in contenders:
-        raise InputError(
-            f"The method {options.only_method} cannot be fitted: {search.skipped[options.only_method].rstrip('.')}."
-        )
-    board = rank(
-        study,
-        {
-            name: one
-            for name, one in contenders.items()
-            if name == BLEND or name in (options.methods or CATALOGUE) or len(contenders) == 1
-        },
-        search.skipped,
-    )
-    # Saving whichever row came first would flatter the estimate: the blend's own choosing is already paid for.
-    name = options.only_method or (BLEND if BLEND in contenders else board[0].method)
-    lead, spread = paired_gap(study, contenders[BASELINE.name].predicted, contenders[name].predicted)
-    beats_baseline, baseline = bool(lead > 2.5 * spread), score(study, contenders[BASELINE.name])
-    promising = lead > max(spread, 0.05 * baseline[options.metric])  # large, though the rows are too few to be sure
-    if not (options.methods or beats_baseline or promising):
-        name = BASELINE.name
-    winner = contenders[name]
-
-    lone = len(winner.chosen) == 1 and CATALOGUE[winner.chosen[0][0].variant.method].readable
-    blend = Blend(tuple(_members(study, winner, refits or lone)), bool(non_negative))
-    domain = Domain.of(table.schema, table.raw, table.y)
-    simplest = name if name == BASELINE.name else simplest_nearly_as_good(board)
-    notes = _notes(study, blend)
+    giveaways = find_giveaways(table.schema, table.raw, table.y)
+    notes = [giveaway_warning(giveaways, table.target.name)] * bool(giveaways) + notes_on_table(study)
     for note in notes:
         progress.note(note)
-    summary = Summary(
-        study.total_rows,
-        table.rows_without_target,
-        name,
-        winner.shares,
-        score(study, winner),
-        baseline,
-        beats_baseline,
-        board,
-        simplest,
-        _description(study, contenders, board, simplest, blend, domain),
-        _validation(study),
-        table.left_out,
-        tuple(table.notes + notes),
+
+    # A streamed study spreads its passes over the cluster instead of its fits.
+    search = Search(study, methods, run_here if study.is_streamed else runner, progress)
+    with threads.limit(deadline=_deadline(study, started)):
+        search.run()
+    progress.advance(0, "blend and intervals")
+    floor = 0.0 if table.y.min() >= 0 and not options.only_method else -np.inf
+    contenders = _contenders(study, search, floor)
+    board = rank(
+        study,
+        {name: one for name, one in contenders.items() if _was_asked_for(name, options) or len(contenders) == 1},
+        search.skipped,
     )
-    examples = None
-    if blend.holds_rows:
-        kept = slice(None, None, -(-table.raw.size // _MOST_EXAMPLE_CELLS))
-        examples = Examples(table.raw[kept].copy(), table.y[kept].copy(), table.row_numbers[kept].astype(np.int64))
+    name, beats_baseline = _choose(study, contenders, board)
+    winner = contenders[name]
+
+    blend = Blend(tuple(_members(study, winner)), floor)
+    domain = Domain.of(table.schema, table.raw, table.y)
     intervals, held_out = calibrate(study, winner.predicted)
+    later = look_ahead(study, winner, intervals.noise, floor)
+    simplest = name if name == BASELINE.name else simplest_nearly_as_good(board)
+    for note in notes_on_model(study, winner, floor):
+        progress.note(note)
+        notes.append(note)
+    summary = Summary(
+        rows=study.total_rows,
+        rows_without_target=table.rows_without_target,
+        method=name,
+        weights=winner.shares,
+        estimate=score(study, winner),
+        later_estimate=later.estimate if later else None,
+        baseline=score(study, contenders[BASELINE.name]),
+        beats_baseline=beats_baseline,
+        giveaways=giveaways,
+        leaderboard=board,
+        simplest=simplest,
+        description=_description(study, contenders, board, simplest, blend, domain),
+        validation=_validation(study),
+        left_out=table.left_out,
+        notes=tuple(notes),
+    )
+    intervals = replace(intervals, drift=later.drift if later else None)
+    examples = Examples.of(table) if blend.holds_rows else None
     model = Model(
         table.schema, table.target, blend, intervals, domain, typical_row(table.schema, table.raw), examples, summary
     )
     return Findings(model, study, contenders, held_out, source.files)
 
 
-def _contenders(study: Study, trials: list[Trial], non_negative: bool) -> dict[str, Contender]:
-    groups = {name: own for name in CATALOGUE if (own := [trial for trial in trials if trial.variant.method == name])}
-    if len(groups) > 2 or (len(groups) == 2 and not study.options.only_method):
-        groups[BLEND] = [trial for trial in trials if trial.variant.method in (study.options.methods or CATALOGUE)]
+def _always_refits(study: Study) -> bool:
+    return bool(study.options.only_method) or study.training.times is not None
+
+
+def _deadline(study: Study, started: float) -> float | None:
+    """For the search, leaving time for the blend, the intervals and any refit."""
+    if not study.options.time_limit:
+        return None
+    now = time.monotonic()
+    return now + (started + study.options.time_limit - now) * (0.6 if _always_refits(study) else 0.85)
+
+
+def _was_asked_for(name: str, options: Options) -> bool:
+    """The baseline is always fitted, as the yardstick, but is ranked only if it was asked for."""
+    return name == BLEND or name in options.methods or not options.methods
+
+
+def _contenders(study: Study, search: Search, floor: float) -> dict[str, Contender]:
+    options = study.options
+    groups = {name: own for name in CATALOGUE if (own := [one for one in search.trials if one.variant.method == name])}
+    wanted = [trial for trial in search.trials if _was_asked_for(trial.variant.method, options)]
+    if not wanted:
+        reasons = "; ".join(f"{name}: {reason.rstrip('.')}" for name, reason in search.skipped.items())
+        raise InputError(f"No method that was asked for can be fitted. {reasons}.")
+    if not options.only_method and len(groups) > 1:
+        groups[BLEND] = wanted
 
     def contend(name: str) -> Contender:
         predicted, weights = judged(study, groups[name], name == BLEND or bool(CATALOGUE[name].follow_up))
-        return Contender(
-            groups[name], np.maximum(predicted, 0) if non_negative and name == BLEND else predicted, weights
-        )
+        return Contender(groups[name], np.maximum(predicted, floor) if name == BLEND else predicted, weights)
 
     return dict(zip(groups, threads.each(contend, groups), strict=True))
 
 
-def _members(study: Study, winner: Contender, refit: bool) -> list[Member]:
-    """The fold models, averaged, or with `refit` one model of all the rows for each trial."""
+def _choose(study: Study, contenders: dict[str, Contender], board: Leaderboard) -> tuple[str, bool]:
+    """What to save, and whether it surely beats the baseline.
+
+    Saving whichever row came first would flatter the estimate, while the blend's own choosing is already
+    paid for. So it gives way only if it is far behind, as when a member went wild on one held-out row.
+    """
+    options, baseline, metric = study.options, contenders[BASELINE.name], board.metric
+    close = {entry.method for entry in board if entry[metric] <= (1 + _FAR_BEHIND) * board[0][metric]}
+    name = BLEND if BLEND in close else board[0].method
+    pair = baseline.predicted, contenders[name].predicted
+    (lead, spread), (usual_lead, usual_spread) = (
+        paired_gap(study, *pair, options.absolute),
+        paired_gap(study, *pair, True),
+    )
+    own, plain = (score(study, one) for one in (contenders[name], baseline))
+    sure = bool(lead > _SURE * spread and own[metric] < plain[metric])
+    # A large lead is worth keeping even if the rows are too few to be sure, or a few large misses hide it.
+    promising = lead > max(spread, _PROMISING * plain[metric]) or usual_lead > max(
+        _SURE * usual_spread, _PROMISING * plain.mae
+    )
+    return name if options.methods or sure or promising else BASELINE.name, sure
+
+
+def _members(study: Study, winner: Contender) -> list[Member]:
+    """The fold models, averaged, or else one model of all the rows for each trial."""
+    lone = len(winner.chosen) == 1 and CATALOGUE[winner.chosen[0][0].variant.method].readable
 
     def of(pair: tuple[Trial, float]) -> list[Member]:
         trial, weight = pair
-        fits = [study.fit(trial.variant, EVERYTHING)] if refit else trial.fits
+        fits = [study.fit(trial.variant, EVERYTHING)] if lone or _always_refits(study) else trial.fits
         return [member(trial, fitted, weight / len(fits)) for fitted in fits]
 
     return [one for own in threads.each(of, winner.chosen) for one in own]
@@ -159,48 +189,23 @@ def _members(study: Study, winner: Contender, refit: bool) -> list[Member]:
 def _description(
     study: Study, contenders: dict[str, Contender], board: Leaderboard, simplest: str, blend: Blend, domain: Domain
 ) -> Description | None:
-    """Of the saved model if it can be read, or else the simplest good one, or else the best that can be."""
+    """Of the saved model if it can be read, or else the simplest good one, or else the best straight line."""
     shown = blend.members[0]
     if len(blend.members) > 1 or not CATALOGUE[shown.method].readable:
-        names = [
-            name
-            for name in (simplest, *(entry.method for entry in board if entry.method in ("linear", "lasso", "ridge")))
-            if name != BLEND and CATALOGUE[name].readable
-        ]
+        lines = [entry.method for entry in board if entry.method in ("linear", "lasso", "ridge")]
+        names = [name for name in (simplest, *lines) if name != BLEND and CATALOGUE[name].readable]
         if not names:
             return None
         trial = contenders[names[0]].chosen[0][0]
         quick = trial.variant.plan.cost < 0.1 or not study.options.time_limit
-        variant = replace(trial.variant, rows=min(trial.variant.rows or 10**9, HOLDOUT_FROM))
+        variant = replace(trial.variant, rows=min(trial.variant.rows or HOLDOUT_FROM, HOLDOUT_FROM))
         shown = member(trial, study.fit(variant, EVERYTHING) if quick else trial.fits[0])
-    return Description(
-        shown.method, tuple(describe(shown, study.training.schema, study.training.target.name, domain.had_gaps))
-    )
+    table = study.training
+    return Description(shown.method, tuple(describe(shown, table.schema, table.target.name, domain.had_gaps)))
 
 
 def _validation(study: Study) -> str:
     table, count = study.training, len(study.folds)
     what = f"{len(study.scored):,} held-out rows" if count == 1 else f"{count}-fold cross-validation"
-    return (
-        what
-        + ", each predicted from earlier rows" * (table.times is not None)
-        + ", with each group kept whole" * (table.groups is not None)
-    )
-
-
-def _notes(study: Study, blend: Blend) -> list[str]:
-    options, table = study.options, study.training
-    notes = []
-    if options.folds and len(study.folds) < options.folds:
-        notes.append(f"The rows allow only {len(study.folds)} folds, not {options.folds}.")
-    if blend.non_negative:
-        notes.append(
-            f"{table.target.name!r} was never negative, so predictions and their bounds are never negative either."
-        )
-    if options.drop_outliers:
-        notes.append("Outliers were left out of training, but every row was scored.")
-    if table.times is None and any(column.kind not in (NUMBER, CATEGORY) for column in table.schema.columns):
-        notes.append(
-            "The error is for dates among the training dates. To forecast later ones, name the date column with --time."
-        )
-    return notes
+    what += ", each predicted from earlier rows" * (table.times is not None)
+    return what + ", with each group kept whole" * (table.groups is not None)

@@ -1,6 +1,6 @@
 """What the report draws on. Every figure comes from rows that the model behind it did not train on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from leastwise.workflow.effects import Effect, partial_dependence, shuffled_pred
 from leastwise.workflow.intervals import conformal_reach
 from leastwise.workflow.model import Forecast
 from leastwise.workflow.summary import BLEND
-from leastwise.workflow.target import TargetScale
 from leastwise.workflow.trials import losses
 
 LEVEL = 0.9
@@ -43,13 +42,12 @@ class Diagnostics:
     learning: Curve | None
     learning_method: str
     collinear: list[tuple[str, str, float]]
-    correlations: dict[str, float]  # of each numeric column with the target
 
 
 def diagnose(findings: Findings) -> Diagnostics:
     table, model, held = findings.study.training, findings.model, findings.held_out
     below, above = conformal_reach(model.intervals.scores, LEVEL)
-    lower = np.maximum(held.predicted - below * held.sizes, 0 if model.blend.non_negative else -np.inf)
+    lower = np.maximum(held.predicted - below * held.sizes, model.blend.floor)
     forecast, actual = (Forecast(held.predicted, lower, held.predicted + above * held.sizes), table.y[held.rows])
     with threads.limit():
         collinear, correlations = _correlations(findings)
@@ -64,21 +62,13 @@ def diagnose(findings: Findings) -> Diagnostics:
         learning = _learning_curve(findings)
     rows = table.row_numbers[held.rows], table.raw[held.rows], actual
     return Diagnostics(
-        *rows,
-        forecast,
-        by_size(actual, forecast),
-        importance,
-        effects,
-        _flexibility(findings),
-        *learning,
-        collinear,
-        correlations,
+        *rows, forecast, by_size(actual, forecast), importance, effects, _flexibility(findings), *learning, collinear
     )
 
 
 def _fold_model(findings: Findings, fold: int) -> Blend:
     members = (member(trial, trial.fits[fold], weight) for trial, weight in findings.winner.chosen)
-    return Blend(tuple(members), findings.model.blend.non_negative)
+    return Blend(tuple(members), findings.model.blend.floor)
 
 
 def _correlations(findings: Findings) -> tuple[list[tuple[str, str, float]], dict[str, float]]:
@@ -157,14 +147,8 @@ def _learning_curve(findings: Findings) -> tuple[Curve | None, str]:
     method, plan = CATALOGUE[trial.variant.method], trial.variant.plan
     most = min(most, trial.variant.rows or most, 100_000)
 
-    def learn(train: Array, y: Array, test: Array) -> Array:
-        data = replace(
-            study.on_rows(train), view=plan.view or method.view, scale=TargetScale.of(trial.variant.scale, y)
-        )
-        path = method.fit(data, **plan.settings)
-        return data.scale.back(
-            path.state(min(trial.best, len(path.settings) - 1)).predict(data.encoder(table.raw[test]))
-        )[None]
+    def learn(train: Array, _: Array, test: Array) -> Array:
+        return study.predict_from(train, trial.variant, trial.best, test)[None]
 
     count = int(np.clip(0.12 / plan.cost, 2, 6)) if plan.cost < 2 * _CHEAP_FIT else 1
     folds = [Fold(fold.train, fold.test[:: -(-len(fold.test) // 5000)]) for fold in study.folds[-count:]]

@@ -12,10 +12,12 @@ from leastwise.methods.neighbours.search import Index
 from leastwise.runtime.arrays import Array, Floats, Longs
 from leastwise.table.encoding import Encoder
 from leastwise.table.schema import CATEGORY, Schema
+from leastwise.table.training import Training
 
 _EXACT_UP_TO = 5
 _EVALUATIONS = 1500
 _SIMILAR = 5
+_MOST_EXAMPLE_CELLS = 200_000
 
 
 def typical_row(schema: Schema, raw: Array) -> Array:
@@ -56,6 +58,11 @@ class Examples:
     raw: Floats
     y: Floats
     row_numbers: Longs
+
+    @classmethod
+    def of(cls, table: Training) -> "Examples":
+        kept = slice(None, None, -(-table.raw.size // _MOST_EXAMPLE_CELLS))
+        return cls(table.raw[kept].copy(), table.y[kept].copy(), table.row_numbers[kept].astype(np.int64))
 
     def nearest(self, encoder: Encoder, schema: Schema, raw: Array) -> list[list[dict[str, Any]]]:
         found: list[list[dict[str, Any]]] = [[] for _ in raw]

@@ -7,9 +7,10 @@ import numpy as np
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Runner
 from leastwise.evaluation.folds import Fold, assign, make_folds
+from leastwise.methods.duplicates import distinct_rows
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.memory import fits_in_memory, require_memory
-from leastwise.table.encoding import LINEAR
+from leastwise.table.encoding import LINEAR, NOTHING
 from leastwise.table.names import find_columns
 from leastwise.table.schema import NUMBER
 from leastwise.table.source import Dialect, Source
@@ -28,7 +29,8 @@ _FOLDS = {"quick": 4, "normal": 6, "thorough": 10}
 
 def load_study(source: Source, roles: Roles, dialect: Dialect, options: Options, runner: Runner) -> Study:
     roles = roles.resolved(source.columns, source.name)
-    linear = all(method.streams and method.view == LINEAR for method in choose_methods(options.methods))
+    methods = choose_methods(options.methods, timed=roles.time is not None)
+    linear = all(method.streams and method.view in (LINEAR, NOTHING) for method in methods)
     cells = (source.rows or 0) * len(source.columns)
     large = cells > STREAM_FROM["linear" if linear else "any"] or not fits_in_memory(cells * _BYTES_PER_CELL)
     study: Study
@@ -37,7 +39,7 @@ def load_study(source: Source, roles: Roles, dialect: Dialect, options: Options,
         and (source.rows or 0) > 5 * len(source.columns)
         and not (roles.group or roles.time or options.drop_outliers)
     ):
-        from leastwise.workflow.streamed_study import survey
+        from leastwise.workflow.survey import survey
 
         study = survey(source, roles, dialect, options, (options.folds or 5) if linear else None, runner)
     else:
@@ -45,9 +47,31 @@ def load_study(source: Source, roles: Roles, dialect: Dialect, options: Options,
             "Use fewer rows or columns. A long table is streamed unless --group, --time or --drop-outliers is given."
         )
         require_memory(cells * _BYTES_PER_CELL, f"Fitting on {source.name}", remedy)
-        table = prepare(source.read(), source.name, roles, dialect)
+        # Codes such as 1.1 and 1.10 differ only as text.
+        table = prepare(source.read(verbatim=bool(roles.categorical or roles.group)), source.name, roles, dialect)
+        table = _with_copies_grouped(table)
         study = Study(table, _plan_folds(table, options), options)
     return replace(study, directions=_directions(study.training, options, source.name))
+
+
+def _with_copies_grouped(table: Training) -> Training:
+    """A copy of a held-out row in training would give its target away.
+
+    Rows also coincide by chance where columns have few values, but then the same columns come with
+    other targets too, and holding all of them out together would hide what new rows will be like.
+    """
+    n = len(table.y)
+    if table.groups is not None or table.times is not None:
+        return table
+    first, alike = distinct_rows(table.raw)
+    if len(first) > 0.99 * n:
+        return table
+    unique, groups = distinct_rows(np.column_stack([alike, table.y]))
+    copies, chance = n - len(unique), len(unique) - len(first)
+    if copies < max(0.01 * n, 5 * chance) or len(first) < max(30, n / 10):
+        return table
+    note = f"{copies:,} rows are exact copies of others. Copies are held out together, so none flatters the error."
+    return replace(table, groups=groups, notes=[*table.notes, note])
 
 
 def _plan_folds(table: Training, options: Options) -> list[Fold]:
@@ -56,7 +80,7 @@ def _plan_folds(table: Training, options: Options) -> list[Fold]:
         return make_folds(n, options.folds or _FOLDS[options.effort], options.seed, table.groups, table.times)
     parts = max(n // 50_000, 10)
     if table.times is not None:
-        return make_folds(n, parts * 2 // 3, options.seed, table.groups, table.times)[-1:]
+        return make_folds(n, 10, options.seed, table.groups, table.times)[-3:]  # one stretch could not judge itself
     held = assign(n, parts, options.seed, table.groups) == 0
     return [Fold(np.flatnonzero(~held), np.flatnonzero(held))]
 

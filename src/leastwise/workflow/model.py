@@ -66,7 +66,7 @@ class Model:
 
     def _raw(self, rows: Any, dialect: Dialect) -> Iterator[Array]:
         source, reader = self.open(rows, dialect)
-        yield from map(reader, source.scan(False))
+        yield from map(reader, source.scan(self.schema.needs_text))
         _warn(reader)
 
     def predict(
@@ -112,7 +112,7 @@ class Model:
         with threads.limit():
             predicted = self.blend.predict(raw)
             lower, upper = self.intervals.bounds(raw, predicted, level)
-        return Forecast(predicted, np.maximum(lower, 0) if self.blend.non_negative else lower, upper)
+        return Forecast(predicted, np.maximum(lower, self.blend.floor), upper)
 
     def added_columns(self, raw: Array, level: float) -> dict[str, Any]:
         raw = for_kernel(raw)
@@ -174,7 +174,7 @@ class Model:
 
 
 def _warn(reader: Reader) -> None:
-    for note in reader.notes.values():
+    for note in reader.notes:
         warnings.warn(note, stacklevel=3)
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from leastwise.methods import weighted
 from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import ArrayRows
 from leastwise.methods.state import Path
@@ -50,12 +51,17 @@ class Prepared:
     seed: int = 0
     absolute: bool = False  # whether the error to minimise is absolute
     column_directions: Array | None = None
+    time_column: int | None = None
     is_final: bool = False  # whether these are all the rows, and the fit will be saved
     shelf: Shelf = field(default_factory=Shelf)
 
     @property
     def count(self) -> int:
         return len(self.plain_y)
+
+    @property
+    def mean_target(self) -> float:
+        return float(weighted.mean(self.y, self.weights))
 
     @property
     def is_wide(self) -> bool:

@@ -47,19 +47,18 @@ def score(study: Study, contender: Contender) -> Scores:
     return Scores(rmse, mae, r2, np.nan if list(contender.shares) == ["baseline"] else pearson)
 
 
-def paired_gap(study: Study, behind: Array, ahead: Array) -> tuple[float, float]:
+def paired_gap(study: Study, behind: Array, ahead: Array, absolute: bool) -> tuple[float, float]:
     """The difference in error between two sets of predictions, and its standard error. Groups count as units."""
-    y, weights, absolute = (
+    y, weights = (
         study.training.y[study.scored],
         study.training.weights[study.scored],
-        study.options.absolute,
     )
     shares, first, second = weights / weights.sum(), losses(behind - y, absolute), losses(ahead - y, absolute)
     gap = shares @ (first - second)
     terms = shares * (first - second - gap)
     if study.training.groups is not None:
         terms = np.bincount(np.unique(study.training.groups[study.scored], return_inverse=True)[1], terms)
-    spread = np.sqrt(terms @ terms * len(terms) / (len(terms) - 1)) if len(terms) > 1 else np.nan
+    spread = np.hypot.reduce(terms) * np.sqrt(len(terms) / (len(terms) - 1)) if len(terms) > 1 else np.nan
     # A difference of roots is the difference of squares over the sum of the roots.
     divisor = 1 if absolute else np.sqrt(shares @ first) + np.sqrt(shares @ second) or 1
     noise_floor = 1e-9 * np.abs(y - y.mean()).mean()
@@ -84,7 +83,10 @@ def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, s
     entries = []
     for name in order:
         contender = contenders[name]
-        spread = paired_gap(study, contender.predicted, contenders[order[0]].predicted)[1] if name != order[0] else 0.0
+        leader = contenders[order[0]]
+        spread = paired_gap(study, contender.predicted, leader.predicted, study.options.absolute)[1] * (
+            name != order[0]
+        )
         counted = [trial for trial, _ in contender.chosen] if name == BLEND else contender.trials
         entries.append(
             Entry(

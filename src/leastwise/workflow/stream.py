@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from leastwise.errors import InputError
 from leastwise.evaluation.engine import Runner, run_here
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import kernel
@@ -18,6 +17,7 @@ from leastwise.table.cells import distinct, is_numeric, plain
 from leastwise.table.formats import read_part
 from leastwise.table.schema import NUMBER, Column, Reader, Schema
 from leastwise.table.source import Dialect, Source
+from leastwise.table.training import usable_rows
 
 _MOST_NOTED_LEVELS = 2500
 
@@ -36,14 +36,16 @@ def _draw(numbers: Array, seed: int) -> None:
 
 
 class Batch(NamedTuple):
-    """`table` has every row. The arrays have those with a target and a positive weight."""
+    """The rows that have a target and a positive weight, and a count of the others."""
 
     table: Any
-    first_row: int
+    row_numbers: Array
+    draws: Array
+    folds: Array
     raw: Array
     y: Array
     weights: Array
-    folds: Array
+    unusable: int
 
 
 @dataclass(frozen=True)
@@ -63,22 +65,18 @@ class BatchReader:
             for columns in (self.schema.columns, extra)
         )
         for table in read_part(part):
-            first_row = read.rows_read + 1
+            numbers = np.arange(read.rows_read + 1, read.rows_read + 1 + table.num_rows)
             raw, (y, *given) = read(table), read_extra(table).T
-            if read_extra.notes:
-                raise InputError(
-                    next(iter(read_extra.notes.values())).replace("They count as missing.", "Correct or empty them.")
+            read_extra.refuse_unreadable()
+            weights = given[0] if given else np.ones(len(y))
+            usable = usable_rows(y, weights, numbers, self.weight, self.source)
+            if unusable := len(y) - int(np.count_nonzero(usable)):
+                table, (numbers, raw, y, weights) = (
+                    table.filter(usable),
+                    (part[usable] for part in (numbers, raw, y, weights)),
                 )
-            weights, usable = given[0] if given else np.ones(len(y)), y == y
-            if len(bad := np.flatnonzero(usable & ~(weights >= 0))):
-                raise InputError(
-                    f"In {self.source}, the weight {self.weight!r} is missing or negative in row "
-                    f"{first_row + bad[0]:,}."
-                )
-            usable &= weights > 0
-            folds = row_draws(np.arange(first_row, first_row + len(y)), self.seed) % self.n_folds
-            rows = slice(None) if usable.all() else usable
-            yield Batch(table, first_row, raw[rows], y[rows], weights[rows], folds[rows])
+            draws = row_draws(numbers, self.seed)
+            yield Batch(table, numbers, draws, draws % self.n_folds, raw, y, weights, unusable)
 
 
 def _reduce_part(shared: tuple[BatchReader, Callable[[Batch], Any]], part: tuple[int, Any]) -> Any:

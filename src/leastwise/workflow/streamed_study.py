@@ -4,34 +4,24 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-import pyarrow as pa
 
 from leastwise.errors import InputError
-from leastwise.evaluation.engine import Runner
-from leastwise.evaluation.folds import Fold
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import ArrayRows
 from leastwise.methods.state import Path
 from leastwise.methods.trees.binning import Bins
-from leastwise.runtime.arrays import Array, blocks
+from leastwise.runtime.arrays import Array, for_kernel
+from leastwise.runtime.kernel import kernel
 from leastwise.runtime.memory import require_memory
-from leastwise.table.encoding import INDICATORS, LINEAR, Encoder, learn_encoder
-from leastwise.table.schema import NUMBER
-from leastwise.table.source import Dialect, Source, join
-from leastwise.table.training import Roles, Training, prepare
+from leastwise.table.encoding import INDICATORS, LINEAR, NOTHING, Encoder, learn_encoder
 from leastwise.workflow.catalogue import CATALOGUE
-from leastwise.workflow.options import Options
 from leastwise.workflow.prepared import Prepared
-from leastwise.workflow.stream import Batch, BatchReader, Stream, notable_rows, row_draws
+from leastwise.workflow.stream import Batch, Stream
 from leastwise.workflow.study import EVERYTHING, Fitted, Study, Variant
-
-SAMPLE_CELLS = {"linear": 2_000_000, "any": 30_000_000}
-_HOLDOUT_PARTS = 20
-_NUMBER = "\0row"  # a column name that no table has
 
 
 @dataclass(frozen=True)
@@ -40,52 +30,28 @@ class ByFold:
 
     @classmethod
     def of(cls, encoder: Encoder | None, n_folds: int, batch: Batch) -> "ByFold":
-        X = encoder(batch.raw) if encoder else np.empty(batch.raw.shape)
-        for rows in () if encoder else blocks(len(X), 1024):  # turning columns into rows, a cacheful at a time
-            X[rows] = batch.raw[rows]
-        subsets = (np.flatnonzero(batch.folds == fold) for fold in range(n_folds))
-        return cls([Moments.of(X.take(rows, axis=0), batch.y[rows, None], batch.weights[rows]) for rows in subsets])
+        columns = for_kernel((encoder(batch.raw) if encoder else batch.raw).T)
+        ends = np.cumsum(np.bincount(batch.folds, minlength=n_folds))
+        starts, X, rest = np.append(0, ends[:-1]), np.empty(columns.shape[::-1]), np.empty((2, len(batch.y)))
+        _deal(columns, for_kernel(batch.y), for_kernel(batch.weights), batch.folds, starts.copy(), X, rest)
+        return cls([Moments.of(X[rows], rest[0, rows, None], rest[1, rows]) for rows in map(slice, starts, ends)])
+
+    def of_columns(self, columns: list[int]) -> "ByFold":
+        return ByFold([moments.of_columns(columns) for moments in self.moments])
 
     def __add__(self, other: "ByFold") -> "ByFold":
         return ByFold(list(map(operator.add, self.moments, other.moments)))
 
 
-@dataclass(frozen=True)
-class Survey:
-    """What the first pass gathers. `moments` are of the raw columns, and serve if those need no encoding."""
-
-    sample: list[Any]
-    notable: Any
-    moments: ByFold | None
-    rows: int
-    usable_by_fold: Array
-
-    @classmethod
-    def of(cls, rate: float, reader: BatchReader, with_moments: bool, batch: Batch) -> "Survey":
-        numbers = np.arange(batch.first_row, batch.first_row + batch.table.num_rows)
-        table = batch.table.append_column(_NUMBER, pa.array(numbers))
-        sample = table.take(np.flatnonzero(row_draws(numbers, reader.seed) < rate * 2.0**63))
-        moments = ByFold.of(None, reader.n_folds, batch) if with_moments else None
-        return cls(
-            [sample],
-            table.take(notable_rows(batch.table)),
-            moments,
-            len(numbers),
-            np.bincount(batch.folds, minlength=reader.n_folds),
-        )
-
-    def __add__(self, other: "Survey") -> "Survey":
-        notable = join([self.notable, other.notable])
-        if notable.num_rows > 4000:
-            notable = notable.take(notable_rows(notable))
-        moments = self.moments + other.moments if self.moments and other.moments else None
-        return Survey(
-            self.sample + other.sample,
-            notable,
-            moments,
-            self.rows + other.rows,
-            self.usable_by_fold + other.usable_by_fold,
-        )
+@kernel
+def _deal(columns: Array, y: Array, weights: Array, folds: Array, places: Array, X: Array, rest: Array) -> None:
+    """Turn columns into rows, grouped by fold, in one pass."""
+    for i in range(len(y)):
+        at = np.uint64(places[folds[i]])
+        places[folds[i]] += 1
+        rest[0, at], rest[1, at] = y[i], weights[i]
+        for j in range(len(columns)):
+            X[at, j] = columns[j, i]
 
 
 @dataclass(frozen=True)
@@ -133,8 +99,16 @@ class StreamedPrepared(Prepared):
         return StreamedRows(self.study.stream, self.encoder, self.fold, (self.count, len(self.encoder)))
 
     @property
+    def _by_fold(self) -> Any:
+        return (self.study.target_moments if self.view == NOTHING else self.study.by_fold).moments
+
+    @property
     def moments(self) -> Moments:
-        return reduce(operator.add, (part for fold, part in enumerate(self.study.by_fold.moments) if fold != self.fold))
+        return reduce(operator.add, (part for fold, part in enumerate(self._by_fold) if fold != self.fold))
+
+    @property
+    def mean_target(self) -> float:
+        return float(self.moments.mean[-1])
 
     def blocks(self) -> Iterator[tuple[Array, Array, Array]]:
         found = map(partial(_select, self.encoder, self.fold, False), self.study.stream.batches())
@@ -154,11 +128,13 @@ class StreamedPrepared(Prepared):
         return self.shared("streamed", make)
 
     def exact_losses(self, path: Path) -> Array | None:
-        if self.fold == EVERYTHING or self.absolute or self.view != INDICATORS:
+        if self.fold == EVERYTHING or self.absolute or self.view not in (INDICATORS, NOTHING):
             return None
+        if self.view == NOTHING:
+            return np.asarray(self._by_fold[self.fold].squared_errors(np.empty((1, 0)), self.moments.mean))
         states = [path.state(index) for index in range(len(path.settings))]
         if lines := [state for state in states if isinstance(state, Linear)]:
-            held_out = self.study.by_fold.moments[self.fold]
+            held_out = self._by_fold[self.fold]
             return np.asarray(
                 held_out.squared_errors(
                     np.array([line.coef for line in lines]), np.array([line.intercept for line in lines])
@@ -175,7 +151,10 @@ class StreamedPrepared(Prepared):
 class StreamedStudy(Study):
     stream: Any = None
     usable_by_fold: Array = field(default_factory=lambda: np.zeros(0, int))
+    target_moments: Any = None
     raw_moments: ByFold | None = None
+
+    is_streamed: ClassVar[bool] = True
 
     @property
     def total_rows(self) -> int:
@@ -215,56 +194,8 @@ class StreamedStudy(Study):
     def exact_scores(self, fits: list[Fitted], choices: Array) -> tuple[float, float] | None:
         if len(fits) == 1 or fits[0].exact_losses is None:
             return None
-        whole = reduce(operator.add, self.by_fold.moments)
+        whole = reduce(operator.add, self.target_moments.moments)
         loss = sum(fit.exact_losses[choice] for fit, choice in zip(fits, choices, strict=False))  # type: ignore[index]
         return float(np.sqrt(loss / whole.weight)), float(1 - loss / whole.scatter[-1, -1]) if whole.scatter[
             -1, -1
         ] else np.nan
-
-
-def survey(
-    source: Source, roles: Roles, dialect: Dialect, options: Options, n_folds: int | None, runner: Runner
-) -> StreamedStudy:
-    """One pass for the sample. With `n_folds` every fold is scored; without, one part is held out."""
-    head = next(source.scan(False))
-    first = prepare(head, source.name, roles, dialect)
-    reader = BatchReader(
-        first.schema, first.target, roles.weight, source.name, dialect, n_folds or _HOLDOUT_PARTS, options.seed
-    )
-    rate = SAMPLE_CELLS["linear" if n_folds else "any"] / max((source.rows or 0) * len(source.columns), 1)
-    plain = all(column.kind == NUMBER for column in first.schema.columns) and len(source.columns) < 1000
-    found: Survey = Stream(source, reader, runner).reduce(partial(Survey.of, rate, reader, plain and bool(n_folds)))
-
-    sample, notable = join(found.sample), found.notable.take(notable_rows(found.notable))
-    notable = notable.filter(~np.isin(notable[_NUMBER].to_numpy(), sample[_NUMBER].to_numpy()))
-    held = join([sample, notable])
-    counters = [name for name, why in first.left_out.items() if why == "it numbers the rows"]
-    table = prepare(held.drop_columns(_NUMBER), source.name, replace(roles, drop=[*roles.drop, *counters]), dialect)
-    numbers, at_random = held[_NUMBER].to_numpy()[table.row_numbers - 1], table.row_numbers <= sample.num_rows
-    labels = row_draws(numbers, options.seed) % reader.n_folds
-    folds = [
-        Fold(np.flatnonzero(labels != fold), np.flatnonzero((labels == fold) & at_random))
-        for fold in range(n_folds or 1)
-    ]
-    unchanged = table.schema.names == first.schema.names and not np.isnan(table.raw).any()
-    return StreamedStudy(
-        _as_a_whole(table, first, counters, numbers, found),
-        folds,
-        options,
-        stream=Stream(source, replace(reader, schema=table.schema), runner),
-        usable_by_fold=found.usable_by_fold,
-        raw_moments=found.moments if unchanged else None,
-    )
-
-
-def _as_a_whole(table: Training, first: Training, counters: list[str], numbers: Array, found: Survey) -> Training:
-    """With counts and notes that speak of the whole table rather than the sample."""
-    unusable = found.rows - int(found.usable_by_fold.sum())
-    notes = [note for note in table.notes if note.startswith("Column") and " in row " not in note]
-    notes += [note for note in first.notes if " in row " in note or note.endswith("it numbers the rows.")]
-    notes += [f"{unusable:,} of {found.rows:,} rows have no target or no weight, and are left out."] * bool(unusable)
-    notes.append(
-        f"The table was streamed. The intervals, the MAE and the report rest on a sample of {len(table.y):,} rows."
-    )
-    left_out = table.left_out | {name: first.left_out[name] for name in counters}
-    return replace(table, row_numbers=numbers, rows_without_target=unusable, notes=notes, left_out=left_out)

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,15 +14,16 @@ from leastwise.methods.state import Path
 from leastwise.runtime.arrays import Array
 from leastwise.table.encoding import RANKED, Encoder
 from leastwise.table.training import Training
-from leastwise.workflow.catalogue import CATALOGUE, SCOUT
+from leastwise.workflow.catalogue import BASELINE, CATALOGUE, SCOUT
 from leastwise.workflow.options import Options
 from leastwise.workflow.prepared import Prepared, Shelf
 from leastwise.workflow.recipes.method import Plan
-from leastwise.workflow.target import PLAIN, TargetScale
+from leastwise.workflow.target import PLAIN, TargetScale, bias_factors
 
 EVERYTHING = -1  # the fold that trains on all rows and scores none
-SCOUTING = {"rounds": 120, "rate": 0.12, "leaves": 16, "leaf_size": 3, "l2": 2.0, "thresholds": 2}
 _PARTS_OF_A_HOLDOUT = 5
+_REACH = 2.0  # how many target ranges beyond that range a member of a blend may predict
+_ROWS_FOR_OWN_FACTORS = 3000
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,12 @@ class Variant:
 
 @dataclass(frozen=True)
 class Fitted:
-    """`predictions` are for the fold's test rows at each setting, in the target's own units."""
+    """`predictions` are for the fold's test rows at each setting, in the target's own units and times `factors`."""
 
     encoder: Encoder
     scale: TargetScale
     path: Path
+    factors: Array
     rows: int
     predictions: Array
     seconds: float
@@ -55,6 +58,8 @@ class Study:
     directions: Array | None = None
     shelf: Shelf = field(default_factory=Shelf)
 
+    is_streamed: ClassVar[bool] = False
+
     @cached_property
     def scored(self) -> Array:
         """The rows that get an out-of-fold prediction, fold after fold."""
@@ -62,11 +67,22 @@ class Study:
 
     @cached_property
     def parts(self) -> Array:
-        """Whatever is chosen from out-of-fold predictions is chosen for each part from the other parts alone."""
+        """For each scored row its fold, or its fifth of a lone held-out set. Other parts make a part's choices."""
         if len(self.folds) > 1:
             return np.repeat(np.arange(len(self.folds)), [len(fold.test) for fold in self.folds])
         groups = None if self.training.groups is None else self.training.groups[self.scored]
+        groups = groups if groups is not None and np.ptp(groups) else None
         return assign(len(self.scored), _PARTS_OF_A_HOLDOUT, self.options.seed, groups)
+
+    @cached_property
+    def outliers(self) -> Array:
+        everything = np.arange(len(self.training.y))
+        return np.setdiff1d(everything, self._inliers(everything)) if self.options.drop_outliers else everything[:0]
+
+    @cached_property
+    def judging_weights(self) -> Array:
+        """Of the scored rows, in choosing settings and blends. Dropped outliers are scored, but choose nothing."""
+        return self.training.weights[self.scored] * ~np.isin(self.scored, self.outliers)
 
     @property
     def total_rows(self) -> int:
@@ -76,59 +92,87 @@ class Study:
     def fold_rows(self) -> int:
         return max(len(fold.train) for fold in self.folds)
 
+    @property
+    def scored_like_training(self) -> bool:
+        """Whether held-out rows can show a transform's bias. Later rows show drift too, and untrimmed ones outliers."""
+        return self.training.times is None and not self.options.drop_outliers
+
     def exact_scores(self, fits: list[Fitted], choices: Array) -> tuple[float, float] | None:
         """RMSE and R² over all rows, where the scored rows are only a sample of them."""
         return None
 
     def prepared(self, fold: int, variant: Variant) -> Prepared:
+        trimmed = self.options.drop_outliers and variant.method != BASELINE.name
+
         def take() -> Prepared:
             rows = np.arange(len(self.training.y)) if fold == EVERYTHING else self.folds[fold].train
             if variant.rows and variant.rows < len(rows):
                 rows = rows[np.sort(np.random.default_rng(self.options.seed).permutation(len(rows))[: variant.rows])]
-            return self.on_rows(self._inliers(rows) if self.options.drop_outliers else rows, fold)
+            return self.on_rows(self._inliers(rows) if trimmed else rows, fold)
 
-        base = self.shelf.get((fold, variant.rows), take)
-        view = variant.plan.view or CATALOGUE[variant.method].view
-        return replace(base, view=view, scale=TargetScale.of(variant.scale, base.plain_y))
+        return self._as_seen_by(variant, self.shelf.get((fold, variant.rows, trimmed), take))
+
+    def release_samples(self) -> None:
+        for key in [key for key in self.shelf.items if isinstance(key, tuple)]:
+            del self.shelf.items[key]
 
     def on_rows(self, rows: Array, fold: int = 0) -> Prepared:
-        table = self.training
-        raw = table.raw if len(rows) == len(table.y) else table.raw.take(rows, axis=0)
-        seed = self.options.seed * 1009 + 17 * (fold + 1)
+        table, options = self.training, self.options
         return Prepared(
             table.schema,
-            raw,
+            table.raw if len(rows) == len(table.y) else table.raw.take(rows, axis=0),
             table.y[rows],
             table.weights[rows],
             RANKED,
             TargetScale(),
-            seed,
-            self.options.absolute,
-            self.directions,
-            fold == EVERYTHING,
+            seed=options.seed * 1009 + 17 * (fold + 1),
+            absolute=options.absolute,
+            column_directions=self.directions,
+            time_column=table.time_column,
+            is_final=fold == EVERYTHING,
         )
 
     def _inliers(self, rows: Array) -> Array:
         """Without the rows that a stiff median fit misses by far more than it misses the rest."""
         data = replace(self.on_rows(rows), absolute=True, column_directions=None)
-        path = SCOUT.fit(data, **SCOUTING | {"leaves": 6, "leaf_size": max(len(rows) // 100, 6), "thresholds": None})
+        path = SCOUT.fit(data, rounds=120, rate=0.12, leaves=6, leaf_size=max(len(rows) // 100, 6))
         misses = np.abs(data.y - path.state(len(path.settings) - 1).predict(data.X))
-        limit = max(
-            9 * weighted.quantile(misses, data.weights, 0.5), 3.5 * weighted.quantile(misses, data.weights, 0.8)
-        )
-        return rows[misses <= limit] if limit > 0 else rows
+        usual, large = (weighted.quantile(misses, data.weights, level) for level in (0.5, 0.8))
+        return rows[misses <= max(9 * usual, 3.5 * large)] if large > 0 else rows
 
     def fit(self, variant: Variant, fold: int) -> Fitted:
-        start, method = time.perf_counter(), CATALOGUE[variant.method]
-        data = self.prepared(fold, variant)
+        start, data = time.perf_counter(), self.prepared(fold, variant)
+        path, factors = self._learn(data, variant, not self.scored_like_training)
+        predictions = np.empty((len(factors), 0))
+        if fold != EVERYTHING:
+            test = data.shared("test", lambda: data.encoder(self.training.raw.take(self.folds[fold].test, axis=0)))
+            predictions = data.scale.back(path.predict(test)) * factors[:, None]
+            if not np.isfinite(predictions).all():
+                raise InputError("its predictions were not finite")
+        losses, seconds = data.exact_losses(path), time.perf_counter() - start
+        return Fitted(data.encoder, data.scale, path, factors, data.count, predictions, seconds, losses)
+
+    def predict_from(self, train: Array, variant: Variant, setting: int, test: Array) -> Array:
+        """Fit a variant afresh on any rows, and predict any others at one of its settings."""
+        train = self._inliers(train) if self.options.drop_outliers else train
+        data = self._as_seen_by(variant, self.on_rows(train[:: -(-len(train) // (variant.rows or len(train)))]))
+        path, factors = self._learn(data, variant, own_factors=True)
+        return factors[setting] * data.scale.back(path.state(setting).predict(data.encoder(self.training.raw[test])))
+
+    def _learn(self, data: Prepared, variant: Variant, own_factors: bool) -> tuple[Path, Array]:
+        method = CATALOGUE[variant.method]
         if data.count < method.least_rows:
             raise InputError(f"it needs {method.least_rows} training rows, and a fold has {data.count}")
         path = method.fit(data, **variant.plan.settings)
-        predictions = np.empty((len(path.settings), 0))
-        if fold != EVERYTHING:
-            test = data.shared("test", lambda: data.encoder(self.training.raw.take(self.folds[fold].test, axis=0)))
-            predictions = data.scale.back(path.predict(test))
-            if not np.isfinite(predictions).all():
-                raise InputError("its predictions were not finite")
-        losses = data.exact_losses(path)
-        return Fitted(data.encoder, data.scale, path, data.count, predictions, time.perf_counter() - start, losses)
+        if variant.scale == PLAIN or data.absolute or not own_factors:
+            return path, np.ones(len(path.settings))
+        rows = slice(None, None, -(-len(data.X) // _ROWS_FOR_OWN_FACTORS))
+        weights = data.weights[rows]
+        return path, bias_factors(weights @ data.plain_y[rows], data.scale.back(path.predict(data.X[rows])) @ weights)
+
+    def _as_seen_by(self, variant: Variant, data: Prepared) -> Prepared:
+        method = CATALOGUE[variant.method]
+        # One wild cell must not wreck a blend, but a method on its own, or written out, is left as it is.
+        unbounded = self.options.only_method or self.is_streamed or (data.is_final and method.readable)
+        scale = TargetScale.of(variant.scale, data.plain_y, np.inf if unbounded else _REACH)
+        return replace(data, view=variant.plan.view or method.view, scale=scale)

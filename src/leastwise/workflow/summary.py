@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, overload
 
 from leastwise.evaluation.tabulate import Tabular, figure
+from leastwise.table.names import listing
 
 BLEND = "blend"
 
@@ -114,14 +115,24 @@ class Summary:
     method: str  # of the saved model
     weights: dict[str, float]  # each method's share in it
     estimate: Scores
+    later_estimate: Scores | None  # for later dates, if the table has dates but was not validated by time
     baseline: Scores
     beats_baseline: bool
+    giveaways: tuple[str, ...]
     leaderboard: Leaderboard
     simplest: str  # the simplest method that is nearly as good as the best
     description: Description | None
     validation: str
     left_out: dict[str, str]
     notes: tuple[str, ...]
+
+
+def giveaway_warning(columns: Sequence[str], target: str) -> str:
+    several = len(columns) > 1
+    return (
+        f"Warning: {listing(columns)} give{'' if several else 's'} {target!r} away almost exactly. Unless "
+        f"{'they are' if several else 'it is'} known before the target is, the error is far too good: use --drop."
+    )
 
 
 def plain(value: Any) -> Any:

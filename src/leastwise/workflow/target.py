@@ -12,14 +12,17 @@ PLAIN, ROOT, LOG = "plain", "root", "log"
 
 @dataclass(frozen=True)
 class TargetScale:
-    """Transformed predictions are held within `low` and `high`, so that undoing a logarithm cannot run away."""
+    """Predictions on this scale are held within `low` and `high`, so that none runs away."""
 
     name: str = PLAIN
-    low: float = 0.0
-    high: float = 0.0
+    low: float = -np.inf
+    high: float = np.inf
 
     @classmethod
-    def of(cls, name: str, y: Array) -> "TargetScale":
+    def of(cls, name: str, y: Array, reach: float) -> "TargetScale":
+        if name == PLAIN:
+            margin = reach * float(np.ptp(y)) if reach < np.inf else reach
+            return cls(name, float(y.min()) - margin, float(y.max()) + margin)
         low, high = cls(name).forward(np.array([y.min() / 2, y.max() * 1.5]))
         return cls(name, float(low), float(high))
 
@@ -27,13 +30,16 @@ class TargetScale:
         return y if self.name == PLAIN else np.sqrt(y) if self.name == ROOT else np.log(y)
 
     def back(self, predicted: Array) -> Array:
-        if self.name == PLAIN:
-            return predicted
         held = np.minimum(np.maximum(predicted, self.low), self.high)
-        return held * held if self.name == ROOT else np.exp(held)
+        return held if self.name == PLAIN else held * held if self.name == ROOT else np.exp(held)
 
     def check(self) -> None:
         require(self.name in (PLAIN, ROOT, LOG), "target scale")
+
+
+def bias_factors(actual_total: Array, predicted_totals: Array) -> Array:
+    """Undoing a transform gives too little on average. These factors make the totals agree."""
+    return np.clip(actual_total / np.maximum(predicted_totals, 1e-300), 0.5, 10)
 
 
 def scales_worth_trying(y: Array) -> list[str]:

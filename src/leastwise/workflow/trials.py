@@ -8,7 +8,9 @@ import numpy as np
 from leastwise.evaluation.engine import Failure, Runner, run_folds
 from leastwise.runtime.arrays import Array
 from leastwise.workflow.study import Fitted, Study, Variant
-from leastwise.workflow.target import PLAIN
+from leastwise.workflow.target import PLAIN, bias_factors
+
+ALL_PARTS = -1
 
 # A more flexible setting must be better by more than rounding to be preferred.
 _NEGLIGIBLE = 1e-9
@@ -29,9 +31,13 @@ def others(by_part: Array) -> Array:
     return np.tensordot(keep, by_part, 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
-    """Arrays by judge have a row for each part, judged without it, and a last row judged on all parts."""
+    """A variant's fits on all folds.
+
+    A judge is a set of parts that makes choices. Judge k is every part but k, and chooses for part k;
+    the last judge, ALL_PARTS, chooses for the saved model.
+    """
 
     variant: Variant
     fits: list[Fitted]
@@ -42,12 +48,11 @@ class Trial:
     @classmethod
     def of(cls, study: Study, variant: Variant, fits: list[Fitted]) -> "Trial":
         predictions = np.hstack([fit.predictions for fit in fits])
-        y, weights, parts = study.training.y[study.scored], study.training.weights[study.scored], study.parts
+        y, weights, parts = study.training.y[study.scored], study.judging_weights, study.parts
         member = (parts[:, None] == np.arange(parts.max() + 1)) * weights[:, None]
         factors = np.ones((member.shape[1] + 1, len(predictions)))
-        if variant.scale != PLAIN and not study.options.absolute:
-            sums = others((predictions @ member).T)
-            factors = np.clip(np.divide(others(y @ member)[:, None], sums, out=factors, where=sums > 0), 0.5, 10)
+        if variant.scale != PLAIN and study.scored_like_training and not study.options.absolute:
+            factors = bias_factors(others(y @ member)[:, None], others((predictions @ member).T))
             predictions = predictions * factors[parts].T
         by_part = (losses(predictions - y, study.options.absolute) @ member).T
         if fits[0].exact_losses is not None and len(fits) > 1:
@@ -57,17 +62,17 @@ class Trial:
 
     @property
     def best(self) -> int:
-        return int(self.choices[-1])
+        return int(self.choices[ALL_PARTS])
 
     @property
     def loss(self) -> float:
-        return float(self.totals[-1, self.best])
+        return float(self.totals[ALL_PARTS, self.best])
 
     @property
     def seconds(self) -> float:
         return sum(fit.seconds for fit in self.fits)
 
-    def predictions(self, judge: int = -1) -> Array:
+    def predictions(self, judge: int) -> Array:
         """Out-of-fold predictions at the setting that this judge chose."""
         choice = self.choices[judge]
         return np.concatenate([fit.predictions[choice] for fit in self.fits]) * self.factors[judge, choice]

@@ -52,6 +52,15 @@ def test_equals_statsmodels(ours, theirs):
         assert_allclose([bounds["mean_lower"], bounds["upper"]], [frame.mean_ci_lower, frame.obs_ci_upper])
 
 
+@pytest.mark.parametrize("formula", ["price ~ town + area - 1", "price ~ area - 1", "price ~ center(area) + age"])
+def test_constants_in_the_design_and_stateful_transforms(formula):
+    ours, theirs = lw.ols(formula, TABLE), smf.ols(formula, TABLE).fit()
+    assert_allclose(
+        [ours.r2, ours.adjusted_r2, ours.f_test.statistic], [theirs.rsquared, theirs.rsquared_adj, theirs.fvalue]
+    )
+    assert_allclose(ours.predict(TABLE[:5])["prediction"], theirs.predict(TABLE[:5]))
+
+
 def test_diagnostics_equal_statsmodels():
     found, expected = (lw.ols("price ~ age + area + luck", TABLE), smf.ols("price ~ age + area + luck", TABLE).fit())
     influence, design = expected.get_influence(), expected.model.exog

@@ -36,6 +36,21 @@ def test_a_forest_is_the_mean_of_its_trees_and_knows_the_useful_columns():
     assert set(np.argsort(model.feature_importances_)[-3:]) == {0, 3, 5}
 
 
+def test_large_whole_weights_leave_rows_out_of_the_bag():
+    weights = np.random.default_rng(0).integers(50, 500, len(y))
+    assert lw.RandomForestRegressor(30, oob_score=True, random_state=0).fit(X, y, weights).oob_score_ > 0.85
+
+
+def test_numbers_held_as_objects_are_numbers():
+    model = lw.DecisionTreeRegressor().fit(pd.DataFrame(X).astype(object), y)
+    assert_array_equal(model.predict(QUERIES), lw.DecisionTreeRegressor().fit(X, y).predict(QUERIES))
+
+
+def test_boosting_that_diverges_says_so():
+    with pytest.raises(lw.DivergenceError, match="learning rate"):
+        lw.HistGradientBoostingRegressor(learning_rate=10.0).fit(X, y)
+
+
 def test_bagging_a_foreign_regressor():
     assert error(lw.BaggingRegressor(svm.SVR(), 3, random_state=0)) < 0.5
 

@@ -49,7 +49,7 @@ class Inference:
         sweep = ExtendedGram.of(high, y[:, None], weights, low).sweep(intercept, 0, 0.0 if basis else rounding_of(X))
         self.aliased, self.kept = sweep.aliased, np.flatnonzero(~sweep.aliased)
         self.n, self.rank = float(self.counts.sum()), len(self.kept)
-        self.df_model, self.df_residual = self.rank - intercept, self.n - self.rank
+        self.df_residual = self.n - self.rank
         if self.df_residual <= 0:
             raise InputError(
                 f"{self.n:g} rows leave nothing to estimate the noise from after {self.rank} coefficients. "
@@ -60,7 +60,6 @@ class Inference:
         residuals(high, low, for_kernel(y), parts, self.residuals)
         self.fitted = y - self.residuals
         self.squared_error = float(weights @ self.residuals**2)
-        self.total_squares = float(weights @ (y - weighted.mean(y, weights) * intercept) ** 2)
         self.variance = self.squared_error / self.df_residual
 
         # Everything below works on orthonormal columns, design @ whitener, which stay accurate
@@ -71,7 +70,11 @@ class Inference:
         self._whitener = np.linalg.inv(self._triangle)
         self._orthonormal = self._design @ self._whitener
         self.leverage = self.precision * (self._orthonormal**2).sum(axis=1)
-        self.df = self.df_residual
+        # Without an intercept the columns may still add up to a constant, and R² and F are then about the mean too.
+        self._constant = self._orthonormal.T @ weights
+        self.has_constant = bool(self._constant @ self._constant > (1 - 1e-12) * weights.sum()) or intercept
+        self.total_squares = float(weights @ (y - weighted.mean(y, weights) * self.has_constant) ** 2)
+        self.df_model, self.df = self.rank - self.has_constant, self.df_residual
         self._meat = self._score_covariance(clusters)
 
         uncentre = np.eye(len(self.aliased))
@@ -126,12 +129,18 @@ class Inference:
     def joint_test(self, indices: Sequence[int]) -> Test:
         """The Wald F test that these coefficients are all zero."""
         indices = [index for index in indices if not self.aliased[index]]
-        span = np.linalg.qr(self._loadings[indices].T)[0]
-        covariance, effects = span.T @ self._meat @ span, span.T @ self._effects
-        if not indices or np.linalg.matrix_rank(covariance) < len(indices):
-            return Test(np.nan, len(indices), np.nan)
-        statistic = float(effects @ np.linalg.solve(covariance, effects)) / len(indices)
-        return Test(statistic, len(indices), float(special.fdtrc(len(indices), self.df, statistic)))
+        return self._wald_test(np.linalg.qr(self._loadings[indices].T)[0])
+
+    def overall_test(self) -> Test:
+        """That the model explains nothing beyond a constant."""
+        return self._wald_test(np.linalg.qr(self._constant[:, None], mode="complete")[0][:, int(self.has_constant) :])
+
+    def _wald_test(self, span: Array) -> Test:
+        covariance, effects, df = span.T @ self._meat @ span, span.T @ self._effects, span.shape[1]
+        if not df or np.linalg.matrix_rank(covariance) < df:
+            return Test(np.nan, df, np.nan)
+        statistic = float(effects @ np.linalg.solve(covariance, effects)) / df
+        return Test(statistic, df, float(special.fdtrc(df, self.df, statistic)))
 
     def fit_statistics(self) -> Mapping[str, float]:
         r2 = 1 - self.squared_error / self.total_squares if self.total_squares else np.nan
@@ -140,7 +149,7 @@ class Inference:
         likelihood += np.log(self.precision).sum() / 2
         return {
             "r2": r2,
-            "adjusted_r2": 1 - (1 - r2) * (self.n - self.intercept) / self.df_residual,
+            "adjusted_r2": 1 - (1 - r2) * (self.n - self.has_constant) / self.df_residual,
             "residual_se": np.sqrt(self.variance),
             "log_likelihood": likelihood,
             "aic": 2 * self.rank - 2 * likelihood,

@@ -1,5 +1,6 @@
 """Means and centred cross-products of a block of rows. Blocks merge, which gives folds and streaming."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,10 +68,12 @@ class Moments:
         spread = np.maximum(((residual @ self.scatter) * residual).sum(axis=1), 0)
         return spread + self.weight * (residual @ self.mean - intercepts) ** 2
 
-    def of_columns(self, count: int) -> "Moments":
-        """The moments of the first columns, and the targets."""
-        kept = np.r_[:count, self.n_columns : len(self.origin)]
-        return Moments(count, self.weight, self.origin[kept], self.offset[kept], self.scatter[np.ix_(kept, kept)])
+    def of_columns(self, columns: Sequence[int]) -> "Moments":
+        """The moments of these columns, and the targets."""
+        kept = np.array([*columns, *range(self.n_columns, len(self.origin))])
+        return Moments(
+            len(columns), self.weight, self.origin[kept], self.offset[kept], self.scatter[np.ix_(kept, kept)]
+        )
 
     def rescaled(self, spread: Array) -> "Moments":
         """The moments of the columns divided by `spread`."""

@@ -13,6 +13,7 @@ Summary = TypeVar("Summary")
 
 _BLOCK_CELLS = 2**19
 _MOST_SHARES = 16
+_MOST_HELD_CELLS = 2**23  # each share holds a summary, of about the width squared
 
 
 class Rows(Protocol):
@@ -48,5 +49,5 @@ class ArrayRows:
 
         # The shares depend on the shape alone, so that the number of threads never changes a sum.
         pieces = blocks(n, size)
-        count = min(len(pieces), _MOST_SHARES, max(n // (4 * width), 2))
+        count = min(len(pieces), _MOST_SHARES, max(_MOST_HELD_CELLS // width**2, 2))
         return reduce(operator.add, threads.each(total, [pieces[share::count] for share in range(count)]))

@@ -69,7 +69,11 @@ class Local(State):
             data = points.locations, points.targets, points.weights, points.counts
             local_fits.among_neighbours(data, X, rows, distances, indices, options, *scratch, out)
 
-        require_memory(16.0 * terms * (terms + ks.max()), f"A local fit of {terms:,} terms", "Lower the degree.")
+        require_memory(
+            16.0 * terms * (terms + min(ks.max(), len(points.weights))),
+            f"A local fit of {terms:,} terms",
+            "Lower the degree.",
+        )
         points.index.visit(X, min(int(ks.max()), len(points.weights)), fit)
         return out
 

@@ -51,4 +51,4 @@ class Points:
         )
         require(self.targets.ndim == 2 and len(self.targets) == n and self.targets.size, "targets")
         require(np.isfinite(self.locations).all() and (self.weights > 0).all(), "rows")
-        require((self.counts >= 1).all() and self.counts.sum() < 2**62, "row counts")
+        require((self.counts >= 1).all() and self.counts.sum() < 2**41 and (self.counts % 1 == 0).all(), "row counts")

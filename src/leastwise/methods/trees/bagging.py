@@ -19,7 +19,7 @@ from leastwise.runtime.kernel import kernel
 
 @dataclass(frozen=True)
 class Sampling:
-    """Which rows each member of an ensemble sees. A whole-number weight is that many chances to be drawn."""
+    """Which rows each member of an ensemble sees."""
 
     weights: Array
     seed: int
@@ -33,22 +33,14 @@ class Sampling:
         """The member's row weights."""
         if not self.replace and self.share >= 1:
             return self.weights
-        random, counts = np.random.default_rng(self.member_seed(member)), weighted.row_counts(self.weights)
-        n, total = len(counts), counts.sum()
-        size = max(round(self.share * total), 1)
-        if not self.replace:
-            drawn = random.multivariate_hypergeometric(counts.astype(np.int64), size)
-        elif total == n:
-            drawn = np.bincount(random.integers(n, size=size), minlength=n)
-        else:
-            drawn = random.multinomial(size, counts / total)
-        return drawn * (self.weights / counts)
+        random, n = np.random.default_rng(self.member_seed(member)), len(self.weights)
+        return self.weights * np.bincount(random.choice(n, max(round(self.share * n), 1), self.replace), minlength=n)
 
 
 @dataclass(frozen=True)
 class Grove:
     forest: Forest
-    importances: Array
+    importances: Array  # (trees, columns)
     out_of_bag: Array | None
 
 
@@ -76,7 +68,7 @@ def grow_forest(
         if out_of_bag
         else None
     )
-    return Grove(Forest.join(trees, 0.0, 1 / n_trees), np.sum(gains, axis=0), unseen)
+    return Grove(Forest.join(trees, 0.0, 1 / n_trees), np.array(gains), unseen)
 
 
 def out_of_bag_mean(predict: Callable[[int, Array], Array], sampling: Sampling, n_members: int) -> Array:

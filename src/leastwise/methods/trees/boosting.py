@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leastwise.errors import DivergenceError
 from leastwise.methods import weighted
 from leastwise.methods.state import Path
 from leastwise.methods.trees.binning import Bins
@@ -127,6 +128,8 @@ class Booster:
                 raise
 
         threads.team(work, len(self.own))
+        if not max(self.residuals.max(), -self.residuals.min()) < 1e12:
+            raise DivergenceError(f"Boosting diverged with a learning rate of {self.recipe.rate:g}. Lower it.")
         used = test >= 0
         return Forest(np.append(0, np.cumsum(used.sum(axis=1))).astype(np.int32), test[used], number[used], left[used])
 

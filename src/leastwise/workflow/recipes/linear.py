@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastwise.methods.baseline import fit_baseline
 from leastwise.methods.isotonic import fit_isotonic
 from leastwise.methods.linear.covariances import Covariances, FromMoments, FromRows
 from leastwise.methods.linear.descent import Descent, Recipe
@@ -18,7 +17,7 @@ from leastwise.methods.linear.ridge import ridge_coefficients
 from leastwise.methods.linear.spectrum import Spectrum
 from leastwise.methods.state import Chain, OnColumns, Path, State
 from leastwise.runtime.arrays import Array, blocks
-from leastwise.table.encoding import EQUALS, GAP, LINEAR, NOTHING
+from leastwise.table.encoding import EQUALS, GAP, LINEAR
 from leastwise.workflow.prepared import Prepared
 from leastwise.workflow.recipes.method import Method, NotApplicable, Plan, Shape
 
@@ -109,7 +108,7 @@ def _polynomial(data: Prepared, degree: int) -> Path:
         np.zeros((degree, len(_POLYNOMIAL_RIDGE))),
     )
     for order, size in enumerate(sizes):
-        spectrum = Spectrum.of_moments(moments.of_columns(size))
+        spectrum = Spectrum.of_moments(moments.of_columns(range(size)))
         coefs[order, :, :size], intercepts[order] = ridge_coefficients(spectrum, _POLYNOMIAL_RIDGE * moments.weight)
     degrees = np.repeat(np.arange(1, degree + 1), len(_POLYNOMIAL_RIDGE))
     flat = linear_path(degrees, coefs.reshape(len(degrees), -1), intercepts.ravel())
@@ -181,17 +180,6 @@ def _plan_polynomial(shape: Shape, allowance: float) -> list[Plan]:
     return [Plan(cost(degree), {"degree": degree}, scale="plain")]
 
 
-BASELINE = Method(
-    "baseline",
-    LINEAR,
-    lambda data: Path.of([fit_baseline(data.y, data.weights, "quantile" if data.absolute else "mean")]),
-    lambda shape, allowance: [Plan(0.0, view=NOTHING, scale="plain")],
-    "",
-    extrapolates=False,
-    readable=True,
-    can_be_monotone=True,
-    least_rows=1,
-)
 LEAST_SQUARES = Method(
     "linear", LINEAR, _linear, _plan_linear, "", True, 0.04, readable=True, can_be_monotone=True, streams=True
 )

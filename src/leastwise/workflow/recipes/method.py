@@ -57,6 +57,11 @@ class Early:
     settings: Mapping[str, Any]
     best: float
     most: float
+    rows: int
+
+    def settled(self, shape: Shape, share: float) -> bool:
+        """Whether it was best within this share of its run, on enough rows for that to hold for all."""
+        return self.best < share * self.most and 3 * self.rows > shape.rows
 
 
 @dataclass(frozen=True)
@@ -76,4 +81,5 @@ class Method:
     holds_rows: bool = False
     can_be_monotone: bool = False
     streams: bool = False
+    needs_time: bool = False
     least_rows: int = 2

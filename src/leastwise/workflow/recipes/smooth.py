@@ -125,7 +125,7 @@ def _network_plan(shape: Shape, allowance: float, most_epochs: float, ramps: int
 def _follow_network(shape: Shape, allowance: float, early: Early) -> list[Plan]:
     """A first try that was best well before its end overfitted, and calls for dropout rather than more steps."""
     ramps, epochs = early.settings["ramps"], early.best * early.settings["batch"] / shape.rows
-    if early.best < 0.5 * early.most:
+    if early.settled(shape, 0.5):
         first = _network_plan(shape, allowance * 0.6, max(8 * epochs, 60), 16, decay=0.05, dropout=0.15)
         return [first, _network_plan(shape, allowance - first.cost, max(3 * epochs, 20), ramps, decay=0.2)]
     first = _network_plan(shape, allowance * (0.55 if allowance > 0.15 else 1), 800, ramps, decay=0.15)

@@ -33,9 +33,9 @@ def _model_tree(data: Prepared, **recipe: Any) -> Path:
     return model_tree_path(data.sorted, data.y, data.weights, ModelTreeRecipe(seed=data.seed, **recipe))
 
 
-def _forest(data: Prepared, trees: int, random_cuts: bool, column_share: float, row_share: float = 1.0) -> Path:
+def _forest(data: Prepared, trees: int, random_cuts: bool, column_share: float) -> Path:
     limits = Limits(columns=max(round(column_share * data.X.shape[1]), 1), random_cuts=random_cuts)
-    sampling = Sampling(data.weights, data.seed, row_share, replace=not random_cuts)
+    sampling = Sampling(data.weights, data.seed, replace=not random_cuts)
     return forest_path(data.sorted, data.y, sampling, trees, limits, _SPLIT_SIZES)
 
 
@@ -106,7 +106,7 @@ def _plan_boosting(shape: Shape, allowance: float) -> list[Plan]:
 def _follow_boosting(shape: Shape, allowance: float, early: Early) -> list[Plan]:
     """The first try shows how far to boost: rate times rounds. Slower steps then cover that distance."""
     distance = early.best * early.settings["rate"]
-    unfinished = early.best > 0.7 * early.most
+    unfinished = not early.settled(shape, 0.7)
     most = 4000 if unfinished else max(distance * 150, 200)
     wide = int(np.clip(np.sqrt(shape.rows) / 3, 31, 255))
     randomised = _boosting_plan(shape, allowance * 0.5, most, wide if unfinished else 31, thresholds=1)
