@@ -79,10 +79,8 @@ def test_streaming_is_not_misled_by_the_first_rows_or_by_extremes(streaming, tmp
     table.loc[:5500, "y"], table.loc[10_000:10_002, "kind"], table.loc[10_000:10_001, "x1"] = np.nan, "rare", np.nan
     table.loc[10_000:10_002, "y"] = np.nan, 50, 51
     result = lw.compare(parts(table, tmp_path), "y", method="linear")
-    assert (
-        result.model.predict(table[10_001:10_003]) == pytest.approx([50, 51], abs=1e-6)
+    assert result.model.predict(table[10_001:10_003]) == pytest.approx([50, 51], abs=1e-6)
     assert "line" in result.model.summary.left_out
-    )
     noise = frame(straight(20_000, 2)[0], np.random.default_rng(1).normal(size=20_000))
     noise.loc[777, "y"] = 9999
     summary = lw.compare(parts(noise, tmp_path), "y", method="ridge").model.summary

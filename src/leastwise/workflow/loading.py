@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Runner
@@ -49,6 +50,7 @@ def load_study(source: Source, roles: Roles, dialect: Dialect, options: Options,
         require_memory(cells * _BYTES_PER_CELL, f"Fitting on {source.name}", remedy)
         # Codes such as 1.1 and 1.10 differ only as text.
         table = prepare(source.read(verbatim=bool(roles.categorical or roles.group)), source.name, roles, dialect)
+        pa.default_memory_pool().release_unused()  # or the pool keeps twice the table's size for the whole fit
         table = _with_copies_grouped(table)
         study = Study(table, _plan_folds(table, options), options)
     return replace(study, directions=_directions(study.training, options, source.name))
