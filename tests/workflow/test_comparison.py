@@ -11,6 +11,7 @@ from simulated import curved, frame, houses, straight
 
 import leastwise as lw
 from leastwise.runtime import threads
+from leastwise.workflow import comparison
 from leastwise.workflow.catalogue import CATALOGUE
 
 NEW = houses(2000, seed=1)
@@ -223,3 +224,17 @@ def test_contributions_of_a_linear_model_are_its_terms():
     found = lw.compare(frame(X, y), "y", method="linear").model.explain(frame(X, y)[:1])[0]
     expected = lw.LinearRegression().fit(X, y).coef_ * (X[0] - np.median(X, axis=0))
     assert_allclose([found.contributions[f"x{j}"] for j in range(8)], expected, atol=1e-10)
+
+
+@pytest.mark.parametrize(("mae_factor", "kept"), [(0.9, True), (1.5, False)])
+def test_the_blend_gives_way_only_if_ordinary_rows_agree(monkeypatch, mae_factor, kept):
+    rank = comparison.rank
+
+    def with_the_blend_last(*arguments):
+        board = rank(*arguments)
+        others = [entry for entry in board if entry.method != "blend"]
+        blend = replace(others[0], method="blend", rmse=1.5 * others[0].rmse, mae=mae_factor * others[0].mae)
+        return replace(board, entries=(*others, blend))
+
+    monkeypatch.setattr(comparison, "rank", with_the_blend_last)
+    assert (lw.compare(houses(200), "price", method=["linear", "tree"]).model.summary.method == "blend") == kept

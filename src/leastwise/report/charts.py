@@ -152,7 +152,8 @@ def bias_variance(found: BiasVariance, *, ax: Axes | None = None) -> Axes:
             x, term, ".-", label=label, color={"error": "black", "variance": ORANGE, "noise": GREY}.get(label, BLUE)
         )
     ax.set_ylim(0, min(terms["error"].max() * 1.05, 4 * np.median(terms["error"])) or 1)
-    ax.legend(frameon=False)
+    ax.set_ylim(0, 1.25 * ax.get_ylim()[1])  # room for the legend
+    ax.legend(frameon=False, ncols=2, loc="upper center")
     return ax
 
 

@@ -15,7 +15,7 @@ from leastwise.workflow.study import Study, Variant
 from leastwise.workflow.target import PLAIN, scales_worth_trying
 from leastwise.workflow.trials import ALL_PARTS, Trial, run_variants
 
-_EFFORT = {"quick": 0.125, "normal": 1.0, "thorough": 5.0}
+_EFFORT = {"quick": 0.07, "normal": 1.0, "thorough": 8.0}
 _FOLLOW_UP_SHARE = 0.68
 _LEAST_SAMPLE, _MOST_ROWS_AT_FIRST = 1000, 100_000
 _LEAST_ALLOWANCE = 0.002

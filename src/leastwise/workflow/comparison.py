@@ -155,11 +155,12 @@ def _choose(study: Study, contenders: dict[str, Contender], board: Leaderboard) 
     """What to save, and whether it surely beats the baseline.
 
     Saving whichever row came first would flatter the estimate, while the blend's own choosing is already
-    paid for. So it gives way only if it is far behind, as when a member went wild on one held-out row.
+    paid for. So it gives way only if it is far behind, and on ordinary rows too: one odd row can reorder RMSE.
     """
     options, baseline, metric = study.options, contenders[BASELINE.name], board.metric
-    close = {entry.method for entry in board if entry[metric] <= (1 + _FAR_BEHIND) * board[0][metric]}
-    name = BLEND if BLEND in close else board[0].method
+    first = board[0]
+    close = {one.method for one in board if one[metric] <= (1 + _FAR_BEHIND) * first[metric] or one.mae < first.mae}
+    name = BLEND if BLEND in close else first.method
     pair = baseline.predicted, contenders[name].predicted
     (lead, spread), (usual_lead, usual_spread) = (
         paired_gap(study, *pair, options.absolute),
