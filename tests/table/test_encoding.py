@@ -10,7 +10,7 @@ def test_parts_of_dates_equal_pandas():
     stamps = pd.date_range("1895-01-01", "2105-01-01", periods=5000).round("h")
     days = ((stamps - pd.Timestamp(0)) / pd.Timedelta("1D")).to_numpy()[:, None]
     X = learn_encoder(TREES, Schema((Column("when", "date"),)), days, days[:, 0], np.ones(5000))[1]
-    assert_array_equal(X[:, 1:].T, [stamps.weekday, stamps.month, stamps.hour])
+    assert_array_equal(X[:, 1:].T, [stamps.day_of_week, stamps.month, stamps.hour])
 
 
 def test_a_level_that_explains_nothing_does_not_carry_its_own_target():

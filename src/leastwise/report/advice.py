@@ -93,14 +93,11 @@ def _simpler_or_richer(model: Model) -> tuple[str, str] | None:
             "A simpler model is nearly as good.",
             f"With --method {summary.simplest} alone, the error changes by {extra:+z.0%}.",
         )
-    if (
-        "linear" in errors
-        and errors["linear"] > (1 + _WORTH_HAVING) * errors[summary.method]
-        and np.isfinite(errors["linear"])
-    ):
+    line = min(errors.get(name, np.inf) for name in ("linear", "ridge", "lasso", "elastic-net"))
+    if (1 + _WORTH_HAVING) * errors[summary.method] < line < np.inf:
         return (
             "Keep the richer model.",
-            f"A straight-line fit has an {board.metric.upper()} of {figure(errors['linear'])}, "
+            f"A straight-line fit has an {board.metric.upper()} of {figure(line)}, "
             f"against {figure(errors[summary.method])}.",
         )
     return None

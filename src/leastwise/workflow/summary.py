@@ -51,7 +51,7 @@ class Entry(Record):
 
     @property
     def gap_text(self) -> str:
-        return f"{figure(self.gap, 2)} ± {figure(self.gap_se, 2)}"
+        return "0" if abs(self.gap) <= 1e-9 * self.mae else f"{figure(self.gap, 2)} ± {figure(self.gap_se, 2)}"
 
     @property
     def r2_text(self) -> str:

@@ -95,7 +95,8 @@ class Descent:
             loss, weight, visits = loss + block_loss, weight + weights.sum(), visits + block_visits
         self.vectors[1] /= visits
         point = self.vectors[1, :-1]
-        loss = loss / weight + recipe.l1 * np.abs(point).sum() + recipe.l2 / 2 * (point @ point)
+        with np.errstate(over="ignore", invalid="ignore"):  # divergence gets its own error
+            loss = loss / weight + recipe.l1 * np.abs(point).sum() + recipe.l2 / 2 * (point @ point)
         if not (loss < 1e12 and np.isfinite(self.vectors).all()):
             raise DivergenceError(f"Gradient descent diverged with eta0={self.rate:g}. Lower it, or leave it out.")
         self.losses.append(float(loss))

@@ -171,14 +171,23 @@ def screen_all(panels: Array, queries: Array, wanted: int, best: Array, bounds: 
 
 @kernel
 def measure_candidates(
-    points: Array, queries: Array, candidates: Array, best: Array, distances: Array, indices: Array
+    points: Array, queries: Array, candidates: Array, best: Array, sums: Array, distances: Array, indices: Array
 ) -> None:
     """Rank each query's candidates by their exact distances."""
+    p = points.shape[1]
+    whole = p - p % DOUBLES
     for q in range(len(queries)):
         _clear(best)
         for m in range(candidates.shape[1]):
-            index, total = min(int(candidates[q, m]), len(points) - 1), 0.0
-            for j in range(points.shape[1]):
+            index, total, lanes = min(int(candidates[q, m]), len(points) - 1), 0.0, splat(best, 0)
+            if whole:
+                for j in range(0, whole, DOUBLES):
+                    gaps = load(points, index * p + j) - load(queries, q * p + j)
+                    lanes = fma(gaps, gaps, lanes)
+                store(sums, 0, lanes)
+                for lane in range(DOUBLES):
+                    total += sums[lane]
+            for j in range(whole, p):
                 gap = points[index, j] - queries[q, j]
                 total = fma(gap, gap, total)
             _insert(best, total, index)

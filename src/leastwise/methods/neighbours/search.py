@@ -134,7 +134,7 @@ class Index:
         scan.screen_all(panels, padded, wanted, best, bounds, np.empty(SINGLES, np.float32))
         distances, indices = np.empty((m, k)), np.empty((m, k), np.uint32)
         candidates = for_kernel(best[:m, 1, DOUBLES : DOUBLES + wanted])
-        scan.measure_candidates(self.points, queries, candidates, best[0], distances, indices)
+        scan.measure_candidates(self.points, queries, candidates, best[0], np.empty(DOUBLES), distances, indices)
         lengths, reach = np.einsum("ij,ij->i", centred, centred), distances[:, -1] * scale**2
         rounding = (p + 8) * 6e-8 * (2 * np.sqrt(lengths) + np.sqrt(reach)) ** 2 + 1e-30
         doubtful = ~(bounds[:m] + lengths - rounding > reach) | (bounds[:m] == np.inf)
