@@ -226,15 +226,11 @@ def test_contributions_of_a_linear_model_are_its_terms():
     assert_allclose([found.contributions[f"x{j}"] for j in range(8)], expected, atol=1e-10)
 
 
-@pytest.mark.parametrize(("mae_factor", "kept"), [(0.9, True), (1.5, False)])
-def test_the_blend_gives_way_only_if_ordinary_rows_agree(monkeypatch, mae_factor, kept):
-    rank = comparison.rank
-
-    def with_the_blend_last(*arguments):
-        board = rank(*arguments)
-        others = [entry for entry in board if entry.method != "blend"]
-        blend = replace(others[0], method="blend", rmse=1.5 * others[0].rmse, mae=mae_factor * others[0].mae)
-        return replace(board, entries=(*others, blend))
-
-    monkeypatch.setattr(comparison, "rank", with_the_blend_last)
-    assert (lw.compare(houses(200), "price", method=["linear", "tree"]).model.summary.method == "blend") == kept
+@pytest.mark.parametrize(
+    ("rmse", "mae", "saved"), [(1.05, 1.5, "blend"), (1.5, 1.5, "linear"), (1.5, 0.9, "tree"), (1.15, 0.9, "blend")]
+)
+def test_when_the_blend_gives_way(compared, rmse, mae, saved):
+    board = compared.leaderboard
+    rows = ("linear", 1, 1, True), ("tree", 1.1, 1.2, False), ("blend", rmse, mae, True)
+    entries = [replace(board[0], method=name, rmse=r, mae=m, extrapolates=beyond) for name, r, m, beyond in rows]
+    assert comparison._best_method(replace(board, entries=tuple(sorted(entries, key=lambda one: one.rmse)))) == saved

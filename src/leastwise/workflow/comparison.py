@@ -151,16 +151,21 @@ def _contenders(study: Study, search: Search, floor: float) -> dict[str, Contend
     return dict(zip(groups, threads.each(contend, groups), strict=True))
 
 
-def _choose(study: Study, contenders: dict[str, Contender], board: Leaderboard) -> tuple[str, bool]:
-    """What to save, and whether it surely beats the baseline.
+def _best_method(board: Leaderboard) -> str:
+    """The blend, unless it is far behind: saving whichever row came first would flatter the estimate."""
+    rival, blend = board[0], next((entry for entry in board if entry.method == BLEND), None)
+    if blend is None:
+        return rival.method
+    if blend.mae < rival.mae:
+        # Only a few odd rows put it behind. Another method that extrapolates was merely lucky on those.
+        rival = next((entry for entry in board if not entry.extrapolates), blend)
+    return rival.method if blend[board.metric] > (1 + _FAR_BEHIND) * rival[board.metric] else BLEND
 
-    Saving whichever row came first would flatter the estimate, while the blend's own choosing is already
-    paid for. So it gives way only if it is far behind, and on ordinary rows too: one odd row can reorder RMSE.
-    """
+
+def _choose(study: Study, contenders: dict[str, Contender], board: Leaderboard) -> tuple[str, bool]:
+    """What to save, and whether it surely beats the baseline."""
     options, baseline, metric = study.options, contenders[BASELINE.name], board.metric
-    first = board[0]
-    close = {one.method for one in board if one[metric] <= (1 + _FAR_BEHIND) * first[metric] or one.mae < first.mae}
-    name = BLEND if BLEND in close else first.method
+    name = _best_method(board)
     pair = baseline.predicted, contenders[name].predicted
     (lead, spread), (usual_lead, usual_spread) = (
         paired_gap(study, *pair, options.absolute),
