@@ -74,7 +74,7 @@ class RandomForestRegressor(ExactTrees):
 
     @property
     def estimators_(self) -> list[DecisionTreeRegressor]:
-        forests = getattr(self.state_, "states", [self.state_])
+        forests = self._forests()
         kept = "n_features_in_", "feature_names_in_", "categories_", "_effects", "_had_gaps", "_target_shape"
         settings = {name: getattr(self, name) for name in DecisionTreeRegressor().get_params() if hasattr(self, name)}
         trees = [DecisionTreeRegressor(**settings) for _ in self._importances]

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from leastwise.errors import InputError
+from leastwise.errors import InputError, require_level
 from leastwise.estimators.base import Data, Predictor, Regressor, estimator
 from leastwise.estimators.parameters import NONE, SHARE, Rule, one_of, whole
 from leastwise.methods import weighted
@@ -126,8 +126,7 @@ class LocalRegression(Regressor):
 
     def predict_band(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
         """Pointwise confidence bounds for the smoothed curve. They do not allow for the smoother's bias."""
-        if not 0 < level < 1:
-            raise InputError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
+        require_level(level, usual=0.95)
         predicted, errors = self.predict(X, return_std=True)
         reach = special.ndtri((1 + level) / 2) * errors
         return predicted - reach, predicted + reach

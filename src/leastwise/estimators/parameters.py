@@ -55,7 +55,6 @@ RULES: dict[str, Rule] = {
             "shuffle",
             "bootstrap",
             "oob_score",
-            "warm_start",
             "interaction_only",
             "early_stopping",
         ),

@@ -79,6 +79,10 @@ class ExactTrees(TreeRegressor):
 
     _takes_several_targets = True
 
+    def _forests(self) -> Any:
+        self._require_fitted()
+        return getattr(self.state_, "states", [self.state_])
+
     def _limits(self, n: float, random_cuts: bool) -> Limits:
         return Limits(
             min(self.max_depth or 2**31, (self.max_leaf_nodes or 2**31) - 1),
@@ -144,17 +148,14 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
         restored = np.bincount(which[1:], tree.gains()[splits], len(alphas)).cumsum()
         return Bunch(ccp_alphas=alphas, impurities=(tree.facts[~splits, LOSS].sum() + restored) / tree.facts[0, WEIGHT])
 
-    def _forests(self) -> Any:
-        self._require_fitted()
-        return getattr(self.state_, "states", [self.state_])
-
     def get_depth(self) -> int:
         return max(int(depths(tree.test, tree.left).max()) for tree in self._forests())
 
     def apply(self, X: Any) -> Array:
         """The number of the leaf that each row reaches."""
         with threads.limit(self.n_jobs):
-            return self._shaped(np.column_stack([tree.leaves(self._matrix(X)) for tree in self._forests()]))
+            trees, X = self._forests(), self._matrix(X)
+            return self._shaped(np.column_stack([tree.leaves(X) for tree in trees]))
 
 
 @estimator

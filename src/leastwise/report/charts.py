@@ -16,7 +16,7 @@ from leastwise.table.schema import CATEGORY, DATE
 from leastwise.workflow.effects import Effect
 from leastwise.workflow.explain import Explanation
 
-BLUE, ORANGE, GREY, GREEN = "#2563a8", "#c9621a", "#77808c", "#2b8a62"
+BLUE, ORANGE, GREY = "#2563a8", "#c9621a", "#77808c"
 _MOST_POINTS = 1200
 
 
@@ -151,8 +151,8 @@ def bias_variance(found: BiasVariance, *, ax: Axes | None = None) -> Axes:
         ax.plot(
             x, term, ".-", label=label, color={"error": "black", "variance": ORANGE, "noise": GREY}.get(label, BLUE)
         )
-    ax.set_ylim(0, min(terms["error"].max() * 1.05, 4 * np.median(terms["error"])) or 1)
-    ax.set_ylim(0, 1.25 * ax.get_ylim()[1])  # room for the legend
+    top = min(terms["error"].max() * 1.05, 4 * np.median(terms["error"])) or 1
+    ax.set_ylim(0, 1.25 * top)  # room for the legend
     ax.legend(frameon=False, ncols=2, loc="upper center")
     return ax
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leastwise.errors import InputError
+from leastwise.table.cells import is_text
 from leastwise.table.duck import batches, connect, literal_path, quoted
 from leastwise.table.layout import find_layout, first_lines
 from leastwise.table.limits import MOST_CELL_CHARACTERS, MOST_LINE_BYTES
@@ -70,9 +71,8 @@ def tidy_rows(table: Any, name: str) -> Any:
     """Drop empty rows and comments, and refuse oversized cells."""
     blank = None
     for position, cells in enumerate(table.columns):
-        text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
         if (
-            text
+            is_text(cells)
             and cells.nbytes > MOST_CELL_CHARACTERS
             and (pc.max(pc.binary_length(cells)).as_py() or 0) > MOST_CELL_CHARACTERS
         ):
@@ -83,7 +83,7 @@ def tidy_rows(table: Any, name: str) -> Any:
     for position in reversed(range(table.num_columns)):
         cells = table.column(position)
         empty = cells.is_null()
-        if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
+        if is_text(cells):
             pattern = r"^\s*(# .*|```\w*)?\s*$" if position == 0 and table.num_columns > 1 else r"^\s*$"
             empty = pc.match_substring_regex(cells, pattern).fill_null(True)
         blank = empty if blank is None else pc.and_(blank, empty)

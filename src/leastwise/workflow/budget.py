@@ -45,7 +45,6 @@ class Search:
         self.shape = Shape.of(study.training.schema, study.training.raw, study.fold_rows, test_rows)
         self.allowance = total_budget(study) / len(study.folds)
         self.scales = scales_worth_trying(study.training.y)
-        self.scale = PLAIN
         self.named = bool(study.options.methods)
 
     def run(self) -> None:
@@ -62,9 +61,8 @@ class Search:
             ),
             0.2,
         )
-        if scouts := self._of(SCOUT):
-            self.scale = min(scouts, key=lambda trial: trial.loss).variant.scale
-        scales = [self.scale] if scouts else self.scales[:2]
+        scouts = self._of(SCOUT)
+        scales = [min(scouts, key=lambda trial: trial.loss).variant.scale] if scouts else self.scales[:2]
         later = [
             replace(variant, scale=scale)
             for own in tries.values()

@@ -47,8 +47,7 @@ def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> t
     X = np.column_stack([data.X[np.argsort(order)], predicted])
     bins = Bins.of(X, np.ones(len(X)), np.append(data.encoder.categorical, False), most=64)
     codes, seed = bins.codes(X), study.options.seed
-    groups = None if study.training.groups is None else study.training.groups[rows]
-    folds = make_folds(len(X), 4, seed, groups if groups is not None and np.ptp(groups) else None)
+    folds = make_folds(len(X), 4, seed, study.groups_among(rows))
     recipe = Boosting(
         0.08, int(np.clip(len(X) // 250, 4, 16)), leaf_size=max(len(X) // 200, 15), thresholds=8, seed=seed
     )
@@ -56,7 +55,8 @@ def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> t
     def fit(fold: Fold) -> tuple[Forest, Array]:
         booster = Booster(bins, codes[fold.train], roots[fold.train], np.ones(len(fold.train)), recipe)
         booster.advance(_ROUNDS[-1])
-        return booster.forest(), booster.forest().staged(X[fold.test], _ROUNDS)
+        forest = booster.forest()
+        return forest, forest.staged(X[fold.test], _ROUNDS)
 
     forests, staged = zip(*threads.each(fit, folds), strict=True)
     held_out = np.empty((len(_ROUNDS), len(X)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.errors import InputError
+from leastwise.errors import require_level
 from leastwise.methods.state import State, require
 from leastwise.runtime.arrays import Array, Floats
 from leastwise.table.encoding import Encoder
@@ -18,8 +18,7 @@ def conformal_reach(scores: Array, level: float) -> tuple[float, float]:
 
     The bound is the ceil((n + 1) level)th smallest of n scores, and infinite if there are not that many.
     """
-    if not 0 < level < 1:
-        raise InputError(f"The level must lie between 0 and 1, such as 0.9, not {level}.")
+    require_level(level, usual=0.9)
     rank = int(np.ceil((len(scores) + 1) * level - 1e-9))
     if rank > len(scores):
         return np.inf, np.inf

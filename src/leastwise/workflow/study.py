@@ -70,9 +70,12 @@ class Study:
         """For each scored row its fold, or its fifth of a lone held-out set. Other parts make a part's choices."""
         if len(self.folds) > 1:
             return np.repeat(np.arange(len(self.folds)), [len(fold.test) for fold in self.folds])
-        groups = None if self.training.groups is None else self.training.groups[self.scored]
-        groups = groups if groups is not None and np.ptp(groups) else None
-        return assign(len(self.scored), _PARTS_OF_A_HOLDOUT, self.options.seed, groups)
+        return assign(len(self.scored), _PARTS_OF_A_HOLDOUT, self.options.seed, self.groups_among(self.scored))
+
+    def groups_among(self, rows: Array) -> Array | None:
+        """The groups to keep whole in splitting these rows. One group alone could not be split, so it is None."""
+        groups = None if self.training.groups is None else self.training.groups[rows]
+        return groups if groups is not None and np.ptp(groups) else None
 
     @cached_property
     def outliers(self) -> Array:

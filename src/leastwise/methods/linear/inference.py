@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from leastwise.errors import InputError
+from leastwise.errors import InputError, require_level
 from leastwise.methods import weighted
 from leastwise.methods.linear.extended import ExtendedGram, residuals
 from leastwise.methods.linear.least_squares import least_squares, rounding_of
@@ -113,8 +113,7 @@ class Inference:
         return totals.T @ totals * (groups / (groups - 1) * (self.n - 1) / self.df_residual)
 
     def critical_value(self, level: float) -> float:
-        if not 0 < level < 1:
-            raise InputError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
+        require_level(level, usual=0.95)
         return float(special.stdtrit(self.df, (1 + level) / 2))
 
     @property

@@ -1,4 +1,4 @@
-"""The baseline and the linear family."""
+"""The linear family."""
 
 from collections.abc import Callable
 from dataclasses import replace
