@@ -26,8 +26,8 @@ def ols(
 ) -> WriteUp:
     """Fit a formula such as "log(price) ~ area * C(town, contr.treatment('Ames'))", and write it up.
 
-    `errors` is "classical" or "hc3". `cluster` and `weight` name columns. `weight_kind` is "frequency"
-    or "precision", by default the first if all weights are whole. A formula is run as code.
+    `errors` is "classical" or "hc3". `cluster` and `weight` name columns. `weight_kind` is "precision",
+    the default, or "frequency". A formula is run as code.
     """
     design = design_for(formula, table, Dialect(sheet, decimal, dates), [name for name in (weight, cluster) if name])
     weights = design.extras[weight] if weight else np.ones(len(design.y))

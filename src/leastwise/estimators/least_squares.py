@@ -50,9 +50,9 @@ class LeastSquares(LinearModel):
     ) -> "WriteUp":
         """Standard errors, tests and diagnostics.
 
-        `errors` is "classical" or "hc3"; `cluster` gives each row's group. `weight_kind` is "frequency"
-        or "precision", by default the first if all weights are whole. A saved estimator holds no rows,
-        so after loading pass the training rows again.
+        `errors` is "classical" or "hc3"; `cluster` gives each row's group. `weight_kind` is "precision",
+        the default, or "frequency". A saved estimator holds no rows, so after loading pass the training rows
+        again.
         """
         from leastwise.report.write_up import WriteUp, infer
 

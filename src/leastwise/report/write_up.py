@@ -9,7 +9,6 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.evaluation.tabulate import Tabular, as_html, as_text, figure, printable
-from leastwise.methods import weighted
 from leastwise.methods.linear.inference import Inference, Test
 from leastwise.methods.linear.model import write_sum
 from leastwise.methods.linear.polynomial import Monomials
@@ -34,11 +33,12 @@ def infer(
         raise InputError("Clustered errors need one label for each row, and cannot be combined with HC3.")
     if cluster is not None and any(label is None or label != label for label in np.asarray(cluster, object)):
         raise InputError("Some rows have no cluster label. Fill them in, or leave those rows out.")
-    whole = weighted.row_counts(weights) is weights
-    if weight_kind not in (None, "frequency", "precision") or (weight_kind == "frequency" and not whole):
+    frequency = weight_kind == "frequency"
+    whole = (weights == np.rint(weights)).all()
+    if weight_kind not in (None, "frequency", "precision") or (frequency and not whole):
         raise InputError("The weight kind must be 'precision', or 'frequency' with whole-number weights.")
     clusters = None if cluster is None else np.unique(np.asarray(cluster).astype(str), return_inverse=True)[1]
-    return Inference(X, y, weights, intercept, errors.lower(), clusters, whole and weight_kind != "precision", basis)
+    return Inference(X, y, weights, intercept, errors.lower(), clusters, frequency, basis)
 
 
 def _p(value: float) -> str:

@@ -76,12 +76,23 @@ def test_frequency_weights_are_repeats_and_precision_weights_are_not(errors):
     cov = {"cov_type": "HC3"} if errors == "hc3" else {}
     repeated = TABLE.loc[TABLE.index.repeat(TABLE.weight)]
     assert_same(
-        lw.ols(FORMULA, TABLE, errors=errors, weight="weight"), smf.ols(FORMULA, repeated).fit(use_t=True, **cov)
+        lw.ols(FORMULA, TABLE, errors=errors, weight="weight", weight_kind="frequency"),
+        smf.ols(FORMULA, repeated).fit(use_t=True, **cov),
     )
     assert_same(
-        lw.ols(FORMULA, TABLE, errors=errors, weight="weight", weight_kind="precision"),
+        lw.ols(FORMULA, TABLE, errors=errors, weight="weight"),
         smf.wls(FORMULA, TABLE, weights=TABLE.weight).fit(use_t=True, **cov),
     )
+
+
+def test_a_summary_takes_whole_weights_as_precisions():
+    model = lw.LinearRegression().fit(TABLE[["age", "area"]], TABLE.price, sample_weight=TABLE.weight)
+    assert_same(model.summary(), smf.wls("price ~ age + area", TABLE, weights=TABLE.weight).fit())
+
+
+def test_frequency_weights_must_be_whole():
+    with pytest.raises(lw.InputError, match="whole"):
+        lw.ols(FORMULA, TABLE.assign(weight=TABLE.weight / 2), weight="weight", weight_kind="frequency")
 
 
 def test_transforms_reference_levels_and_missing_rows():
