@@ -55,6 +55,7 @@ EXCEPTIONS = {
     | dict.fromkeys(("KNeighborsRegressor", "LocalRegression"), "distance is over unscaled columns"),
     "target scale": dict.fromkeys(("Lasso", "ElasticNet"), FIXED_PENALTY)
     | {"ElasticNetCV": "its two penalties have different units"},
+    "constant column": dict.fromkeys(("KNeighborsRegressor", "LocalRegression"), "distance is over unscaled columns"),
     "repeats": dict.fromkeys(
         ("RidgeCV", "LassoCV", "ElasticNetCV"), "a weighted row is held out whole, but repeats are not"
     ),
@@ -121,6 +122,38 @@ def test_shift(model):
         predictions(model, near, target, queries),
         atol=2e-3,
     )
+
+
+def beside(X, column, dtype=np.float64):
+    """The column comes first, where isotonic regression sees it."""
+    return np.column_stack([np.broadcast_to(column, len(X)), X]).astype(dtype)
+
+
+def rounded_both_ways(value, dtype=np.float64):
+    """Rounded up just where the target is high, so that there is every temptation to learn from it."""
+    return np.where(y > 0, np.nextafter(dtype(value), dtype(np.inf)), dtype(value))
+
+
+BARELY_PENALISED = [lw.Ridge(1e-30), lw.Lasso(1e-25), lw.ElasticNet(1e-25), lw.LinearRegression(positive=True)]
+VARIANTS = [lw.ModelTreeRegressor(n_neighbors=3), lw.MLPRegressor((), max_iter=20, random_state=0)]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("model", [*REGRESSORS, *BARELY_PENALISED, *VARIANTS], ids=name)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_column_that_is_constant_but_for_rounding_is_constant(model, dtype):
+    queries = beside(QUERIES, 0.3001)
+    rounded = predictions(model, beside(X, rounded_both_ways(0.3, dtype), dtype), y, queries)
+    exact = predictions(model, beside(X, 0.3, dtype), y, queries)
+    assert_allclose(rounded, exact, atol=1e-9)
+
+
+@each(but="constant column")
+@pytest.mark.parametrize("size", [3e-20, 3e20])
+def test_a_constant_column_has_no_effect(model, size):
+    fitted = clone(model).fit(columns_for(model, beside(X, rounded_both_ways(size))), y)
+    same, doubled = (fitted.predict(columns_for(model, beside(QUERIES, value))) for value in (size, 2 * size))
+    assert_allclose(doubled, same, atol=1e-9)
 
 
 @each()

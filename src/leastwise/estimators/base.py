@@ -12,6 +12,7 @@ from leastwise.errors import InputError
 from leastwise.estimators.parameters import RULES, Rule
 from leastwise.estimators.validation import as_matrix, as_target, as_weights, match_columns, require_finite
 from leastwise.methods.duplicates import canonical_order
+from leastwise.methods.rounding import without_rounding
 from leastwise.methods.state import State, require
 from leastwise.methods.weighted import row_counts
 from leastwise.runtime import threads
@@ -139,10 +140,13 @@ class Regressor(RegressorMixin, Estimator):
         )
         y = y[:, 0] if y.shape[1:] == (1,) and not self._keeps_column_target else y
         self._target_shape = y.shape[1:]
-        if sample_weight is None or weights.all():
-            return Data(X, y, weights)
-        counted = weights > 0
-        return Data(X[counted], y[counted], weights[counted], np.where(counted, np.cumsum(counted) - 1, -1))
+        position = None
+        if sample_weight is not None and not weights.all():
+            kept = weights > 0
+            X, y, weights = X[kept], y[kept], weights[kept]
+            position = np.where(kept, np.cumsum(kept) - 1, -1)
+        # Only here is the input's precision known, and no method should learn from its rounding errors.
+        return Data(X=without_rounding(X), y=y, weights=weights, position=position)
 
     def _column_names(self, given: Sequence[str] | None = None) -> list[str]:
         names = getattr(self, "feature_names_in_", None) if given is None else given

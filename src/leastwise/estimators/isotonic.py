@@ -10,6 +10,7 @@ from leastwise.errors import InputError
 from leastwise.estimators.base import Data, Regressor, estimator
 from leastwise.estimators.parameters import FLAG, NONE, Rule, one_of, real
 from leastwise.methods.isotonic import Isotonic, fit_isotonic
+from leastwise.methods.rounding import varies
 from leastwise.runtime.arrays import Array
 
 _BOUND = NONE | real("a number", lambda value: value == value)
@@ -54,7 +55,8 @@ class IsotonicRegression(TransformerMixin, Regressor):
         predicted = super().predict(X)
         if self.out_of_bounds != "clip":
             x = self._matrix(X)[:, 0]
-            outside = (x < self.X_min_) | (x > self.X_max_)
+            nearest = np.clip(x, self.X_min_, self.X_max_)
+            outside = varies(nearest, np.abs(x - nearest) / 2, x.dtype)  # by more than rounding
             if self.out_of_bounds == "raise" and outside.any():
                 raise InputError(
                     f"The value {x[outside][0]:g} is outside the training range, {self.X_min_:g} to {self.X_max_:g}."

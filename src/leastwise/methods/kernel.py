@@ -8,6 +8,7 @@ from leastwise.errors import InputError
 from leastwise.methods import weighted
 from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import ArrayRows
+from leastwise.methods.rounding import constant_columns
 from leastwise.methods.state import Path, State, require
 from leastwise.runtime import lapack, threads
 from leastwise.runtime.arrays import Array, Floats, blocks, for_kernel
@@ -108,7 +109,10 @@ def kernel_path(
     """Exact if there are few enough rows, and otherwise on a random choice of them as landmarks."""
     n, size = len(y), min(len(y), most_landmarks)
     require_memory(40.0 * size**2, f"Kernel regression on {size:,} landmarks", "Use fewer landmarks.")
-    centre, mean, inverse_lengths = weighted.mean(X, weights), float(weighted.mean(y, weights)), 1 / lengths
+    centre = weighted.mean(X, weights)
+    mean = float(weighted.mean(y, weights))
+    # A constant column has no length to measure by, so it must not move a new row away from the others.
+    inverse_lengths = np.where(constant_columns(X), 0.0, 1 / lengths)
     chosen = np.sort(np.random.default_rng(seed).choice(n, size, replace=False))
     landmarks = (X[chosen] - centre) * inverse_lengths
     among = similarities(landmarks, landmarks)

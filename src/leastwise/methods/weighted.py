@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from leastwise.methods.rounding import divisor
 from leastwise.runtime.arrays import Array
 
 # Sums that agree to this share are equal: rounding must never decide a tie.
@@ -36,11 +37,12 @@ def mean(values: Array, weights: Array) -> Array:
 
 
 def mean_and_spread(values: Array, weights: Array) -> tuple[Array, Array]:
-    """The mean and standard deviation of each column, with a spread of 1 for a constant one."""
+    """The mean and standard deviation of each column, or `rounding.divisor` for one that does not vary."""
     first = values[0].astype(np.float64)
     deviations = values - first
     offset = weights @ deviations / weights.sum()
     deviations -= offset
     deviations *= deviations
     spread = np.sqrt(weights @ deviations / weights.sum())
-    return first + offset, np.where(spread > 0, spread, 1.0)
+    centre = first + offset
+    return centre, divisor(centre, spread, values.dtype)

@@ -8,6 +8,7 @@ import numpy as np
 from leastwise.methods import weighted
 from leastwise.methods.linear.moments import Moments, require_finite
 from leastwise.methods.linear.rows import ArrayRows
+from leastwise.methods.rounding import constant_columns
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks, for_kernel, is_sparse, round_up
 from leastwise.runtime.kernel import kernel
@@ -64,6 +65,7 @@ class FromRows(Covariances):
     held: Any  # the columns as rows, times `root`; if dense, centred, and filled in only once they are needed
     stored: Array
     uncentred: Array  # the means still in `held`: taking them out would fill a sparse matrix
+    varying: Array  # false for a column that the intercept explains: centring leaves only rounding errors of it
 
     @classmethod
     def of(cls, rows: ArrayRows, intercept: bool = True) -> "FromRows":
@@ -74,16 +76,18 @@ class FromRows(Covariances):
         require_finite(xy)
         sparse = is_sparse(X)
         held = X.T.multiply(root).tocsr() if sparse else np.empty(X.shape[::-1])
+        varying = ~constant_columns(rows.X) if intercept else np.ones(p, np.bool_)
         return cls(
-            xy - x_centre * (share @ y),
-            float(share @ y**2),
-            x_centre,
-            y_centre,
-            X,
-            root,
-            held,
-            np.full(p, sparse),
-            x_centre * sparse,
+            xy=(xy - x_centre * (share @ y)) * varying,
+            yy=float(share @ y**2),
+            x_centre=x_centre,
+            y_centre=y_centre,
+            X=X,
+            root=root,
+            held=held,
+            stored=np.full(p, sparse),
+            uncentred=x_centre * sparse,
+            varying=varying,
         )
 
     def _columns(self, columns: Array) -> Any:
@@ -94,12 +98,16 @@ class FromRows(Covariances):
     def between(self, first: Array, second: Array) -> Array:
         product = self._columns(first) @ self._columns(second).T
         if is_sparse(product):
-            return product.toarray() - np.outer(self.uncentred[first], self.uncentred[second])
+            product = product.toarray() - np.outer(self.uncentred[first], self.uncentred[second])
+        product[~self.varying[first]] = 0
+        product[:, ~self.varying[second]] = 0
         return product
 
     def gradients(self, columns: Array, coefs: Array) -> Array:
         fitted = (coefs @ self._columns(columns) - np.outer(coefs @ self.uncentred[columns], self.root)) * self.root
-        return self.xy - _times(fitted, self.X) + np.outer(fitted.sum(axis=1), self.x_centre)
+        gradients = self.xy - _times(fitted, self.X) + np.outer(fitted.sum(axis=1), self.x_centre)
+        gradients[:, ~self.varying] = 0
+        return gradients
 
 
 def _times(rows: Array, X: Any) -> Array:

@@ -10,6 +10,7 @@ from leastwise.errors import DivergenceError
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.moments import Moments, require_finite
 from leastwise.methods.linear.rows import Rows
+from leastwise.methods.rounding import divisor
 from leastwise.methods.state import require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, for_kernel
@@ -66,7 +67,13 @@ class Descent:
         batch = min(recipe.batch_size or rows.shape[0], rows.shape[0])
         # The curvature of a batch is at most the number of columns; single rows also add noise.
         rate = recipe.rate or (1 if batch > 1 else 0.25) / size
-        return cls(centre, np.where(spread > 0, spread, 1.0), weight / rows.shape[0], rate, np.zeros((3, size)))
+        return cls(
+            centre=centre,
+            spread=divisor(centre, spread),
+            mean_weight=weight / rows.shape[0],
+            rate=rate,
+            vectors=np.zeros((3, size)),
+        )
 
     def model(self) -> Linear:
         point = np.where(self.vectors[0] == 0, 0, self.vectors[1])
@@ -143,13 +150,21 @@ class Descent:
 def _column_moments(rows: Rows) -> tuple[float, Array, Array]:
     """Total weight, means and centred sums of squares, where all the cross-products would cost too much."""
 
-    def sums(X: Any, Y: Array, weights: Array, centre: Array | float = 0.0, power: int = 1) -> Array:
-        return np.append(weights @ (np.column_stack([for_kernel(X), Y]) - centre) ** power, weights.sum())
+    def totals(X: Array, Y: Array, weights: Array) -> Array:
+        return np.append(weights @ np.column_stack([for_kernel(X), Y]), weights.sum())
 
-    first = rows.reduce(sums)
-    mean = first[:-1] / first[-1]
-    squares = rows.reduce(lambda X, Y, weights: sums(X, Y, weights, mean, 2))[:-1]
-    return first[-1], mean, np.where(squares > (1e-14 * mean) ** 2 * first[-1], squares, 0)
+    sums = rows.reduce(totals)
+    weight = sums[-1]
+    rough_mean = sums[:-1] / weight
+
+    def about_rough_mean(X: Array, Y: Array, weights: Array) -> Array:
+        deviations = np.column_stack([for_kernel(X), Y]) - rough_mean
+        return np.array([weights @ deviations, weights @ deviations**2])
+
+    # The second pass also measures the first one's rounding error, which would otherwise pass for spread.
+    deviations, squares = rows.reduce(about_rough_mean)
+    offset = deviations / weight
+    return weight, rough_mean + offset, squares - offset * deviations
 
 
 @kernel

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import InputError
+from leastwise.methods.rounding import varies
 from leastwise.runtime.arrays import Array, aligned_zeros, for_kernel, round_up
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.primitives import TILE_ROWS, tile_product
@@ -50,11 +51,25 @@ class Moments:
     def mean(self) -> Array:
         return self.origin + self.offset
 
+    @property
+    def spread(self) -> Array:
+        """The standard deviation of each column, and then of each target."""
+        return np.sqrt(np.maximum(self.scatter.diagonal(), 0) / self.weight)
+
     def products(self, intercept: bool = True) -> tuple[Array, Array, Array]:
-        """X'X, X'Y and Y'Y; about the means if there is an intercept."""
+        """X'X, X'Y and Y'Y; about the means if there is an intercept. A column's mere rounding is left out."""
         require_finite(self.scatter.diagonal())
-        whole = self.scatter if intercept else self.scatter + self.weight * np.outer(self.mean, self.mean)
         p = self.n_columns
+        whole = self.scatter
+
+        spread = self.spread
+        only_rounding = (spread > 0) & ~varies(self.mean, spread)
+        only_rounding[p:] = False
+        if only_rounding.any():
+            whole = np.where(only_rounding | only_rounding[:, None], 0.0, whole)
+
+        if not intercept:
+            whole = whole + self.weight * np.outer(self.mean, self.mean)
         return whole[:p, :p], whole[:p, p:], whole[p:, p:]
 
     def centres(self, intercept: bool = True) -> tuple[Array, Array]:

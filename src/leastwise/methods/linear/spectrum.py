@@ -45,7 +45,8 @@ class Spectrum:
         if len(values) and values[0] <= values[-1] * _TRUSTED:
             root, rotated = square_root(xx, xy)
             left, singular, right = np.linalg.svd(root, full_matrices=False)
-            return cls(singular**2, right.T, singular[:, None] * (left.T @ rotated), *moments.centres(intercept))
+            vectors = _without_dust(right.T, used=xx.diagonal() > 0)
+            return cls(singular**2, vectors, singular[:, None] * (left.T @ rotated), *moments.centres(intercept))
         return cls(values, vectors, vectors.T @ xy, *moments.centres(intercept))
 
     @classmethod
@@ -59,7 +60,8 @@ class Spectrum:
         else:
             left, singular, right = np.linalg.svd(X, full_matrices=False)
             rank = min(int((singular > singular[0] * _EPSILON * max(X.shape)).sum()), len(values))
-            left, singular, vectors, through = left[:, :rank], singular[:rank], right[:rank].T, None
+            left, singular = left[:, :rank], singular[:rank]
+            vectors, through = _without_dust(right[:rank].T, used=np.count_nonzero(X, axis=0) > 0), None
         rotated = left * singular / np.sqrt(rows.weights)[:, None]
         return cls(singular**2, vectors, singular[:, None] * (left.T @ Y), x_centre, y_centre, through, rotated)
 
@@ -77,6 +79,11 @@ class Spectrum:
         if not len(self.values):
             return np.ones(1)
         return np.geomspace(self.values.max() * 1e3, self.values.min() * 1e-6, count)
+
+
+def _without_dust(vectors: Array, used: Array) -> Array:
+    """A factorisation leaves rounding errors on a constant column, which its size could make count."""
+    return vectors * used[:, None]
 
 
 def centred_wide(rows: ArrayRows, intercept: bool) -> tuple[Array, Array, Array, Array, Array]:

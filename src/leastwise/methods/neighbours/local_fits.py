@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.methods.rounding import DOUBLE_ROUNDING
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import step, summing_kernel
@@ -22,6 +23,13 @@ def _closeness(reach: float, tricube: bool, edge_share: float) -> float:
         rest = max(1 - reach * reach * reach, 0.0)
         return rest * rest * rest
     return 1.0 if reach < 1 - TIE else edge_share
+
+
+@step
+def _offset(value: float, origin: float) -> float:
+    """Zero if only rounding parts the two: a column can be constant in a neighbourhood and vary elsewhere."""
+    offset = value - origin
+    return offset if abs(offset) > DOUBLE_ROUNDING * abs(origin) else 0.0
 
 
 @step
@@ -86,6 +94,8 @@ def along_line(line: Array, X: Array, first: int, last: int, options: Any, syste
                 s0, s1, s2, t0, t1 = (s0 + weight, s1 + once, s2 + twice, t0 + weight * target, t1 + once * target)
                 if degree == 2:
                     s3, s4, t2 = s3 + twice * u, s4 + twice * u * u, t2 + twice * target
+            if np.sqrt(s2 / s0) <= DOUBLE_ROUNDING * abs(centre) * unit:  # no slope can be read from rounding
+                s1 = s2 = s3 = s4 = t1 = t2 = 0.0
             moments, sides = (s0, s1, s2, s3, s4), (t0, t1, t2)
             for j in range(degree + 1):
                 for m in range(j + 1):
@@ -143,7 +153,7 @@ def among_neighbours(
                 design[0, m], design[terms, m] = 1.0, targets[point, 0] - targets[near, 0]
                 share[m] = weights[point] * _closeness(distances[q, m] * unit, tapered, edge_share)
                 for j in range(p if degree else 0):
-                    design[1 + j, m] = (locations[point, j] - locations[near, j]) * unit
+                    design[1 + j, m] = _offset(locations[point, j], locations[near, j]) * unit
             own[0], term = 1.0, 1 + p
             for j in range(p if degree else 0):
                 own[1 + j] = (query[j] - locations[near, j]) * unit

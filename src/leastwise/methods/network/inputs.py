@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from leastwise.methods import weighted
+from leastwise.methods.rounding import constant_columns
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array, Floats, Ints, for_kernel, round_up
 from leastwise.runtime.kernel import kernel
@@ -27,7 +28,8 @@ class Inputs:
         """If `bounded`, a value counts as lying at most one training range outside that range."""
         centre, spread = weighted.mean_and_spread(X, weights)
         low, high = (X.min(axis=0) - centre) / spread, (X.max(axis=0) - centre) / spread
-        reach = np.maximum(high - low, 3) if bounded else _FAR
+        # Nothing trains a constant column's weights away from their random start, so it gets no room to move.
+        reach = np.where(constant_columns(X), 0, np.maximum(high - low, 3)) if bounded else _FAR
         return cls(
             np.arange(X.shape[1], dtype=np.int32), np.array([centre, 1 / spread, low - reach, high + reach, 0 * low])
         )

@@ -15,6 +15,7 @@ from leastwise.methods.linear.rows import ArrayRows
 from leastwise.methods.linear.spectrum import Spectrum
 from leastwise.methods.neighbours.knn import NearestNeighbours
 from leastwise.methods.neighbours.points import Points
+from leastwise.methods.rounding import constant_columns, divisor
 from leastwise.methods.state import Average, Path, State, indexes_into, require
 from leastwise.methods.trees.exact import Limits, SortedColumns, grow
 from leastwise.methods.trees.forest import Forest
@@ -80,8 +81,10 @@ class Corrected(State):
     @classmethod
     def of(cls, model: State, X: Array, y: Array, weights: Array, k: int) -> "Corrected":
         fill = _means(X, weights)
-        scale = 1 / weighted.mean_and_spread(_filled(X, fill), weights)[1]
-        points = Points.of((_filled(X, fill) - fill) * scale, y - model.predict(X), weights)[0]
+        filled = _filled(X, fill)
+        _, spread = weighted.mean_and_spread(filled, weights)
+        scale = np.where(constant_columns(X), 0.0, 1 / spread)
+        points, _ = Points.of((filled - fill) * scale, y - model.predict(X), weights)
         return cls(model, fill, scale, NearestNeighbours(points, k, by_distance=True))
 
     def predict(self, X: Array) -> Array:
@@ -122,8 +125,8 @@ def model_tree_path(columns: SortedColumns, y: Array, weights: Array, recipe: Mo
     fill = np.where(columns.categorical, 0, _means(X, weights))
     filled = _filled(X, fill) * ~columns.categorical
     moments = ArrayRows(filled, y, weights).reduce(Moments.of)
-    spread = np.sqrt(np.maximum(moments.scatter.diagonal()[:p], 0) / n)
-    varying, spread = spread > 0, np.where(spread > 0, spread, 1)
+    varying = ~constant_columns(filled)
+    spread = divisor(moments.mean[:p], moments.spread[:p])
     unit = Spectrum.of_moments(moments.rescaled(spread)).solve(0.01 + p * p / n).only_target()
     root = Linear(unit.coef / spread, unit.intercept)
     linear = root.predict(filled)
