@@ -1,10 +1,6 @@
 """`ols`: least squares by formula."""
 
-from typing import Any
-
-import numpy as np
-
-from leastwise.errors import InputError
+from leastwise.methods.linear.terms import type_two_tests
 from leastwise.report.write_up import WriteUp, infer
 from leastwise.runtime import threads
 from leastwise.table.formula import design_for
@@ -13,7 +9,7 @@ from leastwise.table.source import Dialect
 
 def ols(
     formula: str,
-    table: Any,
+    table: object,
     *,
     errors: str = "classical",
     cluster: str | None = None,
@@ -29,21 +25,25 @@ def ols(
     `errors` is "classical" or "hc3". `cluster` and `weight` name columns. `weight_kind` is "precision",
     the default, or "frequency". A formula is run as code.
     """
-    design = design_for(formula, table, Dialect(sheet, decimal, dates), [name for name in (weight, cluster) if name])
-    weights = design.extras[weight] if weight else np.ones(len(design.y))
-    if weights.dtype.kind != "f" or weights.min() < 0 or not weights.any():
-        raise InputError(f"The weight {weight!r} must hold numbers, none negative and not all zero.")
-    rows = weights > 0
-    groups = design.extras[cluster][rows] if cluster else None
+    dialect = Dialect(sheet=sheet, decimal=decimal, dates=dates)
+    design = design_for(formula, table, dialect, weight=weight, cluster=cluster)
     with threads.limit():
-        inference = infer(design.X[rows], design.y[rows], weights[rows], design.intercept, errors, groups, weight_kind)
+        inference = infer(
+            design.X,
+            design.y,
+            design.weights,
+            row_numbers=design.row_numbers,
+            intercept=design.intercept,
+            errors=errors,
+            cluster=design.clusters,
+            weight_kind=weight_kind,
+        )
         return WriteUp(
             inference,
-            design.names,
-            design.target,
-            design.of_new,
-            design.terms,
-            level,
-            design.notes,
-            design.row_numbers[rows],
+            columns=design.names,
+            target=design.target,
+            design=design.of_new,
+            level=level,
+            term_tests=type_two_tests(inference, design.X, design.terms),
+            notes=design.notes,
         )

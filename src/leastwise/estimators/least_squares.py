@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.errors import InputError
 from leastwise.estimators.base import Data, estimator
 from leastwise.estimators.linear import LinearModel, rows_of
+from leastwise.estimators.validation import as_matrix, match_columns
 from leastwise.methods import weighted
 from leastwise.methods.linear.least_squares import Solution, least_squares, non_negative_least_squares
 from leastwise.methods.linear.polynomial import TRANSFORMS, Monomials, Polynomial, transform
@@ -17,6 +18,11 @@ from leastwise.runtime.arrays import Array
 
 if TYPE_CHECKING:
     from leastwise.report.write_up import WriteUp
+
+# How far a refit on the same rows may be from the fit: a share of the target's range, which allows for single
+# precision, and a share of its size, which allows for rounding in a target far from zero.
+_DRIFT_BY_RANGE = 1e-4
+_DRIFT_BY_SIZE = 1e-9
 
 
 @estimator
@@ -62,21 +68,44 @@ class LeastSquares(LinearModel):
         if X is None and "_training" not in vars(self):
             raise InputError("A saved estimator holds no training rows. Pass them: summary(X, y).")
         data = self._training if X is None else self._data(X, y, sample_weight, reset=False)
-        if cluster is not None and data.position is not None and len(cluster) == len(data.position):
-            cluster = np.asarray(cluster)[data.position >= 0]
+        counted = np.ones(len(data.y), bool) if data.position is None else data.position >= 0
+        if cluster is not None and len(cluster) == len(counted):
+            cluster = np.asarray(cluster, object)[counted]
         with threads.limit(self.n_jobs):
-            basis = getattr(self.state_, "basis", None)
             inference = infer(
-                data.X, data.y.ravel(), data.weights, self.fit_intercept, errors, cluster, weight_kind, basis
+                data.X,
+                data.y.ravel(),
+                data.weights,
+                row_numbers=np.flatnonzero(counted) + 1,
+                intercept=self.fit_intercept,
+                errors=errors,
+                cluster=cluster,
+                weight_kind=weight_kind,
+                basis=getattr(self.state_, "basis", None),
             )
-            drift = np.abs(inference.fitted - self.state_.predict(data.X).ravel()).max()
+            self._require_fitted_rows(data, refitted=inference.fitted)
+            return WriteUp(
+                inference,
+                columns=self._term_names(self._column_names(feature_names)),
+                target="y",
+                design=self._matrix_with_gaps,
+                level=level,
+            )
+
+    def _require_fitted_rows(self, data: Data, refitted: Array) -> None:
+        drift = np.abs(refitted - self.state_.predict(data.X).ravel()).max()
+        allowed = _DRIFT_BY_RANGE * np.ptp(data.y) + _DRIFT_BY_SIZE * np.abs(data.y).max()
         reweighted = not np.isclose(data.weights.sum(), self._total_weight, atol=0)
-        if reweighted or drift > 1e-4 * np.ptp(data.y) + 1e-9 * np.abs(data.y).max():
+        if reweighted or drift > allowed:
             raise InputError(
                 "These are not the rows that were fitted, or they have changed since. Pass the originals: "
                 "summary(X, y, sample_weight)."
             )
-        return WriteUp(inference, self._term_names(self._column_names(feature_names)), "y", self._matrix, level=level)
+
+    def _matrix_with_gaps(self, X: object) -> Array:
+        matrix = as_matrix(self, X, self._keeps_sparse)
+        match_columns(self, X, matrix.shape[1], reset=False)
+        return matrix
 
 
 @estimator

@@ -1,146 +1,243 @@
 """A table as a formula's design matrix. A formula is code: it comes from the user, never from a file."""
 
-import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import formulaic
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from leastwise.errors import InputError
+from leastwise.methods.linear.terms import Term
 from leastwise.runtime.arrays import Array
+from leastwise.table import formula_matrix
 from leastwise.table.cells import is_text, plain
-from leastwise.table.inference import Interpreter
+from leastwise.table.formula_levels import in_order, pandas_categoricals
+from leastwise.table.formula_names import MaskedFormula, mask
+from leastwise.table.inference import Interpreted, Interpreter
 from leastwise.table.names import find_columns, listing
 from leastwise.table.opening import open_table
-from leastwise.table.schema import CATEGORY, UNSEEN, Column, Reader, Schema
-from leastwise.table.source import Dialect
+from leastwise.table.schema import CATEGORY, NUMBER, Column, Reader, Schema
+from leastwise.table.source import Dialect, Source
 from leastwise.table.totals import without_totals
 
+# Training rows that are evaluated again, each alone, to find a term that looks at other rows. Nearly any one row
+# shows `x - x.mean()`; a threshold such as `x > x.median()` needs several.
+_PROBE_ROWS = 8
+# The share of a column's size by which a row alone may differ from itself in a batch: rounding, with room to spare.
+_PROBE_TOLERANCE = 1e-9
 
-def _series(column: Column, values: Array) -> Any:
-    """Levels are sorted, so that the first is the reference, as in R."""
-    if column.kind == CATEGORY:
-        labels = np.array([level or None for level in column.levels] + [None], object)
-        return pd.Categorical(labels[np.nan_to_num(values, nan=-1).astype(int)], sorted(filter(None, column.levels)))
-    return values
+
+@dataclass(frozen=True)
+class _Variable:
+    placeholder: str
+    column: Column
+    levels: Sequence[str]  # the reference first; none unless the column is a category
+
+    def cells(self, values: Array) -> Array | pd.Categorical:
+        """Values without gaps, as Formulaic takes them."""
+        if self.column.kind != CATEGORY:
+            return values
+        labels = np.array(self.column.levels, object)[values.astype(int)]
+        return pd.Categorical(labels, self.levels)
+
+    def can_take(self, values: Array) -> Array:
+        if self.column.kind != CATEGORY:
+            return ~np.isnan(values)
+        fitted = set(self.levels)
+        return np.isin(values, [code for code, level in enumerate(self.column.levels) if level in fitted])
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """Makes the design matrix of new rows, with NaN or infinity in any row that the formula cannot take."""
+
+    masked: MaskedFormula
+    spec: formulaic.ModelSpec
+    variables: list[_Variable]
+    decimal: str | None
+    probe_rows: pd.DataFrame
+    probe_X: Array
+
+    def __call__(self, rows: object) -> Array:
+        if self._looks_at_other_rows:
+            raise InputError(
+                "This formula cannot predict, because a term such as x - x.mean() depends on the other rows. "
+                "Make that column beforehand, or use center(x) or scale(x), at most once in an expression."
+            )
+        schema = Schema(columns=tuple(variable.column for variable in self.variables), decimal=self.decimal)
+        source = open_table(rows, Dialect(), schema.names)
+        raw = Reader(schema, source.name)(source.read())
+        columns = list(zip(self.variables, raw.T, strict=True))
+        usable = np.ones(len(raw), bool)
+        for variable, values in columns:
+            usable &= variable.can_take(values)
+        cells = {variable.placeholder: variable.cells(values[usable]) for variable, values in columns}
+        frame = pd.DataFrame(cells, index=range(np.count_nonzero(usable)))
+        X = np.full((len(raw), self.probe_X.shape[1]), np.nan)
+        X[usable] = formula_matrix.evaluate_new(self.spec, frame, self.masked)
+        return X
+
+    @cached_property
+    def _looks_at_other_rows(self) -> bool:
+        alone = [
+            formula_matrix.evaluate_new(self.spec, self.probe_rows.iloc[[row]], self.masked)
+            for row in range(len(self.probe_rows))
+        ]
+        allowed = _PROBE_TOLERANCE * np.abs(self.probe_X).max(axis=0)
+        return not (np.abs(np.vstack(alone) - self.probe_X) <= allowed).all()
 
 
 @dataclass(frozen=True)
 class Design:
-    """The rows that have every value the formula needs. `X` has no intercept column."""
+    """The rows that have a positive weight and every value the formula needs. `X` has no intercept column."""
 
     target: str
     names: list[str]
-    terms: dict[str, list[int]]  # positions counted from 1
+    terms: list[Term]
     intercept: bool
     X: Array
     y: Array
-    extras: dict[str, Array]
+    weights: Array
+    clusters: Array | None
     row_numbers: Array
     notes: list[str]
-    schema: Schema
-    variables: list[str]
-    spec: Any
-
-    def of_new(self, rows: Any) -> Array:
-        source = open_table(rows, Dialect(), self.schema.names)
-        raw = Reader(self.schema, source.name)(source.read())
-        for column, values in zip(self.schema.columns, raw.T, strict=True):
-            if len(bad := np.flatnonzero(np.isnan(values) | ((values == UNSEEN) & (column.kind == CATEGORY)))):
-                what = "missing" if np.isnan(values[bad[0]]) else "a level that the fit never saw"
-                raise InputError(f"In row {bad[0] + 1:,}, {column.name!r} is {what}.")
-        frame = pd.DataFrame(
-            {
-                name: _series(column, values)
-                for name, column, values in zip(self.variables, self.schema.columns, raw.T, strict=True)
-            },
-            range(len(raw)),
-        )
-        return np.asarray(_evaluate(self.spec, frame)[self.names], float)
+    of_new: NewRows
 
 
-def _evaluate(formula: Any, frame: Any) -> Any:
-    try:
-        with np.errstate(all="ignore"), warnings.catch_warnings():
-            warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
-            return formulaic.model_matrix(formula, frame, context={}, na_action="ignore")
-    except Exception as error:  # whatever the user's own expression raised
-        raise InputError(f"Cannot evaluate the formula: {str(error).splitlines()[0]}") from error
+@dataclass(frozen=True)
+class _Table:
+    """The columns that a fit needs."""
+
+    cells: pa.Table
+    columns: dict[str, Interpreted]
+    decimal: str | None
+    notes: list[str]
 
 
-def _variables(formula: str, columns: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The columns that the formula uses, on its left and on its right."""
-    try:
-        parsed = formulaic.Formula(formula, _context={"__formulaic_variables_available__": list(columns)})
-        sides = parsed.lhs, parsed.rhs
-        left, right = (sorted(map(str, side.required_variables)) for side in sides)
-    except AttributeError as error:
-        raise InputError(f'The formula needs a target and its terms, as in "y ~ x1 + x2", not {formula!r}.') from error
-    except (formulaic.errors.FormulaicError, SyntaxError) as error:
-        raise InputError(
-            f"Cannot read the formula {formula!r}: {str(error).splitlines()[0]} Put a name with spaces in `backticks`."
-        ) from error
-    # Formulaic does not report the arguments of transforms that keep state, such as splines.
-    words = re.findall(r"""`[^`]+`|(?<![\w.'"])\w+(?![\w('"]| ?=[^=])""", formula.split("~")[-1])
-    return left, sorted({*right, *(set(columns) & {word.strip("`") for word in words})})
-
-
-def design_for(formula: str, rows: Any, dialect: Dialect, extra: Sequence[str] = ()) -> Design:
-    """`extra` columns, such as weights, must also be present in a row for it to be used."""
+def design_for(
+    formula: str, rows: object, dialect: Dialect, weight: str | None = None, cluster: str | None = None
+) -> Design:
     source = open_table(rows, dialect)
-    left, right = _variables(formula, source.columns)
-    wanted = list(dict.fromkeys([*left, *right, *extra]))
-    spelled = dict(zip(wanted, find_columns(wanted, source.columns, source.name), strict=True))
-    table = source.read().select(list(dict.fromkeys(spelled.values())))
-    if not table.num_rows:
-        raise InputError(f"{source.name} has no rows.")
-    table, totals = without_totals(table, spelled[left[0]]) if left else (table, [])
-    # In a data frame, text that looks like numbers was made text on purpose.
-    codes = [spelled[name] for name in right if not source.files and is_text(plain(table[spelled[name]][:0]))]
-    interpret = Interpreter(table, source.name, dialect, codes)
-    found = {
-        name: interpret(spelled[name]) for name in sorted(wanted, key=lambda name: source.columns.index(spelled[name]))
-    }
-    frame = pd.DataFrame({name: _series(one.column, one.values) for name, one in found.items()}).dropna()
-    for name, cells in frame.items():
-        if hasattr(cells, "cat"):
-            frame[name] = cells.cat.remove_unused_categories()
-    if frame.empty:
-        raise InputError(f"No row of {source.name} has all of {listing(wanted)}.")
-    response, matrix = _evaluate(formula, frame[[name for name in frame if name in left + right]])
-    if response.shape[1] != 1:
-        raise InputError(f"The target {listing(left)} must be one column of numbers.")
-    names, numbers = [name for name in matrix.columns if name != "Intercept"], frame.index.to_numpy() + 1
-    values = np.column_stack([np.asarray(response, float), np.asarray(matrix[names], float)])
-    if len(bad := np.argwhere(~np.isfinite(values))):
-        raise InputError(
-            f"{[response.columns[0], *names][bad[0, 1]]} is not a finite number in row {numbers[bad[0, 0]]:,}."
-        )
-    intercept, spec = "Intercept" in matrix.columns, matrix.model_spec
-    terms = {
-        str(term): [index + (not intercept) for index in indices]
-        for term, indices in spec.term_indices.items()
-        if str(term) != "1"
-    }
-    notes = totals + [f"Column {one.column.name!r} {one.note.split(' (use')[0]}." for one in found.values() if one.note]
-    notes += [f"{table.num_rows - len(frame):,} rows with missing values are left out."] * (len(frame) < table.num_rows)
-    schema = Schema(tuple(found[name].column for name in right), interpret.decimal)
-    extras = {name: frame[name].to_numpy() for name in extra}
-    return Design(
-        response.columns[0],
-        names,
-        terms,
-        intercept,
-        values[:, 1:],
-        values[:, 0],
-        extras,
-        numbers,
-        notes,
-        schema,
-        right,
-        spec,
+    weight = find_columns([weight], source.columns, source.name)[0] if weight else None
+    cluster = find_columns([cluster], source.columns, source.name)[0] if cluster else None
+    reserved = [name for name in (weight, cluster) if name]
+    masked = mask(formula, source.columns, source.name, reserved)
+    sides = formula_matrix.parse(masked, formula)
+    left = masked.columns_in(str(sides.left))
+    right = masked.columns_in(str(sides.right))
+    if not left:
+        raise InputError(f"The target of {formula!r} names no column.")
+    table = _read(source, dialect, targets=list(left.values()), predictors=list(right.values()), reserved=reserved)
+
+    complete = np.logical_and.reduce([~_gaps(found) for found in table.columns.values()])
+    if not complete.any():
+        raise InputError(f"No row of {source.name} has all of {listing(list(table.columns))}.")
+    weights = _weights(table.columns[weight], complete) if weight else np.ones(len(complete))
+    # Rows of zero weight go first, so that they choose no reference level, knot or centre.
+    used = np.flatnonzero(complete & (weights > 0))
+
+    variables = _variables(table, left | right, used, categoricals=pandas_categoricals(rows, source))
+    frame = pd.DataFrame(
+        {
+            placeholder: variable.cells(table.columns[variable.column.name].values[used])
+            for placeholder, variable in variables.items()
+        }
     )
+
+    response = formula_matrix.evaluate(sides.left, frame, masked)
+    if response.shape[1] != 1 or response.model_spec.factor_contrasts:
+        raise InputError(f"The target {listing(list(left.values()))} must be one column of numbers.")
+    matrix = formula_matrix.evaluate(sides.right, frame, masked)
+    spec = matrix.model_spec
+    target = masked.unmask(response.columns[0])
+    names = formula_matrix.column_names(spec, masked)
+    y = np.asarray(response, float)[:, 0]
+    X = formula_matrix.without_intercept(matrix)
+    row_numbers = used + 1
+    _require_finite(y[:, None], [target], row_numbers)
+    _require_finite(X, names, row_numbers)
+
+    notes = list(table.notes)
+    if not complete.all():
+        notes.append(f"{np.count_nonzero(~complete):,} rows with missing values are left out.")
+    # Drawn at random, since evenly spaced rows of a regular table can be all alike.
+    probes = np.random.default_rng(0).permutation(len(used))[:_PROBE_ROWS]
+    return Design(
+        target=target,
+        names=names,
+        terms=formula_matrix.terms_of(spec, frame, masked),
+        intercept=formula_matrix.has_intercept(spec),
+        X=X,
+        y=y,
+        weights=weights[used],
+        clusters=table.columns[cluster].values[used] if cluster else None,
+        row_numbers=row_numbers,
+        notes=notes,
+        of_new=NewRows(
+            masked=masked,
+            spec=spec,
+            variables=[variables[placeholder] for placeholder in right],
+            decimal=table.decimal,
+            probe_rows=frame.iloc[probes],
+            probe_X=X[probes],
+        ),
+    )
+
+
+def _read(source: Source, dialect: Dialect, targets: list[str], predictors: list[str], reserved: list[str]) -> _Table:
+    names = list(dict.fromkeys([*targets, *predictors, *reserved]))
+    cells = source.read().select(names)
+    if not cells.num_rows:
+        raise InputError(f"{source.name} has no rows.")
+    cells, notes = without_totals(cells, targets[0])
+    # In a data frame, text that looks like numbers was made text on purpose.
+    codes = [name for name in predictors if not source.files and is_text(plain(cells[name][:0]))]
+    interpret = Interpreter(cells, source.name, dialect, categorical=codes)
+    columns = {name: interpret(name) for name in names}
+    for name, found in columns.items():
+        if found.column.kind == CATEGORY and not found.column.levels:  # so many that they were taken for IDs
+            if name not in reserved:
+                raise InputError(f"Column {name!r} has a different text in most rows. Leave it out of the formula.")
+            columns[name] = Interpreter(cells.select([name]), source.name, dialect, categorical=[name])(name)
+        if found.note:
+            without_advice = found.note.partition(" (use")[0]  # which names an option of `fit`
+            notes.append(f"Column {name!r} {without_advice}.")
+    return _Table(cells=cells, columns=columns, decimal=interpret.decimal, notes=notes)
+
+
+def _gaps(found: Interpreted) -> Array:
+    if "" in found.column.levels:
+        return found.values == found.column.levels.index("")
+    return np.isnan(found.values)
+
+
+def _variables(table: _Table, names: dict[str, str], rows: Array, categoricals: set[str]) -> dict[str, _Variable]:
+    """By placeholder, as `names` is, each with the levels that occur in these rows."""
+    variables = {}
+    for placeholder, name in names.items():
+        found = table.columns[name]
+        levels = in_order(_levels_in(found, rows), table.cells[name], from_pandas=name in categoricals)
+        variables[placeholder] = _Variable(placeholder=placeholder, column=found.column, levels=levels)
+    return variables
+
+
+def _levels_in(found: Interpreted, rows: Array) -> list[str]:
+    if found.column.kind != CATEGORY:
+        return []
+    return [found.column.levels[code] for code in np.unique(found.values[rows]).astype(int)]
+
+
+def _weights(found: Interpreted, complete: Array) -> Array:
+    weights = found.values[complete]
+    if found.column.kind != NUMBER or weights.min() < 0 or not weights.any():
+        raise InputError(f"The weight {found.column.name!r} must hold numbers, none negative and not all zero.")
+    return found.values
+
+
+def _require_finite(values: Array, names: Sequence[str], row_numbers: Array) -> None:
+    if len(bad := np.argwhere(~np.isfinite(values))):
+        row, column = bad[0]
+        raise InputError(f"{names[column]} is not a finite number in row {row_numbers[row]:,}.")

@@ -95,6 +95,17 @@ def test_frequency_weights_must_be_whole():
         lw.ols(FORMULA, TABLE.assign(weight=TABLE.weight / 2), weight="weight", weight_kind="frequency")
 
 
+def test_rows_keep_their_numbers_when_earlier_ones_are_left_out():
+    table = TABLE.copy()
+    table.loc[0, "weight"] = 0
+    table.loc[9, "town"] = "Dent"
+    table.loc[9, "price"] *= 100
+    model = lw.LinearRegression().fit(table[["area"]], table.price, sample_weight=table.weight)
+    assert model.summary().influential_rows()[0]["row"] == 10
+    with pytest.raises(lw.InputError, match="row 10 alone"):
+        lw.ols("price ~ town", table, weight="weight", errors="hc3")
+
+
 def test_transforms_reference_levels_and_missing_rows():
     found = lw.ols("log(Price) ~ C(town, contr.treatment('Colne')) + np.log(area) + age", houses(200))
     assert [name[-8:] for name in found.names[1:3]] == ["T.Ashby]", "T.Brill]"] and found.coef[3] == pytest.approx(
