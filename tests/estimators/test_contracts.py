@@ -57,9 +57,15 @@ EXCEPTIONS = {
     | {"ElasticNetCV": "its two penalties have different units"},
     "constant column": dict.fromkeys(("KNeighborsRegressor", "LocalRegression"), "distance is over unscaled columns"),
     "repeats": dict.fromkeys(
-        ("RidgeCV", "LassoCV", "ElasticNetCV"), "a weighted row is held out whole, but repeats are not"
-    ),
+        ("RidgeCV", "LassoCV", "ElasticNetCV", "AutoRegressor"), "a weighted row is held out whole, but repeats are not"
+    )
+    | dict.fromkeys(("KNeighborsRegressor", "LocalRegression"), "a row counts once toward the neighbours")
+    | dict.fromkeys(("ModelTreeRegressor", "HistGradientBoostingRegressor"), "a row counts once toward a leaf's size")
+    | {"KernelRegression": "repeated rows would tell the likelihood that there is no noise"},
+    "weight scale": {"Ridge": "a fixed alpha is set against the total weight"},
 }
+# scikit-learn's own check of repeats hands these its folds, or has too few rows for a neighbourhood to matter.
+PASS_ITS_CHECK_OF_REPEATS = ("RidgeCV", "LassoCV", "ElasticNetCV", "LocalRegression")
 
 
 def name(estimator):
@@ -89,8 +95,15 @@ def test_every_estimator_is_under_contract():
     assert public == {*map(name, REGRESSORS), "RegressionClassifier"}
 
 
+def checks_expected_to_fail(estimator):
+    reason = EXCEPTIONS["repeats"].get(name(estimator))
+    if reason is None or name(estimator) in PASS_ITS_CHECK_OF_REPEATS:
+        return {}
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+
+
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks([*REGRESSORS, lw.RegressionClassifier()])
+@parametrize_with_checks([*REGRESSORS, lw.RegressionClassifier()], expected_failed_checks=checks_expected_to_fail)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -189,6 +202,52 @@ def test_whole_weight_is_a_repeated_row(model):
     counts = np.random.default_rng(0).integers(1, 4, len(y))
     repeated = predictions(model, X.repeat(counts, axis=0), y.repeat(counts), QUERIES)
     assert_allclose(predictions(model, X, y, QUERIES, sample_weight=counts), repeated, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lw.HistGradientBoostingRegressor(min_samples_leaf=1, max_iter=30, l2_regularization=3.0),
+        lw.HistGradientBoostingRegressor("absolute_error", min_samples_leaf=1, max_iter=5),
+        lw.DecisionTreeRegressor(criterion="absolute_error", max_depth=4),
+        lw.KernelRegression(0.1, length_scale=2.0),
+    ],
+    ids=repr,
+)
+def test_whole_weight_is_a_repeated_row_where_no_rows_are_counted(model):
+    counts = np.random.default_rng(0).integers(1, 12, len(y))
+    repeated = predictions(model, X.repeat(counts, axis=0), y.repeat(counts), QUERIES)
+    assert_allclose(predictions(model, X, y, QUERIES, sample_weight=counts), repeated, atol=1e-6)
+
+
+COUNTING_ROWS = [
+    lw.DecisionTreeRegressor(min_samples_leaf=10),
+    lw.DecisionTreeRegressor(min_samples_split=0.2, max_features=2, random_state=0),
+    lw.RandomForestRegressor(5, min_samples_leaf=10, random_state=0),
+    lw.ExtraTreesRegressor(5, min_samples_split=20, random_state=0),
+    lw.BaggingRegressor(lw.KNeighborsRegressor(), random_state=0),
+    lw.BaggingRegressor(make_pipeline(StandardScaler(), lw.Ridge()), random_state=0),
+    lw.HistGradientBoostingRegressor(subsample=0.7, max_iter=10, random_state=0),
+    lw.ModelTreeRegressor(n_neighbors=5),
+    lw.LocalRegression(span=0.2, robust_passes=1),
+]
+
+
+@pytest.mark.parametrize(
+    "model", [one for one in REGRESSORS if name(one) not in EXCEPTIONS["weight scale"]] + COUNTING_ROWS, ids=name
+)
+@pytest.mark.parametrize(("fewest", "most"), [(1, 4), (10**5, 10**7)])
+def test_units_of_weights(model, fewest, most):
+    people = np.random.default_rng(0).integers(fewest, most, len(y))
+    whole, in_millions = (predictions(model, X, y, QUERIES, sample_weight=people / unit) for unit in (1, 1e6))
+    assert_allclose(whole, in_millions, atol=1e-6)
+
+
+@pytest.mark.parametrize("model", [*COUNTING_ROWS, lw.KNeighborsRegressor(), lw.Ridge()], ids=name)
+def test_a_bootstrap_sample_is_fitted_as_its_repeated_rows(model):
+    drawn = np.sort(np.random.default_rng(0).choice(150, 150))
+    learned = Learner(model, np.vstack([X, QUERIES]))(drawn, y[drawn], np.arange(150, 190))
+    assert_allclose(learned[0], predictions(model, X[drawn], y[drawn], QUERIES), atol=1e-9)
 
 
 @each()

@@ -1,21 +1,21 @@
 """Bagging, over any regressor."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import get_tags
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from leastwise.errors import InputError
 from leastwise.estimators.base import Data, Regressor, estimator
-from leastwise.estimators.forests import record_out_of_bag, sampling_for
+from leastwise.estimators.forests import record_out_of_bag, rows_to_sample, sampling_for
 from leastwise.estimators.parameters import count_or_share
 from leastwise.estimators.trees import DecisionTreeRegressor
 from leastwise.methods import weighted
 from leastwise.methods.state import require
-from leastwise.methods.trees.bagging import out_of_bag_mean
+from leastwise.methods.trees.bagging import Sampling, out_of_bag_mean
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 
@@ -24,6 +24,7 @@ from leastwise.runtime.arrays import Array
 class BaggingRegressor(Regressor):
     """The mean of copies of `estimator`, a tree by default, each fitted to a random sample of rows and columns.
 
+    If `estimator` takes no `sample_weight`, rows are drawn with chances in proportion to their weights.
     Fitted: `estimators_`, `estimators_features_`, and with `oob_score`, `oob_prediction_` and `oob_score_`.
     """
 
@@ -36,28 +37,52 @@ class BaggingRegressor(Regressor):
     oob_score: bool = False
     random_state: Any = None
 
+    def _template(self) -> BaseEstimator:
+        return DecisionTreeRegressor() if self.estimator is None else self.estimator
+
     @property
     def _takes_gaps(self) -> bool:  # type: ignore[override]
-        return self.estimator is None or bool(get_tags(self.estimator).input_tags.allow_nan)
+        # Others' tags cannot be relied on: a pipeline's deny gaps even if it fills them. Such members get to decide.
+        template = self._template()
+        return template._takes_gaps if isinstance(template, Regressor) else True
+
+    @property
+    def _counts_rows(self) -> bool:
+        return self.estimator is not None or self.max_samples is not None
+
+    def _sampling(self, data: Data, takes_weights: bool) -> Sampling:
+        sampling = sampling_for(self, data)
+        if takes_weights or weighted.are_equal(data.weights):
+            return sampling
+        if not self.bootstrap:
+            raise InputError(
+                f"{type(self.estimator).__name__} takes no sample_weight, so the weights can only be "
+                "the rows' chances of being drawn. Set bootstrap=True."
+            )
+        return replace(sampling, chances=data.weights / data.weights.sum())
 
     def _fit(self, data: Data) -> list[Any]:
-        data, p = data.canonical(whole_rows=self.oob_score), self.n_features_in_
-        sampling, template = (
-            sampling_for(self, data),
-            DecisionTreeRegressor() if self.estimator is None else self.estimator,
-        )
+        data = rows_to_sample(data, kept_whole=self._counts_rows or self.oob_score)
+        p = self.n_features_in_
+        template = self._template()
         takes_weights = has_fit_parameter(template, "sample_weight")
-        if not takes_weights and weighted.row_counts(data.weights) is not data.weights:
-            raise InputError(f"{type(template).__name__} takes no sample_weight, so the weights must be whole numbers.")
+        sampling = self._sampling(data, takes_weights)
 
         def fit(member: int) -> tuple[Any, Array]:
-            seed, weights = sampling.member_seed(member) % 2**31, sampling.draw(member)
+            seed = sampling.member_seed(member) % 2**31
             columns = np.sort(np.random.default_rng(seed + 1).permutation(p)[: count_or_share(self.max_features, p)])
             copy = clone(template)
             copy.set_params(**{name: seed for name in copy.get_params() if name.endswith("random_state")})
-            rows = np.flatnonzero(weights) if takes_weights else np.repeat(np.arange(len(weights)), weights.astype(int))
+
+            repeats = sampling.repeats(member)
+            if takes_weights:
+                rows = np.flatnonzero(repeats)
+                weighting = {"sample_weight": data.weights[rows] * repeats[rows]}
+            else:
+                rows = np.repeat(np.arange(len(repeats)), repeats)
+                weighting = {}
             X = data.X.take(rows, axis=0).take(columns, axis=1)
-            return copy.fit(X, data.y[rows], **({"sample_weight": weights[rows]} if takes_weights else {})), columns
+            return copy.fit(X, data.y[rows], **weighting), columns
 
         members, self.estimators_features_ = map(list, zip(*threads.each(fit, range(self.n_estimators)), strict=True))
         if self.oob_score:
@@ -94,3 +119,8 @@ class BaggingRegressor(Regressor):
             and all(isinstance(one, Regressor) for one in self.state_),
             "members",
         )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = get_tags(self._template()).input_tags.allow_nan
+        return tags

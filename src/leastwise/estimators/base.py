@@ -14,7 +14,7 @@ from leastwise.estimators.validation import as_matrix, as_target, as_weights, ma
 from leastwise.methods.duplicates import canonical_order
 from leastwise.methods.rounding import without_rounding
 from leastwise.methods.state import State, require
-from leastwise.methods.weighted import row_counts
+from leastwise.methods.weighted import TIE, are_equal
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 
@@ -48,17 +48,32 @@ class Data(NamedTuple):
             return values
         return np.concatenate([values, np.full((1, *values.shape[1:]), fill, values.dtype)])[self.position]
 
-    def canonical(self, whole_rows: bool = False) -> "Data":
-        """In an order of the rows' own, with small whole weights as repeats, so that a seed gives one model.
-
-        With `whole_rows` a weighted row stays one row, as it must if it may be held out.
-        """
-        order, weights, n = canonical_order(self.X, self.y), self.weights, len(self.y)
-        if not whole_rows and n < weights.sum() <= _MOST_REPEATS * n and row_counts(weights) is weights:
-            order, weights = np.repeat(order, weights[order].astype(int)), np.ones(n)
-        position = np.empty(n, np.int64)
+    def canonical(self) -> "Data":
+        """In an order of the rows' own, so that a seed gives one model."""
+        order = canonical_order(self.X, self.y)
+        position = np.empty(len(order), np.int64)
         position[order] = np.arange(len(order))
-        return Data(self.X.take(order, axis=0), self.y[order], weights[order], self.per_given_row(position, -1))
+        return Data(
+            X=self.X.take(order, axis=0),
+            y=self.y[order],
+            weights=self.weights[order],
+            position=self.per_given_row(position, -1),
+        )
+
+    def as_repeats(self) -> "Data":
+        """If the weights are small multiples of the least: each row that many times, unweighted.
+
+        A randomised method then draws just what it would from repeated rows, whatever the weights' unit.
+        This is not for a method that counts rows, holds some out, or sets a penalty against the total weight.
+        """
+        least = self.weights.min()
+        if are_equal(self.weights) or self.weights.mean() > _MOST_REPEATS * least * (1 + TIE):
+            return self
+        multiples = self.weights / least
+        repeats = np.rint(multiples).astype(np.intp)
+        if np.abs(multiples - repeats).max() > TIE:
+            return self
+        return Data(X=self.X.repeat(repeats, axis=0), y=self.y.repeat(repeats, axis=0), weights=np.ones(repeats.sum()))
 
 
 @estimator
@@ -102,7 +117,11 @@ class Regressor(RegressorMixin, Estimator):
     _checks_finite_itself: ClassVar[bool] = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from the rows. A whole-number weight means a repeated row, and zero a deleted one."""
+        """Learn from the rows.
+
+        A weight of zero deletes a row. Any other row counts once toward a number of rows, such as
+        `min_samples_leaf` or `n_neighbors`; apart from that, a weight of 2 is a row given twice.
+        """
         self._check_parameters()
         with threads.limit(self.n_jobs):
             self.__dict__.pop("state_", None)  # a fit that fails must not leave the old state beside new columns
@@ -116,6 +135,11 @@ class Regressor(RegressorMixin, Estimator):
 
     def _fit(self, data: Data) -> Any:
         raise NotImplementedError
+
+    @property
+    def _counts_rows(self) -> bool:
+        """Whether a setting is a number of rows, so that a weight of 2 is not the same as a row given twice."""
+        return False
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
         """If one fit can serve all these values of a parameter: a function from rows to (values, rows)."""

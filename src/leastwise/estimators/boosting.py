@@ -12,7 +12,6 @@ from leastwise.estimators.categories import TreeRegressor
 from leastwise.estimators.parameters import FLAG, NONE, POSITIVE, PROPER_SHARE, SHARE, Rule, one_of, seed_from, whole
 from leastwise.estimators.splits import hold_out
 from leastwise.estimators.trees import shares
-from leastwise.methods import weighted
 from leastwise.methods.trees.binning import MOST_BINS, Bins
 from leastwise.methods.trees.boosting import Booster, Boosting
 from leastwise.methods.trees.forest import Forest
@@ -78,29 +77,35 @@ class HistGradientBoostingRegressor(TreeRegressor):
             raise InputError("A categorical column cannot have a monotonic constraint.")
         return np.asarray(wanted)
 
+    @property
+    def _counts_rows(self) -> bool:
+        return True
+
     def _stops_early(self, data: Data) -> bool:
-        auto = self.early_stopping == "auto"
-        return bool(weighted.row_counts(data.weights).sum() > _EARLY_STOPPING_FROM if auto else self.early_stopping)
+        if self.early_stopping == "auto":
+            return len(data.y) > _EARLY_STOPPING_FROM
+        return bool(self.early_stopping)
 
     def _fit(self, data: Data) -> Forest:
         if self.loss == "quantile" and self.quantile is None:
             raise InputError("loss='quantile' needs a value for the 'quantile' parameter.")
-        recipe = Boosting(
-            self.learning_rate,
-            self.max_leaf_nodes,
-            self.max_depth,
-            self.min_samples_leaf,
-            self.l2_regularization,
-            self.subsample,
-            self.max_features,
-            self.max_thresholds,
-            self.loss,
-            self.quantile or 0.5,
-            seed_from(self.random_state),
-        )
+        seed = seed_from(self.random_state)
         stops = self._stops_early(data)
-        data = data.canonical(whole_rows=stops) if stops or self.subsample < 1 else data
-        data, held = hold_out(data, self.validation_fraction, recipe.seed) if stops else (data, None)
+        data = data.canonical() if stops or self.subsample < 1 else data
+        data, held = hold_out(data, self.validation_fraction, seed) if stops else (data, None)
+        recipe = Boosting(
+            rate=self.learning_rate,
+            leaves=self.max_leaf_nodes,
+            depth=self.max_depth,
+            leaf_size=self.min_samples_leaf,
+            l2=self.l2_regularization / data.weights.mean(),  # as in Ridge, it is set against the weights as given
+            row_share=self.subsample,
+            column_share=self.max_features,
+            thresholds=self.max_thresholds,
+            loss=self.loss,
+            level=self.quantile or 0.5,
+            seed=seed,
+        )
         bins = Bins.of(data.X, data.weights, self._native, self.max_bins)
         booster = Booster(bins, bins.codes(data.X), data.y, data.weights, recipe, self._directions())
         if held:

@@ -96,7 +96,7 @@ class TreeRegressor(Regressor):
     def _data(self, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> Data:
         data = super()._data(X, y, sample_weight, reset)
         many = [j for j, levels in self.categories_.items() if len(levels) > MOST_NATIVE_LEVELS]
-        data = data.canonical(whole_rows=True) if many else data
+        data = data.canonical() if many else data
         for j in many:
             size = len(self.categories_[j])
             codes = np.nan_to_num(data.X[:, j], nan=size).astype(np.intp)

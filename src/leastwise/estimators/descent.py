@@ -71,7 +71,9 @@ class SGDRegressor(LinearModel):
         )
 
     def _fit(self, data: Data) -> Linear:
-        recipe, data = self._recipe(), data.canonical() if self.shuffle else data
+        recipe = self._recipe()
+        if self.shuffle:
+            data = data.canonical().as_repeats()
         block = for_kernel(data.X), data.y, data.weights
         self._descent = Descent.start(rows_of(data), recipe)
         if not self._descent.run(lambda: [block], recipe, self.max_iter, self.tol, self.n_iter_no_change):

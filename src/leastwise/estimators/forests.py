@@ -24,6 +24,11 @@ def sampling_for(ensemble: Any, data: Data) -> Sampling:
     return Sampling(data.weights, seed_from(ensemble.random_state), share, ensemble.bootstrap)
 
 
+def rows_to_sample(data: Data, kept_whole: bool) -> Data:
+    """A weighted row must be `kept_whole` if rows are counted, or scored out of the bag."""
+    return data.canonical() if kept_whole else data.canonical().as_repeats()
+
+
 def record_out_of_bag(ensemble: Any, data: Data, predicted: Array) -> None:
     """A row that every member saw has no such prediction, and is not scored."""
     predicted = predicted.reshape(data.y.shape)
@@ -48,8 +53,12 @@ class RandomForestRegressor(ExactTrees):
 
     _random_cuts: ClassVar[bool] = False
 
+    @property
+    def _counts_rows(self) -> bool:
+        return super()._counts_rows or self.max_samples is not None
+
     def _fit(self, data: Data) -> State:
-        data = data.canonical(whole_rows=self.oob_score)
+        data = rows_to_sample(data, kept_whole=self._counts_rows or self.oob_score)
         columns, sampling = SortedColumns.of(data.X, self._native), sampling_for(self, data)
         limits = self._limits(len(data.y), self._random_cuts)
         groves = [

@@ -10,7 +10,6 @@ from scipy import special
 from leastwise.errors import InputError, require_level
 from leastwise.estimators.base import Data, Predictor, Regressor, estimator
 from leastwise.estimators.parameters import NONE, SHARE, Rule, one_of, whole
-from leastwise.methods import weighted
 from leastwise.methods.neighbours.knn import NearestNeighbours, knn_path, nearest_rows
 from leastwise.methods.neighbours.local import Local, fit_local
 from leastwise.methods.neighbours.points import Points
@@ -36,6 +35,10 @@ class KNeighborsRegressor(Regressor):
         "metric": one_of("minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1"),
     }
     _takes_several_targets = _keeps_column_target = True
+
+    @property
+    def _counts_rows(self) -> bool:
+        return True
 
     def predict(self, X: Any) -> Array:
         """As in scikit-learn, `n_neighbors` and `weights` can be changed without fitting again."""
@@ -100,10 +103,14 @@ class LocalRegression(Regressor):
         "robust_passes": whole(0),
     }
 
+    @property
+    def _counts_rows(self) -> bool:
+        return True
+
     def _fit(self, data: Data) -> Local:
         if self.n_neighbors and self.span:
             raise InputError("Give n_neighbors or span, not both.")
-        n = weighted.row_counts(data.weights).sum()
+        n = len(data.y)
         least = 2 if self.span else 3 * (data.X.shape[1] + 1)
         self.n_neighbors_ = int(min(self.n_neighbors or max(int((self.span or _DEFAULT_SPAN) * n + 1e-10), least), n))
         return fit_local(

@@ -96,10 +96,9 @@ class MLPRegressor(Regressor):
         return epoch
 
     def _fit(self, data: Data) -> Network:
-        seed, data = (
-            seed_from(self.random_state),
-            data.canonical(whole_rows=self.early_stopping) if self.shuffle else data,
-        )
+        seed = seed_from(self.random_state)
+        if self.shuffle:
+            data = data.canonical() if self.early_stopping else data.canonical().as_repeats()
         data, held = hold_out(data, self.validation_fraction, seed) if self.early_stopping else (data, None)
         trainer = self._trainer = self._start(data, seed)
         epoch, share, stalls, least, best, scores = (self._epochs(trainer, data, seed), 1.0, 0, np.inf, None, [])

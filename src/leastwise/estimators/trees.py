@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, replace
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +12,6 @@ from sklearn.utils import Bunch
 from leastwise.estimators.base import Data, Predictor, estimator
 from leastwise.estimators.categories import TreeRegressor
 from leastwise.estimators.parameters import NONE, Rule, count_or_share, one_of, seed_from, whole
-from leastwise.methods import weighted
 from leastwise.methods.state import Path, PerTarget, State
 from leastwise.methods.trees.exact import Limits, SortedColumns, grow
 from leastwise.methods.trees.model_tree import Corrected, ModelTreeRecipe, model_tree_path
@@ -79,6 +79,12 @@ class ExactTrees(TreeRegressor):
 
     _takes_several_targets = True
 
+    @property
+    def _counts_rows(self) -> bool:
+        # A share is a float, and 1.0 is all the rows.
+        leaves_can_be_one_row = isinstance(self.min_samples_leaf, Integral) and self.min_samples_leaf == 1
+        return not (leaves_can_be_one_row and self.min_samples_split == 2)
+
     def _forests(self) -> Any:
         self._require_fitted()
         return getattr(self.state_, "states", [self.state_])
@@ -99,7 +105,7 @@ class ExactTrees(TreeRegressor):
 class DecisionTreeRegressor(WithRules, ExactTrees):
     """A tree of exact splits by squared or absolute error, with cost-complexity pruning by `ccp_alpha`.
 
-    A gap, or a level that a split never saw, follows the side that had more training rows.
+    A gap, or a level that a split never saw, follows the side that had more training weight.
     Fitted: `feature_importances_`. See also `rules`.
     """
 
@@ -109,16 +115,14 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
     _rules: ClassVar[dict[str, Rule]] = {"splitter": one_of("best", "random")}
 
     def _grow(self, data: Data) -> list[Tree]:
-        counts = weighted.row_counts(data.weights)
-        limits = self._limits(counts.sum(), self.splitter == "random")
-        seeded = limits.random_cuts or limits.columns != self.n_features_in_
-        counted, data = counts is data.weights, data.canonical() if seeded else data
-        columns, seed, targets = (
-            SortedColumns.of(data.X, self._native),
-            seed_from(self.random_state) + 1 if seeded else 0,
-            each_target(data),
-        )
-        trees = [grow(columns, y, data.weights, limits, seed, counted, consume=len(targets) == 1) for y in targets]
+        limits = self._limits(len(data.y), self.splitter == "random")
+        seed = 0
+        if limits.random_cuts or limits.columns != self.n_features_in_:
+            seed = seed_from(self.random_state) + 1
+            data = data.canonical() if self._counts_rows else data.canonical().as_repeats()
+        columns = SortedColumns.of(data.X, self._native)
+        targets = each_target(data)
+        trees = [grow(columns, y, data.weights, limits, seed, consume=len(targets) == 1) for y in targets]
         return [best_first(tree, self.max_leaf_nodes) for tree in trees] if self.max_leaf_nodes else trees
 
     def _fit(self, data: Data) -> State:
@@ -179,6 +183,10 @@ class ModelTreeRegressor(WithRules):
     random_state: Any = 0
 
     _rules: ClassVar[dict[str, Rule]] = {"min_samples_leaf": whole(1) | NONE, "n_neighbors": whole(0)}
+
+    @property
+    def _counts_rows(self) -> bool:
+        return True
 
     def _committees(self, data: Data, size: int) -> Path:
         recipe = ModelTreeRecipe(

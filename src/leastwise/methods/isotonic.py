@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leastwise.methods import weighted
 from leastwise.methods.state import State, require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, blocks, for_kernel
@@ -32,7 +33,7 @@ def fit_isotonic(x: Array, y: Array, weights: Array, increasing: bool | None = T
     """With `increasing` None, take whichever direction fits better."""
     ordered, order = sort_with_order(x)
     y, weights = for_kernel(y), for_kernel(weights)
-    uniform = bool(weights.min() == weights.max())
+    uniform = weighted.are_equal(weights)
 
     def pool(sign: float) -> tuple[float, Isotonic]:
         pools, ends = np.empty((len(y), 2)), np.empty(len(y), np.int64)

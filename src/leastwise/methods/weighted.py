@@ -1,4 +1,4 @@
-"""Weighted statistics, in which a whole-number weight means a repeated row."""
+"""Weighted statistics. Only the ratios between weights matter to them."""
 
 import numpy as np
 
@@ -9,9 +9,8 @@ from leastwise.runtime.arrays import Array
 TIE = 1e-10
 
 
-def row_counts(weights: Array) -> Array:
-    """How many rows each row stands for: its weight if all weights are whole, and otherwise one."""
-    return weights if (weights == np.rint(weights)).all() and weights.sum() < 2**40 else np.ones(len(weights))
+def are_equal(weights: Array) -> bool:
+    return bool(weights.min() == weights.max())
 
 
 def quantile(values: Array, weights: Array, level: float) -> float:

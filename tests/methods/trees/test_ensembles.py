@@ -1,9 +1,11 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated import curved, straight
-from sklearn import ensemble, svm
+from sklearn import ensemble, linear_model, preprocessing, svm
 
 import leastwise as lw
 
@@ -151,6 +153,25 @@ def test_a_model_tree_of_a_line_is_pruned_to_almost_nothing():
         lw.ModelTreeRegressor(1).fit(X, y).get_n_leaves()
         < lw.ModelTreeRegressor(1, pruning=0).fit(X, y).get_n_leaves() / 4
     )
+
+
+@pytest.mark.parametrize("columns", [20, 300])
+def test_the_root_of_a_model_tree_is_ridge_on_standardised_columns(columns):
+    X, y = straight(60, columns)
+    X = X * np.geomspace(1e-3, 1e3, columns) + 5
+    standardised = preprocessing.scale(X)
+    expected = linear_model.Ridge(0.01 + columns**2 / 60).fit(standardised, y).predict(standardised)
+    assert_allclose(lw.ModelTreeRegressor(1).fit(X, y).state_.root.predict(X), expected)
+
+
+def test_a_wide_model_tree_takes_linear_memory():
+    X, y = straight(40, 2000)
+    lw.ModelTreeRegressor().fit(X[:, :600], y)  # compile first
+    tracemalloc.start()
+    lw.ModelTreeRegressor().fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * X.nbytes  # one matrix of columns by columns is 50 times X
 
 
 def test_the_neighbour_correction_removes_training_residuals():

@@ -14,6 +14,12 @@ import leastwise as lw
 
 X, y = curved(3000, 5)
 X = X.astype(np.float32).astype(float)
+WEIGHTS = {
+    "none": None,
+    "fractions": np.random.default_rng(0).uniform(0.5, 2, len(y)),
+    "small counts": np.random.default_rng(0).integers(1, 4, len(y)),
+    "populations": np.random.default_rng(0).integers(10**5, 10**7, len(y)),
+}
 
 
 @pytest.mark.parametrize(
@@ -28,9 +34,9 @@ X = X.astype(np.float32).astype(float)
     ],
     ids=str,
 )
-@pytest.mark.parametrize("weighted", [False, True])
-def test_equals_scikit_learn(options, weighted):
-    weights = np.random.default_rng(0).uniform(0.5, 2, len(y)) if weighted else None
+@pytest.mark.parametrize("kind", WEIGHTS)
+def test_equals_scikit_learn(options, kind):
+    weights = WEIGHTS[kind]
     ours, theirs = (home.DecisionTreeRegressor(**options).fit(X, y, weights) for home in (lw, tree))
     assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-9)
     assert (ours.get_n_leaves(), ours.get_depth()) == (theirs.get_n_leaves(), theirs.get_depth())

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from leastwise.methods import weighted
 from leastwise.methods.duplicates import distinct_rows
 from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
@@ -19,17 +18,30 @@ class Points:
     locations: Floats
     targets: Floats  # (points, targets): weighted means
     weights: Floats
-    counts: Floats  # how many of the k places a point fills
+    counts: Floats  # the rows at each point, which is how many of the k places it fills
     manhattan: bool = False
 
     @classmethod
     def of(cls, X: Array, y: Array, weights: Array, manhattan: bool = False) -> tuple["Points", Array]:
         """The points, and which of them each row became."""
-        X, Y, counts = for_kernel(X), y.reshape(len(y), -1), weighted.row_counts(weights)
+        X, Y = for_kernel(X), y.reshape(len(y), -1)
         first, group = distinct_rows(X)
         if len(first) == len(X):
-            return cls(X.copy(), np.array(Y, float, order="C"), weights.copy(), counts.copy(), manhattan), group
-        merged = cls(X[first], Y[first], weights[first], np.bincount(group, counts), manhattan)
+            points = cls(
+                locations=X.copy(),
+                targets=np.array(Y, float, order="C"),
+                weights=weights.copy(),
+                counts=np.ones(len(X)),
+                manhattan=manhattan,
+            )
+            return points, group
+        merged = cls(
+            locations=X[first],
+            targets=Y[first],
+            weights=weights[first],
+            counts=np.bincount(group).astype(float),
+            manhattan=manhattan,
+        )
         return merged.reweighted(group, Y, weights), group
 
     def reweighted(self, group: Array, Y: Array, weights: Array) -> "Points":

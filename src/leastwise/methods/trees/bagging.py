@@ -13,7 +13,7 @@ from leastwise.methods.trees.nodes import LEAF
 from leastwise.methods.trees.prune import best_first, prune
 from leastwise.methods.trees.tree import VALUE, WEIGHT, Tree
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, blocks
+from leastwise.runtime.arrays import Array, blocks, for_kernel
 from leastwise.runtime.kernel import kernel
 
 
@@ -25,16 +25,23 @@ class Sampling:
     seed: int
     share: float = 1.0
     replace: bool = True
+    chances: Array | None = None  # of each row at each draw, if they are not equal
 
     def member_seed(self, member: int) -> int:
         return int(np.random.SeedSequence([self.seed, member]).generate_state(1)[0]) + 1
 
+    def repeats(self, member: int) -> Array:
+        """How many times each row is in the member's sample."""
+        n = len(self.weights)
+        if not self.replace and self.share >= 1:
+            return np.ones(n, np.int64)
+        random = np.random.default_rng(self.member_seed(member))
+        drawn = random.choice(n, max(round(self.share * n), 1), self.replace, self.chances)
+        return np.bincount(drawn, minlength=n)
+
     def draw(self, member: int) -> Array:
         """The member's row weights."""
-        if not self.replace and self.share >= 1:
-            return self.weights
-        random, n = np.random.default_rng(self.member_seed(member)), len(self.weights)
-        return self.weights * np.bincount(random.choice(n, max(round(self.share * n), 1), self.replace), minlength=n)
+        return self.weights * self.repeats(member)
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ def out_of_bag_mean(predict: Callable[[int, Array], Array], sampling: Sampling, 
     """For each row, the mean of `predict(member, rows)` over the members that did not see it."""
 
     def unseen(member: int) -> tuple[Array, Array]:
-        rows = np.flatnonzero(sampling.draw(member) == 0)
+        rows = np.flatnonzero(sampling.repeats(member) == 0)
         return rows, predict(member, rows) if len(rows) else np.empty(0)
 
     sums, counts = np.zeros((2, len(sampling.weights)))
@@ -89,29 +96,29 @@ def out_of_bag_mean(predict: Callable[[int, Array], Array], sampling: Sampling, 
 def forest_path(
     columns: SortedColumns, y: Array, sampling: Sampling, n_trees: int, limits: Limits, sizes: Array
 ) -> Path:
-    """One forest for all the falling `sizes`: a node that weighs less than the size, in mean rows, is a leaf."""
-    unit = sampling.weights.mean() * (1 - weighted.TIE)
-    trees: list[Tree] = threads.each(
-        lambda member: grow(columns, y, sampling.draw(member), limits, sampling.member_seed(member)), range(n_trees)
-    )
+    """One forest for all the falling `sizes`: a node with fewer of its tree's sampled rows than the size is a leaf."""
+    equal_weights = weighted.are_equal(sampling.weights)
+
+    def plant(member: int) -> tuple[Tree, Array]:
+        """A tree, and the number of rows in each node."""
+        repeats = sampling.repeats(member)
+        tree = grow(columns, y, sampling.weights * repeats, limits, sampling.member_seed(member))
+        if equal_weights:  # then the nodes' weights tell, without another pass over the rows
+            return tree, np.rint(tree.facts[:, WEIGHT] / sampling.weights[0])
+        return tree, tree.rows_below(tree.forest().leaves(columns.X), repeats)
+
+    planted = threads.each(plant, range(n_trees))
 
     def cut(index: int) -> Forest:
-        return Forest.join(
-            [tree.cut(tree.facts[:, WEIGHT] >= sizes[index] * unit)[0].forest() for tree in trees], 0.0, 1 / n_trees
-        )
+        trees = [tree.cut(rows >= sizes[index])[0].forest() for tree, rows in planted]
+        return Forest.join(trees, 0.0, 1 / n_trees)
 
     def predict(X: Array) -> Array:
         total = np.zeros((len(sizes), len(X)))
-        for tree in trees:
-            _add_cut_values(
-                tree.test,
-                tree.left,
-                tree.facts,
-                tree.forest().leaves(X),
-                sizes * unit,
-                np.empty(len(tree.test), np.int32),
-                total,
-            )
+        for tree, rows in planted:
+            leaves = tree.forest().leaves(X)
+            parent = np.empty(len(tree.test), np.int32)
+            _add_cut_values(tree.test, tree.left, tree.facts, rows, leaves, for_kernel(sizes), parent, total)
         return total / n_trees
 
     return Path(sizes, cut, predict)
@@ -119,7 +126,7 @@ def forest_path(
 
 @kernel
 def _add_cut_values(
-    test: Array, left: Array, facts: Array, leaves: Array, sizes: Array, parent: Array, total: Array
+    test: Array, left: Array, facts: Array, rows: Array, leaves: Array, sizes: Array, parent: Array, total: Array
 ) -> None:
     """Climb from each row's leaf to where it would have stopped at each size."""
     for node in range(len(test)):
@@ -128,6 +135,6 @@ def _add_cut_values(
     for row in range(len(leaves)):
         node = leaves[row]
         for setting in range(len(sizes) - 1, -1, -1):
-            while node and facts[parent[node], WEIGHT] < sizes[setting]:
+            while node and rows[parent[node]] < sizes[setting]:
                 node = parent[node]
             total[setting, row] += facts[node, VALUE]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leastwise.methods import weighted
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks, for_kernel
 from leastwise.runtime.kernel import kernel
@@ -26,7 +27,7 @@ class Bins:
         p = X.shape[1]
         flags = np.zeros(p, np.bool_) if categorical is None else categorical
         edges, sizes = np.full((p, 256), _LARGEST), np.empty(p, np.int64)
-        uniform = weights.min() == weights.max()
+        uniform = weighted.are_equal(weights)
 
         def cut(j: int) -> None:
             if flags[j]:

@@ -9,7 +9,7 @@ from leastwise.methods import weighted
 from leastwise.methods.state import Path
 from leastwise.methods.trees.binning import Bins
 from leastwise.methods.trees.forest import Forest
-from leastwise.methods.trees.histogram_splits import EVERY_THRESHOLD
+from leastwise.methods.trees.histogram_splits import EVERY_THRESHOLD, Rules
 from leastwise.methods.trees.leafwise import SPARE_STOP
 from leastwise.methods.trees.rounds import boost
 from leastwise.runtime import threads
@@ -20,7 +20,8 @@ _CELLS_PER_MEMBER = 50_000
 _LARGEST_TEAM = 8
 _CELLS_PER_CALL = 10**8
 _HUBER_LEVEL = 0.9
-_WEIGHT_BITS = 30
+_WEIGHT_BITS = 52  # that all the weights together take up in fixed point, so that a double holds any sum exactly
+_ALL_BITS = -1
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,31 @@ class Boosting:
     rate: float = 0.1
     leaves: int | None = 31
     depth: int | None = None
-    leaf_size: int = 20
-    l2: float = 0.0
+    leaf_size: int = 20  # in rows, whatever they weigh
+    l2: float = 0.0  # in rows of the mean weight
     row_share: float = 1.0
     column_share: float = 1.0
     thresholds: int | None = None  # how many to try in each column, evenly spaced from a random start
     loss: str = "squared_error"
     level: float = 0.5
     seed: int = 0
+
+
+def _rules(recipe: Boosting, rows: int, weight_plane: int) -> Rules:
+    shift = rows.bit_length()
+    count_mask = (1 << shift) - 1
+    per_row = 2.0 ** (_WEIGHT_BITS - shift) if weight_plane else 1.0
+    return Rules(
+        shift=shift,
+        count_mask=count_mask,
+        weight_plane=weight_plane,
+        weight_mask=_ALL_BITS if weight_plane else count_mask,
+        per_row=per_row,
+        leaf_size=int(recipe.leaf_size),
+        l2=float(recipe.l2 * per_row),
+        thresholds=int(recipe.thresholds or EVERY_THRESHOLD),
+        column_share=float(recipe.column_share),
+    )
 
 
 class Booster:
@@ -55,23 +73,23 @@ class Booster:
         self.pieces: list[Forest] = []
         self.rounds, self.gains = 0, np.zeros(p)
 
-        # Whole weights count rows. Others are scaled to a mean of one row, in fixed point.
-        whole = weighted.row_counts(weights) is weights and weights.sum() < 2**_WEIGHT_BITS
-        scaled = self.weights if whole else self.weights / self.weights.mean()
-        per_row = 1.0 if whole else max(2.0**_WEIGHT_BITS // n, 2.0)
-        units = np.maximum(np.rint(scaled * per_row), 1).astype(np.int64)
-        total, least = int(units.sum()), max(int(recipe.leaf_size * per_row * (1 - 1e-6 * (not whole))), 1)
-        self.leaves = max(min(recipe.leaves or n, 2 ** min(recipe.depth or 30, 30), n, total // least), 1)
+        most_by_size = n // recipe.leaf_size
+        most_by_depth = 2 ** min(recipe.depth or 30, 30)
+        self.leaves = max(min(recipe.leaves or n, most_by_depth, most_by_size), 1)
 
         offsets = np.append(0, np.cumsum(bins.sizes))
+        plane_width = round_up(int(offsets[-1]), 8)
+        equal_weights = weighted.are_equal(self.weights)
+        rules = _rules(recipe, n, weight_plane=0 if equal_weights else plane_width)
+        scaled = np.ones(n) if equal_weights else self.weights / self.weights.mean()
+        units = np.maximum(np.rint(scaled * rules.per_row), 1).astype(np.int64)
+
         directions = np.zeros(p, np.int64) if directions is None else for_kernel(directions, np.int64)
         by_row = self.residuals, scaled, units, np.empty(n, np.int64)
         self.data = codes, bins.edges, (offsets, bins.categorical, directions), by_row
-        tries = int(recipe.thresholds or EVERY_THRESHOLD)
-        rules = total.bit_length(), least, recipe.l2 * per_row, tries, per_row, float(recipe.column_share)
         self.shape = (self.leaves, int(recipe.depth or n)), rules, float(recipe.row_share), int(recipe.seed)
         members = min(threads.count(), threads.cores(), _LARGEST_TEAM, p, codes.size // _CELLS_PER_MEMBER)
-        self._allocate(max(members, 1), round_up(int(offsets[-1]), 8), scaled.sum())
+        self._allocate(max(members, 1), plane_width + rules.weight_plane, scaled.sum())
 
     def _allocate(self, members: int, width: int, total_weight: float) -> None:
         """What the team shares, and each member's own scratch space. `width` is a histogram's."""

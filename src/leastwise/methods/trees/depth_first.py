@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.methods.trees.absolute import describe_absolute
 from leastwise.methods.trees.entries import ROW, partition
 from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_LEFT
-from leastwise.methods.trees.splitting import best_split, node_test
+from leastwise.methods.trees.splitting import Settings, best_split, node_test
 from leastwise.methods.trees.tree import LOSS, NUMBER, VALUE, WEIGHT
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
@@ -34,14 +34,14 @@ def _describe(rows: Array, y: Array, weights: Array, pull: Array) -> tuple[float
 
 @kernel
 def grow_from(
-    data: Any, settings: Any, nodes: Any, shared: Any, ladder: Any, scratch: Any, stack: Array, once: bool
+    data: Any, settings: Settings, nodes: Any, shared: Any, ladder: Any, scratch: Any, stack: Array, once: bool
 ) -> int:
     """Grow from the node on `stack`, or with `once` only split it. Return how many nodes remain there.
 
     `ladder` is None for squared error, which leaves the code for absolute error uncompiled.
     """
     X, _, entries, y, weights = data
-    most_depth, leaf_size, split_size, _, _, _, counted, _, _ = settings
+    least_to_split = max(settings.split_size, 2 * settings.leaf_size)
     (tests, lefts, facts), (pull, goes_right, spare), height, home = nodes, shared, 1, len(entries) - 1
     while height:
         height -= 1
@@ -51,12 +51,7 @@ def grow_from(
         if ladder is not None:
             value, loss = describe_absolute(entries[home, start:stop], y, weights, whole, ladder, start)
         tests[node], facts[node, VALUE], facts[node, WEIGHT], facts[node, LOSS] = LEAF, value, whole, loss
-        if (
-            depth >= most_depth
-            or loss == 0
-            or size < 2
-            or (whole if counted else size) < max(split_size, 2 * leaf_size)
-        ):
+        if depth >= settings.most_depth or loss == 0 or size < least_to_split:
             continue
         rows, cut, column, kind, number = best_split(data, settings, shared, ladder, scratch, start, stop, whole, loss)
         if not cut:
@@ -72,7 +67,7 @@ def grow_from(
         )
         lefts[node] = 2 * middle - 1
         # Only the home column has to follow its rows into leaves, and a constant one is never read again.
-        final = depth + 1 >= most_depth or max(cut, size - cut) < 2 * (1 if counted else leaf_size)
+        final = depth + 1 >= settings.most_depth or max(cut, size - cut) < least_to_split
         for j in range(home if final else 0, home + 1):
             in_place = j == column and kind != LEVELS and kind != MISSING_LEFT
             if not in_place and (j == home or entries[j, start] >> 32 != entries[j, stop - 1] >> 32):

@@ -6,6 +6,7 @@ import numpy as np
 
 from leastwise.methods.trees.depth_first import grow_from
 from leastwise.methods.trees.entries import keep_weighted, rank
+from leastwise.methods.trees.splitting import Settings
 from leastwise.methods.trees.tree import Tree
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, for_kernel
@@ -54,10 +55,9 @@ def grow(
     weights: Array,
     limits: Limits,
     seed: int = 0,
-    counted: bool = False,
     consume: bool = False,
 ) -> Tree:
-    """Rows of zero weight are left out. With `counted`, sizes are sums of weights rather than numbers of rows.
+    """Rows of zero weight are left out, and any other counts once toward the sizes in `limits`.
 
     With `consume` the sorted columns are rearranged in place, which saves a copy but spoils them.
     """
@@ -75,16 +75,15 @@ def grow(
     data = columns.X, columns.categorical, entries, y, weights
     shared = np.empty(len(y)), np.empty(len(y), np.uint8), np.empty((3, n), np.int64)
     ladder = (np.empty(len(y), np.uint32), np.empty((n, 2), np.int32), np.empty((n, 3))) if limits.absolute else None
-    settings = (
-        n if limits.depth is None else int(limits.depth),
-        int(limits.leaf_size),
-        int(limits.split_size),
-        float(limits.gain * weights.sum()) if limits.gain else 0.0,
-        int(limits.columns or p),
-        bool(limits.random_cuts),
-        bool(counted),
-        bool((weights != 1).any()),
-        int(seed),
+    settings = Settings(
+        most_depth=int(n if limits.depth is None else limits.depth),
+        leaf_size=int(limits.leaf_size),
+        split_size=int(limits.split_size),
+        least_gain=float(limits.gain * weights.sum()) if limits.gain else 0.0,
+        tried_columns=int(limits.columns or p),
+        random_cuts=bool(limits.random_cuts),
+        weighted=bool((weights != 1).any()),
+        seed=int(seed),
     )
     finish_size = (
         max(n // (8 * threads.count()), _SHARED_CELLS // p) if n * p > 10 * _SHARED_CELLS or threads.count() > 1 else n

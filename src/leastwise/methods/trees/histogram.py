@@ -1,8 +1,11 @@
 """Histograms of a node's rows.
 
-A row's gradient and weight are packed into the high and low bits of one integer, split at `shift`.
+A row's gradient and its count of 1 are packed into the high and low bits of one integer, split at `shift`.
 One addition then updates a bin, and sums are exact, so neither row order nor the number of threads
 can change a tree. Stored histograms are cumulative, which subtraction preserves.
+
+Where rows weigh the same, their counts serve as their weights. Otherwise a second plane of bins
+follows the first, and sums the weights in fixed point.
 """
 
 import numpy as np
@@ -32,9 +35,12 @@ def count_rows(codes: Array, offsets: Array, packed: Array, rows: Array, histogr
 
 
 @step
-def merge_counts(counts: Array, offsets: Array, pool: Array, smaller: int, larger: int) -> None:
-    """Move all members' counts of these columns into the slot `smaller`, and take them off `larger`, if any."""
-    first, last = offsets[0], offsets[len(offsets) - 1]
+def merge_counts(counts: Array, offsets: Array, plane: int, pool: Array, smaller: int, larger: int) -> None:
+    """Move all members' counts of these columns into the slot `smaller`, and take them off `larger`, if any.
+
+    `plane` is where the plane of bins starts.
+    """
+    first, last = plane + offsets[0], plane + offsets[len(offsets) - 1]
     merged, fresh = pool[smaller], counts[0, first:last]
     for other in range(1, len(counts)):
         theirs = counts[other, first:last]
@@ -43,7 +49,7 @@ def merge_counts(counts: Array, offsets: Array, pool: Array, smaller: int, large
             theirs[b] = 0
     for j in range(len(offsets) - 1):
         running = 0
-        for b in range(offsets[j], offsets[j + 1]):
+        for b in range(plane + offsets[j], plane + offsets[j + 1]):
             running += item(counts, b)
             merged[np.uint64(b)] = running
     for b in range(len(fresh)):

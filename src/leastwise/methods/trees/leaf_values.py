@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.methods.trees.leafwise import HIGHEST, LEFT, LOWEST, START, STOP, SUMS, TEST, VALUE
+from leastwise.methods.trees.leafwise import HIGHEST, LEFT, LOWEST, START, STOP, TEST, VALUE, WEIGHT
 from leastwise.methods.trees.nodes import LEAF
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
@@ -62,12 +62,12 @@ def set_quantiles(
 
 
 @step
-def enforce_directions(nodes: Array, reals: Array, count: int, directions: Array, mask: int) -> None:
+def enforce_directions(nodes: Array, reals: Array, count: int, directions: Array) -> None:
     """Clamp leaves so that, below a constrained split, one side never crosses the other."""
     for node in range(count - 1, -1, -1):
         if nodes[node, TEST] != LEAF:
             left = nodes[node, LEFT]
-            share = (nodes[left, SUMS] & mask) / (nodes[node, SUMS] & mask)
+            share = nodes[left, WEIGHT] / nodes[node, WEIGHT]
             reals[node, VALUE] = share * reals[left, VALUE] + (1 - share) * reals[left + 1, VALUE]
     reals[0, LOWEST], reals[0, HIGHEST] = -np.inf, np.inf
     for node in range(count):

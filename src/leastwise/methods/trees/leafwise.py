@@ -9,14 +9,26 @@ from typing import Any
 import numpy as np
 
 from leastwise.methods.trees.histogram import count_rows, merge_counts, partition
-from leastwise.methods.trees.histogram_splits import LEFT_SUMS, NODE_SUMS, OFFERED_CUT, OFFERED_TEST, SCORE, offer_split
+from leastwise.methods.trees.histogram_splits import (
+    LEFT_SUMS,
+    LEFT_WEIGHT,
+    NODE_SUMS,
+    NODE_WEIGHT,
+    OFFERED_CUT,
+    OFFERED_TEST,
+    SCORE,
+    Rules,
+    offer_split,
+)
 from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import step
 from leastwise.runtime.primitives import meet, reinterpret
 
 # The whole numbers kept for a node. Rows in and out of the bag each have a range, and SLOT is its histogram's.
-TEST, LEFT, CUT, SUMS, SUMS_ON_LEFT, DEPTH, SLOT, START, STOP, SPARE_START, SPARE_STOP = range(11)
+TEST, LEFT, CUT, SUMS, SUMS_ON_LEFT, WEIGHT, WEIGHT_ON_LEFT, DEPTH, SLOT, START, STOP, SPARE_START, SPARE_STOP = range(
+    13
+)
 # And its real numbers.
 GAIN, VALUE, LOWEST, HIGHEST = range(4)
 
@@ -37,6 +49,8 @@ def _split(
         nodes[left + 1, start], nodes[left + 1, start + 1] = middle, last
     nodes[node, LEFT], nodes[left, SUMS] = left, nodes[node, SUMS_ON_LEFT]
     nodes[left + 1, SUMS] = nodes[node, SUMS] - nodes[left, SUMS]
+    nodes[left, WEIGHT] = nodes[node, WEIGHT_ON_LEFT]
+    nodes[left + 1, WEIGHT] = nodes[node, WEIGHT] - nodes[left, WEIGHT]
     nodes[left, DEPTH] = nodes[left + 1, DEPTH] = nodes[node, DEPTH] + 1
 
 
@@ -44,20 +58,26 @@ def _split(
 def grow_tree(
     codes: Array,
     packed: Array,
+    units: Array,
     columns: Any,
     size: Any,
-    rules: Any,
+    rules: Rules,
     variance: float,
     draws: int,
     team: Any,
     own: Any,
     member: int,
 ) -> int:
-    """From the root that the member's first node describes. Return the number of nodes."""
+    """From the root that the member's first node describes. Return the number of nodes.
+
+    `packed` and `units` are what each row adds to a histogram's first plane, and to its plane of weights.
+    """
     arrivals, rows, all_nodes, counts, pool, offers = team
     reals, spare, goes_right, ranked, frontier = own
-    (most_leaves, most_depth), offsets, (shift, least, l2, _, _, _) = size, columns[0], rules
-    nodes, p, members, mask = all_nodes[member], codes.shape[1], len(all_nodes), (1 << shift) - 1
+    most_leaves, most_depth = size
+    offsets, mask = columns[0], rules.count_mask
+    nodes, p, members = all_nodes[member], codes.shape[1], len(all_nodes)
+    planes = 2 if rules.weight_plane else 1
     low, high = p * member // members, p * (member + 1) // members
     count, small, larger_slot, waiting, searching = 1, 0, -1, 0, True
     while True:
@@ -65,9 +85,14 @@ def grow_tree(
         for node in range(newest, count):
             nodes[node, TEST], nodes[node, LEFT] = LEAF, node
         if searching:
-            count_rows(codes, offsets, packed, rows[nodes[small, START] : nodes[small, STOP]], counts[member])
+            own_rows = rows[nodes[small, START] : nodes[small, STOP]]
+            for plane in range(planes):
+                bins = counts[member][plane * rules.weight_plane :]
+                count_rows(codes, offsets, units if plane else packed, own_rows, bins)
             meet(arrivals, members)
-            merge_counts(counts, offsets[low : high + 1], pool, nodes[small, SLOT], larger_slot)
+            for plane in range(planes):
+                start = plane * rules.weight_plane
+                merge_counts(counts, offsets[low : high + 1], start, pool, nodes[small, SLOT], larger_slot)
             for node in range(newest, count):
                 draw, offer = draws + node * (2 * p + 1), offers[member, node - newest]
                 offer_split(pool[nodes[node, SLOT]], columns, low, high, rules, variance, draw, ranked, offer)
@@ -77,11 +102,12 @@ def grow_tree(
             for other in range(1, members):
                 if offers[other, node - newest, SCORE] > offer[SCORE]:
                     offer = offers[other, node - newest]
-            whole = nodes[node, SUMS] = offer[NODE_SUMS]
-            unsplit = float(whole >> shift) ** 2 / ((whole & mask) + l2)
+            nodes[node, SUMS], nodes[node, WEIGHT] = offer[NODE_SUMS], offer[NODE_WEIGHT]
+            unsplit = float(offer[NODE_SUMS] >> rules.shift) ** 2 / (offer[NODE_WEIGHT] + rules.l2)
             reals[node, GAIN] = reinterpret(offer[SCORE], np.float64) - unsplit
             if offer[OFFERED_TEST] and reals[node, GAIN] > 1e-6 * unsplit + 1e-9 * variance:
-                nodes[node, CUT], nodes[node, SUMS_ON_LEFT] = offer[OFFERED_CUT], offer[LEFT_SUMS]
+                nodes[node, CUT] = offer[OFFERED_CUT]
+                nodes[node, SUMS_ON_LEFT], nodes[node, WEIGHT_ON_LEFT] = offer[LEFT_SUMS], offer[LEFT_WEIGHT]
                 frontier[waiting, 0], frontier[waiting, 1] = node, offer[OFFERED_TEST]
                 waiting += 1
         if not waiting or count + 2 > 2 * most_leaves:
@@ -100,6 +126,5 @@ def grow_tree(
         large, larger_slot = 2 * count + 1 - small, nodes[node, SLOT]
         nodes[small, SLOT], nodes[large, SLOT] = (count + 1) // 2, larger_slot
         count += 2
-        searching = (
-            count < 2 * most_leaves - 1 and nodes[large, DEPTH] < most_depth and nodes[large, SUMS] & mask >= 2 * least
-        )
+        has_rows_to_split = nodes[large, SUMS] & mask >= 2 * rules.leaf_size
+        searching = count < 2 * most_leaves - 1 and nodes[large, DEPTH] < most_depth and has_rows_to_split

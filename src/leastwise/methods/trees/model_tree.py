@@ -21,7 +21,7 @@ from leastwise.methods.trees.exact import Limits, SortedColumns, grow
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.nodes import LEAF
 from leastwise.methods.trees.prune import collapse_points
-from leastwise.methods.trees.tree import LOSS, WEIGHT
+from leastwise.methods.trees.tree import LOSS
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, blocks, for_kernel
 from leastwise.runtime.kernel import kernel
@@ -29,6 +29,7 @@ from leastwise.runtime.primitives import factor_small, solve_small
 
 _MOST_LEAF_COLUMNS = 24
 _MOST_LEAVES = 2000
+_LEAST_ROOT_PENALTY = 0.01  # in rows: enough to steady collinear columns, and too little to shrink any other
 _SEARCH_FREEDOM = 0.3  # charged for choosing a split, for each factor of e in the number of candidates
 # How much of the root's linear fit is taken off the target before each member's tree is grown.
 _LINEAR_SHARES = (0.9, 0.9, 0.4)
@@ -105,7 +106,9 @@ class ModelTreeRecipe:
     committee: int = 5
     leaf_size: int | None = None
     depth: int | None = None
-    smoothing: float = 0.2  # the parent's model counts as this many rows, and more for columns of little use
+    smoothing: float = (
+        0.2  # the parent's model counts as this many of a node's rows, and more for columns of little use
+    )
     pruning: float = 1.0  # the charge for each degree of freedom, against that of generalised cross-validation
     extrapolation: float = 0.1  # how far a leaf may predict outside its targets, as a share of their range
     seed: int = 0
@@ -117,41 +120,76 @@ def _means(X: Array, weights: Array) -> Array:
     return low + weights @ np.where(present, X - low, 0) / np.maximum(weights @ present, 1e-300)
 
 
+@dataclass(frozen=True)
+class _Root:
+    """The ridge fit on all numeric columns, from which every member of a committee starts."""
+
+    model: Linear
+    spread: Array  # of each column
+    varying: Array
+    standard_coef: Array  # for each spread of a column
+    target_variance: float
+
+    @classmethod
+    def of(cls, X: Array, y: Array, weights: Array) -> "_Root":
+        """`weights` have a mean of 1. Time grows with the square of the rows or the columns, whichever are fewer."""
+        n, p = X.shape
+        varying = ~constant_columns(X)
+        if p < n:
+            moments = ArrayRows(X, y, weights).reduce(Moments.of)
+            spread = divisor(moments.mean[:p], moments.spread[:p])
+            threads.checkpoint()
+            spectrum = Spectrum.of_moments(moments.rescaled(spread))
+        else:
+            _, spread = weighted.mean_and_spread(X, weights)
+            threads.checkpoint()
+            spectrum = Spectrum.of(ArrayRows(X / spread, y, weights))
+        standard = spectrum.solve(_LEAST_ROOT_PENALTY + p * p / n).only_target()
+        return cls(
+            model=Linear(coef=standard.coef / spread, intercept=standard.intercept),
+            spread=spread,
+            varying=varying,
+            standard_coef=standard.coef,
+            target_variance=float(weights @ (y - spectrum.y_centre[0]) ** 2 / n),
+        )
+
+
 def model_tree_path(columns: SortedColumns, y: Array, weights: Array, recipe: ModelTreeRecipe) -> Path:
     """Committees of every size. The first member's splits are exact, and the others' are cut at random."""
-    X, counted = columns.X, weighted.row_counts(weights) is weights
-    weights = for_kernel(weights if counted else weights / weights.mean())
-    n, p = weights.sum(), X.shape[1]
+    X = columns.X
+    n, p = X.shape
+    weights = for_kernel(weights / weights.mean())
     fill = np.where(columns.categorical, 0, _means(X, weights))
     filled = _filled(X, fill) * ~columns.categorical
-    moments = ArrayRows(filled, y, weights).reduce(Moments.of)
-    varying = ~constant_columns(filled)
-    spread = divisor(moments.mean[:p], moments.spread[:p])
-    unit = Spectrum.of_moments(moments.rescaled(spread)).solve(0.01 + p * p / n).only_target()
-    root = Linear(unit.coef / spread, unit.intercept)
-    linear = root.predict(filled)
+    root = _Root.of(filled, y, weights)
+    spread, varying = root.spread, root.varying
+    linear = root.model.predict(filled)
     residuals = y - linear
     leaf_size = recipe.leaf_size or int(max(n**0.4 / 3, n / _MOST_LEAVES, 2))
 
     def member(index: int) -> ModelTree:
         share = _LINEAR_SHARES[index % len(_LINEAR_SHARES)]
-        limits = Limits(recipe.depth, leaf_size, random_cuts=index > 0)
-        tree = grow(columns, y - share * linear, weights, limits, (recipe.seed + index + 1) * (index > 0), counted)
+        limits = Limits(depth=recipe.depth, leaf_size=leaf_size, random_cuts=index > 0)
+        seed = recipe.seed + index + 1 if limits.random_cuts else 0
+        tree = grow(columns, y - share * linear, weights, limits, seed)
+        threads.checkpoint()
+
+        leaf_of_row = tree.forest().leaves(X)
+        rows = tree.rows_below(leaf_of_row)
         # Every split gains something by chance; a column earns its slopes with what it gains beyond that.
-        chance = 4 * np.log(p + 1) * tree.facts[:, LOSS] / tree.facts[:, WEIGHT]
-        usefulness = (tree.column_gains(p, chance) + 0.1 * n * unit.coef**2) * varying
+        chance = 4 * np.log(p + 1) * tree.facts[:, LOSS] / rows
+        usefulness = (tree.column_gains(p, chance) + 0.1 * n * root.standard_coef**2) * varying
         used = np.sort(np.argsort(-usefulness, kind="stable")[: min(_MOST_LEAF_COLUMNS, varying.sum())])
         size, nodes = len(used) + 1, len(tree.test)
         stiffness = np.maximum(usefulness[used] / (usefulness.max() or 1), 1e-8) ** -0.8
         design = np.column_stack([np.ones(len(y)), (filled[:, used] - fill[used]) / spread[used], residuals])
         grams, bounds = np.zeros((nodes, size + 1, size + 1)), np.tile([np.inf, -np.inf], (nodes, 1))
-        _gather(
-            tree.test, tree.left, tree.forest().leaves(X), for_kernel(design), for_kernel(y), weights, grams, bounds
-        )
+        _gather(tree.test, tree.left, leaf_of_row, for_kernel(design), for_kernel(y), weights, grams, bounds)
         coefs, risk = np.zeros((nodes, size)), np.zeros(nodes)
         _fit_nodes(
             tree.test,
             tree.left,
+            rows,
             grams,
             recipe.smoothing * np.append(1.0, stiffness),
             float(recipe.pruning),
@@ -160,14 +198,21 @@ def model_tree_path(columns: SortedColumns, y: Array, weights: Array, recipe: Mo
             risk,
         )
         gains = risk - risk[tree.left] - risk[np.minimum(tree.left + 1, nodes - 1)]
-        tree, old = tree.cut(collapse_points(tree, gains) > 1e-12 * moments.scatter[p, p] / n)
+        tree, old = tree.cut(collapse_points(tree, gains) > 1e-12 * root.target_variance)
         leaves = old[tree.test == LEAF]
         slopes = coefs[leaves, 1:] / spread[used]
         forest = tree.forest()
         forest.number[tree.test == LEAF] = np.arange(len(leaves))
         margin = recipe.extrapolation * (np.diff(bounds[leaves]) + np.diff(bounds[:1])) / 2 * [-1, 1]
         equations = np.column_stack([coefs[leaves, 0] - slopes @ fill[used], slopes])
-        return ModelTree(forest, fill, root, used.astype(np.int32), equations, bounds[leaves] + margin)
+        return ModelTree(
+            forest=forest,
+            fill=fill,
+            root=root.model,
+            columns=used.astype(np.int32),
+            equations=equations,
+            bounds=bounds[leaves] + margin,
+        )
 
     members = threads.each(member, range(recipe.committee))
     sizes = np.arange(1, recipe.committee + 1)
@@ -204,25 +249,34 @@ def _gather(
 
 @kernel
 def _fit_nodes(
-    test: Array, left: Array, grams: Array, smoothing: Array, pruning: float, system: Array, coefs: Array, risk: Array
+    test: Array,
+    left: Array,
+    node_rows: Array,
+    grams: Array,
+    smoothing: Array,
+    pruning: float,
+    system: Array,
+    coefs: Array,
+    risk: Array,
 ) -> None:
     """Each node starts from its parent's model. `risk` gets its error as generalised cross-validation estimates it."""
     size = coefs.shape[1]
     change = system[size]
     for node in range(len(test)):
-        gram, coef, rows = grams[node], coefs[node], grams[node, 0, 0]
+        gram, coef, rows = grams[node], coefs[node], node_rows[node]
+        row_weight = gram[0, 0] / rows  # the mean in this node, which turns the smoothing's rows into weight
         for j in range(size):
             change[j] = gram[size, j]
             for k in range(size):
                 change[j] -= gram[j, k] * coef[k]
                 system[j, k] = gram[j, k]
-            system[j, j] += smoothing[j]
+            system[j, j] += smoothing[j] * row_weight
         factor_small(system, size)
         solve_small(system, size, change)
         freedom = _SEARCH_FREEDOM * np.log(size * rows)
         for j in range(size):
             coef[j] += change[j]
-            freedom += 1 - smoothing[j] / system[j, j] if system[j, j] else 0.0
+            freedom += 1 - smoothing[j] * row_weight / system[j, j] if system[j, j] else 0.0
         error = gram[size, size]
         for j in range(size):
             error -= 2 * coef[j] * gram[size, j]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.methods.trees.histogram_splits import Rules
 from leastwise.methods.trees.leaf_values import enforce_directions, set_quantiles
 from leastwise.methods.trees.leafwise import (
     CUT,
@@ -16,6 +17,7 @@ from leastwise.methods.trees.leafwise import (
     SUMS,
     TEST,
     VALUE,
+    WEIGHT,
     grow_tree,
 )
 from leastwise.methods.trees.nodes import LEAF, LEVELS
@@ -35,10 +37,18 @@ def _slope(residual: float, clip: float, level: float) -> float:
 
 @step
 def _pack_gradients(
-    by_row: Any, low: int, high: int, clip: float, level: float, rules: Any, arrivals: Array, totals: Array, member: int
+    by_row: Any,
+    low: int,
+    high: int,
+    clip: float,
+    level: float,
+    rules: Rules,
+    arrivals: Array,
+    totals: Array,
+    member: int,
 ) -> tuple[float, float]:
     """Return the scale that makes gradients whole, and their variance in a score's units."""
-    (residuals, weights, units, packed), (shift, _, _, _, per_row, _) = by_row, rules
+    residuals, weights, _, packed = by_row
     sizes = squares = 0.0
     for i in range(low, high):
         slope = _slope(item(residuals, i), clip, level)
@@ -51,15 +61,12 @@ def _pack_gradients(
         sizes, squares = sizes + totals[other, 0], squares + totals[other, 1]
     # A power of two at which no sum of gradients can overflow its bits. The odd factor keeps a round
     # total away from the step to the next power, where the order of summing could decide.
-    scale = (1 << (61 - shift)) / max(sizes * 1.2345, 1e-100)
+    scale = (1 << (61 - rules.shift)) / max(sizes * 1.2345, 1e-100)
     scale = reinterpret(reinterpret(scale, np.int64) & -1 << 52, np.float64)
     for i in range(low, high):
-        # Whole weights multiply after rounding, so that they are exactly the same as repeated rows.
-        gradient = np.rint(
-            _slope(item(residuals, i), clip, level) * scale * (1.0 if per_row == 1 else item(weights, i))
-        )
-        packed[np.uint64(i)] = (np.int64(gradient) * (item(units, i) if per_row == 1 else 1) << shift) + item(units, i)
-    return scale, np.float32(squares / totals[0, 2]) * scale * scale / per_row
+        gradient = np.rint(_slope(item(residuals, i), clip, level) * scale * item(weights, i))
+        packed[np.uint64(i)] = (np.int64(gradient) << rules.shift) + 1
+    return scale, np.float32(squares / totals[0, 2]) * scale * scale / rules.per_row
 
 
 @step
@@ -84,20 +91,22 @@ def boost(
     rate, clip, level = objective
     team, totals, quantiles = shared
     tests, numbers, lefts, gains = trees
-    arrivals, rows, all_nodes, residuals = team[0], team[1], team[2], by_row[0]
-    (shift, _, l2, _, per_row, _), n, nodes, reals = rules, len(codes), all_nodes[member], own[0]
-    low, high, mask = n * member // len(all_nodes), n * (member + 1) // len(all_nodes), (1 << shift) - 1
+    arrivals, rows, all_nodes = team[0], team[1], team[2]
+    residuals, _, units, packed = by_row
+    nodes, reals = all_nodes[member], own[0]
+    n = len(codes)
+    low, high = n * member // len(all_nodes), n * (member + 1) // len(all_nodes)
     for tree in range(len(tests)):
         draws = scramble(seed + scramble(first_round + tree)) >> 1
         scale, variance = _pack_gradients(by_row, low, high, clip, level, rules, arrivals, totals, member)
         _draw_bag(rows, low, high, row_share, draws, own[1], nodes[0])
-        count = grow_tree(codes, by_row[3], columns, size, rules, variance, draws + n, team, own, member)
+        count = grow_tree(codes, packed, units, columns, size, rules, variance, draws + n, team, own, member)
         for node in range(count):
-            sums = nodes[node, SUMS]
-            reals[node, VALUE] = (sums >> shift) / ((sums & mask) + l2) * per_row / scale if sums & mask else 0.0
+            gradient, weight = nodes[node, SUMS] >> rules.shift, nodes[node, WEIGHT]
+            reals[node, VALUE] = gradient / (weight + rules.l2) * rules.per_row / scale if weight else 0.0
         if pairs is not None:
             set_quantiles(team, by_row, count, level, pairs, quantiles, member, reals)
-        enforce_directions(nodes, reals, count, columns[2], mask)
+        enforce_directions(nodes, reals, count, columns[2])
         for node in range(count):
             test, value = nodes[node, TEST], rate * reals[node, VALUE]
             if test == LEAF:
@@ -111,4 +120,4 @@ def boost(
             if member == 0:
                 tests[tree, node], numbers[tree, node], lefts[tree, node] = test, value, nodes[node, LEFT]
                 if test != LEAF:
-                    gains[(test - 1) // 3] += reals[node, GAIN] * per_row / (scale * scale)
+                    gains[(test - 1) // 3] += reals[node, GAIN] * rules.per_row / (scale * scale)

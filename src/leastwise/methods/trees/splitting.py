@@ -5,7 +5,7 @@ of its rows, cut in two: a column's own order, that order with the missing rows 
 category's levels in order of their means.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,21 @@ from leastwise.runtime.simd import item
 
 _LARGEST = float(np.finfo(float).max)
 _NO_GAPS = -1
+# A side's weight is found by subtraction, so below this share of the node's it is only rounding error.
+_LEAST_WEIGHT_SHARE = 1e-15
+
+
+class Settings(NamedTuple):
+    """How a tree is grown, in types that compile once. Sizes are numbers of rows, whatever the rows weigh."""
+
+    most_depth: int
+    leaf_size: int
+    split_size: int
+    least_gain: float
+    tried_columns: int
+    random_cuts: bool
+    weighted: bool
+    seed: int
 
 
 @step
@@ -100,20 +115,29 @@ def _random_cut(rows: Array, X: Array, column: int, draw: int) -> tuple[Any, int
 
 @step
 def best_split(
-    data: Any, settings: Any, shared: Any, ladder: Any, scratch: Any, start: int, stop: int, whole: float, loss: float
+    data: Any,
+    settings: Settings,
+    shared: Any,
+    ladder: Any,
+    scratch: Any,
+    start: int,
+    stop: int,
+    whole: float,
+    loss: float,
 ) -> Any:
     """The winning arrangement of the node's rows, its cut (0 for none), column, kind, and threshold if random."""
     X, categorical, entries, y, weights = data
-    _, leaf_size, _, least_gain, tried_columns, random_cuts, counted, weighted, seed = settings
+    seed, random_cuts = settings.seed, settings.random_cuts
     (pull, _, spare), (order, runs), size, p = shared, scratch, stop - start, X.shape[1]
-    least_rows, least = (1, float(leaf_size)) if counted else (leaf_size, whole * 1e-15)
-    best, best_column, best_kind, best_cut, best_number, tried = least_gain - TIE * loss, 0, 0, 0, np.nan, 0
+    least = whole * _LEAST_WEIGHT_SHARE
+    best = settings.least_gain - TIE * loss
+    best_column, best_kind, best_cut, best_number, tried = 0, 0, 0, np.nan, 0
     draws = scramble(seed + scramble(start * len(y) + stop)) >> 1
     arranged, other_half, winner = spare[0, start:stop], spare[1, start:stop], spare[1, start:stop]
     for j in range(p):
         order[j] = j
     for k in range(p):
-        if best_cut and (tried >= tried_columns or best >= loss):
+        if best_cut and (tried >= settings.tried_columns or best >= loss):
             break
         if seed:
             other = k + draw_below(draws + 3 * k, p - k)
@@ -127,7 +151,7 @@ def best_split(
             present -= 1
         for missing_first in range(2 if present < size and not categorical[column] else 1):
             candidate, kind, number = rows, MISSING_RIGHT if present < size else _NO_GAPS, np.nan
-            first, last = least_rows, size - least_rows
+            first, last = settings.leaf_size, size - settings.leaf_size
             if categorical[column]:
                 _arrange_levels(rows, pull, weights, runs, (draws + 64 * k) * random_cuts, arranged)
                 candidate, kind = arranged, LEVELS
@@ -143,7 +167,7 @@ def best_split(
                 continue
             if ladder is None:
                 gain, cut = _scan_squared(
-                    candidate, first, last, pull, weights, weighted, whole, least, best, TIE * loss
+                    candidate, first, last, pull, weights, settings.weighted, whole, least, best, TIE * loss
                 )
             else:
                 gain, cut = scan_absolute(candidate, first, last, ladder, start, weights, whole, least, loss, best)

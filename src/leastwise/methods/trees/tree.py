@@ -35,6 +35,12 @@ class Tree:
         number = np.where(self.test == LEAF, self.facts[:, VALUE], self.facts[:, NUMBER])
         return Forest(np.array([0, len(number)], np.int32), self.test, number, self.left)
 
+    def rows_below(self, leaves: Array, repeats: Array | None = None) -> Array:
+        """How many rows pass through each node, from the leaf that each reaches and how often it is repeated."""
+        rows = np.bincount(leaves, repeats, len(self.test)).astype(float)
+        _add_up(self.test, self.left, rows)
+        return rows
+
     def gains(self) -> Array:
         """The loss that each node's split removes."""
         loss = self.facts[:, LOSS]
@@ -58,6 +64,13 @@ def _descend(test: Array, left: Array, found: Array) -> None:
     for node in range(len(test)):
         if test[node] != LEAF:
             found[left[node]] = found[left[node] + 1] = found[node] + 1
+
+
+@kernel
+def _add_up(test: Array, left: Array, totals: Array) -> None:
+    for node in range(len(test) - 1, -1, -1):
+        if test[node] != LEAF:
+            totals[node] = totals[left[node]] + totals[left[node] + 1]
 
 
 @kernel
