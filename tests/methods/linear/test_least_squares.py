@@ -1,4 +1,5 @@
 import re
+import tracemalloc
 from fractions import Fraction
 
 import numpy as np
@@ -107,6 +108,41 @@ def test_positive_equals_bounded_least_squares():
         optimize.nnls(X - X.mean(axis=0), y - y.mean())[0],
         atol=1e-10,
     )
+
+
+@given(seed=st.integers(0, 999), alpha=st.sampled_from([0, 1e-9, 1e-3, 1, 100]), columns=st.integers(13, 60))
+def test_positive_on_wide_data_equals_bounded_least_squares(seed, alpha, columns):
+    X, y = straight(12, columns, seed)
+    weights = np.random.default_rng(seed).uniform(0.5, 2, 12)
+    root = np.sqrt(weights)
+    centred = (X - np.average(X, axis=0, weights=weights)) * root[:, None]
+    design = np.vstack([centred, np.sqrt(alpha) * np.eye(columns)])
+    target = np.append((y - np.average(y, weights=weights)) * root, np.zeros(columns))
+    least = optimize.nnls(design, target)[1] ** 2
+
+    model = lw.Ridge(alpha, positive=True).fit(X, y, weights)
+    assert model.coef_.min() >= 0
+    assert weights @ (y - model.predict(X)) ** 2 + alpha * model.coef_ @ model.coef_ == pytest.approx(least, abs=1e-10)
+
+
+def test_a_polynomial_of_more_terms_than_rows_is_ridge_on_its_terms():
+    X, y = straight(30, 50)
+    terms = PolynomialFeatures(include_bias=False).fit_transform((X - X.mean(axis=0)) / X.std(axis=0))
+    expected = linear_model.Ridge(50).fit(terms, y).predict(terms)
+    assert_allclose(lw.PolynomialRegression(alpha=50).fit(X, y).predict(X), expected)
+
+
+@pytest.mark.parametrize(
+    "model", [lw.LinearRegression(positive=True), lw.Ridge(positive=True), lw.PolynomialRegression(1)], ids=repr
+)
+def test_wide_fits_take_linear_memory(model):
+    X, y = straight(40, 2000)
+    model.fit(X[:, :1200], y)  # compile first
+    tracemalloc.start()
+    model.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * X.nbytes  # one matrix of columns by columns is 50 times X
 
 
 def test_wide_sparse_ridge_equals_dense():

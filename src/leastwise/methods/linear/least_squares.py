@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
+from leastwise.methods.linear import non_negative
 from leastwise.methods.linear.extended import ExtendedGram, Sweep
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.moments import Moments, require_finite
 from leastwise.methods.linear.polynomial import Monomials
 from leastwise.methods.linear.rows import ArrayRows, Rows
-from leastwise.methods.linear.spectrum import Spectrum, centred_wide, square_root
+from leastwise.methods.linear.spectrum import Spectrum, centred_wide
 from leastwise.runtime.arrays import Array, is_sparse
 from leastwise.runtime.memory import require_memory
 
@@ -44,6 +45,9 @@ def least_squares(
     With `basis`, the regression is on its terms. Passing the rows' `moments` can save a pass over them.
     """
     n, p = rows.shape[0], len(basis) if basis else rows.shape[1]
+    if isinstance(rows, ArrayRows) and basis and p >= n and p > MOST_EXTENDED_COLUMNS:
+        # The terms themselves take less room than their cross-products, and the routes for wide data then apply.
+        rows, basis = ArrayRows(basis.rounded(rows.X), rows.y, rows.weights), None
     if isinstance(rows, ArrayRows) and not basis:
         if is_sparse(rows.X) and p > _MOST_DENSIFIED_COLUMNS:
             return _iterate_on_sparse(rows, intercept, penalty)
@@ -142,18 +146,9 @@ def _iterate_on_sparse(rows: ArrayRows, intercept: bool, penalty: float) -> Solu
     return Solution(Linear(coef, y_centre - x_centre @ coef), min(X.shape))
 
 
-def non_negative_least_squares(rows: Rows, intercept: bool = True, penalty: float = 0.0) -> Solution:
-    from scipy.optimize import nnls
-
-    moments = rows.reduce(Moments.of)
-    xx, xy, _ = moments.products(intercept)
-    root, rotated = square_root(xx + penalty * np.eye(len(xx)), xy)
-    coef = np.zeros_like(xy)
-    if len(root):
-        norms = np.linalg.norm(root, axis=0)
-        norms[norms == 0] = 1
-        for target, z in enumerate(rotated.T):
-            size = np.linalg.norm(z) or 1.0
-            coef[:, target] = nnls(root / norms, z / size, maxiter=30 * len(xx))[0] * size / norms
-    x_centre, y_centre = moments.centres(intercept)
-    return Solution(Linear(coef, y_centre - x_centre @ coef), len(root))
+def non_negative_least_squares(rows: ArrayRows, intercept: bool = True, penalty: float = 0.0) -> Solution:
+    """As `least_squares`, with no coefficient below zero."""
+    n, p = rows.shape
+    wide_fit = non_negative.by_rows(rows, intercept, penalty) if p > n else None
+    model, rank = wide_fit or non_negative.by_columns(rows, intercept, penalty)
+    return Solution(model=model, rank=rank)
