@@ -19,6 +19,8 @@ def work(text, row, target="y"):
     gap = {name: value != value for name, value in row.items()}
     tools = {"clip": np.clip, "exp": math.exp, "log": math.log, "gap": gap}
     filled, outcomes = ({name: fills.get(name, value) if gap[name] else value for name, value in row.items()}, [])
+    for low, high, name in re.findall(r"^Outside (\S+) to (\S+), (\w+) counts as the nearer", text, re.M):
+        filled[name] = np.clip(filled[name], float(low), float(high))
     for condition, name, value in re.findall(rf"^(?:if (.*): )?({target}|z) = (.*)$", text, re.M):
         if not condition or eval(_python(condition), tools | row):
             tools["z"] = eval(_python(value), tools | filled)

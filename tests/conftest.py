@@ -8,6 +8,7 @@ from simulated import houses
 
 import leastwise as lw
 from leastwise.cli.main import main
+from leastwise.workflow import loading, survey
 
 matplotlib.use("Agg")
 settings.register_profile(
@@ -27,6 +28,14 @@ def public():
 @pytest.fixture(scope="session")
 def compared():
     return lw.compare(houses(600), "price", effort="quick")
+
+
+@pytest.fixture
+def streaming(monkeypatch):
+    """Small tables take the route of very large ones."""
+    for kind in ("linear", "any"):
+        monkeypatch.setitem(loading.STREAM_FROM, kind, 0)
+        monkeypatch.setitem(survey.SAMPLE_CELLS, kind, 9000)
 
 
 @pytest.fixture

@@ -62,6 +62,9 @@ def test_an_undefined_figure_is_null(run, folder):
     ("arguments", "message"),
     [
         ("fit houses.csv --target prize", "Did you mean 'price'?"),
+        ("fit houses.csv --target area --target price", "--target was given 2 times"),
+        ("fit houses.csv --target price --seed=1 --seed 2", "--seed was given 2 times"),
+        ("predict houses.lwm houses.csv --level 0.5 --level 0.9", "--level was given 2 times"),
         ("fit houses.csv --target town", "holds text"),
         ("fit few.csv --target price --model houses.lwm", "too few rows"),
         ("fit absent.csv --target price", "no file absent.csv"),

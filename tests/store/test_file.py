@@ -40,8 +40,8 @@ def test_an_index_out_of_range_is_refused(tree_file, field, value):
 
 
 def test_other_versions_kinds_and_sizes_are_refused(tree_file, monkeypatch):
-    with pytest.raises(lw.ModelFileError, match="version 2"):
-        lw.load(rewritten(tree_file, lambda manifest, _: manifest.update(version=2)))
+    with pytest.raises(lw.ModelFileError, match="version 99"):
+        lw.load(rewritten(tree_file, lambda manifest, _: manifest.update(version=99)))
     with pytest.raises(lw.ModelFileError, match="unknown kind"):
         lw.load(rewritten(tree_file, lambda manifest, _: manifest["objects"][0].update(kind="os.system")))
     monkeypatch.setitem(file.MOST_BYTES, file.ARRAYS, 100)

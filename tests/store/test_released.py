@@ -39,3 +39,8 @@ def test_every_kind_of_state_and_estimator_has_a_file():
     assert {entry["fields"]["name"] for entry in objects if entry["kind"] == "SavedEstimator"} == {
         name for name in lw.__all__ if hasattr(getattr(lw, name), "fit")
     }
+
+
+def test_a_leaderboard_of_format_1_keeps_its_marks():
+    board = lw.load(FOLDER / "blend.lwm").leaderboard
+    assert [entry.clearly_worse for entry in board] == [entry.gap > 2 * entry.gap_se for entry in board]

@@ -11,7 +11,6 @@ from simulated import curved, frame, houses, straight
 
 import leastwise as lw
 from leastwise.runtime import threads
-from leastwise.workflow import comparison
 from leastwise.workflow.catalogue import CATALOGUE
 
 NEW = houses(2000, seed=1)
@@ -224,13 +223,3 @@ def test_contributions_of_a_linear_model_are_its_terms():
     found = lw.compare(frame(X, y), "y", method="linear").model.explain(frame(X, y)[:1])[0]
     expected = lw.LinearRegression().fit(X, y).coef_ * (X[0] - np.median(X, axis=0))
     assert_allclose([found.contributions[f"x{j}"] for j in range(8)], expected, atol=1e-10)
-
-
-@pytest.mark.parametrize(
-    ("rmse", "mae", "saved"), [(1.05, 1.5, "blend"), (1.5, 1.5, "linear"), (1.5, 0.9, "tree"), (1.15, 0.9, "blend")]
-)
-def test_when_the_blend_gives_way(compared, rmse, mae, saved):
-    board = compared.leaderboard
-    rows = ("linear", 1, 1, True), ("tree", 1.1, 1.2, False), ("blend", rmse, mae, True)
-    entries = [replace(board[0], method=name, rmse=r, mae=m, extrapolates=beyond) for name, r, m, beyond in rows]
-    assert comparison._best_method(replace(board, entries=tuple(sorted(entries, key=lambda one: one.rmse)))) == saved

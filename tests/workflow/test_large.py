@@ -10,16 +10,8 @@ from simulated import curved, frame, houses, straight
 
 import leastwise as lw
 from leastwise.table import source
-from leastwise.workflow import loading, survey
+from leastwise.workflow import loading
 from leastwise.workflow.progress import Progress
-
-
-@pytest.fixture
-def streaming(monkeypatch):
-    """Small tables take the route of very large ones."""
-    for kind in ("linear", "any"):
-        monkeypatch.setitem(loading.STREAM_FROM, kind, 0)
-        monkeypatch.setitem(survey.SAMPLE_CELLS, kind, 9000)
 
 
 def parts(table, folder, count=4):
@@ -85,6 +77,17 @@ def test_streaming_is_not_misled_by_the_first_rows_or_by_extremes(streaming, tmp
     noise.loc[777, "y"] = 9999
     summary = lw.compare(parts(noise, tmp_path), "y", method="ridge").model.summary
     assert not summary.beats_baseline and summary.baseline.rmse == pytest.approx(summary.estimate.rmse, rel=0.01)
+
+
+@pytest.mark.parametrize("method", ["boosting", ["boosting", "ridge", "lasso"]], ids=str)
+def test_a_streamed_fit_of_a_skewed_target_is_in_its_units(streaming, method):
+    X, y = straight(30_000, 3, noise=0.1)
+    table = frame(X, np.exp(y))
+    result = lw.compare(table, "y", method=method)
+    assert max(entry.rows for entry in result.leaderboard) > 25_000
+    assert not result.leaderboard.skipped
+    assert result.model.predict(table).mean() == pytest.approx(table.y.mean(), rel=0.05)
+    assert result.estimate.r2 > 0.8
 
 
 def test_a_long_table_is_raced_on_one_holdout(monkeypatch):

@@ -14,7 +14,7 @@ from leastwise.table.source import Dialect
 from leastwise.table.training import Roles
 from leastwise.workflow.comparison import Findings, run_comparison
 from leastwise.workflow.model import Model
-from leastwise.workflow.options import Options, as_names
+from leastwise.workflow.options import Options, as_bounds, as_names
 from leastwise.workflow.progress import Progress
 from leastwise.workflow.summary import Leaderboard, Scores
 
@@ -90,6 +90,7 @@ def compare(
     categorical: Names = None,
     increasing: Names = None,
     decreasing: Names = None,
+    bounds: str | Sequence[float | None] | None = None,
     drop_outliers: bool = False,
     no_rows: bool = False,
     seed: int = 0,
@@ -105,19 +106,21 @@ def compare(
 
     `table` is a path, a folder or glob, or a pandas, Polars, Arrow or Dask table. The options are
     those of `leastwise fit`; one that can be repeated there takes a name or a list of names.
+    `bounds` is a pair, in which None is no bound.
     `client` is a Dask client, in place of a `scheduler` address.
     """
     options = Options(
-        as_names(method),
-        effort,
-        metric,
-        folds,
-        time_limit,
-        as_names(increasing),
-        as_names(decreasing),
-        drop_outliers,
-        no_rows,
-        seed,
+        methods=as_names(method),
+        effort=effort,
+        metric=metric,
+        folds=folds,
+        time_limit=time_limit,
+        increasing=as_names(increasing),
+        decreasing=as_names(decreasing),
+        bounds=as_bounds(bounds),
+        drop_outliers=drop_outliers,
+        no_rows=no_rows,
+        seed=seed,
     )
     weight, group, time = (name if name is None else str(name) for name in (weight, group, time))
     roles = Roles(str(target), as_names(drop), as_names(categorical), weight, group, time)

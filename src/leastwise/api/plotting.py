@@ -12,11 +12,14 @@ from leastwise.methods.trees.model_tree import Corrected, ModelTree
 from leastwise.report import charts
 from leastwise.report.tree_chart import draw_tree
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.sampling import sample_of
 from leastwise.table.names import find_columns
 from leastwise.table.schema import NUMBER, Column
 from leastwise.table.source import Dialect
 from leastwise.workflow import effects
 from leastwise.workflow.model import Model
+
+_AVERAGED_ROWS = 500
 
 
 def _names(estimator: Any, width: int) -> list[str]:
@@ -108,9 +111,8 @@ def partial_dependence(model: Any, X: Any, column: str | int, *, ax: Axes | None
         raw, columns, predict = _coded(model, X)
     names = [one.name for one in columns]
     j = names.index(find_columns([column], names, "the model")[0]) if isinstance(column, str) else column
-    return charts.effect(
-        effects.partial_dependence(predict, raw[:: -(-len(raw) // 500)], j, columns[j], raw[:, j]), ax=ax
-    )
+    rows = sample_of(raw, _AVERAGED_ROWS)
+    return charts.effect(effects.partial_dependence(predict, rows, j, columns[j], raw[:, j]), ax=ax)
 
 
 def _coded(model: Any, X: Any) -> tuple[Array, Any, Any]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from leastwise.cli.parsing import StrictCommand
 from leastwise.errors import InputError
 
 app = typer.Typer(
@@ -63,7 +64,7 @@ def _default_stem(table: str) -> str:
     return "model" if table == "-" else path.stem or "model"
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def fit(
     table: Table,
     target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
@@ -79,6 +80,7 @@ def fit(
     categorical: Annotated[Names, Option(metavar="COL", help="Its values are codes. Repeatable.")] = None,
     increasing: Annotated[Names, Option(metavar="COL", help="Predictions never fall as it rises. Repeatable.")] = None,
     decreasing: Annotated[Names, Option(metavar="COL", help="Predictions never rise as it rises. Repeatable.")] = None,
+    bounds: Annotated[str | None, Option(metavar="LOW,HIGH", help="Limits that predictions never pass.")] = None,
     drop_outliers: Annotated[bool, Option("--drop-outliers", help="Train without outliers; still score them.")] = False,
     no_rows: Annotated[bool, Option("--no-rows", help="Save a model that holds no training rows.")] = False,
     seed: Annotated[int, Option(metavar="N", help="One seed gives one model.")] = 0,
@@ -126,7 +128,7 @@ def fit(
     say(f"Wrote {model}{f' and {report}' if report else ''}.")
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def predict(
     model: ModelFile,
     table: Table,
@@ -154,11 +156,11 @@ def predict(
         write_csv(batches, sys.stdout.buffer)
     for note in reader.notes:
         say(note)
-    if (len(loaded.intervals.scores) + 1) * (1 - level) < 1 - 1e-9:
-        say(f"The training table had too few rows for a finite {level:.1%} interval. Use a lower --level.")
+    if not loaded.intervals.are_finite(level):
+        say(f"The training table had too few rows for every {level:.1%} interval to be finite. Use a lower --level.")
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def evaluate(
     model: ModelFile,
     table: Table,
@@ -181,7 +183,7 @@ def evaluate(
     _print_json(asdict(found)) if as_json else _print(found)
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def show(model: ModelFile, as_json: Json = False) -> None:
     """Print a model's leaderboard, columns, and equation or rules."""
     from leastwise.report.wording import model_record, model_text
@@ -189,7 +191,7 @@ def show(model: ModelFile, as_json: Json = False) -> None:
     _print_json(model_record(_load(model))) if as_json else _print(model_text(_load(model)))
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def explain(
     model: ModelFile,
     table: Table,
@@ -216,7 +218,7 @@ def explain(
     raise InputError(f"There is no row {row:,}: {source.name} has {reader.rows_read:,} rows.")
 
 
-@app.command()
+@app.command(cls=StrictCommand)
 def ols(
     table: Table,
     formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "charges ~ age + smoker * bmi".')],

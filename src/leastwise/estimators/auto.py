@@ -22,7 +22,7 @@ from leastwise.table.source import Dialect
 from leastwise.table.training import LEAST_ROWS, Roles
 from leastwise.workflow.comparison import run_comparison
 from leastwise.workflow.model import Model
-from leastwise.workflow.options import Options, as_names
+from leastwise.workflow.options import Options, as_bounds, as_names
 from leastwise.workflow.progress import Progress
 from leastwise.workflow.summary import Leaderboard, Scores
 
@@ -43,6 +43,7 @@ class AutoRegressor(Regressor):
     categorical: Sequence[str] | None = None
     increasing: Sequence[str] | None = None
     decreasing: Sequence[str] | None = None
+    bounds: Sequence[float | None] | None = None
     drop_outliers: bool = False
     no_rows: bool = False
     random_state: Any = 0
@@ -69,17 +70,18 @@ class AutoRegressor(Regressor):
         target, weight = unique_names(["y", "weight"], table.column_names)
         table, weighted = table.append_column(target, pa.array(y)), bool((weights != 1).any())
         table = table.append_column(weight, pa.array(weights)) if weighted else table
-        directions = as_names(self.increasing), as_names(self.decreasing)
         options = Options(
-            as_names(self.method),
-            self.effort,
-            self.metric,
-            self.folds,
-            self.time_limit,
-            *directions,
-            self.drop_outliers,
-            self.no_rows,
-            seed_from(self.random_state),
+            methods=as_names(self.method),
+            effort=self.effort,
+            metric=self.metric,
+            folds=self.folds,
+            time_limit=self.time_limit,
+            increasing=as_names(self.increasing),
+            decreasing=as_names(self.decreasing),
+            bounds=as_bounds(self.bounds),
+            drop_outliers=self.drop_outliers,
+            no_rows=self.no_rows,
+            seed=seed_from(self.random_state),
         )
         roles = Roles(target, categorical=as_names(self.categorical), weight=weight if weighted else None)
         with threads.limit(self.n_jobs):

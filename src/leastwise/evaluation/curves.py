@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from leastwise.errors import InputError
 from leastwise.evaluation import metrics
 from leastwise.evaluation.engine import Failure, run_folds
 from leastwise.evaluation.folds import Fold
+from leastwise.evaluation.loss import as_error, losses
 from leastwise.evaluation.tabulate import Tabular
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.sampling import sample_of
 
 # (training rows, their targets, rows to predict) -> predictions, shaped (settings, rows)
 Learn = Callable[[Array, Array, Array], Array]
@@ -117,29 +119,89 @@ def cross_validate(learn: Learn, y: Array, weights: Array, folds: Sequence[Fold]
     return CrossValidation(*scores, predictions, np.array(by_fold))
 
 
-def _squared_errors(learn: Learn, y: Array, weights: Array, fold: Fold) -> Array:
-    """Weighted sums of squares on training and test rows, then the two sums of weights: (4, settings)."""
-    seen = fold.train[:: -(-len(fold.train) // _MOST_TRAINING_ROWS_SCORED)]
-    rows = np.concatenate([seen, fold.test])
-    squares = (learn(fold.train, y[fold.train], rows) - y[rows]) ** 2
-    sums = squares[:, : len(seen)] @ weights[seen], squares[:, len(seen) :] @ weights[fold.test]
-    return np.array(np.broadcast_arrays(*sums, weights[seen].sum(), weights[fold.test].sum()))
+@dataclass(frozen=True)
+class FoldPredictions:
+    """Of a sample of a fold's training rows and of its test rows, at each setting: (settings, rows)."""
+
+    seen_rows: Array
+    seen: Array
+    test_rows: Array
+    test: Array
+
+    @classmethod
+    def of(cls, learn: Learn, y: Array, fold: Fold) -> "FoldPredictions":
+        seen_rows = sample_of(fold.train, _MOST_TRAINING_ROWS_SCORED)
+        predicted = learn(fold.train, y[fold.train], np.concatenate([seen_rows, fold.test]))
+        seen, test = np.split(predicted, [len(seen_rows)], axis=1)
+        return cls(seen_rows=seen_rows, seen=seen, test_rows=fold.test, test=test)
 
 
-def _pooled(by_fold: Array) -> Array:
-    train, test = np.sqrt(by_fold[:, :2].sum(axis=0) / by_fold[:, 2:].sum(axis=0))
-    counted = by_fold[by_fold[:, 3, 0] > 0]
-    return np.array(
-        [train, test, np.sqrt(counted[:, 1] / counted[:, 3]).std(axis=0) / np.sqrt(max(len(counted) - 1, 1))]
+class Errors(NamedTuple):
+    """For each setting, pooled over the folds."""
+
+    train: Array
+    validation: Array
+    standard_error: Array
+
+
+def pooled_errors(by_fold: Sequence[FoldPredictions], y: Array, weights: Array, absolute: bool = False) -> Errors:
+    def total_loss(predicted: Array, rows: Array) -> Array:
+        return np.asarray(losses(predicted - y[rows], absolute) @ weights[rows])
+
+    seen_loss = sum(total_loss(fold.seen, fold.seen_rows) for fold in by_fold)
+    seen_weight = sum(weights[fold.seen_rows].sum() for fold in by_fold)
+    test_losses = np.array([total_loss(fold.test, fold.test_rows) for fold in by_fold])
+    test_weights = np.array([weights[fold.test_rows].sum() for fold in by_fold])
+
+    counted = test_weights > 0
+    fold_errors = as_error(test_losses[counted] / test_weights[counted, None], absolute)
+    return Errors(
+        train=as_error(np.asarray(seen_loss / seen_weight), absolute),
+        validation=as_error(test_losses.sum(axis=0) / test_weights.sum(), absolute),
+        standard_error=fold_errors.std(axis=0) / np.sqrt(max(len(fold_errors) - 1, 1)),
     )
 
 
 def validation_curve(
     learn: Learn, y: Array, weights: Array, folds: Sequence[Fold], name: str, values: Sequence[Any]
 ) -> Curve:
-    by_fold = _each_fold(lambda k: _squared_errors(learn, y, weights, folds[k]), len(folds))
-    train, test, spread = _pooled(np.array(by_fold))
-    return Curve(name, values, train, test, spread, {})
+    by_fold = _each_fold(lambda k: FoldPredictions.of(learn, y, folds[k]), len(folds))
+    return Curve(name, values, *pooled_errors(by_fold, y, weights), failures={})
+
+
+def predict_by_size(
+    learn: Learn, y: Array, folds: Sequence[Fold], sizes: Sequence[int], seed: int, times: Array | None
+) -> list[list[FoldPredictions] | Failure]:
+    """Smaller training sets lie within larger ones. They are random, or with `times`, the latest rows."""
+    random = np.random.default_rng(seed)
+    orders = [
+        random.permutation(fold.train) if times is None else fold.train[np.argsort(-times[fold.train], kind="stable")]
+        for fold in folds
+    ]
+
+    def predict(_: None, size: int, k: int) -> FoldPredictions:
+        return FoldPredictions.of(learn, y, Fold(train=np.sort(orders[k][:size]), test=folds[k].test))
+
+    # The largest go first, so that no thread is left with a long fit at the end.
+    return run_folds(predict, None, sizes[::-1], len(folds))[::-1]
+
+
+def curve_by_size(
+    sizes: Sequence[int],
+    outcomes: Sequence[list[FoldPredictions] | Failure],
+    y: Array,
+    weights: Array,
+    absolute: bool = False,
+) -> Curve:
+    """Each size is shown at the setting that suits it best."""
+    points, failures = np.full((len(Errors._fields), len(sizes)), np.nan), {}
+    for position, (size, outcome) in enumerate(zip(sizes, outcomes, strict=True)):
+        if isinstance(outcome, Failure):
+            failures[size] = outcome.reason
+        else:
+            errors = pooled_errors(outcome, y, weights, absolute)
+            points[:, position] = np.array(errors)[:, np.argmin(errors.validation)]
+    return Curve("training rows", sizes, *Errors(*points), failures=failures)
 
 
 def learning_curve(
@@ -151,29 +213,10 @@ def learning_curve(
     seed: int,
     times: Array | None = None,
 ) -> Curve:
-    """Smaller training sets lie within larger ones. They are random, or with `times`, the latest rows."""
-    random = np.random.default_rng(seed)
-    orders = [
-        random.permutation(fold.train) if times is None else fold.train[np.argsort(-times[fold.train], kind="stable")]
-        for fold in folds
-    ]
-
-    def score(_: None, size: int, k: int) -> Array:
-        return _squared_errors(learn, y, weights, Fold(np.sort(orders[k][:size]), folds[k].test))
-
-    outcomes = run_folds(score, None, sizes[::-1], len(folds))[::-1]
-    failures = {
-        size: outcome.reason for size, outcome in zip(sizes, outcomes, strict=True) if isinstance(outcome, Failure)
-    }
-    if len(failures) == len(sizes):
-        raise InputError(f"The estimator failed: {failures[sizes[-1]]}")
-    errors = np.hstack(
-        [
-            np.full((3, 1), np.nan) if isinstance(outcome, Failure) else _pooled(np.array(outcome))
-            for outcome in outcomes
-        ]
-    )
-    return Curve("training rows", sizes, errors[0], errors[1], errors[2], failures)
+    curve = curve_by_size(sizes, predict_by_size(learn, y, folds, sizes, seed, times), y, weights)
+    if len(curve.failures) == len(sizes):
+        raise InputError(f"The estimator failed: {curve.failures[sizes[-1]]}")
+    return curve
 
 
 def bias_variance(

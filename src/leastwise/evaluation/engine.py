@@ -37,13 +37,18 @@ class Failure:
 OUT_OF_TIME = Failure("the time limit ended before it had finished every fold")
 
 
-def _attempt(fit: Callable[..., Any], shared: Any, task: tuple[Any, int]) -> Any:
+def attempt(work: Callable[..., Result], *arguments: Any) -> Result | Failure:
+    """One candidate's failure, of whatever kind, must not cost the others' results."""
     try:
-        return fit(shared, *task)
+        return work(*arguments)
     except InputError as error:
         return Failure(str(error))
-    except Exception as error:  # one candidate's failure must not cost the others' results
+    except Exception as error:
         return Failure(f"{type(error).__name__}: {error}")
+
+
+def _attempt_task(fit: Callable[..., Result], shared: Any, task: tuple[Any, int]) -> Result | Failure:
+    return attempt(fit, shared, *task)
 
 
 def run_folds(
@@ -63,7 +68,7 @@ def run_folds(
         on_done(tasks[index][0])
 
     try:
-        runner(partial(_attempt, fit), shared, tasks, deliver)
+        runner(partial(_attempt_task, fit), shared, tasks, deliver)
     except threads.Stopped:
         if not threads.out_of_time():
             raise

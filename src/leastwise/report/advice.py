@@ -1,103 +1,146 @@
-"""What to do next, worked out from the curves and the leaderboard."""
+"""What to do next. A thing is said only when the page's own figures bear it out."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.evaluation.paired import CLEAR
 from leastwise.evaluation.tabulate import figure
+from leastwise.report.wording import gain_text, is_well_ahead
 from leastwise.table.names import listing
+from leastwise.workflow.catalogue import BASELINE, STRAIGHT_LINES
 from leastwise.workflow.diagnostics import Diagnostics
+from leastwise.workflow.learning import Learning
 from leastwise.workflow.model import Model
 from leastwise.workflow.summary import BLEND
 
-_WORTH_HAVING = 0.03
+# As shares of the error: a gain that is worth acting on, and the least rise for a column to be said to matter.
+_WORTH_HAVING, _MATTERS = 0.03, 0.01
+_ALMOST_PERFECT = 0.999  # R²
+# A learning curve speaks for the saved model if it reaches this share of the rows, and this near to its error.
+_NEARLY_ALL_ROWS, _NEARLY_ITS_ERROR = 0.45, 1.25
+
+
+class Step(NamedTuple):
+    heading: str
+    reason: str
 
 
 def leading_columns(model: Model, found: Diagnostics, count: int = 5) -> dict[str, float]:
-    floor = 0.01 * model.summary.estimate[model.leaderboard.metric]
-    return (
-        {name: rise for name, rise in list(found.importance.items())[:count] if rise > floor}
-        if model.summary.beats_baseline
-        else {}
-    )
+    if not (model.summary.beats_baseline or is_well_ahead(model)):
+        return {}
+    least_rise = _MATTERS * model.summary.estimate[model.leaderboard.metric]
+    return {name: rise for name, rise in list(found.importance.items())[:count] if rise > least_rise}
 
 
-def next_steps(model: Model, found: Diagnostics) -> list[tuple[str, str]]:
-    """Pairs of a heading and its reason, the most urgent first."""
-    steps = [
-        _suspects(model, found),
-        _too_wide(model),
-        _no_signal(model) or _more_rows(model, found),
-        _simpler_or_richer(model),
-    ]
+def next_steps(model: Model, found: Diagnostics) -> list[Step]:
+    """The most urgent first."""
+    steps = [_suspects(model, found), _too_wide(model)]
+    if model.summary.beats_baseline:
+        steps += [_more_rows(model, found.learning), _simpler_or_richer(model)]
+    else:
+        steps.append(_not_sure(model, found))
     return [step for step in steps if step]
 
 
-def _suspects(model: Model, found: Diagnostics) -> tuple[str, str] | None:
-    names = model.summary.giveaways or list(leading_columns(model, found, 2)) * (model.summary.estimate.r2 > 0.999)
-    if not names:
-        return None
-    reason = "Predictions are almost perfect. Leave out, with --drop, any column that is only known after the fact."
-    return (
-        f"Check {listing(names)}.",
-        reason,
-    )
+def _suspects(model: Model, found: Diagnostics) -> Step | None:
+    summary = model.summary
+    remedy = "Leave out, with --drop, any column that is only known after the fact."
+    if summary.giveaways:
+        return Step(f"Check {listing(summary.giveaways)}.", remedy)
+    leading = list(leading_columns(model, found, 2))
+    if leading and len(model.schema.columns) > 1 and summary.estimate.r2 > _ALMOST_PERFECT:
+        return Step(f"Check {listing(leading)}.", f"Predictions are almost perfect. {remedy}")
+    return None
 
 
-def _too_wide(model: Model) -> tuple[str, str] | None:
-    width, rows = sum(max(len(column.levels) - 1, 1) for column in model.schema.columns), model.summary.rows
-    if width < rows:
+def _too_wide(model: Model) -> Step | None:
+    width = sum(max(len(column.levels) - 1, 1) for column in model.schema.columns)
+    rows = model.summary.rows
+    if width <= rows:
         return None
-    return (
+    return Step(
         "The table is wider than it is long.",
         f"With {width:,} columns and levels for {rows:,} rows, some will look useful by chance. "
         "Add rows or drop columns.",
     )
 
 
-def _no_signal(model: Model) -> tuple[str, str] | None:
-    if model.summary.beats_baseline:
-        return None
-    return (
-        "Look for other columns.",
-        f"No method found a reliable link between these columns and {model.target.name}.",
-    )
-
-
-def _more_rows(model: Model, found: Diagnostics) -> tuple[str, str] | None:
-    curve = found.learning
-    if curve is None or len(curve.values) < 2 or not (curve.validation_error[-2:] > 0).all():
-        return None
-    gain = 1 - curve.validation_error[-1] / curve.validation_error[-2]
-    change = f"Going from {curve.values[-2]:,} to {curve.values[-1]:,} rows"
-    if gain > _WORTH_HAVING:
-        if curve.values[-1] < model.summary.rows / 5:  # the curve stops too early to tell
-            return None
-        return ("More rows would help.", f"{change} cut the error by {gain:.0%}, and the curve is still falling.")
-    level = curve.train_error[-1] > 0.85 * curve.validation_error[-1]
-    reason = "training error is nearly as high" if level else "what remains is mostly noise"
-    return (
-        "Better columns would help more than more rows.",
-        f"{change} changed the error by {-gain:+.0%}, and {reason}.",
-    )
-
-
-def _simpler_or_richer(model: Model) -> tuple[str, str] | None:
-    summary, board = model.summary, model.leaderboard
-    errors = {entry.method: entry[board.metric] for entry in board}
-    if not summary.beats_baseline:
-        return None
+def _not_sure(model: Model, found: Diagnostics) -> Step | None:
+    board = model.leaderboard
+    if is_well_ahead(model):
+        return Step(
+            "Confirm it on more rows.",
+            f"It has {gain_text(model)} less error than guessing, but on too few rows or groups to rule out luck.",
+        )
+    squares = (found.actual - found.forecast.prediction) ** 2
+    worst = np.argmax(squares)
+    if board.metric == "rmse" and 2 * squares[worst] > squares.sum():
+        return Step(f"Check row {found.row_numbers[worst]:,}.", "It alone makes up most of the squared error.")
     if len(board) == 1:
-        return ("Try the other methods.", "Only one was asked for. Without --method, all are compared and blended.")
+        return _try_others()
+    if _baseline_is_clearly_worse(model):
+        return None
+    return Step(
+        "Look for other columns.",
+        f"With these, the model predicts {model.target.name} little or no better than guessing.",
+    )
+
+
+def _baseline_is_clearly_worse(model: Model) -> bool:
+    return any(entry.method == BASELINE.name and entry.clearly_worse for entry in model.leaderboard)
+
+
+def _try_others() -> Step:
+    return Step("Try the other methods.", "Only one was asked for. Without --method, all are compared and blended.")
+
+
+def _more_rows(model: Model, learning: Learning | None) -> Step | None:
+    """Nothing is said unless the curve speaks for the saved model, and its last step is clear either way."""
+    if learning is None:
+        return None
+    summary, metric = model.summary, model.leaderboard.metric
+    fewer, most = learning.curve.values[-2:]
+    error_on_fewer, error_on_most = learning.curve.validation_error[-2:]
+    own_error = next(entry[metric] for entry in model.leaderboard if entry.method == learning.method)
+    if most < _NEARLY_ALL_ROWS * summary.rows or own_error > _NEARLY_ITS_ERROR * summary.estimate[metric]:
+        return None
+    if not error_on_most > 0 or summary.estimate.r2 > _ALMOST_PERFECT:
+        return None
+
+    step = learning.last_step
+    change = f"Going from {fewer:,} to {most:,} rows"
+    if step.share > _WORTH_HAVING and step.evidence > CLEAR:
+        return Step(
+            "More rows would help.", f"{change} cut the {metric.upper()} of {learning.method} by {step.share:.0%}."
+        )
+    if abs(step.size) + CLEAR * step.standard_error < _WORTH_HAVING * error_on_fewer:
+        return Step(
+            "Better columns would help more than more rows.",
+            f"{change} changed the {metric.upper()} of {learning.method} by only {abs(step.share):.1%}.",
+        )
+    return None
+
+
+def _simpler_or_richer(model: Model) -> Step | None:
+    summary, board = model.summary, model.leaderboard
+    if len(board) == 1:
+        return _try_others()
+
+    errors = {entry.method: entry[board.metric] for entry in board}
+    saved_error = errors[summary.method]
     if summary.simplest != BLEND and list(summary.weights) != [summary.simplest]:
-        extra = errors[summary.simplest] / errors[summary.method] - 1 if errors[summary.method] else 0.0
-        return (
+        extra = errors[summary.simplest] / saved_error - 1 if saved_error else 0.0
+        return Step(
             "A simpler model is nearly as good.",
             f"With --method {summary.simplest} alone, the error changes by {extra:+z.0%}.",
         )
-    line = min(errors.get(name, np.inf) for name in ("linear", "ridge", "lasso", "elastic-net"))
-    if (1 + _WORTH_HAVING) * errors[summary.method] < line < np.inf:
-        return (
+    line_error = min(errors.get(name, np.inf) for name in STRAIGHT_LINES)
+    is_richer = not set(summary.weights) <= set(STRAIGHT_LINES)
+    if is_richer and (1 + _WORTH_HAVING) * saved_error < line_error < np.inf:
+        return Step(
             "Keep the richer model.",
-            f"A straight-line fit has an {board.metric.upper()} of {figure(line)}, "
-            f"against {figure(errors[summary.method])}.",
+            f"A straight-line fit has an {board.metric.upper()} of {figure(line_error)}, "
+            f"against {figure(saved_error)}.",
         )
     return None

@@ -133,9 +133,9 @@ def validation_curve(curve: Curve, *, ax: Axes | None = None, metric: str = "RMS
     return ax
 
 
-def learning_curve(curve: Curve, *, ax: Axes | None = None) -> Axes:
+def learning_curve(curve: Curve, *, ax: Axes | None = None, metric: str = "RMSE") -> Axes:
     """Error against training rows. A wide gap that is still closing means that more rows will help."""
-    ax = validation_curve(curve, ax=ax)
+    ax = validation_curve(curve, ax=ax, metric=metric)
     ax.set_ylim(bottom=0)
     return ax
 

@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import matplotlib
@@ -31,7 +31,7 @@ _STYLE: Any = {
     "axes.labelcolor": "#4d5560",
     "text.usetex": False,
 }
-_MOST_LINES = 120
+_MOST_LINES, _MOST_CHARACTERS = 120, 100_000
 _MOST_COLUMNS = 400
 
 
@@ -66,7 +66,7 @@ def _charts(model: Model, found: Diagnostics) -> dict[str, Any]:
                 (method, _image(partial(charts.validation_curve, curve, metric=metric), 1.9))
                 for method, curve in found.flexibility.items()
             ],
-            "learning": found.learning and _image(partial(charts.learning_curve, found.learning)),
+            "learning": found.learning and _image(partial(charts.learning_curve, found.learning.curve, metric=metric)),
         }
 
 
@@ -88,6 +88,25 @@ def _wrapped(line: str) -> str:
     return re.sub(r" (?=[-+] \d\S* \* )", "\n    ", line) if len(line) > 110 else line
 
 
+class Excerpt(NamedTuple):
+    title: str
+    text: str
+    is_cut: bool
+
+
+def _excerpt(model: Model) -> Excerpt | None:
+    """The start of the written-out model."""
+    if model.summary.description is None:
+        return None
+    lines = model.summary.description.lines
+    text = "\n".join(map(_wrapped, lines[:_MOST_LINES]))
+    return Excerpt(
+        title=wording.description_title(model),
+        text=text[:_MOST_CHARACTERS],
+        is_cut=len(lines) > _MOST_LINES or len(text) > _MOST_CHARACTERS,
+    )
+
+
 def render(model: Model, found: Diagnostics) -> str:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("leastwise.report"),
@@ -107,11 +126,11 @@ def render(model: Model, found: Diagnostics) -> str:
         usual_miss=float(np.quantile(np.abs(found.actual - found.forecast.prediction), LEVEL)),
         giveaway=summary.giveaways and giveaway_warning(summary.giveaways, model.target.name),
         gain=wording.gain_text(model),
+        is_ahead=wording.is_well_ahead(model),
         what=wording.what_it_is(model),
         leading=advice.leading_columns(model, found),
         steps=advice.next_steps(model, found),
-        description=summary.description
-        and (wording.description_title(model), list(map(_wrapped, summary.description.lines[:_MOST_LINES]))),
+        description=_excerpt(model),
         columns=wording.column_records(model)[:_MOST_COLUMNS],
         worst=_worst_rows(model, found),
         charts=_charts(model, found),

@@ -1,11 +1,14 @@
 """A model's results in plain words."""
 
+import shlex
 from dataclasses import asdict
 from typing import Any
 
 from leastwise.evaluation.tabulate import as_text, figure
 from leastwise.workflow.model import Model
 from leastwise.workflow.summary import BLEND, Scores, giveaway_warning
+
+_WELL_AHEAD = 0.1
 
 
 def what_it_is(model: Model) -> str:
@@ -15,19 +18,31 @@ def what_it_is(model: Model) -> str:
     return "a blend of " + ", ".join(f"{method} ({share:.0%})" for method, share in summary.weights.items())
 
 
-def gain_text(model: Model) -> str:
+def _gain(model: Model) -> float:
     """The share of the baseline's error that the model removes."""
-    summary = model.summary
-    metric = summary.leaderboard.metric
-    gain = 1 - summary.estimate[metric] / summary.baseline[metric] if summary.baseline[metric] else 0.0
-    return "over 99%" if gain > 0.99 else "under 1%" if gain < 0.01 else f"{gain:.0%}"
+    summary, metric = model.summary, model.leaderboard.metric
+    return 1 - summary.estimate[metric] / summary.baseline[metric] if summary.baseline[metric] else 0.0
+
+
+def gain_text(model: Model) -> str:
+    gain = _gain(model)
+    if gain > 0.99:
+        return "over 99%"
+    return "under 1%" if gain < 0.01 else f"{gain:.0%}"
+
+
+def is_well_ahead(model: Model) -> bool:
+    """Of the baseline, on the rows that were scored, whether or not they are enough to be sure."""
+    return _gain(model) > _WELL_AHEAD
 
 
 def against_baseline(model: Model) -> str:
-    guess = "median" if model.leaderboard.metric == "mae" else "average"
-    if not model.summary.beats_baseline:
-        return f"It is not reliably better than always guessing the {guess}."
-    return f"That is {gain_text(model)} less error than always guessing the {guess}."
+    guessing = f"always guessing the {'median' if model.leaderboard.metric == 'mae' else 'average'}"
+    if model.summary.beats_baseline:
+        return f"That is {gain_text(model)} less error than {guessing}."
+    if is_well_ahead(model):
+        return f"That is {gain_text(model)} less error than {guessing}, but on too few rows to be sure of."
+    return f"It is not reliably better than {guessing}."
 
 
 def _misses(scores: Scores) -> str:
@@ -38,7 +53,7 @@ def _misses(scores: Scores) -> str:
 def verdict(model: Model) -> list[str]:
     summary, estimate = model.summary, model.summary.estimate
     lines = [giveaway_warning(summary.giveaways, model.target.name)] * bool(summary.giveaways)
-    rows = "unseen rows like these" if summary.later_estimate else "unseen rows"
+    rows = "unseen rows like these" if summary.later_estimate or summary.new_id_estimates else "unseen rows"
     lines += [
         f"The model is {what_it_is(model)}.",
         f"On {rows} it misses {model.target.name} by {_misses(estimate)}.",
@@ -47,6 +62,11 @@ def verdict(model: Model) -> list[str]:
     if summary.later_estimate:
         lines.append(
             f"On later dates expect it to miss by {_misses(summary.later_estimate)}. To tune for those, use --time."
+        )
+    for name, for_new_ids in summary.new_id_estimates.items():
+        lines.append(
+            f"For a new {name} expect it to miss by {_misses(for_new_ids)}. "
+            f"To tune for those, use --group {shlex.quote(name)}."
         )
     if summary.simplest not in (what_it_is(model), BLEND):
         lines.append(f"The simplest method that is nearly as good is {summary.simplest}.")
@@ -61,7 +81,8 @@ def description_title(model: Model) -> str:
     method = summary.description.method
     if len(model.blend.members) == 1 and method == model.blend.members[0].method:
         return "The model, written out"
-    return f"Not the saved model, but {'nearly as good' if method == summary.simplest else 'easier to read'}: {method}"
+    merit = "nearly as good" if method == summary.simplest else "easier to read"
+    return f"Not the saved model, but {merit}: {method}"
 
 
 def model_record(model: Model) -> dict[str, Any]:
@@ -102,7 +123,7 @@ def column_records(model: Model) -> list[dict[str, str]]:
                 + ", with gaps" * bool(gaps)
             )
         if column.kind == "date":
-            detail += "; used as trend, weekday, month and hour" + (
+            detail += "; used as a trend, and by its calendar" + (
                 f"; read {column.date_order}" if column.date_order else ""
             )
         records.append({"column": column.name, "kind": column.kind, "detail": detail})

@@ -11,9 +11,10 @@ import numpy as np
 from leastwise.errors import InputError, ModelFileError
 from leastwise.runtime.files import PathLike, write_atomically
 from leastwise.runtime.memory import require_memory
+from leastwise.store.migrations import VERSION, migrate
 from leastwise.store.packing import Packer, unpack
 
-FORMAT, VERSION = "leastwise model", 1
+FORMAT = "leastwise model"
 MANIFEST, ARRAYS = "manifest.json", "arrays.bin"
 MOST_BYTES = {MANIFEST: 2**28, ARRAYS: 2**33}
 # What damage to the archive, or nonsense in the manifest, can raise.
@@ -58,11 +59,12 @@ def read_file(path: PathLike) -> Any:
             manifest = json.loads(archive.read(MANIFEST))
             if manifest["format"] != FORMAT:
                 raise ValueError("another format")
-            if manifest["version"] != VERSION:
+            if manifest["version"] not in range(1, VERSION + 1):
                 raise InputError(
-                    f"{path} has format version {manifest['version']}, and this release reads version {VERSION}. "
-                    "Upgrade leastwise."
+                    f"{path} has format version {manifest['version']}, and this release reads up to version "
+                    f"{VERSION}. Upgrade leastwise."
                 )
+            migrate(manifest["objects"], manifest["version"])
             root = unpack(manifest["objects"], _read_block(archive, path))
         if manifest["objects"][-1]["kind"] == "Model":
             root.check()

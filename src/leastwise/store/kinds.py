@@ -24,7 +24,7 @@ _MODULES = {
     "table.encoding": ("Encoder",),
     "workflow.target": ("TargetScale",),
     "workflow.blend": ("Member", "Blend"),
-    "workflow.intervals": ("Noise", "Drift", "Intervals"),
+    "workflow.intervals": ("Noise", "Drift", "NewId", "Intervals"),
     "workflow.extrapolation": ("Domain",),
     "workflow.explain": ("Examples",),
     "workflow.summary": ("Scores", "Entry", "Leaderboard", "Description", "Summary"),

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from leastwise.errors import InputError
 from leastwise.table.cells import is_text
 from leastwise.table.duck import batches, connect, literal_path, quoted
-from leastwise.table.layout import find_layout, first_lines
+from leastwise.table.layout import estimate_lines, find_layout, first_lines
 from leastwise.table.limits import MOST_CELL_CHARACTERS, MOST_LINE_BYTES
 from leastwise.table.names import unique_names
 from leastwise.table.source import Dialect, Source
@@ -94,7 +94,7 @@ def tidy_rows(table: Any, name: str) -> Any:
 
 def open_json_lines(file: TextFile, name: str) -> Source:
     """Every value is read as text, so that no type or date order is guessed for us."""
-    first_lines(file, name)
+    rows = estimate_lines(file, first_lines(file, name))
     where = literal_path(file.path)
     try:
         with connect() as connection:
@@ -113,4 +113,4 @@ def open_json_lines(file: TextFile, name: str) -> Source:
         for table in batches(f"SELECT * FROM read_json({literal_path(file.path)}, columns={{{kinds}}})", len(keys)):
             yield tidy_rows(table.rename_columns(names), name)
 
-    return Source(name, names, scan)
+    return Source(name, names, scan, rows)

@@ -6,17 +6,21 @@ are straightened, and all are scaled.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.methods.categories import MOST_NATIVE_LEVELS, level_means
+from leastwise.methods.rounding import varies
 from leastwise.methods.state import indexes_into, require
-from leastwise.runtime.arrays import Array, Flags, Floats, Ints, for_kernel
+from leastwise.runtime.arrays import Array, Flags, Floats, Ints, blocks, for_kernel
 from leastwise.runtime.kernel import kernel
+from leastwise.runtime.sampling import sample_of
+from leastwise.table.ids import is_named_as_id
 from leastwise.table.numbers import LARGEST
-from leastwise.table.schema import CATEGORY, DATE, Schema
+from leastwise.table.schema import CATEGORY, DATE, Column, Schema
+from leastwise.table.wild import Range
 
 TREES, RANKED, LINEAR, INDICATORS, SMOOTH, NOTHING = ("trees", "ranked", "linear", "indicators", "smooth", "nothing")
 PARTS = ("", "weekday", "month", "hour")
@@ -24,8 +28,12 @@ _WHOLE, _WEEKDAY, _MONTH, _HOUR = range(4)
 KEEP, GAP, EQUALS, LOOKUP, STRAIGHTEN = range(5)
 _A, _B, _FILL, _CENTRE, _SCALE = range(5)
 _MOST_INDICATORS = {LINEAR: 64, INDICATORS: 2000, SMOOTH: 12}
+_MOST_LEVELS_WITHOUT_LOOKUP = {TREES: MOST_NATIVE_LEVELS, RANKED: 2, NOTHING: np.inf, **_MOST_INDICATORS}
 _IN_OWN_UNITS = (LINEAR, INDICATORS)
 _SAMPLE = 1000
+_LEAST_ROWS_FOR_SCALED_INDICATOR = 4
+_EFFECTS_PER_LINE = 6
+_NO_LIMITS = np.empty((0, 2))
 _ROWS_PER_CALENDAR_LEVEL = 8  # with fewer, an indicator for each weekday, month or hour would only fit noise
 
 
@@ -42,12 +50,13 @@ class _Feature(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoder:
-    """Feature j takes a part of a column, applies an operation, fills a gap, then centres and scales."""
+    """Feature j takes a part of a column, limits it, applies an operation, fills a gap, then centres and scales."""
 
     steps: Ints  # (features, 3): source, part, operation
     numbers: Floats  # (features, 5)
     lookups: Floats
     categorical: Flags
+    limits: Floats | None = None  # (features, 2): a value outside these counts as the nearer one
 
     @classmethod
     def of(cls, features: list[_Feature], lookups: Array, categorical: Array | None = None) -> "Encoder":
@@ -60,7 +69,8 @@ class Encoder:
 
     def __call__(self, raw: Array) -> Array:
         out = np.empty((len(raw), len(self)))
-        _encode(for_kernel(raw), self.steps, self.numbers, self.lookups, out)
+        limits = _NO_LIMITS if self.limits is None else self.limits
+        _encode(for_kernel(raw), self.steps, limits, self.numbers, self.lookups, out)
         return out
 
     def names(self, schema: Schema) -> list[str]:
@@ -78,23 +88,26 @@ class Encoder:
         columns = {int(j): schema.columns[self.steps[j, 0]] for j in np.flatnonzero(self.categorical)}
         return {j: [level or "missing" for level in column.levels] for j, column in columns.items()}
 
-    def glossary(self, schema: Schema, used: Array, gaps: Array, most: int = 300) -> list[str]:
+    def glossary(self, schema: Schema, used: Array, gaps: Array) -> list[str]:
         """What a reader needs in order to work the `used` features by hand. `gaps` marks columns that had some."""
-        lines = []
-        for j, name in zip(np.flatnonzero(used), np.array(self.names(schema))[used], strict=True):
-            (source, part, operation), (a, b, fill, _, _) = self.steps[j], self.numbers[j]
-            column = schema.columns[source]
+        lines, general = [], []
+        names = self.names(schema)
+        for j in np.flatnonzero(used):
+            source, part, operation = self.steps[j]
+            column, fill = schema.columns[source], self.numbers[j, _FILL]
             if operation == LOOKUP:
-                effects = self.lookups[int(a) : int(a + b)]
-                listed = ", ".join(f"{column.write(code)}: {effect:.8g}" for code, effect in enumerate(effects[:most]))
-                lines.append(f"{name} is {listed}{', ...' if b > most else ''}; 0 for any other.")
-            elif operation == KEEP and gaps[source] and fill == fill:
-                lines.append(f"A missing {name} counts as {fill:.10g}.")
+                start, count = self.numbers[j, [_A, _B]].astype(int)
+                lines += _write_effects(names[j], column, self.lookups[start : start + count])
+            if operation == KEEP and gaps[source] and not np.isnan(fill):
+                lines.append(f"A missing {names[j]} counts as {fill:.10g}.")
+            if self.limits is not None and np.isfinite(self.limits[j]).all():
+                low, high = self.limits[j]
+                lines.append(f"Outside {low:.10g} to {high:.10g}, {names[j]} counts as the nearer of those.")
             if column.kind == DATE and part < _MONTH:
-                lines.append("weekday() is 0 on Monday." if part else "days() counts from 1970-01-01.")
+                general.append("weekday() is 0 on Monday." if part else "days() counts from 1970-01-01.")
             if operation in (EQUALS, GAP):
-                lines.append("[condition] is 1 if it holds, and 0 if not.")
-        return list(dict.fromkeys(lines))
+                general.append("[condition] is 1 if it holds, and 0 if not.")
+        return lines + list(dict.fromkeys(general))
 
     def check(self, n_columns: int) -> None:
         size = self.categorical.size
@@ -104,87 +117,155 @@ class Encoder:
         require(indexes_into(self.steps[:, 0], n_columns) and self.lookups.ndim == 1, "encoder columns")
         start, count = self.numbers[self.steps[:, 2] == LOOKUP, :2].T
         require(((start >= 0) & (count >= 0) & (start + count <= len(self.lookups))).all(), "encoder tables")
+        require(self.limits is None or self.limits.shape == (size, 2), "encoder limits")
+
+
+def _write_effects(name: str, column: Column, effects: Array) -> list[str]:
+    listed = [f"{column.write(code)}: {effect:.8g}" for code, effect in enumerate(effects)]
+    rows = ["    " + ", ".join(listed[part]) for part in blocks(len(listed), _EFFECTS_PER_LINE)]
+    return [f"{name} is as listed here, and 0 for any other level:", *rows]
 
 
 def learn_encoder(
-    view: str, schema: Schema, raw: Array, y: Array, weights: Array, seed: int = 0
+    view: str, schema: Schema, raw: Array, y: Array, weights: Array, seed: int = 0, limits: Range | None = None
 ) -> tuple[Encoder, Array]:
     """The encoder, and these rows encoded. A row's own target never enters its encoded level.
 
     RANKED is TREES with every category replaced by its effect on the target, and INDICATORS is
-    LINEAR with indicators even for a category of many levels.
+    LINEAR with indicators even for a category of many levels. Numbers and dates are held within `limits`.
     """
-    features: list[_Feature] = []
-    native, lookups, own_effects = [], [np.empty(0)], {}
-    for source, column in enumerate(schema.columns if view != NOTHING else ()):
-        values = raw[:, source]
-        if column.kind != CATEGORY:
-            for part in range(4 if column.kind == DATE else 1):
-                parts = Encoder.of([_Feature(0, part)], lookups[0])(values[:, None])[:, 0] if part else values
-                features += _numeric_features(view, _Feature(source, part), parts)
-            continue
-        codes, size = values.astype(np.intp), len(column.levels)
-        if view in (TREES, RANKED) and size <= (MOST_NATIVE_LEVELS if view == TREES else 2):
-            native.append(len(features))
-            features.append(_Feature(source, _WHOLE))
-            continue
-        most = _MOST_INDICATORS.get(view, 0)
-        counts = np.bincount(codes, minlength=size)
-        levels = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= (1 if view in _IN_OWN_UNITS else 4))]
-        # The commonest level is the reference of a linear model, and half of a pair says all there is.
-        for level in levels[int(view in _IN_OWN_UNITS or size == 2) : most if size <= most or view == SMOOTH else 0]:
-            features.append(_Feature(source, _WHOLE, EQUALS, level, fill=0.0, scale=1.5 if view == SMOOTH else 1.0))
-        if size > most:
-            effects, own = level_means(codes, size, y, weights, seed + source)
+    within = raw if limits is None else _held_within(limits, raw)
+    features, lookups, own_effects = [], [np.empty(0)], {}
+    for position, feature in enumerate(_choose_features(view, schema, raw)):
+        column = schema.columns[feature.source]
+        if feature.operation == LOOKUP:
+            codes = raw[:, feature.source].astype(np.intp)
+            effects, own = level_means(codes, len(column.levels), y, weights, seed + feature.source)
             scale = 1 / (own.std() + 0.1 * y.std() or 1) if view == SMOOTH else 1.0
-            own_effects[len(features)] = own * scale
-            features.append(_Feature(source, _WHOLE, LOOKUP, sum(map(len, lookups)), size, 0.0, 0.0, scale))
+            own_effects[position] = own * scale
+            feature = feature._replace(a=sum(map(len, lookups)), b=len(effects), fill=0.0, scale=scale)
             lookups.append(effects)
-    features = features or [_Feature(0, _WHOLE, GAP, scale=0.0)]
-    encoder = Encoder.of(features, np.concatenate(lookups), np.isin(np.arange(len(features)), native))
-    untouched = view in (TREES, RANKED) or not np.isnan(raw.sum())
-    same = len(features) == raw.shape[1] and all(
-        f[:3] == (j, _WHOLE, KEEP) and f[6:] == (0, 1) for j, f in enumerate(features)
-    )
-    X = raw if same and untouched else encoder(raw)
-    for j, own in own_effects.items():
-        X[:, j] = own
+        elif feature.operation == KEEP and view not in (TREES, RANKED):
+            values = _part_of(raw if feature.part else within, feature)
+            present = values[~np.isnan(values)]
+            feature = _straightened(feature, present) if view == SMOOTH else feature._replace(fill=present.mean())
+        features.append(feature)
+
+    native = [one.operation == KEEP and schema.columns[one.source].kind == CATEGORY for one in features]
+    encoder = Encoder.of(features, np.concatenate(lookups), np.array(native))
+    if limits is not None:
+        encoder = replace(encoder, limits=np.array([_limits_of(one, schema, limits) for one in features]))
+    X = within if _changes_nothing(features, within) else encoder(raw)
+    for position, own in own_effects.items():
+        X[:, position] = own
     return encoder, X
 
 
-def count_features(view: str, schema: Schema) -> int:
-    """About how many features the view will have."""
-    most = _MOST_INDICATORS[view]
-    levels = [len(column.levels) for column in schema.columns if column.kind == CATEGORY]
-    dates = sum(column.kind == DATE for column in schema.columns)
-    extra = sum(size - 2 if size <= most else most * (view == SMOOTH) for size in levels)
-    return max(len(schema.columns) + extra + dates * (2 if view == SMOOTH else 17), 1)
+def count_features(view: str, schema: Schema, raw: Array) -> int:
+    """How many features the view has for these rows."""
+    return len(_choose_features(view, schema, raw))
 
 
-def _numeric_features(view: str, feature: _Feature, values: Array) -> Iterator[_Feature]:
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+def uses_target(view: str, schema: Schema) -> bool:
+    """Whether the view holds the effects of levels."""
+    return schema.most_levels > _MOST_LEVELS_WITHOUT_LOOKUP[view]
+
+
+def _held_within(limits: Range, raw: Array) -> Array:
+    """The same array if no value lies outside, which is usual."""
+    found = Range.of(raw)
+    if not ((found.low < limits.low) | (found.high > limits.high)).any():
+        return raw
+    return np.clip(raw, limits.low, limits.high)
+
+
+def _limits_of(feature: _Feature, schema: Schema, limits: Range) -> tuple[float, float]:
+    is_quantity = feature.operation in (KEEP, STRAIGHTEN) and schema.columns[feature.source].kind != CATEGORY
+    if is_quantity and feature.part == _WHOLE:
+        return limits.low[feature.source], limits.high[feature.source]
+    return -np.inf, np.inf
+
+
+def _changes_nothing(features: list[_Feature], raw: Array) -> bool:
+    unchanged = [_Feature(source, _WHOLE, fill=0.0) for source in range(raw.shape[1])]
+    if [feature._replace(fill=0.0) for feature in features] != unchanged:
+        return False
+    fills_gaps = not all(np.isnan(feature.fill) for feature in features)
+    return not (fills_gaps and np.isnan(raw.sum()))
+
+
+def _part_of(raw: Array, feature: _Feature) -> Array:
+    values = raw[:, feature.source]
+    if feature.part == _WHOLE:
+        return values
+    return Encoder.of([_Feature(0, feature.part)], np.empty(0))(values[:, None])[:, 0]
+
+
+def _choose_features(view: str, schema: Schema, raw: Array) -> list[_Feature]:
+    """Which features the view has. Their fills, shapes and effects are yet to be learned."""
+    # A view with no feature gets one that is always zero, so that every method has a column.
+    nothing = [_Feature(0, _WHOLE, GAP, scale=0.0)]
+    if view == NOTHING:
+        return nothing
+
+    low, high = Range.of(raw)
+    varying = varies(low, (high - low) / 2)
+    gaps = np.isnan(raw.sum(axis=0)) & ~np.isnan(low)
+    features: list[_Feature] = []
+    for source, column in enumerate(schema.columns):
+        if column.kind == CATEGORY:
+            features += _level_features(view, column, source, raw[:, source].astype(np.intp))
+            continue
+        if gaps[source] and view not in (TREES, RANKED):
+            features.append(_Feature(source, _WHOLE, GAP))
+        if varying[source] or view in (TREES, RANKED):
+            features.append(_Feature(source, _WHOLE))
+        if column.kind == DATE:
+            features += _calendar_features(view, source, raw)
+    return features or nothing
+
+
+def _level_features(view: str, column: Column, source: int, codes: Array) -> Iterator[_Feature]:
+    looked_up = len(column.levels) > _MOST_LEVELS_WITHOUT_LOOKUP[view]
     if view in (TREES, RANKED):
-        if low < high or not feature.part:
+        yield _Feature(source, _WHOLE, LOOKUP if looked_up else KEEP)
+        return
+
+    counts = np.bincount(codes, minlength=len(column.levels))
+    commonest_first = np.argsort(-counts, kind="stable")
+    if view == SMOOTH:
+        levels = commonest_first[counts[commonest_first] >= _LEAST_ROWS_FOR_SCALED_INDICATOR]
+        # Half of a pair says all there is.
+        first = 1 if len(column.levels) == 2 else 0
+        for level in levels[first : _MOST_INDICATORS[SMOOTH]]:
+            yield _Feature(source, _WHOLE, EQUALS, level, fill=0.0, scale=1.5)
+    elif not looked_up:
+        # The commonest level is the reference, which an unseen one is taken for. A new ID is to be average instead.
+        first = 0 if is_named_as_id(column.name) else 1
+        for level in commonest_first[first : np.count_nonzero(counts)]:
+            yield _Feature(source, _WHOLE, EQUALS, level, fill=0.0)
+    if looked_up:
+        yield _Feature(source, _WHOLE, LOOKUP)
+
+
+def _calendar_features(view: str, source: int, raw: Array) -> Iterator[_Feature]:
+    for part in (_WEEKDAY, _MONTH, _HOUR):
+        feature = _Feature(source, part)
+        values = _part_of(raw, feature)
+        counts = np.bincount(values[~np.isnan(values)].astype(np.intp))
+        levels = np.flatnonzero(counts)
+        if len(levels) < 2:
+            continue
+        if view not in _IN_OWN_UNITS:
             yield feature
-        return
-    present = values[~np.isnan(values)]
-    if 0 < len(present) < len(values) and not feature.part:
-        yield feature._replace(operation=GAP)
-    if not low < high:
-        return
-    if feature.part and view in _IN_OWN_UNITS:
-        levels = np.unique(present)
-        if len(present) >= _ROWS_PER_CALENDAR_LEVEL * len(levels):
+        elif counts.sum() >= _ROWS_PER_CALENDAR_LEVEL * len(levels):
             yield from (feature._replace(operation=EQUALS, a=level, fill=0.0) for level in levels[1:])
-    elif view in _IN_OWN_UNITS:
-        yield feature._replace(fill=float(present.mean()))
-    else:
-        yield _straightened(feature, present, low, high)
 
 
-def _straightened(feature: _Feature, values: Array, low: float, high: float) -> _Feature:
+def _straightened(feature: _Feature, values: Array) -> _Feature:
     """Of the column itself and some inverse hyperbolic sines of it, take the one nearest to a bell shape."""
-    sample = np.append(values[:: max(len(values) // _SAMPLE, 1)], [low, high])
+    low, high = values.min(), values.max()
+    sample = np.append(sample_of(values, _SAMPLE), [low, high])
     spread = sample.std()
     shapes = [(np.median(sample), spread * 0.3)] + [
         (end, spread * bend) for end in (low, high) for bend in (1.0, 0.3, 0.1, 0.02)
@@ -205,7 +286,7 @@ def _straightened(feature: _Feature, values: Array, low: float, high: float) -> 
 
 
 @kernel
-def _encode(raw: Array, steps: Array, numbers: Array, lookups: Array, out: Array) -> None:
+def _encode(raw: Array, steps: Array, limits: Array, numbers: Array, lookups: Array, out: Array) -> None:
     for i in range(len(raw)):
         for j in range(len(steps)):
             value, part, operation, a = (raw[i, np.uint32(steps[j, 0])], steps[j, 1], steps[j, 2], numbers[j, _A])
@@ -219,6 +300,9 @@ def _encode(raw: Array, steps: Array, numbers: Array, lookups: Array, out: Array
                     in_era = (day + 719468) % 146097
                     year = (in_era - in_era // 1460 + in_era // 36524 - in_era // 146096) // 365
                     value = ((5 * (in_era - 365 * year - year // 4 + year // 100) + 2) // 153 + 2) % 12 + 1
+            if len(limits):  # a gap fails both comparisons, and stays a gap
+                value = limits[j, 0] if value < limits[j, 0] else value
+                value = limits[j, 1] if value > limits[j, 1] else value
             if operation == GAP:
                 value = value != value
             elif operation == EQUALS:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from leastwise.errors import InputError
 from leastwise.table.header import SAMPLE_ROWS, Header, find_header
@@ -80,10 +81,15 @@ def open_arff(file: TextFile, name: str) -> Source:
         raise InputError(f"Cannot read {name} as ARFF: {error}") from error
     columns = [pa.array([row[j] for row in found["data"]]) for j in range(len(found["attributes"]))]
     columns = [
-        cells.dictionary_encode() if isinstance(kind, list) else cells
+        _with_levels(cells, kind) if isinstance(kind, list) else cells
         for cells, (_, kind) in zip(columns, found["attributes"], strict=True)
     ]
     return Source.of(name, pa.table(columns, unique_names(title for title, _ in found["attributes"])))
+
+
+def _with_levels(cells: Any, levels: list[str]) -> Any:
+    codes = pc.index_in(cells.cast(pa.string()), pa.array(levels, pa.string()))
+    return pa.DictionaryArray.from_arrays(codes, levels, ordered=True)
 
 
 @dataclass(frozen=True)

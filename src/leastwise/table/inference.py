@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from leastwise.errors import InputError
+from leastwise.methods.rounding import varies
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import distinct, is_numeric, is_text, level_key, plain
 from leastwise.table.dates import Dates, is_temporal
+from leastwise.table.ids import is_named_as_id
 from leastwise.table.limits import MOST_LEVELS
 from leastwise.table.names import tidy
 from leastwise.table.numbers import Numbers, Reading, settle_mark
@@ -37,6 +39,7 @@ class Interpreted:
     values: Array
     stray: str = ""  # an example of a cell that could not be read
     note: str = ""
+    precision: type[np.floating] = np.float64  # in which the table held the values
 
 
 class Interpreter:
@@ -91,7 +94,9 @@ class Interpreter:
 
     def _read(self, column: Column, reading: Reading, cells: Any) -> Interpreted:
         if not reading.stray.any():
-            return Interpreted(column, reading.values)
+            return Interpreted(
+                column, reading.values, precision=np.float32 if cells.type == pa.float32() else np.float64
+            )
         row = int(np.argmax(reading.stray))
         example = f"{cell_text(cells, row)} in row {self.row_numbers[row]:,}"
         note = (
@@ -138,7 +143,7 @@ def reason_to_leave_out(found: Interpreted, row_numbers: Array, forced: bool, al
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if low != low or column.levels == ("",):
         return "it is empty"
-    if low == high and not np.isnan(values).any():
+    if not varies(low, (high - low) / 2, found.precision) and not np.isnan(values).any():
         return "it is constant"
     if column.kind == CATEGORY and not forced:
         gaps = np.count_nonzero(values == column.levels.index("")) if "" in column.levels else 0
@@ -147,6 +152,8 @@ def reason_to_leave_out(found: Interpreted, row_numbers: Array, forced: bool, al
             return "it looks like free text"
         if variety > (0.6 if high >= 30 else 0.95) and high >= 3:
             return "nearly every row has its own value, like an ID"
+        if high >= MOST_LEVELS and is_named_as_id(column.name):
+            return f"it is an ID with over {MOST_LEVELS:,} values"
     if column.kind == NUMBER and not alone and n >= 8:
         offsets = row_numbers - values
         counts_rows = (low in (0, 1) and high - low == n - 1) or (offsets[0] in (0, 1) and not np.ptp(offsets))

@@ -39,6 +39,10 @@ def first_lines(file: TextFile, name: str) -> list[str]:
     return head
 
 
+def estimate_lines(file: TextFile, head: list[str]) -> int:
+    return int(file.path.stat().st_size / len("".join(head).encode()) * len(head))
+
+
 def _content(head: list[str]) -> list[str]:
     return [line for line in head if line.strip() and not line.startswith("#")] or head
 
@@ -112,7 +116,7 @@ def find_layout(file: TextFile, name: str, expected: Sequence[str]) -> Layout:
     commas = any(_COMMA_NUMBER.search(cell) for row in sample for cell in row if "," in cell)
     columns = [[row[j] for row in sample] for j in range(width)]
     plain = [not commas and any(cells) and all(map(_PLAIN_NUMBER.fullmatch, cells)) for cells in columns]
-    rows = int(file.path.stat().st_size / len("".join(head).encode()) * len(head))
+    rows = estimate_lines(file, head)
     if spaced or skip != header.first_data_row or any('"' in line for line in head[: max(skip - 1, 0)]):
         _requote(file, separator, skip)
         skip = 0

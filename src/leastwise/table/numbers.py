@@ -9,9 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.sampling import sample_of
 from leastwise.table.cells import MISSING, distinct, flags, is_numeric, is_text, plain
 
 LARGEST = 1e100  # beyond it a value is a marker for "no data", and would overflow a sum of squares
+_SIZED_CELLS = 1000
 _CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr\.?|zł)"
 _PARTS = (
     rf"^(?P<sign>[-+(]?) ?(?P<before>{_CURRENCY}?) ?(?P<inner>[-+(]?)"
@@ -34,7 +36,7 @@ class Reading:
 
     @property
     def size(self) -> float:
-        sizes = np.abs(self.values[:: max(len(self.values) // 1000, 1)])
+        sizes = np.abs(sample_of(self.values, _SIZED_CELLS))
         return float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0.0
 
     @property

@@ -94,7 +94,7 @@ def _chain(name: str, paths: list[Path], sources: list[Source]) -> Source:
     def scan(verbatim: bool) -> Iterator[Any]:
         return (table.select(columns) for source in sources for table in source.scan(verbatim))
 
-    return Source(name, columns, scan, sum(source.rows or 0 for source in sources))
+    return Source(name, columns, scan, sum(source.rows for source in sources))
 
 
 def _open_partitions(frame: Any) -> Source:

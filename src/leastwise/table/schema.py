@@ -72,6 +72,10 @@ class Schema:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @cached_property
+    def most_levels(self) -> int:
+        return max((len(column.levels) for column in self.columns), default=0)
+
     @property
     def needs_text(self) -> bool:
         """Whether some level, such as 1.10, would be spoiled by being read as a number."""

@@ -34,7 +34,7 @@ class Source:
     name: str
     columns: list[str]
     scan: Callable[[bool], Iterator[Any]]
-    rows: int | None = None  # known or estimated
+    rows: int  # known or estimated
     files: Sequence[str] = ()
     # Pieces that can be read in any order, each with the number of rows before it. See `formats.read_part`.
     parts: Sequence[tuple[int, Any]] = ()

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array, blocks
+from leastwise.table.ids import are_repeated_ids, is_named_as_id
 from leastwise.table.inference import Interpreted, Interpreter, check_levels, reason_to_leave_out
 from leastwise.table.names import find_columns, listing
 from leastwise.table.numbers import LARGEST, Numbers
@@ -53,7 +54,9 @@ class Training:
     y: Array
     weights: Array
     row_numbers: Array
-    groups: Array | None
+    groups: Array | None  # of rows that are held out together
+    group_name: str | None  # if the user named the groups
+    repeated_ids: dict[str, Array]  # the codes of each column of IDs that have several rows
     times: Array | None
     time_column: int | None  # its place in the schema, if it is used to predict
     left_out: dict[str, str]
@@ -95,9 +98,12 @@ def prepare(table: Any, source: str, roles: Roles, dialect: Dialect, row_numbers
     )
     left_out |= {name: why for name, why in unused if name}
     candidates = [name for name in table.column_names if name != roles.target and name not in left_out]
-    kept = []
+    kept, repeated_ids = [], {}
     for name in candidates:
         found = interpret(name)
+        if name != roles.time and _holds_repeated_ids(found):
+            found = _as_category(interpret, found)
+            repeated_ids[name] = found.values[rows]
         alone = len(candidates) == 1 or name == roles.time
         if why := reason_to_leave_out(found, interpret.row_numbers, name in roles.categorical, alone):
             left_out[name] = why
@@ -116,19 +122,34 @@ def prepare(table: Any, source: str, roles: Roles, dialect: Dialect, row_numbers
         raw[part] = np.array([found.values[part] for found in kept]).T
     schema = Schema(tuple(found.column for found in kept), interpret.decimal)
     return Training(
-        schema,
-        target.column,
-        raw,
-        target.values[rows],
-        weights[rows],
-        interpret.row_numbers[rows],
-        interpret.levels(roles.group, table.column(roles.group)).values[rows] if roles.group else None,
-        _times(interpret(roles.time), rows, source) if roles.time else None,
-        schema.names.index(roles.time) if roles.time and roles.time in schema.names else None,
-        left_out,
-        notes,
-        int(np.count_nonzero(np.isnan(target.values))),
+        schema=schema,
+        target=target.column,
+        raw=raw,
+        y=target.values[rows],
+        weights=weights[rows],
+        row_numbers=interpret.row_numbers[rows],
+        groups=interpret.levels(roles.group, table.column(roles.group)).values[rows] if roles.group else None,
+        group_name=roles.group,
+        repeated_ids=repeated_ids,
+        times=_times(interpret(roles.time), rows, source) if roles.time else None,
+        time_column=schema.names.index(roles.time) if roles.time and roles.time in schema.names else None,
+        left_out=left_out,
+        notes=notes,
+        rows_without_target=int(np.count_nonzero(np.isnan(target.values))),
     )
+
+
+def _holds_repeated_ids(found: Interpreted) -> bool:
+    column = found.column
+    return column.kind != DATE and not column.unit and is_named_as_id(column.name) and are_repeated_ids(found.values)
+
+
+def _as_category(interpret: Interpreter, ids: Interpreted) -> Interpreted:
+    """An ID's number says nothing about its row."""
+    if ids.column.kind == CATEGORY:
+        return ids
+    levels = interpret.levels(ids.column.name, interpret.table.column(ids.column.name))
+    return replace(levels, note="looks like an ID with several rows each, so it is a category")
 
 
 def _numeric(interpret: Interpreter, name: str, role: str) -> Interpreted:

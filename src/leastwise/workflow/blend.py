@@ -27,7 +27,8 @@ class Blend(State):
     """It takes rows as the schema reads them, and predicts in the target's own units."""
 
     members: tuple[Member, ...]
-    floor: float  # of predictions and their bounds: zero for a target that was never negative
+    floor: float
+    ceiling: float
 
     def predict(self, X: Array) -> Array:
         size = int(np.clip(-(-len(X) // threads.count()), 128, _BLOCK_ROWS))
@@ -43,10 +44,14 @@ class Blend(State):
             predicted = member.state.predict(encoded[id(member.encoder)])
             require(predicted.shape == total.shape, "number of targets")
             total += member.weight * member.scale.back(predicted)
-        return np.maximum(total, self.floor)
+        return self.hold(total)
+
+    def hold(self, values: Array) -> Array:
+        """Predictions, or the ends of their intervals, within the target's bounds."""
+        return np.clip(values, self.floor, self.ceiling)
 
     def check(self, n_columns: int) -> None:
-        require(self.members, "blend")
+        require(self.members and self.floor <= self.ceiling, "blend")
         for member in self.members:
             member.encoder.check(n_columns)
             member.state.check(len(member.encoder))

@@ -10,6 +10,8 @@ from leastwise.workflow.trials import ALL_PARTS, Trial, first_best
 
 _STEPS = 16
 _MOST_MEMBERS = 6
+# The pull toward even weights, in rows' worth of error. On few rows the best trial is largely the luckiest.
+_SHRINKAGE = 20
 
 
 def blend_weights(study: Study, trials: Sequence[Trial], judge: int) -> Array:
@@ -22,15 +24,23 @@ def blend_weights(study: Study, trials: Sequence[Trial], judge: int) -> Array:
     y, weights = study.training.y[study.scored][rows], study.judging_weights[rows]
     errors = np.array([trial.predictions(judge)[rows] for trial in trials]) - y
     if not study.options.absolute:
-        return _greedy((errors * weights) @ errors.T)
+        return _shrunk_weights((errors * weights) @ errors.T, len(y))
     # Absolute error is squared error with each row weighted by the inverse of its miss.
     shares = np.eye(len(trials))[first_best(np.abs(errors) @ weights)]
     best = np.abs(shares @ errors) @ weights, shares
     for _ in range(4):
         misses = np.abs(shares @ errors)
-        shares = _greedy((errors * (weights / (misses + 0.3 * misses.mean() + 1e-300))) @ errors.T)
+        reweighted = weights / (misses + 0.3 * misses.mean() + 1e-300)
+        shares = _shrunk_weights((errors * reweighted) @ errors.T, len(y))
         best = min(best, (np.abs(shares @ errors) @ weights, shares), key=lambda pair: pair[0])
     return best[1]
+
+
+def _shrunk_weights(gram: Array, rows: int) -> Array:
+    """With a ridge penalty on the weights, in proportion to the error per row of the best blend without it."""
+    unshrunk = _greedy(gram)
+    error_per_row = unshrunk @ gram @ unshrunk / max(rows, 1)
+    return _greedy(gram + _SHRINKAGE * error_per_row * np.eye(len(gram)))
 
 
 def _greedy(gram: Array) -> Array:

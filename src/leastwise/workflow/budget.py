@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from leastwise.evaluation.engine import Runner
+from leastwise.evaluation.engine import Failure, Runner
 from leastwise.runtime import threads
 from leastwise.workflow.blending import blend_weights
 from leastwise.workflow.catalogue import BASELINE, SCOUT
@@ -61,21 +61,31 @@ class Search:
             ),
             0.2,
         )
-        scouts = self._of(SCOUT)
+        scouts = self.trials_of(SCOUT)
         scales = [min(scouts, key=lambda trial: trial.loss).variant.scale] if scouts else self.scales[:2]
         later = [
-            replace(variant, scale=scale)
+            scaled
             for own in tries.values()
             for variant in own
             if variant.plan.scale == "best"
-            for scale in scales
+            for scaled in self._on_scales(variant, scales)
         ]
         self._run(later, 0.2)
         if len(self.study.folds) == 1:  # a long table's samples will not be needed again
-            self.study.release_samples()
+            self.study.release_prepared_rows()
         self._run(sorted(self._follow_ups(methods), key=lambda variant: -variant.plan.cost), 0.55)
         for trial in self.trials:
             self.skipped.pop(trial.variant.method, None)
+
+    def withdraw(self, trial: Trial, failure: Failure) -> None:
+        self.trials.remove(trial)
+        if not any(other.variant.method == trial.variant.method for other in self.trials):
+            self.skipped[trial.variant.method] = failure.reason
+
+    def _on_scales(self, variant: Variant, scales: Sequence[str]) -> list[Variant]:
+        """The variant on each of these scales of the target, or on the plain one if it can take no other."""
+        allowed = scales if self.study.allows_transform(variant) else [PLAIN]
+        return [replace(variant, scale=scale) for scale in allowed]
 
     def _run(self, variants: list[Variant], share: float) -> None:
         total = sum(variant.plan.cost for variant in variants) * len(self.study.folds) or 1.0
@@ -88,7 +98,7 @@ class Search:
         for variant, failure in failures:
             self.skipped.setdefault(variant.method, failure.reason)
 
-    def _of(self, method: Method) -> list[Trial]:
+    def trials_of(self, method: Method) -> list[Trial]:
         return [trial for trial in self.trials if trial.variant.method == method.name]
 
     def _allowed(self, method: Method) -> bool:
@@ -116,12 +126,14 @@ class Search:
                 raise NotApplicable("it would take too long at this effort; ask for it by name to run it anyway")
             rows_left = held if rows_left > held else rows_left // 2
         rows = None if rows_left == self.shape.rows else rows_left
-        scales = [PLAIN] if self.study.is_streamed and not rows else self.scales
-        return [
-            Variant(method.name, plan, PLAIN if plan.scale == "best" else plan.scale, rows)
-            for plan in plans
-            if plan.scale in ("best", *scales)
-        ]
+        variants = []
+        for one in plans:
+            variant = Variant(method=method.name, plan=one, scale=PLAIN, rows=rows)
+            if one.scale in ("best", PLAIN):
+                variants.append(variant)
+            elif one.scale in self.scales and self.study.allows_transform(variant):
+                variants.append(replace(variant, scale=one.scale))
+        return variants
 
     def _first_tries(self, method: Method) -> list[Variant]:
         share = method.share
@@ -138,7 +150,9 @@ class Search:
             return []
 
     def _follow_ups(self, methods: list[Method]) -> list[Variant]:
-        best = {method.name: min(own, key=lambda trial: trial.loss) for method in methods if (own := self._of(method))}
+        best = {
+            method.name: min(own, key=lambda trial: trial.loss) for method in methods if (own := self.trials_of(method))
+        }
         if not best:
             return []
         power = 1 if self.study.options.absolute else 0.5
@@ -168,8 +182,12 @@ class Search:
 
     def _on_more_rows(self, method: Method, sampled: Variant) -> list[Variant]:
         allowance = self.allowance * method.share
-        larger = self._within(method, lambda shape: method.plans(shape, allowance), 0.1 * self.allowance)[0]
-        return [replace(larger, scale=sampled.scale)] if (larger.rows or np.inf) > (sampled.rows or np.inf) else []
+        try:
+            larger = self._within(method, lambda shape: method.plans(shape, allowance), 0.1 * self.allowance)[0]
+        except NotApplicable:
+            return []
+        has_more_rows = (larger.rows or np.inf) > (sampled.rows or np.inf)
+        return self._on_scales(larger, [sampled.scale]) if has_more_rows else []
 
     def _follow_up(self, method: Method, trial: Trial, allowance: float) -> list[Variant]:
         follow_up, settings = method.follow_up, trial.fits[0].path.settings
@@ -183,9 +201,11 @@ class Search:
             )
         except NotApplicable:
             return []
-        scale = trial.variant.scale
+        worthwhile = [one for one in variants if one.plan.cost > 1.3 * trial.variant.plan.cost or method.appetite >= 1]
         return [
-            replace(variant, scale=scale) if variant.plan.scale == "best" else variant
-            for variant in variants
-            if variant.plan.cost > 1.3 * trial.variant.plan.cost or method.appetite >= 1
+            scaled
+            for variant in worthwhile
+            for scaled in self._on_scales(
+                variant, [trial.variant.scale if variant.plan.scale == "best" else variant.scale]
+            )
         ]

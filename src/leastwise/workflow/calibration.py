@@ -6,18 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.evaluation.folds import Fold, make_folds
+from leastwise.evaluation.paired import CLEAR, PairedTest
 from leastwise.methods.state import Average
 from leastwise.methods.trees.binning import Bins
 from leastwise.methods.trees.boosting import Booster, Boosting
 from leastwise.methods.trees.forest import Forest
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.sampling import sample_rows
+from leastwise.table.wild import usual_ranges
 from leastwise.workflow.intervals import Intervals, Noise
 from leastwise.workflow.study import Study
 
 _MOST_ROWS = 20_000
 _LEAST_ROWS_TO_MODEL = 100
 _ROUNDS = np.array([0, 5, 10, 20, 35, 60, 100])
+# The least root of a size that the noise model gives, as a share of the mean root.
+_FLOOR = 0.15
 
 
 class HeldOut(NamedTuple):
@@ -30,18 +35,48 @@ class HeldOut(NamedTuple):
 
 def calibrate(study: Study, predicted: Array) -> tuple[Intervals, HeldOut]:
     """`predicted` are the honest predictions of the scored rows."""
-    table, seed = study.training, study.options.seed
-    kept = np.sort(np.random.default_rng(seed).permutation(len(predicted))[:_MOST_ROWS])
+    kept = sample_rows(len(predicted), _MOST_ROWS, study.options.seed)
     rows, predicted = study.scored[kept], predicted[kept]
-    residuals = table.y[rows] - predicted
+    residuals = study.training.y[rows] - predicted
+    groups = study.groups_among(rows)
+
     noise, sizes = None, np.ones(len(rows))
-    if len(rows) >= _LEAST_ROWS_TO_MODEL and np.ptp(np.abs(residuals)) > 0:
-        noise, sizes = _learn_noise(study, rows, predicted, np.sqrt(np.abs(residuals)))
-    return Intervals(np.sort(residuals / sizes), noise), HeldOut(rows, predicted, sizes)
+    roots = _tamed(np.sqrt(np.abs(residuals)), is_outlier=np.isin(rows, study.outliers))
+    if len(rows) >= _LEAST_ROWS_TO_MODEL and np.ptp(roots) > 0:
+        noise, sizes = _learn_noise(study, rows, predicted, roots)
+
+    scores = residuals / sizes
+    freedom = None if groups is None else _degrees_of_freedom(scores, groups)
+    intervals = Intervals(scores=np.sort(scores), noise=noise, degrees_of_freedom=freedom)
+    return intervals, HeldOut(rows=rows, predicted=predicted, sizes=sizes)
 
 
-def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> tuple[Noise, Array]:
-    """The model, and each row's size according to a copy that never saw that row."""
+def _tamed(roots: Array, is_outlier: Array) -> Array:
+    """A few wild misses still count among the scores, but must not set the size of other rows' noise."""
+    ordinary = roots if is_outlier.all() else roots[~is_outlier]
+    return np.minimum(roots, usual_ranges(ordinary[:, None]).high)
+
+
+def _degrees_of_freedom(scores: Array, groups: Array) -> float | None:
+    """Satterthwaite's, for the scores' mean square: the part between groups is known from only so many groups."""
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    scores = scores / (np.abs(scores).max() or 1)
+    means = np.bincount(group, scores) / sizes
+    between = sizes @ means**2
+    within = ((scores - means[group]) ** 2).sum()
+    if not between:
+        return None
+    # A few large groups among many small ones count as few.
+    effective_groups = sizes.sum() ** 2 / (sizes @ sizes)
+    between_freedom = max(effective_groups - 1, 1)
+    # Groups that happen to be alike would hide that they are few, so their part is taken a standard error high.
+    between *= 1 + np.sqrt(2 / between_freedom)
+    uncertainty = between**2 / between_freedom + within**2 / max(len(scores) - len(sizes), 1)
+    return float((between + within) ** 2 / uncertainty)
+
+
+def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> tuple[Noise | None, Array]:
+    """The model, and each row's size according to a copy that never saw that row. None if the noise seems even."""
     order = np.argsort(rows)
     data = replace(study.on_rows(rows[order]), plain_y=roots[order])
     X = np.column_stack([data.X[np.argsort(order)], predicted])
@@ -62,6 +97,9 @@ def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> t
     held_out = np.empty((len(_ROUNDS), len(X)))
     held_out[:, np.concatenate([fold.test for fold in folds])] = np.hstack(staged)
     best = int(np.argmin(((held_out - roots) ** 2).sum(axis=1)))
+    test = PairedTest(actual=roots, weights=np.ones(len(roots)), groups=study.groups_among(rows), absolute=False)
+    if test.lead(held_out[best], np.full(len(roots), roots.mean())).evidence <= CLEAR:
+        return None, np.ones(len(roots))
     model = Average(tuple(forest.first(_ROUNDS[best]) for forest in forests))
-    noise = Noise(data.encoder, model, 0.15 * float(roots.mean()))
+    noise = Noise(encoder=data.encoder, root_size=model, floor=_FLOOR * float(roots.mean()))
     return noise, noise.size(held_out[best])

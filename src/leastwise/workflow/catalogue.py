@@ -30,7 +30,8 @@ CATALOGUE: dict[str, Method] = {
         smooth.NETWORK,
     )
 }
-BASELINE = baselines.BASELINE
+BASELINE, SEASONAL = baselines.BASELINE, baselines.SEASONAL
+STRAIGHT_LINES = tuple(method.name for method in (linear.LEAST_SQUARES, linear.LASSO, linear.RIDGE, linear.ELASTIC_NET))
 # Quick and robust, so it also serves to probe the table: for the target's scale, and for outliers.
 SCOUT = trees.BOOSTING
 

@@ -5,36 +5,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from leastwise.errors import InputError
-from leastwise.evaluation.engine import Runner, run_here
+from leastwise.evaluation.engine import Failure, Runner, run_here
 from leastwise.runtime import threads
 from leastwise.table.opening import open_table
 from leastwise.table.source import Dialect
 from leastwise.table.training import Roles
+from leastwise.workflow.assembly import always_refits, members_by_trial, write_out
 from leastwise.workflow.blend import Blend, Member
 from leastwise.workflow.blending import judged
+from leastwise.workflow.bounds import Bounds, find_bounds
 from leastwise.workflow.budget import Search
 from leastwise.workflow.calibration import HeldOut, calibrate
 from leastwise.workflow.catalogue import BASELINE, CATALOGUE, choose_methods
-from leastwise.workflow.describe import describe
+from leastwise.workflow.checks.leakage import find_giveaways
 from leastwise.workflow.explain import Examples, typical_row
 from leastwise.workflow.extrapolation import Domain
-from leastwise.workflow.forecasting import look_ahead
-from leastwise.workflow.giveaways import find_giveaways
-from leastwise.workflow.loading import HOLDOUT_FROM, load_study
+from leastwise.workflow.loading import load_study
 from leastwise.workflow.model import Model
-from leastwise.workflow.notes import notes_on_model, notes_on_table
+from leastwise.workflow.notes import notes_on_model, notes_on_table, validation_text
 from leastwise.workflow.options import Options
 from leastwise.workflow.progress import Progress
-from leastwise.workflow.ranking import Contender, paired_gap, rank, score, simplest_nearly_as_good
-from leastwise.workflow.study import EVERYTHING, Fitted, Study
-from leastwise.workflow.summary import BLEND, Description, Leaderboard, Summary, giveaway_warning
-from leastwise.workflow.trials import ALL_PARTS, Trial
+from leastwise.workflow.ranking import Contender, rank, score
+from leastwise.workflow.second_estimates import Revalidation
+from leastwise.workflow.selection import Selection, select
+from leastwise.workflow.study import Study
+from leastwise.workflow.summary import BLEND, Leaderboard, Summary, giveaway_warning
 
-_SURE = 2.5  # standard errors
-_PROMISING, _FAR_BEHIND = 0.05, 0.1
+# The search's share of a time limit. The rest is for the blend, the intervals and any refit.
+_SEARCH_SHARE, _SEARCH_SHARE_BEFORE_REFIT = 0.85, 0.6
 
 
 @dataclass(frozen=True)
@@ -52,81 +51,110 @@ class Findings:
         return self.contenders[self.model.summary.method]
 
 
-def member(trial: Trial, fitted: Fitted, weight: float = 1.0) -> Member:
-    factor = float(trial.factors[ALL_PARTS, trial.best] * fitted.factors[trial.best])
-    return Member(trial.variant.method, fitted.encoder, fitted.path.state(trial.best), fitted.scale, weight * factor)
+@dataclass(frozen=True)
+class Outcome:
+    """How the methods compare, and the predictor that is saved."""
+
+    contenders: dict[str, Contender]
+    board: Leaderboard
+    selection: Selection
+    blend: Blend
 
 
 def run_comparison(
     rows: Any, roles: Roles, dialect: Dialect, options: Options, runner: Runner, progress: Progress
 ) -> Findings:
-    started, methods = time.monotonic(), choose_methods(options.methods, timed=roles.time is not None)
+    started = time.monotonic()
+    methods = choose_methods(options.methods, timed=roles.time is not None)
     source = open_table(rows, dialect, [roles.target])
     study = load_study(source, roles, dialect, options, runner)
     table = study.training
-    giveaways = find_giveaways(table.schema, table.raw, table.y)
-    notes = [giveaway_warning(giveaways, table.target.name)] * bool(giveaways) + notes_on_table(study)
-    for note in notes:
+    bounds = find_bounds(table, options)
+
+    giveaways = find_giveaways(table)
+    table_notes = notes_on_table(study)
+    if giveaways:
+        table_notes.insert(0, giveaway_warning(giveaways, table.target.name))
+    for note in table_notes:
         progress.note(note)
 
     # A streamed study spreads its passes over the cluster instead of its fits.
     search = Search(study, methods, run_here if study.is_streamed else runner, progress)
     with threads.limit(deadline=_deadline(study, started)):
         search.run()
-    progress.advance(0, "blend and intervals")
-    floor = 0.0 if table.y.min() >= 0 and not options.only_method else -np.inf
-    contenders = _contenders(study, search, floor)
-    board = rank(
-        study,
-        {name: one for name, one in contenders.items() if _was_asked_for(name, options) or len(contenders) == 1},
-        search.skipped,
-    )
-    name, beats_baseline = _choose(study, contenders, board)
-    winner = contenders[name]
 
-    blend = Blend(tuple(_members(study, winner)), floor)
+    progress.advance(0, "blend and intervals")
+    outcome = _decide(study, search, bounds)
+    contenders, selection, blend = outcome.contenders, outcome.selection, outcome.blend
+    winner = contenders[selection.method]
     domain = Domain.of(table.schema, table.raw, table.y)
     intervals, held_out = calibrate(study, winner.predicted)
-    later = look_ahead(study, winner, intervals.noise, floor)
-    simplest = name if name == BASELINE.name else simplest_nearly_as_good(board)
-    for note in notes_on_model(study, winner, floor):
+    revalidation = Revalidation(study=study, winner=winner, noise=intervals.noise, bounds=bounds)
+    later = revalidation.on_later_dates()
+    new_ids = revalidation.on_new_ids()
+
+    model_notes = [*bounds.notes, *notes_on_model(study, winner)]
+    for note in model_notes:
         progress.note(note)
-        notes.append(note)
     summary = Summary(
         rows=study.total_rows,
         rows_without_target=table.rows_without_target,
-        method=name,
+        method=selection.method,
         weights=winner.shares,
         estimate=score(study, winner),
         later_estimate=later.estimate if later else None,
+        new_id_estimates=new_ids.estimates,
         baseline=score(study, contenders[BASELINE.name]),
-        beats_baseline=beats_baseline,
+        beats_baseline=selection.beats_baseline,
         giveaways=giveaways,
-        leaderboard=board,
-        simplest=simplest,
-        description=_description(study, contenders, board, simplest, blend, domain),
-        validation=_validation(study),
+        leaderboard=outcome.board,
+        simplest=selection.simplest,
+        description=write_out(study, contenders, outcome.board, selection.simplest, blend, domain),
+        validation=validation_text(study),
         left_out=table.left_out,
-        notes=tuple(notes),
+        notes=(*table_notes, *model_notes),
     )
-    intervals = replace(intervals, drift=later.drift if later else None)
-    examples = Examples.of(table) if blend.holds_rows else None
     model = Model(
-        table.schema, table.target, blend, intervals, domain, typical_row(table.schema, table.raw), examples, summary
+        schema=table.schema,
+        target=table.target,
+        blend=blend,
+        intervals=replace(intervals, drift=later.drift if later else None, new_ids=new_ids.widenings),
+        domain=domain,
+        typical=typical_row(table.schema, table.raw),
+        examples=Examples.of(table) if blend.holds_rows else None,
+        summary=summary,
     )
-    return Findings(model, study, contenders, held_out, source.files)
-
-
-def _always_refits(study: Study) -> bool:
-    return bool(study.options.only_method) or study.training.times is not None
+    study.release_prepared_rows()
+    return Findings(model=model, study=study, contenders=contenders, held_out=held_out, files=source.files)
 
 
 def _deadline(study: Study, started: float) -> float | None:
-    """For the search, leaving time for the blend, the intervals and any refit."""
     if not study.options.time_limit:
         return None
     now = time.monotonic()
-    return now + (started + study.options.time_limit - now) * (0.6 if _always_refits(study) else 0.85)
+    remaining = started + study.options.time_limit - now
+    return now + remaining * (_SEARCH_SHARE_BEFORE_REFIT if always_refits(study) else _SEARCH_SHARE)
+
+
+def _decide(study: Study, search: Search, bounds: Bounds) -> Outcome:
+    """A trial that cannot give its final model is listed as a failure, and the choice is made again without it."""
+    while True:
+        contenders = _contenders(study, search, bounds)
+        ranked = {name: one for name, one in contenders.items() if _was_asked_for(name, study.options)}
+        board = rank(study, ranked, search.skipped)
+        selection = select(study, contenders, board)
+
+        members: list[Member] = []
+        complete = True
+        for trial, found in members_by_trial(study, contenders[selection.method]).items():
+            if isinstance(found, Failure):
+                search.withdraw(trial, found)
+                complete = False
+            else:
+                members += found
+        if complete:
+            blend = Blend(members=tuple(members), floor=bounds.floor, ceiling=bounds.ceiling)
+            return Outcome(contenders=contenders, board=board, selection=selection, blend=blend)
 
 
 def _was_asked_for(name: str, options: Options) -> bool:
@@ -134,84 +162,19 @@ def _was_asked_for(name: str, options: Options) -> bool:
     return name == BLEND or name in options.methods or not options.methods
 
 
-def _contenders(study: Study, search: Search, floor: float) -> dict[str, Contender]:
-    options = study.options
-    groups = {name: own for name in CATALOGUE if (own := [one for one in search.trials if one.variant.method == name])}
-    wanted = [trial for trial in search.trials if _was_asked_for(trial.variant.method, options)]
-    if not wanted:
+def _contenders(study: Study, search: Search, bounds: Bounds) -> dict[str, Contender]:
+    trials = {name: own for name, method in CATALOGUE.items() if (own := search.trials_of(method))}
+    wanted = [trial for trial in search.trials if _was_asked_for(trial.variant.method, study.options)]
+    if not wanted or BASELINE.name not in trials:
         reasons = "; ".join(f"{name}: {reason.rstrip('.')}" for name, reason in search.skipped.items())
         raise InputError(f"No method that was asked for can be fitted. {reasons}.")
-    if not options.only_method and len(groups) > 1:
-        groups[BLEND] = wanted
+    if not study.options.only_method and len(trials) > 1:
+        trials[BLEND] = wanted
 
     def contend(name: str) -> Contender:
-        predicted, weights = judged(study, groups[name], name == BLEND or bool(CATALOGUE[name].follow_up))
-        return Contender(groups[name], np.maximum(predicted, floor) if name == BLEND else predicted, weights)
+        blended = name == BLEND or bool(CATALOGUE[name].follow_up)
+        predicted, weights = judged(study, trials[name], blended)
+        held = bounds.hold(predicted)
+        return Contender(trials=trials[name], predicted=held, weights=weights, was_held=bool((held != predicted).any()))
 
-    return dict(zip(groups, threads.each(contend, groups), strict=True))
-
-
-def _best_method(board: Leaderboard) -> str:
-    """The blend, unless it is far behind: saving whichever row came first would flatter the estimate."""
-    rival, blend = board[0], next((entry for entry in board if entry.method == BLEND), None)
-    if blend is None:
-        return rival.method
-    if blend.mae < rival.mae:
-        # Only a few odd rows put it behind. Another method that extrapolates was merely lucky on those.
-        rival = next((entry for entry in board if not entry.extrapolates), blend)
-    return rival.method if blend[board.metric] > (1 + _FAR_BEHIND) * rival[board.metric] else BLEND
-
-
-def _choose(study: Study, contenders: dict[str, Contender], board: Leaderboard) -> tuple[str, bool]:
-    """What to save, and whether it surely beats the baseline."""
-    options, baseline, metric = study.options, contenders[BASELINE.name], board.metric
-    name = _best_method(board)
-    pair = baseline.predicted, contenders[name].predicted
-    (lead, spread), (usual_lead, usual_spread) = (
-        paired_gap(study, *pair, options.absolute),
-        paired_gap(study, *pair, True),
-    )
-    own, plain = (score(study, one) for one in (contenders[name], baseline))
-    sure = bool(lead > _SURE * spread and own[metric] < plain[metric])
-    # A large lead is worth keeping even if the rows are too few to be sure, or a few large misses hide it.
-    promising = lead > max(spread, _PROMISING * plain[metric]) or usual_lead > max(
-        _SURE * usual_spread, _PROMISING * plain.mae
-    )
-    return name if options.methods or sure or promising else BASELINE.name, sure
-
-
-def _members(study: Study, winner: Contender) -> list[Member]:
-    """The fold models, averaged, or else one model of all the rows for each trial."""
-    lone = len(winner.chosen) == 1 and CATALOGUE[winner.chosen[0][0].variant.method].readable
-
-    def of(pair: tuple[Trial, float]) -> list[Member]:
-        trial, weight = pair
-        fits = [study.fit(trial.variant, EVERYTHING)] if lone or _always_refits(study) else trial.fits
-        return [member(trial, fitted, weight / len(fits)) for fitted in fits]
-
-    return [one for own in threads.each(of, winner.chosen) for one in own]
-
-
-def _description(
-    study: Study, contenders: dict[str, Contender], board: Leaderboard, simplest: str, blend: Blend, domain: Domain
-) -> Description | None:
-    """Of the saved model if it can be read, or else the simplest good one, or else the best straight line."""
-    shown = blend.members[0]
-    if len(blend.members) > 1 or not CATALOGUE[shown.method].readable:
-        lines = [entry.method for entry in board if entry.method in ("linear", "lasso", "ridge")]
-        names = [name for name in (simplest, *lines) if name != BLEND and CATALOGUE[name].readable]
-        if not names:
-            return None
-        trial = contenders[names[0]].chosen[0][0]
-        quick = trial.variant.plan.cost < 0.1 or not study.options.time_limit
-        variant = replace(trial.variant, rows=min(trial.variant.rows or HOLDOUT_FROM, HOLDOUT_FROM))
-        shown = member(trial, study.fit(variant, EVERYTHING) if quick else trial.fits[0])
-    table = study.training
-    return Description(shown.method, tuple(describe(shown, table.schema, table.target.name, domain.had_gaps)))
-
-
-def _validation(study: Study) -> str:
-    table, count = study.training, len(study.folds)
-    what = f"{len(study.scored):,} held-out rows" if count == 1 else f"{count}-fold cross-validation"
-    what += ", each predicted from earlier rows" * (table.times is not None)
-    return what + ", with each group kept whole" * (table.groups is not None)
+    return dict(zip(trials, threads.each(contend, trials), strict=True))

@@ -8,18 +8,22 @@ from leastwise.methods.state import Constant
 from leastwise.methods.trees.rules import count_rules, write_rules
 from leastwise.runtime.arrays import Array
 from leastwise.table.schema import Schema
-from leastwise.workflow.blend import Member
+from leastwise.workflow.blend import Blend
 from leastwise.workflow.target import LOG, PLAIN
 
 _MOST_RULES = 5000
 
 
-def describe(member: Member, schema: Schema, target: str, had_gaps: Array) -> list[str]:
-    state, encoder, scale = member.state, member.encoder, member.scale
-    names, used = encoder.names(schema), np.ones(len(encoder), bool)
-    left = target if scale.name == PLAIN else "z"
+def describe(blend: Blend, schema: Schema, target: str, had_gaps: Array) -> list[str]:
+    """The blend must have one member, of a readable method."""
+    [member] = blend.members
+    state, encoder = member.state, member.encoder
     if isinstance(state, Constant):
-        return [f"{target} = {float(state.value):.10g}"]
+        return [f"{target} = {float(blend.hold(state.value)):.10g}"]
+
+    names, used = encoder.names(schema), np.ones(len(encoder), bool)
+    finish = _from_z(blend)
+    left = target if finish == "z" else "z"
     if isinstance(state, Linear):
         lines, used = [f"{left} = {write_sum(float(state.intercept), state.coef, names)}"], state.coef != 0
     elif isinstance(state, Polynomial):
@@ -28,7 +32,27 @@ def describe(member: Member, schema: Schema, target: str, had_gaps: Array) -> li
         return [f"{count:,} rules, which are too many to list."]
     else:
         lines = write_rules(state, names, left, encoder.levels(schema), list(had_gaps[encoder.steps[:, 0]]))
-    if scale.name != PLAIN:
-        held = f"clip(z, {scale.low:.10g}, {scale.high:.10g})"
-        lines.append(f"{target} = {member.weight:.10g} * {f'exp({held})' if scale.name == LOG else f'{held}^2'}")
+    if finish != "z":
+        lines.append(f"{target} = {finish}")
     return lines + encoder.glossary(schema, used, had_gaps)
+
+
+def _from_z(blend: Blend) -> str:
+    """How z, the output of the member's own equation or rules, becomes the prediction."""
+    [member] = blend.members
+    scale = member.scale
+    if scale.name == PLAIN:
+        low, high = blend.hold(np.array([scale.low, scale.high]))
+        return _clipped("z", low, high)
+    held = _clipped("z", scale.low, scale.high)
+    undone = f"exp({held})" if scale.name == LOG else f"{held}^2"
+    floor = blend.floor if blend.floor > 0 else -np.inf  # either transform is undone to a positive number
+    return _clipped(f"{member.weight:.10g} * {undone}", floor, blend.ceiling)
+
+
+def _clipped(expression: str, low: float, high: float) -> str:
+    if np.isfinite(low) and np.isfinite(high):
+        return f"clip({expression}, {low:.10g}, {high:.10g})"
+    if np.isfinite(low):
+        return f"max({expression}, {low:.10g})"
+    return f"min({expression}, {high:.10g})" if np.isfinite(high) else expression

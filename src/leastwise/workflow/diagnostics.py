@@ -1,29 +1,32 @@
-"""What the report draws on. Every figure comes from rows that the model behind it did not train on."""
+"""What the report draws on. Every error comes from rows that the model behind it did not train on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwise.evaluation import curves
 from leastwise.evaluation.curves import Curve
-from leastwise.evaluation.folds import Fold
+from leastwise.evaluation.loss import losses
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.sampling import sample_of
 from leastwise.table.schema import CATEGORY
+from leastwise.workflow.assembly import member
 from leastwise.workflow.assessment import Slice, by_size
 from leastwise.workflow.blend import Blend
-from leastwise.workflow.catalogue import BASELINE, CATALOGUE
-from leastwise.workflow.comparison import Findings, member
+from leastwise.workflow.catalogue import CATALOGUE
+from leastwise.workflow.comparison import Findings
 from leastwise.workflow.effects import Effect, partial_dependence, shuffled_predictions
-from leastwise.workflow.intervals import conformal_reach
+from leastwise.workflow.learning import Learning, measure_learning
 from leastwise.workflow.model import Forecast
 from leastwise.workflow.summary import BLEND
-from leastwise.workflow.trials import losses
 
 LEVEL = 0.9
 _PREDICTIONS = 60_000  # that measuring importance may make
 _MOST_COLUMNS = 150
-_CHEAP_FIT = 0.06
+_MOST_EFFECTS = 6
+_AVERAGED_ROWS = 150  # for each point of an effect
+_GRID_ROWS = 20_000  # whose values an effect spans
+_CORRELATED_ROWS = 3000
 _COLLINEAR = 0.9
 
 
@@ -39,40 +42,62 @@ class Diagnostics:
     importance: dict[str, float]
     effects: list[Effect]
     flexibility: dict[str, Curve]
-    learning: Curve | None
-    learning_method: str
+    learning: Learning | None
     collinear: list[tuple[str, str, float]]
 
 
 def diagnose(findings: Findings) -> Diagnostics:
-    table, model, held = findings.study.training, findings.model, findings.held_out
-    below, above = conformal_reach(model.intervals.scores, LEVEL)
-    lower = np.maximum(held.predicted - below * held.sizes, model.blend.floor)
-    forecast, actual = (Forecast(held.predicted, lower, held.predicted + above * held.sizes), table.y[held.rows])
+    table, held = findings.study.training, findings.held_out
+    actual, forecast = table.y[held.rows], _held_out_forecast(findings)
     with threads.limit():
         collinear, correlations = _correlations(findings)
         importance = _importance(findings, correlations)
-        fold, raw = _fold_model(findings, 0), table.raw[findings.study.folds[0].test]
-        raw = raw[:: max(len(raw) // 120, 1)]
-        positions = [table.schema.names.index(name) for name, rise in list(importance.items())[:6] if rise > 0]
-        effects = threads.each(
-            lambda j: partial_dependence(fold.predict, raw, j, table.schema.columns[j], table.raw[held.rows, j]),
-            positions,
-        )
-        learning = _learning_curve(findings)
-    rows = table.row_numbers[held.rows], table.raw[held.rows], actual
+        effects = _effects(findings, importance)
+        learning = measure_learning(findings)
     return Diagnostics(
-        *rows, forecast, by_size(actual, forecast), importance, effects, _flexibility(findings), *learning, collinear
+        row_numbers=table.row_numbers[held.rows],
+        raw=table.raw[held.rows],
+        actual=actual,
+        forecast=forecast,
+        coverage=by_size(actual, forecast),
+        importance=importance,
+        effects=effects,
+        flexibility=_flexibility(findings),
+        learning=learning,
+        collinear=collinear,
     )
+
+
+def _held_out_forecast(findings: Findings) -> Forecast:
+    model, held = findings.model, findings.held_out
+    below, above = model.intervals.reach(LEVEL)[0]
+    return Forecast(
+        prediction=held.predicted,
+        lower=model.blend.hold(held.predicted - below * held.sizes),
+        upper=model.blend.hold(held.predicted + above * held.sizes),
+    )
+
+
+def _effects(findings: Findings, importance: dict[str, float]) -> list[Effect]:
+    """Of the saved model, over rows from the whole table."""
+    table = findings.study.training
+    averaged, spanned = sample_of(table.raw, _AVERAGED_ROWS), sample_of(table.raw, _GRID_ROWS)
+
+    def effect(name: str) -> Effect:
+        j = table.schema.names.index(name)
+        return partial_dependence(findings.model.blend.predict, averaged, j, table.schema.columns[j], spanned[:, j])
+
+    useful = [name for name, rise in importance.items() if rise > 0]
+    return [found for found in threads.each(effect, useful[:_MOST_EFFECTS]) if len(found.grid)]
 
 
 def _fold_model(findings: Findings, fold: int) -> Blend:
     members = (member(trial, trial.fits[fold], weight) for trial, weight in findings.winner.chosen)
-    return Blend(tuple(members), findings.model.blend.floor)
+    return replace(findings.model.blend, members=tuple(members))
 
 
 def _correlations(findings: Findings) -> tuple[list[tuple[str, str, float]], dict[str, float]]:
-    table, rows = findings.study.training, findings.held_out.rows[:3000]
+    table, rows = findings.study.training, sample_of(findings.held_out.rows, _CORRELATED_ROWS)
     numeric = [j for j, column in enumerate(table.schema.columns) if column.kind != CATEGORY]
     names = [table.schema.names[j] for j in numeric]
     values = np.column_stack([table.raw[rows][:, numeric], table.y[rows]])
@@ -114,7 +139,7 @@ def _flexibility(findings: Findings) -> dict[str, Curve]:
     for entry in findings.model.leaderboard:
         if entry.method == BLEND:
             continue
-        trial = findings.contenders[entry.method].chosen[0][0]
+        trial = findings.contenders[entry.method].main_trial
         settings = np.asarray(trial.fits[0].path.settings)
         errors = (trial.totals[-1] / trial.totals[-1].min() if trial.loss else trial.totals[-1]) ** (
             1 if study.options.absolute else 0.5
@@ -128,31 +153,3 @@ def _flexibility(findings: Findings) -> dict[str, Curve]:
             )
             found[entry.method] = Curve(CATALOGUE[entry.method].flexibility, values, unknown, best, unknown, {})
     return found
-
-
-def _learning_curve(findings: Findings) -> tuple[Curve | None, str]:
-    """Of the best method that is quick to refit."""
-    study, table = findings.study, findings.study.training
-    trials = [
-        trial for name, one in findings.contenders.items() if name not in (BLEND, BASELINE.name) for trial in one.trials
-    ]
-    most = min(len(fold.train) for fold in study.folds)
-    if not trials or most < 24:
-        return None, ""
-    cheapest = min(trial.variant.plan.cost for trial in trials)
-    trial = min(
-        (trial for trial in trials if trial.variant.plan.cost <= max(_CHEAP_FIT, 3 * cheapest)),
-        key=lambda trial: trial.loss,
-    )
-    method, plan = CATALOGUE[trial.variant.method], trial.variant.plan
-    most = min(most, trial.variant.rows or most, 100_000)
-
-    def learn(train: Array, _: Array, test: Array) -> Array:
-        return study.predict_from(train, trial.variant, trial.best, test)[None]
-
-    count = int(np.clip(0.12 / plan.cost, 2, 6)) if plan.cost < 2 * _CHEAP_FIT else 1
-    folds = [Fold(fold.train, fold.test[:: -(-len(fold.test) // 5000)]) for fold in study.folds[-count:]]
-    sizes = sorted({max(most // share, 12) for share in (8, 4, 2, 1)})
-    return curves.learning_curve(
-        learn, table.y, table.weights, folds, sizes, study.options.seed, table.times
-    ), method.name

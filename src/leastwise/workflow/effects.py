@@ -33,7 +33,7 @@ def partial_dependence(
         grid = np.unique(np.quantile(values, np.linspace(0.02, 0.98, _GRID)))
     changed = np.tile(raw, (len(grid), 1))
     changed[:, position] = np.repeat(grid, len(raw))
-    return Effect(column, grid, predict(changed).reshape(len(grid), -1).mean(axis=1))
+    return Effect(column, grid, predict(changed).reshape(len(grid), len(raw)).mean(axis=1))
 
 
 def shuffled_predictions(predict: Callable[[Array], Array], raw: Array, positions: Array, donors: Array) -> Array:

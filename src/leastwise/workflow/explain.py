@@ -10,6 +10,7 @@ import numpy as np
 from leastwise.evaluation.tabulate import Tabular, as_text, figure
 from leastwise.methods.neighbours.search import Index
 from leastwise.runtime.arrays import Array, Floats, Longs
+from leastwise.runtime.sampling import sample_of, sample_rows
 from leastwise.table.encoding import Encoder
 from leastwise.table.schema import CATEGORY, Schema
 from leastwise.table.training import Training
@@ -18,11 +19,12 @@ _EXACT_UP_TO = 5
 _EVALUATIONS = 1500
 _SIMILAR = 5
 _MOST_EXAMPLE_CELLS = 200_000
+_ROWS_FOR_MEDIANS = 50_000
 
 
 def typical_row(schema: Schema, raw: Array) -> Array:
     """Each column's median, or its commonest level."""
-    ordered = np.sort(raw[:: max(len(raw) // 50_000, 1)], axis=0)
+    ordered = np.sort(sample_of(raw, _ROWS_FOR_MEDIANS), axis=0)
     middle = np.maximum(np.count_nonzero(ordered == ordered, axis=0) - 1, 0) // 2
     return np.where([column.kind == CATEGORY for column in schema.columns], 0, ordered[middle, np.arange(len(middle))])
 
@@ -61,7 +63,7 @@ class Examples:
 
     @classmethod
     def of(cls, table: Training) -> "Examples":
-        kept = slice(None, None, -(-table.raw.size // _MOST_EXAMPLE_CELLS))
+        kept = sample_rows(len(table.y), max(_MOST_EXAMPLE_CELLS // table.raw.shape[1], 1))
         return cls(table.raw[kept].copy(), table.y[kept].copy(), table.row_numbers[kept].astype(np.int64))
 
     def nearest(self, encoder: Encoder, schema: Schema, raw: Array) -> list[list[dict[str, Any]]]:

@@ -1,5 +1,6 @@
 """Turn a source into a study, held in memory if it fits and streamed if not."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,6 @@ import pyarrow as pa
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Runner
 from leastwise.evaluation.folds import Fold, assign, make_folds
-from leastwise.methods.duplicates import distinct_rows
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.memory import fits_in_memory, require_memory
 from leastwise.table.encoding import LINEAR, NOTHING
@@ -17,63 +17,84 @@ from leastwise.table.schema import NUMBER
 from leastwise.table.source import Dialect, Source
 from leastwise.table.training import Roles, Training, prepare
 from leastwise.workflow.catalogue import choose_methods
+from leastwise.workflow.checks.copies import find_copies
+from leastwise.workflow.footprint import BYTES_PER_CELL, peak_bytes
 from leastwise.workflow.options import Options
+from leastwise.workflow.recipes.method import Method
 from leastwise.workflow.study import Study
 
 # From here one held-out part measures error well enough, and the time is better spent on training.
 HOLDOUT_FROM = 150_000
 # The cells above which a table is streamed: for the linear family alone, and for any methods.
 STREAM_FROM = {"linear": 20_000_000, "any": 100_000_000}
-_BYTES_PER_CELL = 64  # at a comparison's peak
+# Streaming holds sums for every pair of columns, which saves nothing unless there are many more rows.
+_LEAST_ROWS_PER_STREAMED_COLUMN = 5
 _FOLDS = {"quick": 4, "normal": 6, "thorough": 10}
+_STREAMED_FOLDS = 5
+_REMEDY = "Use fewer rows or columns. A long table is streamed unless --group, --time or --drop-outliers is given."
 
 
 def load_study(source: Source, roles: Roles, dialect: Dialect, options: Options, runner: Runner) -> Study:
     roles = roles.resolved(source.columns, source.name)
     methods = choose_methods(options.methods, timed=roles.time is not None)
-    linear = all(method.streams and method.view in (LINEAR, NOTHING) for method in methods)
-    cells = (source.rows or 0) * len(source.columns)
-    large = cells > STREAM_FROM["linear" if linear else "any"] or not fits_in_memory(cells * _BYTES_PER_CELL)
-    study: Study
-    if (
-        large
-        and (source.rows or 0) > 5 * len(source.columns)
-        and not (roles.group or roles.time or options.drop_outliers)
-    ):
-        from leastwise.workflow.survey import survey
+    is_linear = all(method.streams and method.view in (LINEAR, NOTHING) for method in methods)
+    is_long = source.rows > _LEAST_ROWS_PER_STREAMED_COLUMN * len(source.columns)
+    can_stream = is_long and not (roles.group or roles.time or options.drop_outliers)
+    is_large = source.rows * len(source.columns) > STREAM_FROM["linear" if is_linear else "any"]
 
-        study = survey(source, roles, dialect, options, (options.folds or 5) if linear else None, runner)
-    else:
-        remedy = (
-            "Use fewer rows or columns. A long table is streamed unless --group, --time or --drop-outliers is given."
+    study = None if can_stream and is_large else _hold(source, roles, dialect, options, methods, can_stream)
+    if study is None:
+        from leastwise.workflow.survey import Surveyor
+
+        n_folds = (options.folds or _STREAMED_FOLDS) if is_linear else None
+        surveyor = Surveyor(
+            source=source, roles=roles, dialect=dialect, options=options, runner=runner, n_folds=n_folds
         )
-        require_memory(cells * _BYTES_PER_CELL, f"Fitting on {source.name}", remedy)
-        # Codes such as 1.1 and 1.10 differ only as text.
-        table = prepare(source.read(verbatim=bool(roles.categorical or roles.group)), source.name, roles, dialect)
-        pa.default_memory_pool().release_unused()  # or the pool keeps twice the table's size for the whole fit
-        table = _with_copies_grouped(table)
-        study = Study(table, _plan_folds(table, options), options)
+        study = surveyor.study(methods)
     return replace(study, directions=_directions(study.training, options, source.name))
 
 
-def _with_copies_grouped(table: Training) -> Training:
-    """A copy of a held-out row in training would give its target away.
+def _hold(
+    source: Source, roles: Roles, dialect: Dialect, options: Options, methods: Sequence[Method], can_stream: bool
+) -> Study | None:
+    """None if memory is short and the table can be streamed. Its true need is known only once its columns are."""
 
-    Rows also coincide by chance where columns have few values, but then the same columns come with
-    other targets too, and holding all of them out together would hide what new rows will be like.
-    """
-    n = len(table.y)
-    if table.groups is not None or table.times is not None:
-        return table
-    first, alike = distinct_rows(table.raw)
-    if len(first) > 0.99 * n:
-        return table
-    unique, groups = distinct_rows(np.column_stack([alike, table.y]))
-    copies, chance = n - len(unique), len(unique) - len(first)
-    if copies < max(0.01 * n, 5 * chance) or len(first) < max(30, n / 10):
-        return table
-    note = f"{copies:,} rows are exact copies of others. Copies are held out together, so none flatters the error."
-    return replace(table, groups=groups, notes=[*table.notes, note])
+    def has_room(size: float) -> bool:
+        if not can_stream:
+            require_memory(size, f"Fitting on {source.name}", _REMEDY)
+        return fits_in_memory(size)
+
+    if not has_room(source.rows * len(source.columns) * BYTES_PER_CELL):
+        return None
+    # Codes such as 1.1 and 1.10 differ only as text.
+    table = prepare(source.read(verbatim=bool(roles.categorical or roles.group)), source.name, roles, dialect)
+    pa.default_memory_pool().release_unused()  # or the pool keeps twice the table's size for the whole fit
+    study = _study_of(table, options)
+    return study if has_room(peak_bytes(study, methods)) else None
+
+
+def _study_of(table: Training, options: Options) -> Study:
+    """Copies of a row never stand on both sides of a fold, unless they come later in time, as new rows will."""
+    copies = find_copies(table.schema, table.raw, table.y) if table.times is None else None
+    if copies is None:
+        return Study(training=table, folds=_plan_folds(table, options), options=options)
+
+    if table.groups is None:
+        table = replace(table, groups=copies.labels, notes=[*table.notes, copies.note])
+        return Study(training=table, folds=_plan_folds(table, options), options=options)
+
+    planned = _plan_folds(table, options)
+    folds = [_without_copies(fold, copies.labels) for fold in planned]
+    if any(len(fold.train) < len(whole.train) for fold, whole in zip(folds, planned, strict=True)):
+        table = replace(table, notes=[*table.notes, copies.note])
+    return Study(training=table, folds=folds, options=options)
+
+
+def _without_copies(fold: Fold, labels: Array) -> Fold:
+    train = fold.train[~np.isin(labels[fold.train], labels[fold.test])]
+    if not len(train):
+        raise InputError("The groups are copies of each other, so none can be held out. Leave out --group.")
+    return Fold(train=train, test=fold.test)
 
 
 def _plan_folds(table: Training, options: Options) -> list[Fold]:

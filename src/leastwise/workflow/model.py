@@ -112,7 +112,7 @@ class Model:
         with threads.limit():
             predicted = self.blend.predict(raw)
             lower, upper = self.intervals.bounds(raw, predicted, level)
-        return Forecast(predicted, np.maximum(lower, self.blend.floor), upper)
+        return Forecast(prediction=predicted, lower=self.blend.hold(lower), upper=self.blend.hold(upper))
 
     def added_columns(self, raw: Array, level: float) -> dict[str, Any]:
         raw = for_kernel(raw)

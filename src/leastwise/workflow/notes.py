@@ -1,19 +1,21 @@
 """What the user should be told about the table and the model."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
-from leastwise.table.schema import NUMBER
-from leastwise.table.training import Training
+from leastwise.runtime.arrays import Array
+from leastwise.table.schema import CATEGORY, Column
+from leastwise.table.wild import usual_ranges
 from leastwise.workflow.ranking import Contender
 from leastwise.workflow.study import Study
 
-_LEAST_ROWS = 30
-_WILD = 5  # times the range of all the other values
+_MOST_WILD_NOTES = 5
 
 
 def notes_on_table(study: Study) -> list[str]:
     table, folds = study.training, study.options.folds
-    notes = [*table.notes, *_wild_cells(table)]
+    notes = [*table.notes, *_wild_cells(study)[:_MOST_WILD_NOTES]]
     if table.rows_without_target:
         notes.append(f"Rows without {table.target.name!r} are left out: {table.rows_without_target:,}.")
     if study.is_streamed:
@@ -26,33 +28,50 @@ def notes_on_table(study: Study) -> list[str]:
     return notes
 
 
-def _wild_cells(table: Training) -> list[str]:
-    """Lone values far beyond all others, which are often typing errors."""
+def _wild_cells(study: Study) -> list[str]:
+    table, notes = study.training, []
+    if study.is_streamed:  # beside a sample, any extreme looks wild
+        return []
+
+    for _, finding in _findings([table.target], table.y[:, None], table.row_numbers):
+        if study.leaves_out_wild_targets:
+            notes.append(f"{finding} It is left out of training, but counts in the error. Check it.")
+        else:
+            notes.append(f"{finding} Check it, or use --drop-outliers or --metric mae.")
+    for column, finding in _findings(table.schema.columns, table.raw, table.row_numbers):
+        if column.kind != CATEGORY:
+            notes.append(f"{finding} Check it.")
+    return notes
+
+
+def _findings(columns: Sequence[Column], raw: Array, row_numbers: Array) -> Iterator[tuple[Column, str]]:
+    usual = usual_ranges(raw)
+    is_wild = (raw < usual.low) | (raw > usual.high)
+    for j in np.flatnonzero(is_wild.any(axis=0)).tolist():
+        column, rows = columns[j], np.flatnonzero(is_wild[:, j])
+        cells = " and ".join(f"{column.write(raw[row, j])} in row {row_numbers[row]:,}" for row in rows)
+        yield column, f"{column.name!r} is {cells}, far from all its other values."
+
+
+def notes_on_model(study: Study, winner: Contender) -> list[str]:
     notes = []
-    numeric = [(column, table.raw[:, j]) for j, column in enumerate(table.schema.columns) if column.kind == NUMBER]
-    for column, values in [(table.target, table.y), *numeric[:200]] if _LEAST_ROWS <= len(table.y) <= 10**5 else ():
-        ordered = np.sort(values[~np.isnan(values)])
-        if len(ordered) >= _LEAST_ROWS and (others := ordered[-2] - ordered[1]):
-            below, above = ordered[1] - ordered[0], ordered[-1] - ordered[-2]
-            if max(below, above) > _WILD * others:
-                value = ordered[-1] if above > below else ordered[0]
-                row = table.row_numbers[np.argmax(values == value)]
-                remedy = ", or use --drop-outliers or --metric mae" if column is table.target else ""
-                notes.append(
-                    f"{column.name!r} is {column.write(value)} in row {row:,}, far from all its other values. "
-                    f"Check it{remedy}."
-                )
-    return notes[:5]
-
-
-def notes_on_model(study: Study, winner: Contender, floor: float) -> list[str]:
-    notes, seen = [], max(trial.variant.rows or study.total_rows for trial, _ in winner.chosen)
-    if floor == 0:
-        notes.append(f"{study.training.target.name!r} was never negative, so predictions and their bounds never are.")
     if study.options.drop_outliers:
         outliers = study.training.row_numbers[study.outliers]
         which = f", such as row {outliers[0]:,}," if len(outliers) else ""
         notes.append(f"About {len(outliers):,} outliers{which} were left out of training, but every row was scored.")
+    seen = max(trial.variant.rows or study.total_rows for trial, _ in winner.chosen)
     if seen < study.fold_rows:
         notes.append(f"The saved model learned from samples of at most {seen:,} of the {study.total_rows:,} rows.")
     return notes
+
+
+def validation_text(study: Study) -> str:
+    table, count = study.training, len(study.folds)
+    parts = [f"{len(study.scored):,} held-out rows" if count == 1 else f"{count}-fold cross-validation"]
+    if table.times is not None:
+        parts.append("each predicted from earlier rows")
+    if table.group_name:
+        parts.append("with each group kept whole")
+    elif table.groups is not None:
+        parts.append("with copies kept together")
+    return ", ".join(parts)

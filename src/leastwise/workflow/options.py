@@ -1,8 +1,10 @@
 """What the user asks of a comparison."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Any
 
 from leastwise.errors import InputError
 
@@ -15,6 +17,27 @@ def as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return () if names is None else (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, names)))
 
 
+def as_bounds(bounds: str | Sequence[float | None] | None) -> tuple[float, float] | None:
+    """From "LOW,HIGH" or a pair. An end that is empty or None is no bound, and "none" is neither."""
+    if bounds is None:
+        return None
+    try:
+        low, high = _split_bounds(bounds) if isinstance(bounds, str) else bounds
+        floor = -math.inf if low in (None, "") else float(low)
+        ceiling = math.inf if high in (None, "") else float(high)
+    except (TypeError, ValueError):
+        floor = ceiling = math.nan
+    if not floor < ceiling:
+        raise InputError(
+            f"The bounds must be a low and a higher number, such as 0,100, not {bounds!r}. Either can be left empty."
+        )
+    return floor, ceiling
+
+
+def _split_bounds(text: str) -> list[Any]:
+    return ["", ""] if text.lower() == "none" else [end.strip() for end in text.split(",")]
+
+
 @dataclass(frozen=True)
 class Options:
     methods: Sequence[str] = ()
@@ -24,6 +47,7 @@ class Options:
     time_limit: float | None = None
     increasing: Sequence[str] = ()
     decreasing: Sequence[str] = ()
+    bounds: tuple[float, float] | None = None
     drop_outliers: bool = False
     no_rows: bool = False
     seed: int = 0

@@ -14,11 +14,15 @@ from leastwise.methods.state import Path
 from leastwise.methods.trees.binning import Bins
 from leastwise.methods.trees.exact import SortedColumns
 from leastwise.runtime.arrays import Array
-from leastwise.table.encoding import Encoder, learn_encoder
-from leastwise.table.schema import Schema
+from leastwise.runtime.sampling import sample_rows
+from leastwise.table.encoding import Encoder, learn_encoder, uses_target
+from leastwise.table.schema import CATEGORY, Schema
+from leastwise.table.wild import Range, usual_ranges
 from leastwise.workflow.target import TargetScale
 
 Made = TypeVar("Made")
+
+_BINNED_ROWS = 200_000  # from which the edges of bins are learned
 
 
 class Shelf:
@@ -52,6 +56,7 @@ class Prepared:
     absolute: bool = False  # whether the error to minimise is absolute
     column_directions: Array | None = None
     time_column: int | None = None
+    reach: float = np.inf  # how many of its ranges a column may lie beyond its usual range
     is_final: bool = False  # whether these are all the rows, and the fit will be saved
     shelf: Shelf = field(default_factory=Shelf)
 
@@ -81,16 +86,35 @@ class Prepared:
     def y(self) -> Array:
         return self.scale.forward(self.plain_y)
 
-    def shared(self, what: str, make: Callable[[], Made], uses_target: bool = False) -> Made:
+    def shared(self, what: str, make: Callable[[], Made], of_target: bool = False) -> Made:
         """A view depends on the target's scale only if it holds the effects of levels."""
-        by_scale = uses_target or any(len(column.levels) > 2 for column in self.schema.columns)
+        by_scale = of_target or uses_target(self.view, self.schema)
         return self.shelf.get((what, self.view, self.scale.name if by_scale else None), make)
 
     @property
+    def is_guarded(self) -> bool:
+        """Whether the fit may join a blend, which one wild prediction would spoil."""
+        return self.reach < np.inf
+
+    @property
+    def limits(self) -> Range | None:
+        """Of each column. Time itself has none, since it is meant to move on."""
+
+        def find() -> Range:
+            limits = usual_ranges(self.raw).widened(self.reach)
+            unlimited = [column.kind == CATEGORY for column in self.schema.columns]
+            if self.time_column is not None:
+                unlimited[self.time_column] = True
+            return Range(low=np.where(unlimited, -np.inf, limits.low), high=np.where(unlimited, np.inf, limits.high))
+
+        return self.shelf.get("limits", find) if self.is_guarded else None
+
+    @property
     def _encoded(self) -> tuple[Encoder, Array]:
-        return self.shared(
-            "rows", lambda: learn_encoder(self.view, self.schema, self.raw, self.y, self.weights, self.seed)
-        )
+        def encode() -> tuple[Encoder, Array]:
+            return learn_encoder(self.view, self.schema, self.raw, self.y, self.weights, self.seed, self.limits)
+
+        return self.shared("rows", encode)
 
     @property
     def encoder(self) -> Encoder:
@@ -106,7 +130,7 @@ class Prepared:
 
     @property
     def moments(self) -> Moments:
-        return self.shared("moments", lambda: self.rows.reduce(Moments.of), uses_target=True)
+        return self.shared("moments", lambda: self.rows.reduce(Moments.of), of_target=True)
 
     @property
     def sorted(self) -> SortedColumns:
@@ -114,8 +138,8 @@ class Prepared:
 
     @property
     def bins(self) -> Bins:
-        every = max(len(self.X) // 200_000, 1)
-        return self.shared("bins", lambda: Bins.of(self.X[::every], self.weights[::every], self.encoder.categorical))
+        rows = sample_rows(len(self.X), _BINNED_ROWS)
+        return self.shared("bins", lambda: Bins.of(self.X[rows], self.weights[rows], self.encoder.categorical))
 
     @property
     def binned(self) -> tuple[Bins, Array, Array, Array]:

@@ -10,16 +10,20 @@ import numpy as np
 import pyarrow as pa
 
 from leastwise.evaluation.engine import Runner, run_here
-from leastwise.runtime.arrays import Array
+from leastwise.runtime.arrays import Array, blocks
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.primitives import scramble
 from leastwise.table.cells import distinct, is_numeric, plain
 from leastwise.table.formats import read_part
 from leastwise.table.schema import NUMBER, Column, Reader, Schema
-from leastwise.table.source import Dialect, Source
+from leastwise.table.source import BATCH_CELLS, Dialect, Source
 from leastwise.table.training import usable_rows
 
 _MOST_NOTED_LEVELS = 2500
+# Steps this many times the usual difference between near copies seldom fall between two of them.
+_STEP_PER_DIFFERENCE = 100
+# Keeps round numbers away from the edges of the steps.
+_STEP_OFFSET = 0.381966
 
 
 def row_draws(row_numbers: Array, seed: int) -> Array:
@@ -33,6 +37,29 @@ def row_draws(row_numbers: Array, seed: int) -> Array:
 def _draw(numbers: Array, seed: int) -> None:
     for i in range(len(numbers)):
         numbers[i] = scramble(numbers[i] + (seed << 40))
+
+
+@dataclass(frozen=True)
+class CopyKey:
+    """Gives a row and its copies the same random bits, from their contents, wherever in the table they lie."""
+
+    # For each column and then the target: values in one step of this size count as the same. Zero is for exact values.
+    steps: Array
+
+    def __call__(self, raw: Array, y: Array) -> Array:
+        keys = np.zeros(len(y), np.int64)
+        for cells, step in zip([*raw.T, y], self.steps, strict=True):
+            values = np.floor(cells / step + _STEP_OFFSET) if step else cells + 0.0  # adding turns -0.0 into 0.0
+            keys = row_draws(keys ^ np.where(np.isnan(values), np.inf, values).view(np.int64), seed=0)
+        return keys
+
+    @classmethod
+    def of(cls, raw: Array, y: Array, labels: Array) -> "CopyKey":
+        """From a sample, and the position of each of its rows' original."""
+        repeats = np.flatnonzero(labels != np.arange(len(y)))
+        rows = np.column_stack([raw[repeats], y[repeats]])
+        originals = np.column_stack([raw[labels[repeats]], y[labels[repeats]]])
+        return cls(steps=_STEP_PER_DIFFERENCE * np.nan_to_num(np.abs(rows - originals)).mean(axis=0))
 
 
 class Batch(NamedTuple):
@@ -57,6 +84,18 @@ class BatchReader:
     dialect: Dialect
     n_folds: int
     seed: int
+    copy_key: CopyKey | None = None
+    width: int = 1  # of a row once it is encoded, which bounds the rows in a batch
+
+    def folds_of(self, draws: Array, raw: Array, y: Array) -> Array:
+        if self.copy_key:
+            draws = row_draws(self.copy_key(raw, y), self.seed)
+        return draws % self.n_folds
+
+    def _tables(self, part: Any) -> Iterator[Any]:
+        for table in read_part(part):
+            for rows in blocks(table.num_rows, max(BATCH_CELLS // self.width, 1)) or [slice(0)]:
+                yield table[rows]
 
     def __call__(self, before: int, part: Any) -> Iterator[Batch]:
         extra = (self.target, *([Column(self.weight, NUMBER)] if self.weight else []))
@@ -64,7 +103,7 @@ class BatchReader:
             Reader(replace(self.schema, columns=columns), self.source, self.dialect, before)
             for columns in (self.schema.columns, extra)
         )
-        for table in read_part(part):
+        for table in self._tables(part):
             numbers = np.arange(read.rows_read + 1, read.rows_read + 1 + table.num_rows)
             raw, (y, *given) = read(table), read_extra(table).T
             read_extra.refuse_unreadable()
@@ -76,7 +115,7 @@ class BatchReader:
                     (part[usable] for part in (numbers, raw, y, weights)),
                 )
             draws = row_draws(numbers, self.seed)
-            yield Batch(table, numbers, draws, draws % self.n_folds, raw, y, weights, unusable)
+            yield Batch(table, numbers, draws, self.folds_of(draws, raw, y), raw, y, weights, unusable)
 
 
 def _reduce_part(shared: tuple[BatchReader, Callable[[Batch], Any]], part: tuple[int, Any]) -> Any:

@@ -1,7 +1,7 @@
 """A study of a table that is too large to hold. A sample is held; methods that can stream see every row."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial, reduce
 from typing import Any, ClassVar
@@ -20,8 +20,10 @@ from leastwise.runtime.memory import require_memory
 from leastwise.table.encoding import INDICATORS, LINEAR, NOTHING, Encoder, learn_encoder
 from leastwise.workflow.catalogue import CATALOGUE
 from leastwise.workflow.prepared import Prepared
+from leastwise.workflow.recipes.method import Method
 from leastwise.workflow.stream import Batch, Stream
 from leastwise.workflow.study import EVERYTHING, Fitted, Study, Variant
+from leastwise.workflow.target import PLAIN
 
 
 @dataclass(frozen=True)
@@ -147,9 +149,14 @@ class StreamedPrepared(Prepared):
         )
 
 
+def _streams(variant: Variant) -> bool:
+    return variant.rows is None and CATALOGUE[variant.method].streams
+
+
 @dataclass(frozen=True)
 class StreamedStudy(Study):
     stream: Any = None
+    sampled_rows: int = 0  # they come first among the rows that are held
     usable_by_fold: Array = field(default_factory=lambda: np.zeros(0, int))
     target_moments: Any = None
     raw_moments: ByFold | None = None
@@ -167,26 +174,41 @@ class StreamedStudy(Study):
     @property
     def indicators(self) -> Encoder:
         """One linear encoding for all folds, so that one pass gives all their moments."""
+        return self.shelf.get("indicators", self._learn_indicators)[0]
+
+    def _learn_indicators(self) -> tuple[Encoder, bool]:
+        """The encoder, and whether it leaves the held rows as they are. They include each column's extremes."""
         table = self.training
-        return self.shelf.get(
-            "indicators", lambda: learn_encoder(INDICATORS, table.schema, table.raw, table.y, table.weights)[0]
-        )
+        limits = replace(self.on_rows(np.arange(len(table.y))), reach=self.reach).limits
+        encoder, X = learn_encoder(INDICATORS, table.schema, table.raw, table.y, table.weights, limits=limits)
+        return encoder, X is table.raw
 
     @property
     def by_fold(self) -> ByFold:
         def gather() -> ByFold:
             if len(self.indicators.lookups):
                 raise InputError("a category has too many levels for an exact streamed fit; leave it out with --drop")
-            if self.raw_moments and len(self.indicators) == self.raw_moments.moments[0].n_columns:
+            _, leaves_rows_as_they_are = self.shelf.get("indicators", self._learn_indicators)
+            if self.raw_moments and leaves_rows_as_they_are:
                 return self.raw_moments
             return self.stream.reduce(partial(ByFold.of, self.indicators, len(self.usable_by_fold)))
 
         return self.shelf.get("moments", gather)
 
+    def views_for(self, methods: Sequence[Method]) -> set[str]:
+        views = super().views_for(methods)
+        return views | {INDICATORS} if LINEAR in views else views
+
+    def allows_transform(self, variant: Variant) -> bool:
+        """The stream gives the target as it is."""
+        return not _streams(variant)
+
     def prepared(self, fold: int, variant: Variant) -> Prepared:
         held = super().prepared(fold, variant)
-        if variant.rows or not CATALOGUE[variant.method].streams:
+        if not _streams(variant):
             return held
+        if variant.scale != PLAIN:
+            raise InputError("it cannot transform the target of a streamed table")
         inherited = {part.name: getattr(held, part.name) for part in fields(held)}
         inherited["view"] = INDICATORS if held.view == LINEAR else held.view
         return StreamedPrepared(**inherited, study=self, fold=fold)

@@ -1,6 +1,7 @@
 """A table with its folds: the place where any method is fitted on any fold."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
@@ -9,20 +10,25 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.evaluation.folds import Fold, assign
+from leastwise.evaluation.paired import PairedTest
 from leastwise.methods import weighted
 from leastwise.methods.state import Path
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.sampling import sample_of, sample_rows
 from leastwise.table.encoding import RANKED, Encoder
 from leastwise.table.training import Training
+from leastwise.table.wild import are_wild
 from leastwise.workflow.catalogue import BASELINE, CATALOGUE, SCOUT
 from leastwise.workflow.options import Options
 from leastwise.workflow.prepared import Prepared, Shelf
-from leastwise.workflow.recipes.method import Plan
+from leastwise.workflow.recipes.method import Method, Plan
 from leastwise.workflow.target import PLAIN, TargetScale, bias_factors
 
 EVERYTHING = -1  # the fold that trains on all rows and scores none
 _PARTS_OF_A_HOLDOUT = 5
-_REACH = 2.0  # how many target ranges beyond that range a member of a blend may predict
+# How many of its own ranges a column, or a prediction, may lie beyond the training range in a member of a blend.
+# A forecast gets more room, since there both are expected to move on.
+_REACH, _FORECAST_REACH = 1.0, 2.0
 _ROWS_FOR_OWN_FACTORS = 3000
 
 
@@ -77,15 +83,44 @@ class Study:
         groups = None if self.training.groups is None else self.training.groups[rows]
         return groups if groups is not None and np.ptp(groups) else None
 
+    @property
+    def reach(self) -> float:
+        """One wild cell must not spoil a blend, but a method that was asked for alone is left as it is."""
+        if self.options.only_method:
+            return np.inf
+        return _REACH if self.training.times is None else _FORECAST_REACH
+
+    @property
+    def leaves_out_wild_targets(self) -> bool:
+        return self.reach < np.inf and not self.is_streamed
+
     @cached_property
     def outliers(self) -> Array:
+        """The rows that a fit to all rows leaves out."""
         everything = np.arange(len(self.training.y))
-        return np.setdiff1d(everything, self._inliers(everything)) if self.options.drop_outliers else everything[:0]
+        return np.setdiff1d(everything, self._learnable(everything, self.options.drop_outliers), assume_unique=True)
 
     @cached_property
     def judging_weights(self) -> Array:
-        """Of the scored rows, in choosing settings and blends. Dropped outliers are scored, but choose nothing."""
-        return self.training.weights[self.scored] * ~np.isin(self.scored, self.outliers)
+        """Of the scored rows, in choosing settings and blends. Outliers are scored, but choose nothing."""
+        weights = self.training.weights[self.scored]
+        is_outlier = np.isin(self.scored, self.outliers)
+        return weights if is_outlier.all() else weights * ~is_outlier
+
+    @cached_property
+    def test_for_claims(self) -> PairedTest:
+        """On every scored row, as the figures that are shown are."""
+        table = self.training
+        return PairedTest(
+            actual=table.y[self.scored],
+            weights=table.weights[self.scored],
+            groups=None if table.groups is None else table.groups[self.scored],
+            absolute=self.options.absolute,
+        )
+
+    @cached_property
+    def test_for_choices(self) -> PairedTest:
+        return replace(self.test_for_claims, weights=self.judging_weights)
 
     @property
     def total_rows(self) -> int:
@@ -104,18 +139,24 @@ class Study:
         """RMSE and R² over all rows, where the scored rows are only a sample of them."""
         return None
 
+    def views_for(self, methods: Sequence[Method]) -> set[str]:
+        return {method.view for method in methods}
+
+    def allows_transform(self, variant: Variant) -> bool:
+        """Whether the variant can learn the target's root or logarithm."""
+        return True
+
     def prepared(self, fold: int, variant: Variant) -> Prepared:
         trimmed = self.options.drop_outliers and variant.method != BASELINE.name
 
         def take() -> Prepared:
             rows = np.arange(len(self.training.y)) if fold == EVERYTHING else self.folds[fold].train
-            if variant.rows and variant.rows < len(rows):
-                rows = rows[np.sort(np.random.default_rng(self.options.seed).permutation(len(rows))[: variant.rows])]
-            return self.on_rows(self._inliers(rows) if trimmed else rows, fold)
+            rows = sample_of(rows, variant.rows or len(rows), self.options.seed)
+            return self.on_rows(self._learnable(rows, trimmed), fold)
 
         return self._as_seen_by(variant, self.shelf.get((fold, variant.rows, trimmed), take))
 
-    def release_samples(self) -> None:
+    def release_prepared_rows(self) -> None:
         for key in [key for key in self.shelf.items if isinstance(key, tuple)]:
             del self.shelf.items[key]
 
@@ -135,6 +176,11 @@ class Study:
             is_final=fold == EVERYTHING,
         )
 
+    def _learnable(self, rows: Array, trimmed: bool) -> Array:
+        if self.leaves_out_wild_targets:
+            rows = rows[~are_wild(self.training.y[rows])]
+        return self._inliers(rows) if trimmed else rows
+
     def _inliers(self, rows: Array) -> Array:
         """Without the rows that a stiff median fit misses by far more than it misses the rest."""
         data = replace(self.on_rows(rows), absolute=True, column_directions=None)
@@ -150,17 +196,19 @@ class Study:
         if fold != EVERYTHING:
             test = data.shared("test", lambda: data.encoder(self.training.raw.take(self.folds[fold].test, axis=0)))
             predictions = data.scale.back(path.predict(test)) * factors[:, None]
+            if predictions.shape != (len(path.settings), len(test)):
+                raise InputError("it did not predict every row at every setting")
             if not np.isfinite(predictions).all():
                 raise InputError("its predictions were not finite")
         losses, seconds = data.exact_losses(path), time.perf_counter() - start
         return Fitted(data.encoder, data.scale, path, factors, data.count, predictions, seconds, losses)
 
-    def predict_from(self, train: Array, variant: Variant, setting: int, test: Array) -> Array:
-        """Fit a variant afresh on any rows, and predict any others at one of its settings."""
-        train = self._inliers(train) if self.options.drop_outliers else train
-        data = self._as_seen_by(variant, self.on_rows(train[:: -(-len(train) // (variant.rows or len(train)))]))
+    def predict_from(self, train: Array, variant: Variant, test: Array) -> Array:
+        """Fit a variant afresh on any rows, and predict any others at each of its settings."""
+        train = sample_of(train, variant.rows or len(train), self.options.seed)
+        data = self._as_seen_by(variant, self.on_rows(self._learnable(train, self.options.drop_outliers)))
         path, factors = self._learn(data, variant, own_factors=True)
-        return factors[setting] * data.scale.back(path.state(setting).predict(data.encoder(self.training.raw[test])))
+        return factors[:, None] * data.scale.back(path.predict(data.encoder(self.training.raw[test])))
 
     def _learn(self, data: Prepared, variant: Variant, own_factors: bool) -> tuple[Path, Array]:
         method = CATALOGUE[variant.method]
@@ -169,13 +217,11 @@ class Study:
         path = method.fit(data, **variant.plan.settings)
         if variant.scale == PLAIN or data.absolute or not own_factors:
             return path, np.ones(len(path.settings))
-        rows = slice(None, None, -(-len(data.X) // _ROWS_FOR_OWN_FACTORS))
+        rows = sample_rows(len(data.X), _ROWS_FOR_OWN_FACTORS)
         weights = data.weights[rows]
         return path, bias_factors(weights @ data.plain_y[rows], data.scale.back(path.predict(data.X[rows])) @ weights)
 
     def _as_seen_by(self, variant: Variant, data: Prepared) -> Prepared:
-        method = CATALOGUE[variant.method]
-        # One wild cell must not wreck a blend, but a method on its own, or written out, is left as it is.
-        unbounded = self.options.only_method or self.is_streamed or (data.is_final and method.readable)
-        scale = TargetScale.of(variant.scale, data.plain_y, np.inf if unbounded else _REACH)
-        return replace(data, view=variant.plan.view or method.view, scale=scale)
+        view = variant.plan.view or CATALOGUE[variant.method].view
+        scale = TargetScale.of(variant.scale, data.plain_y, self.reach)
+        return replace(data, view=view, scale=scale, reach=self.reach)

@@ -41,13 +41,10 @@ class Entry(Record):
     seconds: float
     gap: float
     gap_se: float
+    clearly_worse: bool  # than the leader, by the paired test
     rows: int
     setting: str
     extrapolates: bool
-
-    @property
-    def clearly_worse(self) -> bool:
-        return self.gap > 2 * self.gap_se
 
     @property
     def gap_text(self) -> str:
@@ -94,9 +91,9 @@ class Leaderboard(Tabular, Sequence[Entry]):
             }
             for entry in self
         ]
-        notes = [
-            f"* clearly worse than the first: its {self.metric.upper()} is behind by over two standard errors."
-        ] * any(entry.clearly_worse for entry in self)
+        notes = [f"* clearly worse than the first in {self.metric.upper()}, by a paired test on the same rows."] * any(
+            entry.clearly_worse for entry in self
+        )
         return rows, notes + [f"{method} has no row: {reason.rstrip('.')}." for method, reason in self.skipped.items()]
 
 
@@ -116,11 +113,12 @@ class Summary:
     weights: dict[str, float]  # each method's share in it
     estimate: Scores
     later_estimate: Scores | None  # for later dates, if the table has dates but was not validated by time
+    new_id_estimates: dict[str, Scores]  # for rows of new IDs, by the column whose IDs repeat
     baseline: Scores
     beats_baseline: bool
     giveaways: tuple[str, ...]
     leaderboard: Leaderboard
-    simplest: str  # the simplest method that is nearly as good as the best
+    simplest: str  # the simplest method that is nearly as good as the saved model
     description: Description | None
     validation: str
     left_out: dict[str, str]

@@ -1,5 +1,6 @@
 """The first pass over a table that is too large to hold: a sample of it, and its moments if those come cheap."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -7,19 +8,28 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from leastwise.errors import InputError
 from leastwise.evaluation.engine import Runner
 from leastwise.evaluation.folds import Fold
+from leastwise.runtime import memory
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import is_numeric
+from leastwise.table.encoding import INDICATORS, count_features
 from leastwise.table.numbers import Numbers
 from leastwise.table.schema import NUMBER, Column, Schema
 from leastwise.table.source import Dialect, Source, join
-from leastwise.table.training import Roles, prepare
+from leastwise.table.training import Roles, Training, prepare
+from leastwise.workflow.checks.copies import find_copies
+from leastwise.workflow.footprint import BYTES_PER_CELL, peak_bytes
 from leastwise.workflow.options import Options
-from leastwise.workflow.stream import Batch, BatchReader, Stream, notable_rows, row_draws
+from leastwise.workflow.recipes.method import Method
+from leastwise.workflow.stream import Batch, BatchReader, CopyKey, Stream, notable_rows, row_draws
 from leastwise.workflow.streamed_study import ByFold, StreamedStudy
 
 SAMPLE_CELLS = {"linear": 2_000_000, "any": 30_000_000}
+# A sample takes at most this share of the free memory, which leaves room for the batches and for boosting.
+_SAMPLE_MEMORY = 0.5
+_LEAST_SAMPLE_ROWS = 1000
 _HOLDOUT_PARTS = 20
 _MOST_MOMENT_COLUMNS = 1000
 _MOST_NOTABLE_ROWS = 4000
@@ -41,7 +51,7 @@ class Survey:
         def numbered(rows: Array) -> Any:
             return batch.table.take(rows).append_column(_NUMBER, pa.array(batch.row_numbers[rows]))
 
-        sample = numbered(np.flatnonzero(batch.draws < int(min(rate, 0.999999) * 2**63)))
+        sample = numbered(np.flatnonzero(_are_sampled(batch.draws, rate)))
         by_fold = np.bincount(batch.folds, minlength=reader.n_folds)
         moments = ByFold.of(None, reader.n_folds, batch)
         return cls([sample], [numbered(notable_rows(batch.table))], moments, batch.unusable, by_fold)
@@ -54,42 +64,131 @@ class Survey:
         return Survey(self.sample + other.sample, notable, self.moments + other.moments, *counts)
 
 
-def _first_reader(source: Source, roles: Roles, dialect: Dialect, seed: int, n_folds: int | None) -> BatchReader:
-    """Before the schema is known it reads only the target, and columns that are numbers beyond doubt."""
-    head = next(source.scan(False))
-    names = [name for name in source.columns if name not in (roles.target, roles.weight, *roles.drop)]
-    plain = n_folds and len(names) < _MOST_MOMENT_COLUMNS and all(is_numeric(head[name]) for name in names)
-    schema = Schema(tuple(Column(name, NUMBER) for name in names if plain))
-    target = Column(roles.target, NUMBER, unit=Numbers(head[roles.target]).read(dialect.decimal or "point").unit)
-    return BatchReader(schema, target, roles.weight, source.name, dialect, n_folds or _HOLDOUT_PARTS, seed)
+def _are_sampled(draws: Array, rate: float) -> Array:
+    return draws <= min(int(rate * 2**63), 2**63 - 1)
 
 
-def survey(
-    source: Source, roles: Roles, dialect: Dialect, options: Options, n_folds: int | None, runner: Runner
-) -> StreamedStudy:
+@dataclass(frozen=True)
+class FoldTotals:
+    """The number of usable rows in each fold, and the moments of their targets."""
+
+    rows: Array
+    target: ByFold
+
+    @classmethod
+    def of(cls, n_folds: int, batch: Batch) -> "FoldTotals":
+        without_columns = batch._replace(raw=batch.raw[:, :0])
+        return cls(rows=np.bincount(batch.folds, minlength=n_folds), target=ByFold.of(None, n_folds, without_columns))
+
+    def __add__(self, other: "FoldTotals") -> "FoldTotals":
+        return FoldTotals(rows=self.rows + other.rows, target=self.target + other.target)
+
+
+@dataclass(frozen=True)
+class Surveyor:
     """With `n_folds` every fold is scored; without, one part is held out."""
-    reader = _first_reader(source, roles, dialect, options.seed, n_folds)
-    rate = SAMPLE_CELLS["linear" if n_folds else "any"] / max((source.rows or 0) * len(source.columns), 1)
-    found: Survey = Stream(source, reader, runner).reduce(partial(Survey.of, rate, reader))
 
-    sample, notable = join(found.sample), join(found.notable)
-    notable = notable.take(notable_rows(notable))
-    held = join([sample, notable.filter(~np.isin(notable[_NUMBER].to_numpy(), sample[_NUMBER].to_numpy()))])
-    table = prepare(held.drop_columns(_NUMBER), source.name, roles, dialect, held[_NUMBER].to_numpy())
-    # The notable rows complete the schema and the ranges, but are no fair sample to train or score on.
-    labels = row_draws(table.row_numbers[: sample.num_rows], options.seed) % reader.n_folds
-    folds = [Fold(np.flatnonzero(labels != fold), np.flatnonzero(labels == fold)) for fold in range(n_folds or 1)]
-    surveyed = reader.schema.names
-    as_surveyed = (
-        all(one.name in surveyed and one.kind == NUMBER for one in table.schema.columns)
-        and not np.isnan(table.raw).any()
-    )
-    return StreamedStudy(
-        replace(table, rows_without_target=found.unusable),
-        folds,
-        options,
-        stream=Stream(source, replace(reader, schema=table.schema), runner),
-        usable_by_fold=found.usable_by_fold,
-        target_moments=found.moments.of_columns([]),
-        raw_moments=found.moments.of_columns(list(map(surveyed.index, table.schema.names))) if as_surveyed else None,
-    )
+    source: Source
+    roles: Roles
+    dialect: Dialect
+    options: Options
+    runner: Runner
+    n_folds: int | None
+
+    def study(self, methods: Sequence[Method]) -> StreamedStudy:
+        """The sample is halved until it fits in memory. How wide its rows become is known only once it is read."""
+        room = _SAMPLE_MEMORY * memory.available_bytes()
+        cells = min(SAMPLE_CELLS["linear" if self.n_folds else "any"], room / BYTES_PER_CELL)
+        rows = max(cells / len(self.source.columns), _LEAST_SAMPLE_ROWS)
+        rate = min(rows / max(self.source.rows, 1), 1.0)
+        reader = self._first_reader()
+        found: Survey = Stream(self.source, reader, self.runner).reduce(partial(Survey.of, rate, reader))
+
+        while (size := peak_bytes(study := self._study_of_sample(found, reader, rate), methods)) > room:
+            if rate * self.source.rows < 2 * _LEAST_SAMPLE_ROWS:
+                memory.require_memory(size, f"Fitting on a sample of {self.source.name}", "Use fewer columns.")
+                break
+            rate /= 2
+        study = self._with_copies_together(study)
+        if not all(len(fold.train) and len(fold.test) for fold in study.folds):
+            raise InputError(f"{self.source.name} has too few different rows with a target to hold some out.")
+        return study
+
+    def _first_reader(self) -> BatchReader:
+        """Before the schema is known it reads only the target, and columns that are numbers beyond doubt."""
+        source, roles = self.source, self.roles
+        head = next(source.scan(False))
+        names = [name for name in source.columns if name not in (roles.target, roles.weight, *roles.drop)]
+        plain = self.n_folds and len(names) < _MOST_MOMENT_COLUMNS and all(is_numeric(head[name]) for name in names)
+        unit = Numbers(head[roles.target]).read(self.dialect.decimal or "point").unit
+        return BatchReader(
+            schema=Schema(tuple(Column(name, NUMBER) for name in names if plain)),
+            target=Column(roles.target, NUMBER, unit=unit),
+            weight=roles.weight,
+            source=source.name,
+            dialect=self.dialect,
+            n_folds=self.n_folds or _HOLDOUT_PARTS,
+            seed=self.options.seed,
+        )
+
+    def _study_of_sample(self, found: Survey, first_reader: BatchReader, rate: float) -> StreamedStudy:
+        sample = join(found.sample)
+        sample = sample.filter(_are_sampled(row_draws(sample[_NUMBER].to_numpy(), self.options.seed), rate))
+        table = replace(self._held_rows(sample, join(found.notable)), rows_without_target=found.unusable)
+        width = count_features(INDICATORS, table.schema, table.raw)
+        reader = replace(first_reader, schema=table.schema, width=width)
+        return StreamedStudy(
+            training=table,
+            folds=self._folds(table, sample.num_rows, reader),
+            options=self.options,
+            stream=Stream(self.source, reader, self.runner),
+            sampled_rows=sample.num_rows,
+            usable_by_fold=found.usable_by_fold,
+            target_moments=found.moments.of_columns([]),
+            raw_moments=_surveyed_moments(found, first_reader.schema.names, table),
+        )
+
+    def _held_rows(self, sample: Any, notable: Any) -> Training:
+        """The sample, and then the notable rows, which complete the schema and the ranges."""
+        notable = notable.take(notable_rows(notable))
+        is_new = ~np.isin(notable[_NUMBER].to_numpy(), sample[_NUMBER].to_numpy())
+        held = join([sample, notable.filter(is_new)])
+        return prepare(held.drop_columns(_NUMBER), self.source.name, self.roles, self.dialect, held[_NUMBER].to_numpy())
+
+    def _folds(self, table: Training, sampled_rows: int, reader: BatchReader) -> list[Fold]:
+        """Of the sample alone: the notable rows are no fair sample to train or score on."""
+        sample = slice(sampled_rows)
+        draws = row_draws(table.row_numbers[sample], self.options.seed)
+        labels = reader.folds_of(draws, table.raw[sample], table.y[sample])
+        return [Fold(np.flatnonzero(labels != k), np.flatnonzero(labels == k)) for k in range(self.n_folds or 1)]
+
+    def _with_copies_together(self, study: StreamedStudy) -> StreamedStudy:
+        """If the sample has copies, a row's fold follows from its contents, and the folds are summed again."""
+        table = study.training
+        copies = find_copies(table.schema, table.raw, table.y)
+        if copies is None:
+            return study
+
+        copy_key = CopyKey.of(table.raw, table.y, copies.labels)
+        reader = replace(study.stream.reader, copy_key=copy_key)
+        stream = replace(study.stream, reader=reader)
+        totals: FoldTotals = stream.reduce(partial(FoldTotals.of, reader.n_folds))
+        note = f"In a sample of {len(table.y):,} rows, {copies.note}"
+        table = replace(table, groups=copy_key(table.raw, table.y), notes=[*table.notes, note])
+        return replace(
+            study,
+            training=table,
+            folds=self._folds(table, study.sampled_rows, reader),
+            stream=stream,
+            usable_by_fold=totals.rows,
+            target_moments=totals.target,
+            raw_moments=None,
+        )
+
+
+def _surveyed_moments(found: Survey, surveyed: list[str], table: Training) -> ByFold | None:
+    """The moments of the schema's columns, if the first pass read them just as the schema does."""
+    are_surveyed = all(column.name in surveyed and column.kind == NUMBER for column in table.schema.columns)
+    if not are_surveyed or np.isnan(table.raw).any():
+        return None
+    return found.moments.of_columns([surveyed.index(name) for name in table.schema.names])

@@ -4,10 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leastwise.methods.rounding import varies
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array
 
 PLAIN, ROOT, LOG = "plain", "root", "log"
+# Undoing a transform magnifies a miss, so the result stays within these multiples of the least and greatest target.
+_LEAST_UNDONE, _MOST_UNDONE = 0.5, 1.5
+_SKEWED = 0.3
 
 
 @dataclass(frozen=True)
@@ -20,10 +24,12 @@ class TargetScale:
 
     @classmethod
     def of(cls, name: str, y: Array, reach: float) -> "TargetScale":
-        if name == PLAIN:
-            margin = reach * float(np.ptp(y)) if reach < np.inf else reach
-            return cls(name, float(y.min()) - margin, float(y.max()) + margin)
-        low, high = cls(name).forward(np.array([y.min() / 2, y.max() * 1.5]))
+        """`reach` is how many ranges of `y` a prediction may lie beyond it. A transform is held in any case."""
+        margin = reach * float(np.ptp(y)) if reach < np.inf else np.inf
+        ends = np.array([y.min() - margin, y.max() + margin])
+        if name != PLAIN:
+            ends = np.clip(ends, y.min() * _LEAST_UNDONE, y.max() * _MOST_UNDONE)
+        low, high = cls(name).forward(ends)
         return cls(name, float(low), float(high))
 
     def forward(self, y: Array) -> Array:
@@ -44,7 +50,9 @@ def bias_factors(actual_total: Array, predicted_totals: Array) -> Array:
 
 def scales_worth_trying(y: Array) -> list[str]:
     """Only a target that is never negative, and has a long upper tail, can gain from a transform."""
-    deviations = y - y.mean()
-    if y.min() < 0 or not deviations.any() or ((deviations / deviations.std()) ** 3).mean() < 0.3:
+    centre, spread = y.mean(), y.std()
+    if y.min() < 0 or not varies(centre, spread):
+        return [PLAIN]
+    if (((y - centre) / spread) ** 3).mean() < _SKEWED:
         return [PLAIN]
     return [PLAIN, ROOT, LOG] if y.min() > 0 else [PLAIN, ROOT]

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.evaluation.engine import Failure, Runner, run_folds
+from leastwise.errors import InputError
+from leastwise.evaluation.engine import Failure, Runner, attempt, run_folds
+from leastwise.evaluation.loss import losses
 from leastwise.runtime.arrays import Array
 from leastwise.workflow.study import Fitted, Study, Variant
 from leastwise.workflow.target import PLAIN, bias_factors
@@ -14,10 +16,6 @@ ALL_PARTS = -1
 
 # A more flexible setting must be better by more than rounding to be preferred.
 _NEGLIGIBLE = 1e-9
-
-
-def losses(errors: Array, absolute: bool) -> Array:
-    return np.abs(errors) if absolute else errors * errors
 
 
 def first_best(totals: Array) -> Array:
@@ -29,6 +27,12 @@ def others(by_part: Array) -> Array:
     """For each part the total of all the other parts, and last the total of all."""
     keep = np.vstack([1 - np.eye(len(by_part)), np.ones(len(by_part))])
     return np.tensordot(keep, by_part, 1)
+
+
+def require_same_settings(fits: Sequence[Fitted]) -> None:
+    """A path's settings follow from its plan alone. Otherwise a position on it would differ from fit to fit."""
+    if not all(np.array_equal(fit.path.settings, fits[0].path.settings) for fit in fits):
+        raise InputError("its settings changed with the training rows")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,7 @@ class Trial:
 
     @classmethod
     def of(cls, study: Study, variant: Variant, fits: list[Fitted]) -> "Trial":
+        require_same_settings(fits)
         predictions = np.hstack([fit.predictions for fit in fits])
         y, weights, parts = study.training.y[study.scored], study.judging_weights, study.parts
         member = (parts[:, None] == np.arange(parts.max() + 1)) * weights[:, None]
@@ -83,6 +88,11 @@ def run_variants(
 ) -> tuple[list[Trial], list[tuple[Variant, Failure]]]:
     """The variants that finished every fold, and why each of the others did not."""
     outcomes = run_folds(type(study).fit, study, variants, len(study.folds), runner, on_done)
-    pairs = list(zip(variants, outcomes, strict=True))
-    trials = [Trial.of(study, variant, fits) for variant, fits in pairs if not isinstance(fits, Failure)]
-    return trials, [(variant, failure) for variant, failure in pairs if isinstance(failure, Failure)]
+    trials, failures = [], []
+    for variant, fits in zip(variants, outcomes, strict=True):
+        trial = fits if isinstance(fits, Failure) else attempt(Trial.of, study, variant, fits)
+        if isinstance(trial, Failure):
+            failures.append((variant, trial))
+        else:
+            trials.append(trial)
+    return trials, failures

@@ -11,9 +11,11 @@ from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array, Floats, Ints, for_kernel, round_up
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.primitives import TILE_ROWS
+from leastwise.runtime.sampling import sample_of
 
 ORIGIN, SLOPE, LOW, HIGH, SOFTNESS = range(5)
 _FAR = 1e18
+_ROWS_FOR_QUANTILES = 20_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Inputs:
         """
         p = X.shape[1]
         source, shapes = list(range(p)), [(0.0, 1.0, -_FAR, _FAR, 1 / 9)] * p
-        sample = np.sort(X[:: max(len(X) // 20_000, 1)], axis=0)
+        sample = np.sort(sample_of(X, _ROWS_FOR_QUANTILES), axis=0)
         for j in range(p if ramps else 0):
             knots = np.unique(sample[:, j])
             if len(knots) > ramps + 1:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from leastwise.methods import weighted
 from leastwise.methods.isotonic import fit_isotonic
+from leastwise.methods.linear.cancelling import without_idle_directions
 from leastwise.methods.linear.covariances import Covariances, FromMoments, FromRows
 from leastwise.methods.linear.descent import Descent, Recipe
 from leastwise.methods.linear.lasso import Penalty, lasso_path
@@ -15,6 +18,7 @@ from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.polynomial import Monomials, Polynomial, count_terms
 from leastwise.methods.linear.ridge import ridge_coefficients
 from leastwise.methods.linear.spectrum import Spectrum
+from leastwise.methods.rounding import divisor
 from leastwise.methods.state import Chain, OnColumns, Path, State
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.table.encoding import EQUALS, GAP, LINEAR
@@ -24,16 +28,18 @@ from leastwise.workflow.recipes.method import Method, NotApplicable, Plan, Shape
 # Penalties are per unit of weight and of the target's spread, so that one grid serves every fold.
 _RIDGE = np.geomspace(1e3, 1e-9, 37)
 _LASSO = np.geomspace(1, 1e-4, 33)
+# With about as many columns as rows, smaller penalties only fit the noise, and slowly.
+_WIDE_LASSO = _LASSO[:19]
 _POLYNOMIAL_RIDGE = np.array([1e-1, 1e-2, 1e-3, 1e-5, 1e-9])
 
 
 def _spread(data: Prepared) -> Array:
     """What each feature is divided by. Indicators share one scale, so that rare levels are shrunk more."""
     if data.is_wide:
-        spread = data.X.std(axis=0)
+        _, spread = weighted.mean_and_spread(data.X, data.weights)
     else:
-        spread = np.sqrt(np.maximum(data.moments.scatter.diagonal()[:-1], 0) / data.moments.weight)
-    return np.where(np.isin(data.encoder.steps[:, 2], (EQUALS, GAP)), 0.5, np.where(spread > 0, spread, 1))
+        spread = divisor(data.moments.mean, data.moments.spread)[:-1]
+    return np.where(np.isin(data.encoder.steps[:, 2], (EQUALS, GAP)), 0.5, spread)
 
 
 def _respecting(data: Prepared, solve: Callable[[Array], tuple[Array, Array]], settings: Array) -> Path:
@@ -48,18 +54,39 @@ def _respecting(data: Prepared, solve: Callable[[Array], tuple[Array, Array]], s
     return linear_path(settings, coefs, intercepts)
 
 
+def _guarded(data: Prepared, spectrum: Spectrum) -> Spectrum:
+    if not data.is_guarded:
+        return spectrum
+    if data.is_wide:
+        target_squares = data.weights @ (data.y - weighted.mean(data.y, data.weights)) ** 2
+    else:
+        target_squares = data.moments.scatter[-1, -1]
+    return without_idle_directions(spectrum, float(target_squares), data.count)
+
+
+def _spectrum(data: Prepared, spread: Array) -> Spectrum:
+    if data.is_wide:
+        return Spectrum.of(replace(data.rows, X=data.X / spread))
+    return Spectrum.of_moments(data.moments.rescaled(spread))
+
+
 def _ridge(data: Prepared, penalties: Array = _RIDGE) -> Path:
+    total_weight = data.weights.sum() if data.is_wide else data.moments.weight
+
     def solve(spread: Array) -> tuple[Array, Array]:
-        if data.is_wide:
-            return ridge_coefficients(
-                Spectrum.of(replace(data.rows, X=data.X / spread)), penalties * data.weights.sum()
-            )
-        return ridge_coefficients(Spectrum.of_moments(data.moments.rescaled(spread)), penalties * data.moments.weight)
+        return ridge_coefficients(_guarded(data, _spectrum(data, spread)), penalties * total_weight)
 
     return _respecting(data, solve, penalties)
 
 
+def _columns_cancel(data: Prepared) -> bool:
+    spectrum = _spectrum(data, _spread(data))
+    return _guarded(data, spectrum) is not spectrum
+
+
 def _linear(data: Prepared) -> Path:
+    if data.is_guarded and _columns_cancel(data):
+        return _ridge(data, np.zeros(1))
     model = least_squares(data.rows, moments=None if data.is_wide else data.moments).model.only_target()
     if (model.coef * data.directions < 0).any():
         return _ridge(data, np.zeros(1))
@@ -68,9 +95,7 @@ def _linear(data: Prepared) -> Path:
     return Path.of([Linear(coef, np.asarray(model.intercept * (abs(model.intercept) > negligible)))])
 
 
-def _lasso(data: Prepared, l1_ratio: float = 1.0) -> Path:
-    grid = _LASSO[:19] if data.is_wide else _LASSO
-
+def _lasso(data: Prepared, grid: Array, l1_ratio: float = 1.0) -> Path:
     def solve(spread: Array) -> tuple[Array, Array]:
         found: Covariances
         found = (
@@ -108,7 +133,7 @@ def _polynomial(data: Prepared, degree: int) -> Path:
         np.zeros((degree, len(_POLYNOMIAL_RIDGE))),
     )
     for order, size in enumerate(sizes):
-        spectrum = Spectrum.of_moments(moments.of_columns(range(size)))
+        spectrum = _guarded(data, Spectrum.of_moments(moments.of_columns(range(size))))
         coefs[order, :, :size], intercepts[order] = ridge_coefficients(spectrum, _POLYNOMIAL_RIDGE * moments.weight)
     degrees = np.repeat(np.arange(1, degree + 1), len(_POLYNOMIAL_RIDGE))
     flat = linear_path(degrees, coefs.reshape(len(degrees), -1), intercepts.ravel())
@@ -125,17 +150,17 @@ def _polynomial(data: Prepared, degree: int) -> Path:
     )
 
 
-def _isotonic(data: Prepared) -> Path:
+def _isotonic(data: Prepared, columns: int) -> Path:
     """On the single column that it fits best, and on the linear model's output."""
     X, y, weights = data.X, data.y, data.weights
     strength = np.abs(weights * (y - y.mean()) @ (X - X.mean(axis=0))) / _spread(data)
-    columns = np.argsort(-strength, kind="stable")[:3].astype(np.int32)
+    strongest = np.argsort(-strength, kind="stable")[:3].astype(np.int32)
     singles: list[State] = [
-        OnColumns(columns[[k]], fit_isotonic(X[:, j], y, weights, None)) for k, j in enumerate(columns)
+        OnColumns(strongest[[k]], fit_isotonic(X[:, j], y, weights, None)) for k, j in enumerate(strongest)
     ]
     single = min(singles, key=lambda model: weights @ (model.predict(X) - y) ** 2)
     line = _ridge(data, np.array([X.shape[1] / len(y)]) ** 2).state(0)
-    return Path.of([single, Chain(line, fit_isotonic(line.predict(X), y, weights))], [1, X.shape[1]])
+    return Path.of([single, Chain(line, fit_isotonic(line.predict(X), y, weights))], [1, columns])
 
 
 def _gram_cost(rows: int, width: int) -> float:
@@ -151,8 +176,18 @@ def _plan_linear(shape: Shape, allowance: float) -> list[Plan]:
     return [Plan(_gram_cost(shape.rows, shape.linear_width), scale="plain")]
 
 
-def _plan_penalised(shape: Shape, allowance: float) -> list[Plan]:
+def _plan_ridge(shape: Shape, allowance: float) -> list[Plan]:
     return _on_both_scales(_gram_cost(shape.rows, shape.linear_width))
+
+
+def _plan_lasso(shape: Shape, allowance: float) -> list[Plan]:
+    grid = _WIDE_LASSO if shape.linear_width > shape.rows else _LASSO
+    return _on_both_scales(_gram_cost(shape.rows, shape.linear_width), grid=grid)
+
+
+def _plan_isotonic(shape: Shape, allowance: float) -> list[Plan]:
+    cost = 2 * _gram_cost(shape.rows, shape.linear_width) + shape.rows * 2e-7
+    return [Plan(cost, {"columns": shape.linear_width}, scale="plain")]
 
 
 def _plan_descent(shape: Shape, allowance: float) -> list[Plan]:
@@ -183,9 +218,9 @@ def _plan_polynomial(shape: Shape, allowance: float) -> list[Plan]:
 LEAST_SQUARES = Method(
     "linear", LINEAR, _linear, _plan_linear, "", True, 0.04, readable=True, can_be_monotone=True, streams=True
 )
-LASSO = replace(LEAST_SQUARES, name="lasso", fit=_lasso, plans=_plan_penalised, flexibility="penalty")
-RIDGE = replace(LASSO, name="ridge", fit=_ridge)
-ELASTIC_NET = replace(LASSO, name="elastic-net", fit=lambda data: _lasso(data, 0.3))
+LASSO = replace(LEAST_SQUARES, name="lasso", fit=_lasso, plans=_plan_lasso, flexibility="penalty")
+RIDGE = replace(LASSO, name="ridge", fit=_ridge, plans=_plan_ridge)
+ELASTIC_NET = replace(LASSO, name="elastic-net", fit=partial(_lasso, l1_ratio=0.3))
 DESCENT = Method(
     "gradient-descent", LINEAR, _descent, _plan_descent, "penalty", True, 0.005, readable=True, streams=True
 )
@@ -202,10 +237,5 @@ POLYNOMIAL = Method(
     least_rows=6,
 )
 ISOTONIC = Method(
-    "isotonic",
-    LINEAR,
-    _isotonic,
-    lambda shape, _: [Plan(2 * _gram_cost(shape.rows, shape.linear_width) + shape.rows * 2e-7, scale="plain")],
-    "columns",
-    False,
+    name="isotonic", view=LINEAR, fit=_isotonic, plans=_plan_isotonic, flexibility="columns", extrapolates=False
 )

@@ -8,8 +8,11 @@ import numpy as np
 
 from leastwise.methods.state import Path
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.sampling import sample_of
 from leastwise.table.encoding import LINEAR, SMOOTH, count_features
 from leastwise.table.schema import CATEGORY, Schema
+
+_SAMPLED_ROWS = 1000
 
 
 class NotApplicable(Exception):
@@ -30,9 +33,15 @@ class Shape:
     @classmethod
     def of(cls, schema: Schema, raw: Array, rows: int, test_rows: int) -> "Shape":
         numeric = [column.kind != CATEGORY for column in schema.columns]
-        sample = np.sort(raw[:: max(len(raw) // 1000, 1), numeric], axis=0)
-        widths = count_features(LINEAR, schema), count_features(SMOOTH, schema)
-        return cls(rows, test_rows, len(numeric), *widths, 1 + (np.diff(sample, axis=0) > 0).sum(axis=0))
+        sample = np.sort(sample_of(raw, _SAMPLED_ROWS)[:, numeric], axis=0)
+        return cls(
+            rows=rows,
+            test_rows=test_rows,
+            columns=len(numeric),
+            linear_width=count_features(LINEAR, schema, raw),
+            smooth_width=count_features(SMOOTH, schema, raw),
+            variety=1 + (np.diff(sample, axis=0) > 0).sum(axis=0),
+        )
 
     def pieces(self, most: int) -> int:
         """Into how many pieces the numeric columns can be cut, with at most this many each."""
@@ -83,3 +92,6 @@ class Method:
     streams: bool = False
     needs_time: bool = False
     least_rows: int = 2
+    bytes_per_feature: int = 0  # that the paths of all its tries hold on one fold, where that is much
+    # Averaging fold models removes much of their variance, so they are saved this many settings past the best for one.
+    further_when_averaged: int = 0

@@ -23,7 +23,7 @@ _MOST_LOCAL_COLUMNS = 40
 
 
 def _points(data: Prepared) -> Points:
-    return data.shared("points", lambda: Points.of(data.X, data.y, data.weights)[0], uses_target=True)
+    return data.shared("points", lambda: Points.of(data.X, data.y, data.weights)[0], of_target=True)
 
 
 def _search_cost(shape: Shape, k: int) -> float:
@@ -161,7 +161,7 @@ KERNEL = Method(
     _kernel,
     _plan_kernel,
     "penalty",
-    False,
+    True,  # it returns to the mean far from the rows, but can overshoot near them
     0.04,
     lambda shape, allowance, _: _plan_kernel(shape, allowance),
     0.4,
@@ -179,4 +179,6 @@ NETWORK = Method(
     _follow_network,
     1.3,
     least_rows=16,
+    bytes_per_feature=55_000,
+    further_when_averaged=1,
 )

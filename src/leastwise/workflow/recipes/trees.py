@@ -167,11 +167,12 @@ BOOSTING = Method(
     boost,
     _plan_boosting,
     "rounds",
-    False,
+    True,  # a sum of trees can pass every training target
     0.025,
     _follow_boosting,
     1.0,
     can_be_monotone=True,
     streams=True,
     least_rows=8,
+    further_when_averaged=1,
 )

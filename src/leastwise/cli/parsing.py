@@ -1,0 +1,19 @@
+"""Parsing that is stricter than Typer's own."""
+
+from collections import Counter
+from typing import Any
+
+from typer.core import TyperCommand, TyperOption
+
+from leastwise.errors import InputError
+
+
+class StrictCommand(TyperCommand):
+    """Refuses an option of one value that is given twice. Typer would silently keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
+                raise InputError(f"{option.opts[0]} was given {count} times, but it takes one value. Give it once.")
+        return super().parse_args(ctx, args)

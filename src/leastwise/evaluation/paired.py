@@ -1,0 +1,89 @@
+"""The paired test behind every choice between two sets of predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.evaluation.loss import as_error, losses
+from leastwise.methods.student import normal_equivalent
+from leastwise.runtime.arrays import Array
+
+# Degrees of evidence, as normal deviates.
+PROBABLE = 1.0
+CLEAR = 2.0  # for a gap to be marked as real
+SURE = 2.5  # for a lead to be claimed
+DECISIVE = 3.0  # for the lead of the best of many, one of which is always lucky
+
+# The quantiles of the differences' sizes at which a row's gain is capped. The first caps nothing.
+_CAP_LEVELS = (1.0, 0.95, 0.75)
+# A standard error is at least this share of the target's spread, so that rounding is never evidence.
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Lead:
+    """How far one set of predictions is ahead of another, in RMSE or MAE. It is negative if that set is behind."""
+
+    size: float
+    other_error: float
+    standard_error: float
+    evidence: float  # that the lead is above zero, as a normal deviate
+
+    @property
+    def share(self) -> float:
+        """Of the other set's error."""
+        return self.size / self.other_error if self.other_error else 0.0
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    """Compares predictions of the same rows. Rows of one group count as one observation."""
+
+    actual: Array
+    weights: Array
+    groups: Array | None
+    absolute: bool
+
+    def lead(self, ahead: Array, behind: Array) -> Lead:
+        """A few huge gains make the standard error as large as the lead, which hides a lead that most rows show.
+
+        So the evidence is the best of t tests with each row's gain capped. Losses are never capped, so a cap
+        can only lower the mean, and no lead is claimed that the full differences do not have.
+        """
+        shares = self.weights / self.weights.sum()
+        own_losses = losses(ahead - self.actual, self.absolute)
+        other_losses = losses(behind - self.actual, self.absolute)
+        own_error = float(as_error(shares @ own_losses, self.absolute))
+        other_error = float(as_error(shares @ other_losses, self.absolute))
+        if not own_error + other_error:
+            return Lead(size=0.0, other_error=0.0, standard_error=0.0, evidence=0.0)
+
+        # A difference of roots is the difference of squares over the sum of the roots.
+        gains = (other_losses - own_losses) / (1 if self.absolute else own_error + other_error)
+        caps = np.quantile(np.abs(gains), _CAP_LEVELS)
+        return Lead(
+            size=other_error - own_error,
+            other_error=other_error,
+            standard_error=self._standard_error(gains, shares),
+            evidence=max(self._evidence(np.minimum(gains, cap), shares) for cap in caps),
+        )
+
+    def _by_observation(self, terms: Array) -> Array:
+        if self.groups is None:
+            return terms
+        return np.bincount(np.unique(self.groups, return_inverse=True)[1], terms)
+
+    def _standard_error(self, gains: Array, shares: Array) -> float:
+        terms = self._by_observation(shares * (gains - shares @ gains))
+        if len(terms) < 2:
+            return np.nan
+        spread = np.hypot.reduce(terms) * np.sqrt(len(terms) / (len(terms) - 1))
+        rounding = _ROUNDING * np.abs(self.actual - self.actual.mean()).mean()
+        return float(max(spread, rounding))
+
+    def _evidence(self, gains: Array, shares: Array) -> float:
+        standard_error = self._standard_error(gains, shares)
+        if not standard_error > 0:
+            return 0.0
+        observations = int(np.count_nonzero(self._by_observation(shares)))
+        return normal_equivalent(float(shares @ gains) / standard_error, max(observations - 1, 1))

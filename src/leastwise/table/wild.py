@@ -1,0 +1,74 @@
+"""Wild values: a few that lie far beyond all the others, which are often typing errors."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.runtime.arrays import Array
+from leastwise.runtime.sampling import sample_of
+
+# A wild value lies beyond the others by this many times their whole range.
+_FAR = 5
+# Among fewer values, such a gap comes by chance.
+_LEAST_VALUES = 20
+# One value in this many can be wild, up to a few. More are a kind of row of their own, which can be learned.
+_VALUES_PER_WILD, _MOST_WILD = 50, 3
+# The others' range means little if nearly all are the same, so this many must differ for each wild one.
+_VARIED_PER_WILD = 10
+_SCREENED_ROWS = 256
+
+
+class Range(NamedTuple):
+    """The ends of one column, or of each of several."""
+
+    low: Array
+    high: Array
+
+    @classmethod
+    def of(cls, values: Array) -> "Range":
+        """Gaps are passed over."""
+        return cls(low=np.fmin.reduce(values, axis=0), high=np.fmax.reduce(values, axis=0))
+
+    def widened(self, reach: float | Array) -> "Range":
+        """By `reach` times its own length on each side."""
+        margin = reach * (self.high - self.low)
+        return Range(low=self.low - margin, high=self.high + margin)
+
+
+def usual_ranges(raw: Array) -> Range:
+    """The range of each column without its wild values."""
+    ranges = Range.of(raw)
+    for column in np.flatnonzero(_could_be_wild(raw, ranges)):
+        values = raw[:, column]
+        ordered = np.sort(values[~np.isnan(values)])
+        if len(ordered) >= _LEAST_VALUES:
+            ranges.high[column] = _greatest_usual(ordered)
+            ranges.low[column] = -_greatest_usual(-ordered[::-1])
+    return ranges
+
+
+def are_wild(values: Array) -> Array:
+    usual = usual_ranges(values[:, None])
+    return np.asarray((values < usual.low) | (values > usual.high))
+
+
+def _could_be_wild(raw: Array, ranges: Range) -> Array:
+    """A quick screen: the middle of a sample lies among the usual values, so it bounds their range from below."""
+    ordered = np.sort(sample_of(raw, _SCREENED_ROWS), axis=0)
+    present = np.count_nonzero(~np.isnan(ordered), axis=0)
+    columns = np.arange(raw.shape[1])
+    lowest = ordered[min(_MOST_WILD, len(ordered) - 1), columns]
+    highest = ordered[np.maximum(present - 1 - _MOST_WILD, 0), columns]
+    return ~(ranges.high - ranges.low <= _FAR * (highest - lowest))
+
+
+def _greatest_usual(ordered: Array) -> float:
+    most_wild = int(np.clip(len(ordered) // _VALUES_PER_WILD, 1, _MOST_WILD))
+    for count in range(most_wild, 0, -1):
+        others = ordered[most_wild:-count]
+        gap = ordered[-count] - others[-1]
+        if gap > _FAR * (others[-1] - others[0]):
+            varied = np.count_nonzero(others != others[len(others) // 2])
+            if varied >= _VARIED_PER_WILD * count:
+                return float(others[-1])
+    return float(ordered[-1])

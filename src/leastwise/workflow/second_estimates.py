@@ -1,0 +1,156 @@
+"""How a model does on later dates and on new IDs. Random folds only score it among dates and IDs that it has seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.errors import InputError
+from leastwise.evaluation import metrics
+from leastwise.evaluation.engine import Failure, run_folds
+from leastwise.evaluation.folds import Fold, assign, make_folds
+from leastwise.runtime.arrays import Array
+from leastwise.runtime.sampling import sample_of
+from leastwise.table.schema import DATE, UNSEEN
+from leastwise.workflow.bounds import Bounds
+from leastwise.workflow.intervals import Drift, NewId, Noise
+from leastwise.workflow.ranking import Contender
+from leastwise.workflow.study import Study
+from leastwise.workflow.summary import Scores
+from leastwise.workflow.trials import Trial
+
+_MOST_ROWS, _LEAST_SCORED_ROWS = 20_000, 20
+_FOLDS = 4
+# A date column within this many days of zero holds times of day, or durations.
+_DAYS_IN_A_YEAR = 366
+_MOST_ID_COLUMNS = 3
+# With fewer of the scored rows under an ID that their fold had seen, the first estimate is already one for new IDs.
+_LEAST_SEEN_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class HarderRows:
+    """The error on harder rows, and the scores that widen their intervals."""
+
+    estimate: Scores
+    scores: Array
+
+
+@dataclass(frozen=True)
+class Later:
+    estimate: Scores
+    drift: Drift
+
+
+@dataclass(frozen=True)
+class NewIds:
+    estimates: dict[str, Scores]  # by the column of IDs
+    widenings: tuple[NewId, ...]  # for those columns that the model reads
+
+
+@dataclass(frozen=True)
+class Revalidation:
+    """Scores the winner's methods, at their cheapest settings, on other folds than the study's."""
+
+    study: Study
+    winner: Contender
+    noise: Noise | None
+    bounds: Bounds
+
+    def on_later_dates(self) -> Later | None:
+        """Predict stretches of the first date column from earlier ones."""
+        table = self.study.training
+        column = _first_date_column(self.study)
+        if column is None or table.times is not None:
+            return None
+        dates = table.raw[:, column]
+        dated = np.flatnonzero(~np.isnan(dates))
+        rows = sample_of(dated, _MOST_ROWS, self.study.options.seed)
+        try:
+            folds = make_folds(len(rows), _FOLDS, times=np.floor(dates[rows]))
+        except InputError:  # too few different dates
+            return None
+        found = self._score([Fold(train=rows[fold.train], test=rows[fold.test]) for fold in folds])
+        if found is None:
+            return None
+        drift = Drift(column=column, first=dates[dated].min(), last=dates[dated].max(), scores=found.scores)
+        return Later(estimate=found.estimate, drift=drift)
+
+    def on_new_ids(self) -> NewIds:
+        """Predict the rows of each ID from other IDs' rows."""
+        table = self.study.training
+        estimates, widenings = {}, []
+        seen = [name for name, ids in table.repeated_ids.items() if _seen_share(self.study, ids) >= _LEAST_SEEN_SHARE]
+        for name in seen[:_MOST_ID_COLUMNS]:
+            column = table.schema.names.index(name) if name in table.schema.names else None
+            found = self._score(_folds_of_new_ids(self.study, table.repeated_ids[name]), unseen_column=column)
+            if found is None:
+                continue
+            estimates[name] = found.estimate
+            if column is not None:
+                widenings.append(NewId(column=column, scores=found.scores))
+        return NewIds(estimates=estimates, widenings=tuple(widenings))
+
+    def _score(self, folds: Sequence[Fold], unseen_column: int | None = None) -> HarderRows | None:
+        """None if the folds have too few rows to score, or for one of the methods."""
+        if sum(len(fold.test) for fold in folds) < _LEAST_SCORED_ROWS:
+            return None
+        [by_fold] = run_folds(lambda _, __, k: self._predict(folds[k]), None, [None], len(folds))
+        if isinstance(by_fold, Failure):
+            return None
+
+        table = self.study.training
+        rows = np.concatenate([fold.test for fold in folds])
+        predicted = np.concatenate(by_fold)
+        raw = table.raw[rows]
+        if unseen_column is not None:  # as the noise model will meet such rows
+            raw[:, unseen_column] = UNSEEN
+        sizes = self.noise(raw, predicted) if self.noise else 1
+        misses = np.sort(np.abs(table.y[rows] - predicted) / sizes)
+        # The direction of these misses says little about the next, so either side gets the sizes seen on both.
+        signs = (-1.0) ** np.arange(len(misses))
+        estimate = Scores(*metrics.all_four(table.y[rows], predicted, table.weights[rows]))
+        return HarderRows(estimate=estimate, scores=misses * signs)
+
+    def _predict(self, fold: Fold) -> Array:
+        predicted = np.zeros(len(fold.test))
+        for method, share in self.winner.shares.items():
+            trial = _cheapest(self.winner.trials, method)
+            predicted += share * self.study.predict_from(fold.train, trial.variant, fold.test)[trial.best]
+        return self.bounds.hold(predicted)
+
+
+def _cheapest(trials: Sequence[Trial], method: str) -> Trial:
+    own = [trial for trial in trials if trial.variant.method == method]
+    return min(own, key=lambda trial: (trial.variant.plan.cost, trial.loss))
+
+
+def _first_date_column(study: Study) -> int | None:
+    table = study.training
+    for position, column in enumerate(table.schema.columns):
+        if column.kind == DATE and np.fmax.reduce(np.abs(table.raw[:, position])) > _DAYS_IN_A_YEAR:
+            return position
+    return None
+
+
+def _seen_share(study: Study, ids: Array) -> float:
+    seen = [np.isin(ids[fold.test], ids[fold.train]) for fold in study.folds]
+    return float(np.concatenate(seen).mean())
+
+
+def _folds_of_new_ids(study: Study, ids: Array) -> list[Fold]:
+    table, seed = study.training, study.options.seed
+    rows = sample_of(np.arange(len(ids)), _MOST_ROWS, seed)
+    # Rows of an order or of groups that the user named stay apart as the study's own folds keep them.
+    keeps_apart = table.times is not None or table.group_name is not None
+    allowed = study.folds if keeps_apart else [Fold(train=rows, test=rows)]
+    parts = assign(len(ids), _FOLDS, seed, ids)
+
+    folds = []
+    for part in range(_FOLDS):
+        within = allowed[-1 - part % len(allowed)]
+        train = np.intersect1d(within.train, rows[parts[rows] != part])
+        test = np.intersect1d(within.test, rows[parts[rows] == part])
+        if len(train) and len(test):
+            folds.append(Fold(train=train, test=test))
+    return folds

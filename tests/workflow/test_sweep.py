@@ -1,0 +1,95 @@
+"""The main job on random small tables with random options. Each ends in finite results or an InputError.
+
+LEASTWISE_SWEEP sets the number of tables, and LEASTWISE_SWEEP_SEED which ones are drawn.
+"""
+
+import inspect
+import json
+import os
+import re
+
+import numpy as np
+import pytest
+from drawn_tables import jobs
+from hypothesis import Phase, event, find, given, seed, settings
+from numpy.testing import assert_allclose
+
+import leastwise as lw
+from leastwise.report.wording import model_record, model_text
+from leastwise.workflow.summary import plain
+
+TABLES = int(os.environ.get("LEASTWISE_SWEEP", "60"))
+SEED = int(os.environ.get("LEASTWISE_SWEEP_SEED", "0"))
+# These say where the table or the work is, and have tests of their own.
+NOT_DRAWN = {"table", "target", "sheet", "scheduler", "client", "progress"}
+# How a method's failure is listed when it is a fault of ours, and no limit of the table's.
+BROKEN = re.compile(r"Error:|Warning:|not finite|settings changed|did not predict")
+# A 90% interval is finite from this many scored rows.
+ROWS_FOR_AN_INTERVAL = 9
+
+
+def test_every_option_is_drawn():
+    drawn = find(jobs(), lambda job: True, settings=settings(phases=[Phase.generate])).options
+    assert set(drawn) == set(inspect.signature(lw.compare).parameters) - NOT_DRAWN
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@seed(SEED)
+@settings(max_examples=TABLES, derandomize=False, phases=[Phase.generate])
+@given(job=jobs())
+def test_the_main_job(job, tmp_path):
+    options = {name: value for name, value in job.options.items() if value is not None}
+    try:
+        result = lw.compare(job.table, "y", **options)
+    except lw.InputError as error:
+        assert not BROKEN.search(str(error))
+        event("refused: " + " ".join(re.sub(r"'.*?'|\d+", "_", str(error)).split()[:7]))
+        return
+    event("fitted")
+    check_summary(result)
+    predicted = check_predictions(result.model, job)
+    check_explanation(result.model, job, predicted)
+    check_saving(result.model, job, predicted, tmp_path / "model.lwm")
+    check_report(result, tmp_path / "report.html")
+
+
+def check_summary(result):
+    summary = result.model.summary
+    assert not [reason for reason in summary.leaderboard.skipped.values() if BROKEN.search(reason)]
+    estimates = [summary.estimate, summary.later_estimate, *summary.new_id_estimates.values(), *summary.leaderboard]
+    assert np.isfinite([(one.rmse, one.mae) for one in estimates if one]).all()
+    assert sum(summary.weights.values()) == pytest.approx(1)
+    assert json.loads(json.dumps(plain(model_record(result.model)), allow_nan=False))["target"] == "y"
+    assert not re.search(r"\bnan\b", model_text(result.model) + repr(result))
+
+
+def check_predictions(model, job):
+    rows = model.predict_table(job.new_rows)
+    assert np.isfinite(rows.prediction).all()
+    assert (rows.lower <= rows.prediction).all()
+    assert (rows.prediction <= rows.upper).all()
+    assert (rows.lower >= model.blend.floor).all()
+    assert (rows.upper <= model.blend.ceiling).all()
+    if len(model.intervals.scores) >= ROWS_FOR_AN_INTERVAL:
+        assert np.isfinite(rows[["lower", "upper"]]).all(axis=None)
+    return rows.prediction.to_numpy()
+
+
+def check_explanation(model, job, predicted):
+    [explanation] = model.explain(job.new_rows[:1])
+    parts = [explanation.reference, *explanation.contributions.values()]
+    assert sum(parts) == pytest.approx(predicted[0], abs=1e-5 * np.abs(parts).sum() + 1e-9)
+
+
+def check_saving(model, job, predicted, path):
+    lw.save(model, path)
+    loaded = lw.load(path)
+    assert_allclose(loaded.predict(job.new_rows), predicted, rtol=1e-12)
+    assert model_text(loaded) == model_text(model)
+
+
+def check_report(result, path):
+    result.report(path)
+    text = re.sub(r"base64,[^\"]*", "", path.read_text(encoding="utf-8"))
+    assert "Leaderboard" in text
+    assert not re.search(r"\bnan\b", text)
