@@ -8,6 +8,10 @@ from leastwise.runtime.arrays import Array
 # A tree holds a set of levels in 64 bits, one of which is for a missing or unseen level.
 MOST_NATIVE_LEVELS = 63
 _FOLDS = 10
+# The pull toward the overall mean, in rows.
+_LEAST_PRIOR, _MOST_PRIOR = 0.5, 100
+# Once more rows than this repeat a level, the noise within levels is well known, and the least pull fades.
+_FEW_REPEATS = 100
 
 
 def level_means(codes: Array, n_levels: int, y: Array, weights: Array, seed: int = 0) -> tuple[Array, Array]:
@@ -26,7 +30,9 @@ def level_means(codes: Array, n_levels: int, y: Array, weights: Array, seed: int
     size, total = sizes.sum(axis=0), sums.sum(axis=0)
     seen = size > 0
     between, levels = (total[seen] ** 2 / size[seen]).sum(), int(seen.sum())
-    noise = max(weights @ deviation**2 - between, 0) / max(len(y) - levels, 1)
+    freedom = max(len(y) - levels, 1)
+    noise = max(weights @ deviation**2 - between, 0) / freedom
     signal = (between - (levels - 1) * noise) / len(y)
-    prior = np.clip(noise / signal, 0.5, 100) if signal > 0 else 100
+    least_prior = _LEAST_PRIOR * min(_FEW_REPEATS / freedom, 1)
+    prior = np.clip(noise / signal, least_prior, _MOST_PRIOR) if signal > 0 else _MOST_PRIOR
     return total / (size + prior), ((total - sums) / (size - sizes + prior))[fold, codes]
