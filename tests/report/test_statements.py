@@ -8,7 +8,7 @@ import pytest
 from simulated import curved, frame, straight
 
 import leastwise as lw
-from leastwise.report.advice import next_steps
+from leastwise.report.advice import leading_columns, next_steps
 from leastwise.runtime.sampling import sample_rows
 
 
@@ -90,7 +90,7 @@ def test_a_large_lead_on_few_groups_is_not_called_no_link(tmp_path):
     assert result.estimate.r2 > 0.5
     assert not result.model.summary.beats_baseline
     assert headings(result) == ["Confirm it on more rows."]
-    assert "too few rows to be sure" in repr(result)
+    assert "too few rows or groups to be sure" in repr(result)
     assert "Not reliably" not in page_of(result, tmp_path)
 
 
@@ -98,6 +98,8 @@ def test_a_wild_target_is_not_called_no_link():
     X, y = straight(200, 2)
     result = lw.compare(frame(X, [*y[:-1], 1e6]), "y", effort="quick")
     assert headings(result) == ["Check row 200."]
+    assert set(leading_columns(result.model, result.diagnostics)) == {"x0", "x1"}
+    assert re.search(r"Apart from row 200.*RMSE 0\.[45]", repr(result))
 
 
 @pytest.mark.parametrize(("others", "noise"), [(0, 0), (0, 0.05), (4, 0.05)])

@@ -44,6 +44,18 @@ def test_an_end_that_few_rows_reach_is_no_bound():
     assert high > LINE.max() + 3
 
 
+@pytest.mark.parametrize(
+    "y", [[0] * 59 + [250], [0] * 72 + [1] * 21 + [2] * 7, list(range(3, 33, 3)) * 5], ids=["once", "counts", "doses"]
+)
+def test_a_last_value_that_is_no_cap(y):
+    assert lw.compare(frame(X[: len(y)], y), "y", method="linear").model.blend.ceiling == np.inf
+
+
+def test_a_typo_does_not_lift_a_cap():
+    y = np.append(np.minimum(LINE, 4)[1:], 4000)
+    assert lw.compare(frame(X, y), "y", effort="quick").model.blend.ceiling == 4
+
+
 def test_the_latest_step_of_a_rising_price_is_no_cap():
     table = pd.DataFrame({"t": np.arange(200) * 2, "y": 10 + np.arange(200) // 20})
     assert lw.compare(table, "y", time="t", method="linear").model.predict({"t": 600})[0] > 23

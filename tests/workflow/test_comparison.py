@@ -155,11 +155,11 @@ def test_groups_stop_a_leak_between_their_rows():
     random = np.random.default_rng(0)
     person = np.arange(400) // 8
     table = frame(
-        random.normal(size=(50, 3))[person], random.normal(size=50)[person] + np.arange(400) % 8 / 100
+        random.normal(size=(50, 3))[person], random.normal(size=50)[person] + 0.25 * random.normal(size=400)
     ).assign(person=person)
     assert (
         lw.compare(table, "y", drop="person", method="knn").estimate.r2
-        > 0.9
+        > 0.8
         > 0.1
         > lw.compare(table, "y", group="person", method="knn").estimate.r2
     )

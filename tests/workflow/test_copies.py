@@ -56,6 +56,42 @@ def test_copies_among_columns_of_few_values():
     assert same_partition(copies_in(np.tile(X, (3, 1)), np.tile(y, 3)).labels, np.arange(1200) % 400)
 
 
+@pytest.mark.parametrize(("rows", "columns", "values"), [(200, 4, 5), (80, 8, 2), (70, 2, 10)])
+def test_copied_ratings_and_flags_are_held_out_together(rows, columns, values):
+    random = np.random.default_rng(0)
+    X, y = random.integers(0, values, (rows, columns)), random.normal(size=rows)
+    labels = copies_in(np.tile(X, (5, 1)), np.tile(y, 5)).labels.reshape(5, rows)
+    assert (labels == labels[0]).all()
+
+
+@pytest.mark.parametrize(("of_columns", "of_target"), [(0, 0.05), (0.01, 0.01), (0.02, 0.05)])
+def test_noisy_copies(of_columns, of_target):
+    X, y = noise(100, 4)
+    blur, target_blur = noise(300, 4, seed=1)
+    labels = copies_in(np.tile(X, (3, 1)) + of_columns * blur, np.tile(y, 3) + of_target * target_blur).labels
+    assert (labels.reshape(3, 100) == labels[:100]).mean() > 0.97
+
+
+def test_copies_that_differ_in_their_time_of_loading():
+    X, y = noise(100, 4)
+    found = copies_in(np.column_stack([np.tile(X, (3, 1)), np.arange(300) * 7]), np.tile(y, 3))
+    assert same_partition(found.labels, np.arange(300) % 100)
+
+
+@pytest.mark.parametrize("times", [2, 3])
+def test_a_pasted_table_of_coarse_columns_and_targets(times):
+    random = np.random.default_rng(0)
+    X = random.integers(0, 20, (120, 1))
+    labels = copies_in(np.tile(X, (times, 1)), np.tile(random.poisson(10 + X[:, 0]), times)).labels
+    assert (labels.reshape(times, 120) == labels[:120]).all()
+
+
+def test_two_rows_that_happen_to_be_alike_are_no_copies():
+    X, y = noise(40, 2)
+    X[1], y[1] = X[0], y[0] + 0.03
+    assert copies_in(X, y) is None
+
+
 CHANCE = {
     "yes or no": lambda X, random: random.random(len(X)) < 0.1 + 0.2 * X[:, 0],
     "a rare yes": lambda X, random: random.random(len(X)) < 0.02,

@@ -92,3 +92,15 @@ def test_new_ids_under_time_are_still_forecasts():
     table = table.assign(when=pd.Timestamp("2020-01-01") + pd.to_timedelta(30 * month, "D"), y=table.y + walk[month])
     summary = lw.compare(table, "y", time="when", method="tree").model.summary
     assert summary.new_id_estimates["patient_id"].rmse > 0.7 * summary.estimate.rmse
+
+
+def test_later_dates_keep_the_groups_apart_too():
+    table = visits("site", people=150).drop(columns=["x0", "x1"])
+    table["when"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(table.index % 4 * 300 + table.index // 4, "D")
+    assert lw.compare(table, "y", group="site", method="forest").model.summary.later_estimate.r2 < 0.1
+
+
+def test_a_streamed_table_leaves_out_an_id_with_very_many_values(streaming):
+    table = visits(people=600).iloc[np.arange(12_000) % 2400].assign(y=lambda rows: rows.y + np.sin(np.arange(12_000)))
+    summary = lw.compare(table.drop(columns="weight"), "y", method="ridge").model.summary
+    assert summary.left_out == {"patient_id": "it is an ID with over 500 values"}

@@ -65,3 +65,10 @@ def test_coverage_of_the_last_two_months_of_seoul(public):
     table = pd.read_csv(public / "files" / "SeoulBikeData.csv", encoding="latin-1")
     model = lw.compare(table[: -61 * 24], "Rented Bike Count").model
     assert lw.evaluate(model, table[-61 * 24 :]).coverage >= 0.85
+
+
+def test_a_gap_that_training_never_had_widens_the_interval(compared):
+    rows = houses(2000, seed=1)
+    assert lw.evaluate(compared.model, rows.assign(area=np.nan)).coverage > 0.9
+    usual, unlucky = (lw.evaluate(compared.model, one) for one in (rows, rows.assign(luck=np.nan)))
+    assert unlucky.width < 1.5 * usual.width

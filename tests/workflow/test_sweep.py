@@ -34,23 +34,35 @@ def test_every_option_is_drawn():
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@seed(SEED)
-@settings(max_examples=TABLES, derandomize=False, phases=[Phase.generate])
-@given(job=jobs())
-def test_the_main_job(job, tmp_path):
+def test_the_main_job(tmp_path):
+    fitted = []
+
+    @seed(SEED)
+    @settings(max_examples=TABLES, derandomize=False, phases=[Phase.generate])
+    @given(jobs())
+    def sweep(job):
+        fitted.append(run_job(job, tmp_path))
+
+    sweep()
+    assert np.mean(fitted) > 0.6
+
+
+def run_job(job, tmp_path):
+    """Return whether the table was fitted."""
     options = {name: value for name, value in job.options.items() if value is not None}
     try:
         result = lw.compare(job.table, "y", **options)
     except lw.InputError as error:
         assert not BROKEN.search(str(error))
         event("refused: " + " ".join(re.sub(r"'.*?'|\d+", "_", str(error)).split()[:7]))
-        return
+        return False
     event("fitted")
     check_summary(result)
     predicted = check_predictions(result.model, job)
     check_explanation(result.model, job, predicted)
     check_saving(result.model, job, predicted, tmp_path / "model.lwm")
     check_report(result, tmp_path / "report.html")
+    return True
 
 
 def check_summary(result):

@@ -45,6 +45,38 @@ def test_wild_targets_change_neither_the_model_nor_its_intervals(typos, drop_out
     assert "in row 1" in result.notes[0]
 
 
+@pytest.mark.parametrize("rows", [[50], [50, 120, 121]])
+def test_a_far_target_with_a_level_of_its_own_is_learned(rows):
+    table = KNOWN.assign(kind=np.where(KNOWN.index.isin(rows), "hotel", "house"))
+    table["y"] += 300 * (table.kind == "hotel")
+    result = lw.compare(table, "y", effort="quick")
+    assert not [note for note in result.notes if "far from all" in note]
+    assert result.model.predict(table.loc[rows]).min() > (200 if len(rows) > 1 else 0)
+    assert result.model.domain.target_high > 290
+
+
+def test_a_giant_row_that_fits_the_trend_is_learned():
+    people = np.append(np.linspace(1, 3, 99), 60)
+    table = pd.DataFrame({"people": people, "y": 10 * people + np.sin(np.arange(100))})
+    assert lw.compare(table, "y", effort="quick").model.predict({"people": 58})[0] > 450
+
+
+def test_a_typo_widens_no_range():
+    table = KNOWN.assign(x0=[999, *KNOWN.x0[1:]])
+    assert lw.compare(table, "y", effort="quick").model.predict_table(NEW[:1].assign(x0=500)).extrapolates.iloc[0] != ""
+
+
+def test_a_streamed_table_keeps_a_long_tail_and_drops_a_typo(streaming):
+    random = np.random.default_rng(0)
+    size = random.lognormal(0, 2, 100_000)
+    table = pd.DataFrame({"size": size, "y": 3 * size + random.normal(size=len(size))})
+    table.loc[777, "y"] = -1e9
+    result = lw.compare(table, "y", method=["linear", "ridge"])
+    assert "in row 778" in result.notes[0]
+    assert result.estimate.rmse == pytest.approx(1, abs=0.05)
+    assert result.model.predict({"size": size.max()})[0] == pytest.approx(3 * size.max(), rel=1e-3)
+
+
 def twins(n=400):
     random = np.random.default_rng(0)
     metres = random.uniform(1, 2, n)

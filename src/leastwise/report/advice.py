@@ -16,6 +16,8 @@ from leastwise.workflow.summary import BLEND
 
 # As shares of the error: a gain that is worth acting on, and the least rise for a column to be said to matter.
 _WORTH_HAVING, _MATTERS = 0.03, 0.01
+# Among fewer rows, one has most of the error by chance.
+_LEAST_ROWS = 20
 _ALMOST_PERFECT = 0.999  # R²
 # A learning curve speaks for the saved model if it reaches this share of the rows, and this near to its error.
 _NEARLY_ALL_ROWS, _NEARLY_ITS_ERROR = 0.45, 1.25
@@ -27,20 +29,29 @@ class Step(NamedTuple):
 
 
 def leading_columns(model: Model, found: Diagnostics, count: int = 5) -> dict[str, float]:
-    if not (model.summary.beats_baseline or is_well_ahead(model)):
+    if not (model.summary.beats_baseline or is_well_ahead(model) or _one_row_dominates(model, found)):
         return {}
-    least_rise = _MATTERS * model.summary.estimate[model.leaderboard.metric]
+    least_rise = _MATTERS * found.ordinary_error
     return {name: rise for name, rise in list(found.importance.items())[:count] if rise > least_rise}
 
 
 def next_steps(model: Model, found: Diagnostics) -> list[Step]:
     """The most urgent first."""
     steps = [_suspects(model, found), _too_wide(model)]
-    if model.summary.beats_baseline:
+    if _one_row_dominates(model, found):  # then the leaderboard says little of the other rows
+        worst = found.row_numbers[np.argmax(np.abs(found.actual - found.forecast.prediction))]
+        steps.append(Step(f"Check row {worst:,}.", "It alone makes up most of the squared error."))
+    elif model.summary.beats_baseline:
         steps += [_more_rows(model, found.learning), _simpler_or_richer(model)]
     else:
-        steps.append(_not_sure(model, found))
+        steps.append(_not_sure(model))
     return [step for step in steps if step]
+
+
+def _one_row_dominates(model: Model, found: Diagnostics) -> bool:
+    squares = (found.actual - found.forecast.prediction) ** 2
+    is_telling = model.leaderboard.metric == "rmse" and model.summary.estimate.r2 < _ALMOST_PERFECT
+    return bool(is_telling and len(squares) >= _LEAST_ROWS and 2 * squares.max() > squares.sum())
 
 
 def _suspects(model: Model, found: Diagnostics) -> Step | None:
@@ -66,17 +77,13 @@ def _too_wide(model: Model) -> Step | None:
     )
 
 
-def _not_sure(model: Model, found: Diagnostics) -> Step | None:
+def _not_sure(model: Model) -> Step | None:
     board = model.leaderboard
     if is_well_ahead(model):
         return Step(
             "Confirm it on more rows.",
             f"It has {gain_text(model)} less error than guessing, but on too few rows or groups to rule out luck.",
         )
-    squares = (found.actual - found.forecast.prediction) ** 2
-    worst = np.argmax(squares)
-    if board.metric == "rmse" and 2 * squares[worst] > squares.sum():
-        return Step(f"Check row {found.row_numbers[worst]:,}.", "It alone makes up most of the squared error.")
     if len(board) == 1:
         return _try_others()
     if _baseline_is_clearly_worse(model):
@@ -132,8 +139,9 @@ def _simpler_or_richer(model: Model) -> Step | None:
     if summary.simplest != BLEND and list(summary.weights) != [summary.simplest]:
         extra = errors[summary.simplest] / saved_error - 1 if saved_error else 0.0
         return Step(
-            "A simpler model is nearly as good.",
-            f"With --method {summary.simplest} alone, the error changes by {extra:+z.0%}.",
+            "A simpler model is nearly as good, or better." if extra < 0 else "A simpler model is nearly as good.",
+            f"On the leaderboard, {summary.simplest} has {abs(extra):.1%} {'more' if extra > 0 else 'less'} error. "
+            f"Try --method {summary.simplest}.",
         )
     line_error = min(errors.get(name, np.inf) for name in STRAIGHT_LINES)
     is_richer = not set(summary.weights) <= set(STRAIGHT_LINES)

@@ -41,7 +41,7 @@ def against_baseline(model: Model) -> str:
     if model.summary.beats_baseline:
         return f"That is {gain_text(model)} less error than {guessing}."
     if is_well_ahead(model):
-        return f"That is {gain_text(model)} less error than {guessing}, but on too few rows to be sure of."
+        return f"That is {gain_text(model)} less error than {guessing}, but on too few rows or groups to be sure."
     return f"It is not reliably better than {guessing}."
 
 

@@ -26,6 +26,7 @@ def _from_version_1(objects: list[Listed]) -> None:
     _add_field(objects, "Encoder", "limits", None)
     _add_field(objects, "Blend", "ceiling", _INFINITY)
     _add_field(objects, "Intervals", "degrees_of_freedom", None)
+    _add_field(objects, "Intervals", "allows_for_gaps", False)
     _add_field(objects, "Intervals", "new_ids", {"tuple": []})
     _add_field(objects, "Summary", "new_id_estimates", {"dict": []})
     for entry in _fields_of(objects, "Entry"):

@@ -13,7 +13,6 @@ from leastwise.methods.rounding import varies
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import distinct, is_numeric, is_text, level_key, plain
 from leastwise.table.dates import Dates, is_temporal
-from leastwise.table.ids import is_named_as_id
 from leastwise.table.limits import MOST_LEVELS
 from leastwise.table.names import tidy
 from leastwise.table.numbers import Numbers, Reading, settle_mark
@@ -152,8 +151,6 @@ def reason_to_leave_out(found: Interpreted, row_numbers: Array, forced: bool, al
             return "it looks like free text"
         if variety > (0.6 if high >= 30 else 0.95) and high >= 3:
             return "nearly every row has its own value, like an ID"
-        if high >= MOST_LEVELS and is_named_as_id(column.name):
-            return f"it is an ID with over {MOST_LEVELS:,} values"
     if column.kind == NUMBER and not alone and n >= 8:
         offsets = row_numbers - values
         counts_rows = (low in (0, 1) and high - low == n - 1) or (offsets[0] in (0, 1) and not np.ptp(offsets))

@@ -73,6 +73,10 @@ class Schema:
         return [column.name for column in self.columns]
 
     @cached_property
+    def is_category(self) -> Array:
+        return np.array([column.kind == CATEGORY for column in self.columns], bool)
+
+    @cached_property
     def most_levels(self) -> int:
         return max((len(column.levels) for column in self.columns), default=0)
 

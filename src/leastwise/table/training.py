@@ -12,6 +12,7 @@ from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.table.ids import are_repeated_ids, is_named_as_id
 from leastwise.table.inference import Interpreted, Interpreter, check_levels, reason_to_leave_out
+from leastwise.table.limits import MOST_LEVELS
 from leastwise.table.names import find_columns, listing
 from leastwise.table.numbers import LARGEST, Numbers
 from leastwise.table.schema import CATEGORY, DATE, NUMBER, Column, Schema, cell_text
@@ -70,7 +71,14 @@ def usable_rows(y: Array, weights: Array, row_numbers: Array, weight: str | None
     return np.asarray((y == y) & (weights > 0))
 
 
-def prepare(table: Any, source: str, roles: Roles, dialect: Dialect, row_numbers: Array | None = None) -> Training:
+def prepare(
+    table: Any,
+    source: str,
+    roles: Roles,
+    dialect: Dialect,
+    row_numbers: Array | None = None,
+    most_ids: int = MOST_LEVELS,
+) -> Training:
     """`roles` must be resolved. `row_numbers` are given if the table is only a sample of its source."""
     table, notes = without_totals(table, roles.target) if row_numbers is None else (table, [])
     if not table.num_rows:
@@ -105,7 +113,11 @@ def prepare(table: Any, source: str, roles: Roles, dialect: Dialect, row_numbers
             found = _as_category(interpret, found)
             repeated_ids[name] = found.values[rows]
         alone = len(candidates) == 1 or name == roles.time
-        if why := reason_to_leave_out(found, interpret.row_numbers, name in roles.categorical, alone):
+        forced = name in roles.categorical
+        why = reason_to_leave_out(found, interpret.row_numbers, forced, alone)
+        if name in repeated_ids and len(found.column.levels) > most_ids and not (why or forced):
+            why = f"it is an ID with over {most_ids:,} values"
+        if why:
             left_out[name] = why
             notes.append(f"Column {name!r} is left out: {why}.")
             continue

@@ -12,7 +12,7 @@ _FAR = 5
 # Among fewer values, such a gap comes by chance.
 _LEAST_VALUES = 20
 # One value in this many can be wild, up to a few. More are a kind of row of their own, which can be learned.
-_VALUES_PER_WILD, _MOST_WILD = 50, 3
+_VALUES_PER_WILD, MOST_WILD = 50, 3
 # The others' range means little if nearly all are the same, so this many must differ for each wild one.
 _VARIED_PER_WILD = 10
 _SCREENED_ROWS = 256
@@ -52,18 +52,46 @@ def are_wild(values: Array) -> Array:
     return np.asarray((values < usual.low) | (values > usual.high))
 
 
+def are_typos(y: Array, raw: Array, is_category: Array) -> Array:
+    """Wild targets that no column accounts for, as a level of the row's own or an outsized value would."""
+    wild = are_wild(y)
+    if not wild.any():
+        return wild
+    others, suspects = raw[~wild], raw[wild]
+    ordinary = Range.of(others).widened(1)
+    stands_out = ((suspects < ordinary.low) | (suspects > ordinary.high)) & ~is_category
+    for column in np.flatnonzero(is_category):
+        stands_out[:, column] = ~np.isin(suspects[:, column], others[:, column])
+    typos = wild.copy()
+    typos[wild] = ~stands_out.any(axis=1)
+    return typos
+
+
+def trusted_ranges(raw: Array, y: Array) -> Range:
+    """The usual ranges, and also a wild value whose row's target bears it out by lying beyond all the others'."""
+    usual = usual_ranges(raw)
+    is_wild = (raw < usual.low) | (raw > usual.high)
+    for column in np.flatnonzero(is_wild.any(axis=0)):
+        wild = is_wild[:, column]
+        others = y[~wild]
+        borne_out = raw[wild & ((y < others.min()) | (y > others.max())), column]
+        usual.low[column] = borne_out.min(initial=usual.low[column])
+        usual.high[column] = borne_out.max(initial=usual.high[column])
+    return usual
+
+
 def _could_be_wild(raw: Array, ranges: Range) -> Array:
     """A quick screen: the middle of a sample lies among the usual values, so it bounds their range from below."""
     ordered = np.sort(sample_of(raw, _SCREENED_ROWS), axis=0)
     present = np.count_nonzero(~np.isnan(ordered), axis=0)
     columns = np.arange(raw.shape[1])
-    lowest = ordered[min(_MOST_WILD, len(ordered) - 1), columns]
-    highest = ordered[np.maximum(present - 1 - _MOST_WILD, 0), columns]
+    lowest = ordered[min(MOST_WILD, len(ordered) - 1), columns]
+    highest = ordered[np.maximum(present - 1 - MOST_WILD, 0), columns]
     return ~(ranges.high - ranges.low <= _FAR * (highest - lowest))
 
 
 def _greatest_usual(ordered: Array) -> float:
-    most_wild = int(np.clip(len(ordered) // _VALUES_PER_WILD, 1, _MOST_WILD))
+    most_wild = int(np.clip(len(ordered) // _VALUES_PER_WILD, 1, MOST_WILD))
     for count in range(most_wild, 0, -1):
         others = ordered[most_wild:-count]
         gap = ordered[-count] - others[-1]

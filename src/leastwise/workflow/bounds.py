@@ -7,13 +7,17 @@ import numpy as np
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array
 from leastwise.table.training import Training
-from leastwise.workflow.options import Options
+from leastwise.workflow.study import Study
 
-# An end of the target's range is a bound if this many rows reach it,
-_LEAST_ROWS = 5
-# and they are this share of all the rows, or this many times the rows at the next value.
-_COMMON = 0.02
-_PILED_UP = 10
+# An end of the target's range can be a bound if this many rows reach it: fewer will do where scales usually end.
+_LEAST_ROWS, _LEAST_ROWS_ON_A_SCALE = 10, 5
+# It is one if they are this share of all the rows,
+_VERY_COMMON = 0.15
+# or this many times the rows at the next value,
+_PILED_HIGH = 10
+# or else a smaller share that either piles up or lies where scales usually end. A count's last value does neither.
+_COMMON, _PILED_UP = 0.02, 2
+_ENDS_OF_SCALES = (0, 1, 5, 7, 10, 100)
 
 
 @dataclass(frozen=True)
@@ -26,30 +30,43 @@ class Bounds:
         return np.clip(predicted, self.floor, self.ceiling)
 
 
-def find_bounds(table: Training, options: Options) -> Bounds:
+def find_bounds(study: Study) -> Bounds:
     """Those that were stated, or else those that the training rows show."""
+    table, options = study.training, study.options
     if options.bounds:
         return _stated_bounds(table, *options.bounds)
 
+    rows = _telling_rows(study)
+    y, times = table.y[rows], None if table.times is None else table.times[rows]
     name, write = table.target.name, table.target.write
-    low, high = float(table.y.min()), float(table.y.max())
+    low, high = float(y.min()), float(y.max())
     floor, ceiling, notes = -np.inf, np.inf, []
-    floor_is_reached = _many_reach_the_top(-table.y, table.times)
-    if low >= 0 and not options.only_method and not (floor_is_reached and low > 0):
+    floor_is_reached = _many_reach_the_top(-y, times)
+    if table.y.min() >= 0 and not options.only_method and not (floor_is_reached and low > 0):
         floor = 0.0
         notes.append(f"{name!r} was never negative, so predictions and their bounds never are.")
     elif floor_is_reached:
         floor = low
         notes.append(_reached_note(name, write(low), "below"))
-    if _many_reach_the_top(table.y, table.times):
+    if _many_reach_the_top(y, times):
         ceiling = high
         notes.append(_reached_note(name, write(high), "above"))
     return Bounds(floor=floor, ceiling=ceiling, notes=tuple(notes))
 
 
+def _telling_rows(study: Study) -> Array:
+    """A typo does not lift a cap, and copies do not make one."""
+    table = study.training
+    rows = np.arange(len(table.y))
+    if table.groups is not None and not table.group_name:
+        _, rows = np.unique(table.groups, return_index=True)
+        rows = np.union1d(rows, [table.y.argmin(), table.y.argmax()])
+    return np.setdiff1d(rows, study.typos, assume_unique=True)
+
+
 def _reached_note(target: str, end: str, side: str) -> str:
     return (
-        f"{target!r} is often {end} and never {side} it, so predictions and their bounds never are. "
+        f"{target!r} reaches {end} but is never {side} it, so predictions and their bounds never are. "
         "To state other limits, use --bounds."
     )
 
@@ -62,11 +79,17 @@ def _many_reach_the_top(y: Array, times: Array | None) -> bool:
     if times is not None and not times[at_top].min() < np.median(times) < times[at_top].max():
         return False  # a level that held for one stretch of time is no cap
 
-    others = y[~at_top]
-    at_next = np.count_nonzero(others == others.max())
-    if at_next == len(others):  # a yes or a no
+    if np.isin(np.abs(y), (0, 1)).all():  # a yes or a no, however rare
         return True
-    return bool(count >= _LEAST_ROWS and (count >= _COMMON * len(y) or count >= _PILED_UP * at_next))
+    ends_a_scale = abs(y.max()) in _ENDS_OF_SCALES
+    if count < (_LEAST_ROWS_ON_A_SCALE if ends_a_scale else _LEAST_ROWS):
+        return False
+
+    others = y[~at_top]
+    pile = count / np.count_nonzero(others == others.max())
+    share = count / len(y)
+    looks_like_an_end = pile >= _PILED_UP or ends_a_scale
+    return bool(share >= _VERY_COMMON or pile >= _PILED_HIGH or (share >= _COMMON and looks_like_an_end))
 
 
 def _stated_bounds(table: Training, floor: float, ceiling: float) -> Bounds:

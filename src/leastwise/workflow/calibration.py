@@ -38,7 +38,7 @@ def calibrate(study: Study, predicted: Array) -> tuple[Intervals, HeldOut]:
     kept = sample_rows(len(predicted), _MOST_ROWS, study.options.seed)
     rows, predicted = study.scored[kept], predicted[kept]
     residuals = study.training.y[rows] - predicted
-    groups = study.groups_among(rows)
+    groups = study.observations(rows)
 
     noise, sizes = None, np.ones(len(rows))
     roots = _tamed(np.sqrt(np.abs(residuals)), is_outlier=np.isin(rows, study.outliers))
@@ -47,7 +47,7 @@ def calibrate(study: Study, predicted: Array) -> tuple[Intervals, HeldOut]:
 
     scores = residuals / sizes
     freedom = None if groups is None else _degrees_of_freedom(scores, groups)
-    intervals = Intervals(scores=np.sort(scores), noise=noise, degrees_of_freedom=freedom)
+    intervals = Intervals(scores=np.sort(scores), noise=noise, degrees_of_freedom=freedom, allows_for_gaps=True)
     return intervals, HeldOut(rows=rows, predicted=predicted, sizes=sizes)
 
 
@@ -97,7 +97,7 @@ def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> t
     held_out = np.empty((len(_ROUNDS), len(X)))
     held_out[:, np.concatenate([fold.test for fold in folds])] = np.hstack(staged)
     best = int(np.argmin(((held_out - roots) ** 2).sum(axis=1)))
-    test = PairedTest(actual=roots, weights=np.ones(len(roots)), groups=study.groups_among(rows), absolute=False)
+    test = PairedTest(actual=roots, weights=np.ones(len(roots)), groups=study.observations(rows), absolute=False)
     if test.lead(held_out[best], np.full(len(roots), roots.mean())).evidence <= CLEAR:
         return None, np.ones(len(roots))
     model = Average(tuple(forest.first(_ROUNDS[best]) for forest in forests))

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Failure, Runner, run_here
 from leastwise.runtime import threads
@@ -69,7 +71,7 @@ def run_comparison(
     source = open_table(rows, dialect, [roles.target])
     study = load_study(source, roles, dialect, options, runner)
     table = study.training
-    bounds = find_bounds(table, options)
+    bounds = find_bounds(study)
 
     giveaways = find_giveaways(table)
     table_notes = notes_on_table(study)
@@ -87,7 +89,8 @@ def run_comparison(
     outcome = _decide(study, search, bounds)
     contenders, selection, blend = outcome.contenders, outcome.selection, outcome.blend
     winner = contenders[selection.method]
-    domain = Domain.of(table.schema, table.raw, table.y)
+    trusted = study.trusted_range(table.raw, table.y)
+    domain = Domain.of(table.schema, table.raw, table.y, trusted, learned_targets=np.delete(table.y, study.outliers))
     intervals, held_out = calibrate(study, winner.predicted)
     revalidation = Revalidation(study=study, winner=winner, noise=intervals.noise, bounds=bounds)
     later = revalidation.on_later_dates()

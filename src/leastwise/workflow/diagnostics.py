@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastwise.evaluation.curves import Curve
-from leastwise.evaluation.loss import losses
+from leastwise.evaluation.loss import as_error, losses
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
@@ -39,6 +39,7 @@ class Diagnostics:
     actual: Array
     forecast: Forecast
     coverage: list[Slice]
+    ordinary_error: float  # without any typo in the target
     importance: dict[str, float]
     effects: list[Effect]
     flexibility: dict[str, Curve]
@@ -60,6 +61,7 @@ def diagnose(findings: Findings) -> Diagnostics:
         actual=actual,
         forecast=forecast,
         coverage=by_size(actual, forecast),
+        ordinary_error=_ordinary_error(findings),
         importance=importance,
         effects=effects,
         flexibility=_flexibility(findings),
@@ -76,6 +78,14 @@ def _held_out_forecast(findings: Findings) -> Forecast:
         lower=model.blend.hold(held.predicted - below * held.sizes),
         upper=model.blend.hold(held.predicted + above * held.sizes),
     )
+
+
+def _ordinary_error(findings: Findings) -> float:
+    study, held = findings.study, findings.held_out
+    absolute = study.options.absolute
+    weights = study.training.weights[held.rows] * np.isin(held.rows, study.without_typos(held.rows))
+    row_losses = losses(held.predicted - study.training.y[held.rows], absolute)
+    return float(as_error(np.average(row_losses, weights=weights), absolute))
 
 
 def _effects(findings: Findings, importance: dict[str, float]) -> list[Effect]:
@@ -119,7 +129,7 @@ def _importance(findings: Findings, correlations: dict[str, float]) -> dict[str,
 
     def totals(fold: int) -> Array:
         random, predict = np.random.default_rng(fold), _fold_model(findings, fold).predict
-        rows = np.resize(random.permutation(study.folds[fold].test), each)  # few rows are shuffled several times
+        rows = np.resize(random.permutation(study.without_typos(study.folds[fold].test)), each)  # few are used often
         raw, donors = table.raw[rows], table.raw[random.choice(study.folds[fold].train, each)]
         predicted = np.vstack([predict(raw), shuffled_predictions(predict, raw, positions, donors)])
         return np.append(losses(predicted - table.y[rows], absolute) @ table.weights[rows], table.weights[rows].sum())
@@ -145,7 +155,7 @@ def _flexibility(findings: Findings) -> dict[str, Curve]:
             1 if study.options.absolute else 0.5
         )
         errors = errors * entry[study.options.metric]
-        values = list(dict.fromkeys(settings.tolist()))
+        values = sorted(set(settings.tolist()))
         if len(values) > 2:
             best, unknown = (
                 np.array([errors[settings == value].min() for value in values]),

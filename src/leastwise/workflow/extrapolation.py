@@ -11,6 +11,7 @@ from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array, Flags, Floats
 from leastwise.table.encoding import SMOOTH, Encoder, learn_encoder
 from leastwise.table.schema import CATEGORY, Schema
+from leastwise.table.wild import Range
 
 _MOST_CELLS = 512
 _LEAST_CELL_ROWS = 4
@@ -32,7 +33,8 @@ class Domain:
     reach: float
 
     @classmethod
-    def of(cls, schema: Schema, raw: Array, y: Array) -> "Domain":
+    def of(cls, schema: Schema, raw: Array, y: Array, trusted: Range, learned_targets: Array) -> "Domain":
+        """A wild cell or target that the model did not take at its word widens no range."""
         rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
         encoder = learn_encoder(SMOOTH, schema, raw[rows], y[rows], np.ones(len(rows)))[0]
         X = encoder(raw[rows])
@@ -40,8 +42,16 @@ class Domain:
         ordered, starts = X[kd_order(X, size)], np.arange(0, max(len(X) - size + 1, 1), size)
         cells = np.unique(np.add.reduceat(ordered, starts) / np.diff(starts, append=len(X))[:, None], axis=0)
         reach = _FAR * np.quantile(_distances(Index(cells), X[:2000]), 0.995) * size / (size - 1)
-        extremes = np.fmin.reduce(raw, axis=0), np.fmax.reduce(raw, axis=0), np.asarray(np.isnan(raw).any(axis=0))
-        return cls(*extremes, float(y.min()), float(y.max()), encoder, cells, float(reach) + 0.1)
+        return cls(
+            low=np.where(schema.is_category, 0, trusted.low),
+            high=np.where(schema.is_category, [len(column.levels) - 1 for column in schema.columns], trusted.high),
+            had_gaps=np.asarray(np.isnan(raw).any(axis=0)),
+            target_low=float(learned_targets.min()),
+            target_high=float(learned_targets.max()),
+            encoder=encoder,
+            cells=cells,
+            reach=float(reach) + 0.1,
+        )
 
     @cached_property
     def _index(self) -> Index:

@@ -86,6 +86,7 @@ class Intervals:
     drift: Drift | None = None
     new_ids: tuple[NewId, ...] = ()
     degrees_of_freedom: float | None = None  # of the scores' spread, if they come in groups
+    allows_for_gaps: bool = False  # in columns that had none. Files of format 1 did not
 
     @property
     def _harder_rows(self) -> list[Drift | NewId]:

@@ -58,7 +58,7 @@ def measure_learning(findings: Findings) -> Learning | None:
     test = PairedTest(
         actual=table.y[rows],
         weights=table.weights[rows],
-        groups=None if table.groups is None else table.groups[rows],
+        groups=study.observations(rows),
         absolute=study.options.absolute,
     )
     return Learning(
@@ -82,7 +82,10 @@ def _folds_for(study: Study, trial: Trial) -> list[Fold]:
     cost = trial.variant.plan.cost
     most = _MOST_FOLDS if study.training.times is None else _MOST_FOLDS_IN_TIME
     count = int(np.clip(_ALL_FOLDS / cost, 2, most)) if cost < _ALL_FOLDS else 1
-    return [fold._replace(test=sample_of(fold.test, _MOST_TEST_ROWS)) for fold in study.folds[-count:]]
+    return [
+        Fold(train=fold.train, test=sample_of(study.without_typos(fold.test), _MOST_TEST_ROWS))
+        for fold in study.folds[-count:]
+    ]
 
 
 def _at_best_setting(study: Study, by_fold: list[FoldPredictions]) -> Array:

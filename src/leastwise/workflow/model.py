@@ -18,6 +18,7 @@ from leastwise.table.source import Dialect, Source, join
 from leastwise.workflow.blend import Blend
 from leastwise.workflow.explain import Examples, Explanation, shapley
 from leastwise.workflow.extrapolation import Domain
+from leastwise.workflow.gaps import reach_of_gaps
 from leastwise.workflow.intervals import Intervals
 from leastwise.workflow.summary import Leaderboard, Summary
 
@@ -112,6 +113,9 @@ class Model:
         with threads.limit():
             predicted = self.blend.predict(raw)
             lower, upper = self.intervals.bounds(raw, predicted, level)
+            if self.intervals.allows_for_gaps:
+                fall, rise = reach_of_gaps(self.blend.predict, self.domain, raw, predicted)
+                lower, upper = lower - fall, upper + rise
         return Forecast(prediction=predicted, lower=self.blend.hold(lower), upper=self.blend.hold(upper))
 
     def added_columns(self, raw: Array, level: float) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """What the user should be told about the table and the model."""
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 
+from leastwise.evaluation import metrics
+from leastwise.evaluation.tabulate import figure
 from leastwise.runtime.arrays import Array
-from leastwise.table.schema import CATEGORY, Column
-from leastwise.table.wild import usual_ranges
+from leastwise.table.schema import Column
+from leastwise.table.wild import trusted_ranges
 from leastwise.workflow.ranking import Contender
 from leastwise.workflow.study import Study
 
@@ -30,31 +30,35 @@ def notes_on_table(study: Study) -> list[str]:
 
 def _wild_cells(study: Study) -> list[str]:
     table, notes = study.training, []
-    if study.is_streamed:  # beside a sample, any extreme looks wild
-        return []
+    typos = study.typos
+    if len(typos):
+        notes.append(f"{_far_values(table.target, table.y[typos], table.row_numbers[typos])} {_typo_advice(study)}")
 
-    for _, finding in _findings([table.target], table.y[:, None], table.row_numbers):
-        if study.leaves_out_wild_targets:
-            notes.append(f"{finding} It is left out of training, but counts in the error. Check it.")
-        else:
-            notes.append(f"{finding} Check it, or use --drop-outliers or --metric mae.")
-    for column, finding in _findings(table.schema.columns, table.raw, table.row_numbers):
-        if column.kind != CATEGORY:
-            notes.append(f"{finding} Check it.")
+    usual = study.trusted_range(table.raw, table.y) if study.is_streamed else trusted_ranges(table.raw, table.y)
+    is_wild = ((table.raw < usual.low) | (table.raw > usual.high)) & ~table.schema.is_category
+    for j in np.flatnonzero(is_wild.any(axis=0)).tolist():
+        rows = is_wild[:, j]
+        notes.append(f"{_far_values(table.schema.columns[j], table.raw[rows, j], table.row_numbers[rows])} Check it.")
     return notes
 
 
-def _findings(columns: Sequence[Column], raw: Array, row_numbers: Array) -> Iterator[tuple[Column, str]]:
-    usual = usual_ranges(raw)
-    is_wild = (raw < usual.low) | (raw > usual.high)
-    for j in np.flatnonzero(is_wild.any(axis=0)).tolist():
-        column, rows = columns[j], np.flatnonzero(is_wild[:, j])
-        cells = " and ".join(f"{column.write(raw[row, j])} in row {row_numbers[row]:,}" for row in rows)
-        yield column, f"{column.name!r} is {cells}, far from all its other values."
+def _far_values(column: Column, values: Array, row_numbers: Array) -> str:
+    cells = [f"{column.write(value)} in row {row:,}" for value, row in zip(values, row_numbers, strict=True)]
+    return f"{column.name!r} is {' and '.join(cells)}, far from all its other values."
+
+
+def _typo_advice(study: Study) -> str:
+    if not study.is_guarded:
+        return "Check it, or use --drop-outliers or --metric mae."
+    if study.is_streamed:
+        return "It is left out. Check it."
+    return "It is left out of training, but counts in the error. Check it."
 
 
 def notes_on_model(study: Study, winner: Contender) -> list[str]:
     notes = []
+    if np.isin(study.typos, study.scored).any():
+        notes.append(_error_without_typos(study, winner))
     if study.options.drop_outliers:
         outliers = study.training.row_numbers[study.outliers]
         which = f", such as row {outliers[0]:,}," if len(outliers) else ""
@@ -63,6 +67,14 @@ def notes_on_model(study: Study, winner: Contender) -> list[str]:
     if seen < study.fold_rows:
         notes.append(f"The saved model learned from samples of at most {seen:,} of the {study.total_rows:,} rows.")
     return notes
+
+
+def _error_without_typos(study: Study, winner: Contender) -> str:
+    table = study.training
+    weights = table.weights[study.scored] * ~np.isin(study.scored, study.typos)
+    rmse, mae, r2, _ = metrics.all_four(table.y[study.scored], winner.predicted, weights)
+    rows = " and ".join(f"row {number:,}" for number in table.row_numbers[study.typos])
+    return f"Apart from {rows}, the model misses by {figure(mae)} on average (RMSE {figure(rmse)}, R² {figure(r2, 3)})."
 
 
 def validation_text(study: Study) -> str:

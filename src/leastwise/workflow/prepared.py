@@ -16,8 +16,8 @@ from leastwise.methods.trees.exact import SortedColumns
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
 from leastwise.table.encoding import Encoder, learn_encoder, uses_target
-from leastwise.table.schema import CATEGORY, Schema
-from leastwise.table.wild import Range, usual_ranges
+from leastwise.table.schema import Schema
+from leastwise.table.wild import Range
 from leastwise.workflow.target import TargetScale
 
 Made = TypeVar("Made")
@@ -56,7 +56,7 @@ class Prepared:
     absolute: bool = False  # whether the error to minimise is absolute
     column_directions: Array | None = None
     time_column: int | None = None
-    reach: float = np.inf  # how many of its ranges a column may lie beyond its usual range
+    limits: Range | None = None  # of each column, if the fit may join a blend
     is_final: bool = False  # whether these are all the rows, and the fit will be saved
     shelf: Shelf = field(default_factory=Shelf)
 
@@ -94,20 +94,7 @@ class Prepared:
     @property
     def is_guarded(self) -> bool:
         """Whether the fit may join a blend, which one wild prediction would spoil."""
-        return self.reach < np.inf
-
-    @property
-    def limits(self) -> Range | None:
-        """Of each column. Time itself has none, since it is meant to move on."""
-
-        def find() -> Range:
-            limits = usual_ranges(self.raw).widened(self.reach)
-            unlimited = [column.kind == CATEGORY for column in self.schema.columns]
-            if self.time_column is not None:
-                unlimited[self.time_column] = True
-            return Range(low=np.where(unlimited, -np.inf, limits.low), high=np.where(unlimited, np.inf, limits.high))
-
-        return self.shelf.get("limits", find) if self.is_guarded else None
+        return self.limits is not None
 
     @property
     def _encoded(self) -> tuple[Encoder, Array]:

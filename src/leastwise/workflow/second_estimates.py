@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
@@ -70,7 +71,8 @@ class Revalidation:
             folds = make_folds(len(rows), _FOLDS, times=np.floor(dates[rows]))
         except InputError:  # too few different dates
             return None
-        found = self._score([Fold(train=rows[fold.train], test=rows[fold.test]) for fold in folds])
+        folds = [Fold(train=rows[fold.train], test=rows[fold.test]) for fold in folds]
+        found = self._score(_within_own_folds(self.study, folds))
         if found is None:
             return None
         drift = Drift(column=column, first=dates[dated].min(), last=dates[dated].max(), scores=found.scores)
@@ -139,18 +141,17 @@ def _seen_share(study: Study, ids: Array) -> float:
 
 
 def _folds_of_new_ids(study: Study, ids: Array) -> list[Fold]:
-    table, seed = study.training, study.options.seed
+    seed = study.options.seed
     rows = sample_of(np.arange(len(ids)), _MOST_ROWS, seed)
-    # Rows of an order or of groups that the user named stay apart as the study's own folds keep them.
-    keeps_apart = table.times is not None or table.group_name is not None
-    allowed = study.folds if keeps_apart else [Fold(train=rows, test=rows)]
-    parts = assign(len(ids), _FOLDS, seed, ids)
+    parts = assign(len(ids), _FOLDS, seed, ids)[rows]
+    return _within_own_folds(study, [Fold(train=rows[parts != k], test=rows[parts == k]) for k in range(_FOLDS)])
 
-    folds = []
-    for part in range(_FOLDS):
-        within = allowed[-1 - part % len(allowed)]
-        train = np.intersect1d(within.train, rows[parts[rows] != part])
-        test = np.intersect1d(within.test, rows[parts[rows] == part])
-        if len(train) and len(test):
-            folds.append(Fold(train=train, test=test))
-    return folds
+
+def _within_own_folds(study: Study, folds: list[Fold]) -> list[Fold]:
+    """Rows of an order or of groups that the user named stay apart, as the study's own folds keep them."""
+    if study.training.times is not None or study.training.group_name:
+        folds = [
+            Fold(train=np.intersect1d(fold.train, own.train), test=np.intersect1d(fold.test, own.test))
+            for fold, own in zip(folds, cycle(reversed(study.folds)))
+        ]
+    return [fold for fold in folds if len(fold.train) and len(fold.test)]

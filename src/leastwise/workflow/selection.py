@@ -25,8 +25,10 @@ class Selection:
 def select(study: Study, contenders: Mapping[str, Contender], board: Leaderboard) -> Selection:
     method = _best(study, contenders, board)
     baseline = contenders[BASELINE.name].predicted
-    lead = study.test_for_choices.lead(contenders[method].predicted, baseline)
-    if _is_negligible(lead) and not study.options.methods:
+    lead, best_lead = (
+        study.test_for_choices.lead(contenders[one].predicted, baseline) for one in (method, board[0].method)
+    )
+    if _is_negligible(lead) and best_lead.evidence <= SURE and not study.options.methods:
         method = BASELINE.name
 
     return Selection(
@@ -39,7 +41,7 @@ def select(study: Study, contenders: Mapping[str, Contender], board: Leaderboard
 def _is_negligible(lead: Lead) -> bool:
     """On few rows a lead is seldom sure, but is not thereby small. Dropping it would cost accuracy and honesty."""
     most = lead.size + CLEAR * lead.standard_error
-    return lead.evidence <= SURE and most <= _WORTH_HAVING * lead.other_error
+    return lead.evidence <= CLEAR and most <= _WORTH_HAVING * lead.other_error
 
 
 def _best(study: Study, contenders: Mapping[str, Contender], board: Leaderboard) -> str:

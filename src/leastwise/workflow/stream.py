@@ -85,6 +85,7 @@ class BatchReader:
     n_folds: int
     seed: int
     copy_key: CopyKey | None = None
+    typos: tuple[int, ...] = ()  # the numbers of rows that are passed over
     width: int = 1  # of a row once it is encoded, which bounds the rows in a batch
 
     def folds_of(self, draws: Array, raw: Array, y: Array) -> Array:
@@ -109,6 +110,8 @@ class BatchReader:
             read_extra.refuse_unreadable()
             weights = given[0] if given else np.ones(len(y))
             usable = usable_rows(y, weights, numbers, self.weight, self.source)
+            if self.typos:
+                usable &= ~np.isin(numbers, self.typos)
             if unusable := len(y) - int(np.count_nonzero(usable)):
                 table, (numbers, raw, y, weights) = (
                     table.filter(usable),

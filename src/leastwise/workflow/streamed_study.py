@@ -18,6 +18,7 @@ from leastwise.runtime.arrays import Array, for_kernel
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.memory import require_memory
 from leastwise.table.encoding import INDICATORS, LINEAR, NOTHING, Encoder, learn_encoder
+from leastwise.table.wild import Range
 from leastwise.workflow.catalogue import CATALOGUE
 from leastwise.workflow.prepared import Prepared
 from leastwise.workflow.recipes.method import Method
@@ -179,7 +180,7 @@ class StreamedStudy(Study):
     def _learn_indicators(self) -> tuple[Encoder, bool]:
         """The encoder, and whether it leaves the held rows as they are. They include each column's extremes."""
         table = self.training
-        limits = replace(self.on_rows(np.arange(len(table.y))), reach=self.reach).limits
+        limits = self.limits(self.on_rows(np.arange(len(table.y))))
         encoder, X = learn_encoder(INDICATORS, table.schema, table.raw, table.y, table.weights, limits=limits)
         return encoder, X is table.raw
 
@@ -194,6 +195,18 @@ class StreamedStudy(Study):
             return self.stream.reduce(partial(ByFold.of, self.indicators, len(self.usable_by_fold)))
 
         return self.shelf.get("moments", gather)
+
+    def trusted_range(self, raw: Array, y: Array) -> Range:
+        """The whole table's. Beside a sample, any real extreme would look wild."""
+        return self.shelf.get("range", lambda: Range.of(self.training.raw))
+
+    def typos_among(self, rows: Array) -> Array:
+        """Found among all the held rows, which include the most extreme targets of the whole table."""
+        typos = self.shelf.get("typos", lambda: Study.typos_among(self, np.arange(len(self.training.y))))
+        return rows[np.isin(rows, typos)]
+
+    def _target_span(self, data: Prepared) -> Array:
+        return self.shelf.get("span", lambda: np.delete(self.training.y, self.outliers))
 
     def views_for(self, methods: Sequence[Method]) -> set[str]:
         views = super().views_for(methods)

@@ -17,7 +17,7 @@ from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of, sample_rows
 from leastwise.table.encoding import RANKED, Encoder
 from leastwise.table.training import Training
-from leastwise.table.wild import are_wild
+from leastwise.table.wild import Range, are_typos, are_wild, trusted_ranges
 from leastwise.workflow.catalogue import BASELINE, CATALOGUE, SCOUT
 from leastwise.workflow.options import Options
 from leastwise.workflow.prepared import Prepared, Shelf
@@ -26,6 +26,8 @@ from leastwise.workflow.target import PLAIN, TargetScale, bias_factors
 
 EVERYTHING = -1  # the fold that trains on all rows and scores none
 _PARTS_OF_A_HOLDOUT = 5
+# Forecasts miss alike for a while. This many spells are long enough to be nearly unrelated, and enough for a test.
+_SPELLS = 16
 # How many of its own ranges a column, or a prediction, may lie beyond the training range in a member of a blend.
 # A forecast gets more room, since there both are expected to move on.
 _REACH, _FORECAST_REACH = 1.0, 2.0
@@ -83,6 +85,16 @@ class Study:
         groups = None if self.training.groups is None else self.training.groups[rows]
         return groups if groups is not None and np.ptp(groups) else None
 
+    def observations(self, rows: Array) -> Array | None:
+        """Labels for rows whose errors are related, and count as one observation: a group, or a spell of time."""
+        table = self.training
+        if table.groups is not None:
+            return table.groups[rows]
+        if table.times is None:
+            return None
+        times = table.times[rows]
+        return np.searchsorted(np.quantile(times, np.arange(1, _SPELLS) / _SPELLS), times)
+
     @property
     def reach(self) -> float:
         """One wild cell must not spoil a blend, but a method that was asked for alone is left as it is."""
@@ -91,8 +103,41 @@ class Study:
         return _REACH if self.training.times is None else _FORECAST_REACH
 
     @property
-    def leaves_out_wild_targets(self) -> bool:
-        return self.reach < np.inf and not self.is_streamed
+    def is_guarded(self) -> bool:
+        return self.reach < np.inf
+
+    def trusted_range(self, raw: Array, y: Array) -> Range:
+        """Of each column of these rows."""
+        return trusted_ranges(raw, y) if self.is_guarded else Range.of(raw)
+
+    def limits(self, data: Prepared) -> Range | None:
+        """For each column. Time itself has none, since it is meant to move on."""
+        if not self.is_guarded:
+            return None
+        limits = self.trusted_range(data.raw, data.plain_y).widened(self.reach)
+        unlimited = data.schema.is_category.copy()
+        if data.time_column is not None:
+            unlimited[data.time_column] = True
+        return Range(low=np.where(unlimited, -np.inf, limits.low), high=np.where(unlimited, np.inf, limits.high))
+
+    def typos_among(self, rows: Array) -> Array:
+        table = self.training
+        if not are_wild(table.y[rows]).any():  # which spares a copy of the rows
+            return rows[:0]
+        return rows[are_typos(table.y[rows], table.raw[rows], table.schema.is_category)]
+
+    @cached_property
+    def typos(self) -> Array:
+        return self.typos_among(np.arange(len(self.training.y)))
+
+    def without_typos(self, rows: Array) -> Array:
+        """All of them, if nothing else is left."""
+        others = rows[~np.isin(rows, self.typos)]
+        return others if len(others) else rows
+
+    def _target_span(self, data: Prepared) -> Array:
+        """Targets whose range a prediction is held near."""
+        return data.plain_y
 
     @cached_property
     def outliers(self) -> Array:
@@ -114,7 +159,7 @@ class Study:
         return PairedTest(
             actual=table.y[self.scored],
             weights=table.weights[self.scored],
-            groups=None if table.groups is None else table.groups[self.scored],
+            groups=self.observations(self.scored),
             absolute=self.options.absolute,
         )
 
@@ -177,8 +222,8 @@ class Study:
         )
 
     def _learnable(self, rows: Array, trimmed: bool) -> Array:
-        if self.leaves_out_wild_targets:
-            rows = rows[~are_wild(self.training.y[rows])]
+        if self.is_guarded:
+            rows = rows[~np.isin(rows, self.typos_among(rows))]
         return self._inliers(rows) if trimmed else rows
 
     def _inliers(self, rows: Array) -> Array:
@@ -223,5 +268,5 @@ class Study:
 
     def _as_seen_by(self, variant: Variant, data: Prepared) -> Prepared:
         view = variant.plan.view or CATALOGUE[variant.method].view
-        scale = TargetScale.of(variant.scale, data.plain_y, self.reach)
-        return replace(data, view=view, scale=scale, reach=self.reach)
+        scale = TargetScale.of(variant.scale, self._target_span(data), self.reach)
+        return replace(data, view=view, scale=scale, limits=data.shelf.get("limits", lambda: self.limits(data)))

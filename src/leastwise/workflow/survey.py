@@ -19,6 +19,7 @@ from leastwise.table.numbers import Numbers
 from leastwise.table.schema import NUMBER, Column, Schema
 from leastwise.table.source import Dialect, Source, join
 from leastwise.table.training import Roles, Training, prepare
+from leastwise.table.wild import MOST_WILD
 from leastwise.workflow.checks.copies import find_copies
 from leastwise.workflow.footprint import BYTES_PER_CELL, peak_bytes
 from leastwise.workflow.options import Options
@@ -31,9 +32,35 @@ SAMPLE_CELLS = {"linear": 2_000_000, "any": 30_000_000}
 _SAMPLE_MEMORY = 0.5
 _LEAST_SAMPLE_ROWS = 1000
 _HOLDOUT_PARTS = 20
+# Each level of an ID is a column of a streamed linear fit, whose work grows with the square of its columns.
+_MOST_IDS = 500
 _MOST_MOMENT_COLUMNS = 1000
 _MOST_NOTABLE_ROWS = 4000
 _NUMBER = "\0row"  # a column name that no table has
+
+
+@dataclass(frozen=True)
+class ExtremeRows:
+    """Those with the least and greatest targets: enough of them to tell whether any is wild."""
+
+    table: Any
+    y: Array
+
+    @staticmethod
+    def positions(y: Array) -> Array:
+        count = MOST_WILD + 1
+        if len(y) <= 2 * count:
+            return np.arange(len(y))
+        # Ties go to the earlier row, however the table is cut into batches.
+        low, high = np.partition(y, count)[count], np.partition(y, -count - 1)[-count - 1]
+        near_ends = np.flatnonzero((y <= low) | (y >= high))
+        rising, falling = (near_ends[np.argsort(sign * y[near_ends], kind="stable")] for sign in (1, -1))
+        return np.union1d(rising[:count], falling[:count])
+
+    def __add__(self, other: "ExtremeRows") -> "ExtremeRows":
+        y = np.concatenate([self.y, other.y])
+        kept = self.positions(y)
+        return ExtremeRows(table=join([self.table, other.table]).take(kept), y=y[kept])
 
 
 @dataclass(frozen=True)
@@ -42,6 +69,7 @@ class Survey:
 
     sample: list[Any]
     notable: list[Any]
+    extreme: ExtremeRows
     moments: ByFold
     unusable: int
     usable_by_fold: Array
@@ -52,16 +80,28 @@ class Survey:
             return batch.table.take(rows).append_column(_NUMBER, pa.array(batch.row_numbers[rows]))
 
         sample = numbered(np.flatnonzero(_are_sampled(batch.draws, rate)))
-        by_fold = np.bincount(batch.folds, minlength=reader.n_folds)
-        moments = ByFold.of(None, reader.n_folds, batch)
-        return cls([sample], [numbered(notable_rows(batch.table))], moments, batch.unusable, by_fold)
+        extreme = ExtremeRows.positions(batch.y)
+        return cls(
+            sample=[sample],
+            notable=[numbered(notable_rows(batch.table))],
+            extreme=ExtremeRows(table=numbered(extreme), y=batch.y[extreme]),
+            moments=ByFold.of(None, reader.n_folds, batch),
+            unusable=batch.unusable,
+            usable_by_fold=np.bincount(batch.folds, minlength=reader.n_folds),
+        )
 
     def __add__(self, other: "Survey") -> "Survey":
         notable = self.notable + other.notable
         if sum(map(len, notable)) > _MOST_NOTABLE_ROWS:
             notable = [(joined := join(notable)).take(notable_rows(joined))]
-        counts = self.unusable + other.unusable, self.usable_by_fold + other.usable_by_fold
-        return Survey(self.sample + other.sample, notable, self.moments + other.moments, *counts)
+        return Survey(
+            sample=self.sample + other.sample,
+            notable=notable,
+            extreme=self.extreme + other.extreme,
+            moments=self.moments + other.moments,
+            unusable=self.unusable + other.unusable,
+            usable_by_fold=self.usable_by_fold + other.usable_by_fold,
+        )
 
 
 def _are_sampled(draws: Array, rate: float) -> Array:
@@ -109,7 +149,7 @@ class Surveyor:
                 memory.require_memory(size, f"Fitting on a sample of {self.source.name}", "Use fewer columns.")
                 break
             rate /= 2
-        study = self._with_copies_together(study)
+        study = self._with_rows_checked(study)
         if not all(len(fold.train) and len(fold.test) for fold in study.folds):
             raise InputError(f"{self.source.name} has too few different rows with a target to hold some out.")
         return study
@@ -134,7 +174,7 @@ class Surveyor:
     def _study_of_sample(self, found: Survey, first_reader: BatchReader, rate: float) -> StreamedStudy:
         sample = join(found.sample)
         sample = sample.filter(_are_sampled(row_draws(sample[_NUMBER].to_numpy(), self.options.seed), rate))
-        table = replace(self._held_rows(sample, join(found.notable)), rows_without_target=found.unusable)
+        table = replace(self._held_rows(sample, found), rows_without_target=found.unusable)
         width = count_features(INDICATORS, table.schema, table.raw)
         reader = replace(first_reader, schema=table.schema, width=width)
         return StreamedStudy(
@@ -148,33 +188,38 @@ class Surveyor:
             raw_moments=_surveyed_moments(found, first_reader.schema.names, table),
         )
 
-    def _held_rows(self, sample: Any, notable: Any) -> Training:
-        """The sample, and then the notable rows, which complete the schema and the ranges."""
-        notable = notable.take(notable_rows(notable))
-        is_new = ~np.isin(notable[_NUMBER].to_numpy(), sample[_NUMBER].to_numpy())
-        held = join([sample, notable.filter(is_new)])
-        return prepare(held.drop_columns(_NUMBER), self.source.name, self.roles, self.dialect, held[_NUMBER].to_numpy())
+    def _held_rows(self, sample: Any, found: Survey) -> Training:
+        """The sample, and then the notable and extreme rows, which complete the schema and the ranges."""
+        notable = join(found.notable)
+        held = join([sample, notable.take(notable_rows(notable)), found.extreme.table])
+        _, first_seen = np.unique(held[_NUMBER].to_numpy(), return_index=True)
+        held = held.take(np.sort(first_seen))
+        numbers = held[_NUMBER].to_numpy()
+        return prepare(held.drop_columns(_NUMBER), self.source.name, self.roles, self.dialect, numbers, _MOST_IDS)
 
     def _folds(self, table: Training, sampled_rows: int, reader: BatchReader) -> list[Fold]:
         """Of the sample alone: the notable rows are no fair sample to train or score on."""
         sample = slice(sampled_rows)
         draws = row_draws(table.row_numbers[sample], self.options.seed)
         labels = reader.folds_of(draws, table.raw[sample], table.y[sample])
-        return [Fold(np.flatnonzero(labels != k), np.flatnonzero(labels == k)) for k in range(self.n_folds or 1)]
+        rows = np.flatnonzero(~np.isin(table.row_numbers[sample], reader.typos))
+        return [Fold(train=rows[labels[rows] != k], test=rows[labels[rows] == k]) for k in range(self.n_folds or 1)]
 
-    def _with_copies_together(self, study: StreamedStudy) -> StreamedStudy:
-        """If the sample has copies, a row's fold follows from its contents, and the folds are summed again."""
-        table = study.training
+    def _with_rows_checked(self, study: StreamedStudy) -> StreamedStudy:
+        """Typos are passed over, and copies take their fold from their contents. Then the folds are summed again."""
+        table, reader = study.training, study.stream.reader
         copies = find_copies(table.schema, table.raw, table.y)
-        if copies is None:
+        if not (copies or len(study.outliers)):
             return study
 
-        copy_key = CopyKey.of(table.raw, table.y, copies.labels)
-        reader = replace(study.stream.reader, copy_key=copy_key)
+        reader = replace(reader, typos=tuple(table.row_numbers[study.outliers].tolist()))
+        if copies:
+            copy_key = CopyKey.of(table.raw, table.y, copies.labels)
+            reader = replace(reader, copy_key=copy_key)
+            note = f"In a sample of {len(table.y):,} rows, {copies.note}"
+            table = replace(table, groups=copy_key(table.raw, table.y), notes=[*table.notes, note])
         stream = replace(study.stream, reader=reader)
         totals: FoldTotals = stream.reduce(partial(FoldTotals.of, reader.n_folds))
-        note = f"In a sample of {len(table.y):,} rows, {copies.note}"
-        table = replace(table, groups=copy_key(table.raw, table.y), notes=[*table.notes, note])
         return replace(
             study,
             training=table,

@@ -4,7 +4,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
-from leastwise.table.schema import CATEGORY, NUMBER
+from leastwise.table.schema import NUMBER
 from leastwise.table.training import Training
 
 _MOST_ROWS, _LEAST_ROWS = 5000, 20
@@ -28,8 +28,7 @@ def find_giveaways(table: Training) -> tuple[str, ...]:
         return ()
 
     is_number = np.array([column.kind == NUMBER for column in columns])
-    is_category = np.array([column.kind == CATEGORY for column in columns])
-    found = _lone_giveaways(raw, y, is_number, is_category)
+    found = _lone_giveaways(raw, y, is_number, table.schema.is_category)
     numeric = np.flatnonzero(is_number)
     if not found:
         found = numeric[_sum_of_few(np.nan_to_num(raw[:, numeric]), y)].tolist()

@@ -5,14 +5,14 @@ import numpy as np
 from leastwise.methods.neighbours.search import Index
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.runtime.sampling import sample_of
-from leastwise.table.schema import CATEGORY, Schema
+from leastwise.table.schema import Schema
 
 # Near rows stay near in any projection, and a search in few dimensions is quick.
 _DIMENSIONS = 6
 # In units of the columns' spreads. Rows that are farther apart are different rows, however isolated they are.
-_FARTHEST = 0.05
+_FARTHEST = 0.15
 # A row's twins are this many times nearer to it than any other row is.
-_ISOLATIONS = (10, 100, 1000, 10_000)
+_ISOLATIONS = (4, 10, 100, 1000, 10_000)
 # Among rows that lie along a line, one in `isolation` has a twin by chance. Real twins are clearly more common.
 _TIMES_CHANCE, _LEAST_TWINNED_ROWS = 2.5, 3
 _NEARLY_ALL = 0.95
@@ -27,11 +27,10 @@ _BLOCK_ROWS = 8192
 def label_near_rows(schema: Schema, rows: Array) -> Array:
     """For each of these distinct rows, the position of the first one that is nearly the same."""
     labels = np.arange(len(rows))
-    is_category = np.array([column.kind == CATEGORY for column in schema.columns])
-    if is_category.all() or len(rows) < 2 * _LEAST_TWINNED_ROWS:
+    if schema.is_category.all() or len(rows) < 2 * _LEAST_TWINNED_ROWS:
         return labels
 
-    index = Index(_project(rows, is_category))
+    index = Index(_project(rows, schema.is_category))
     probes = sample_of(index.points, _PROBED_ROWS)
     distances, _ = _nearest(index, probes, _MOST_TWINS + 2)
     twins = {isolation: _count_twins(distances, isolation) for isolation in _ISOLATIONS}
