@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import leastwise as lw
 from benchmarks.simulated import friedman
 from benchmarks.timing import best_times, run_process, seconds_text, verdict
-from leastwise.table.opening import open_table
-from leastwise.table.source import Dialect
-from leastwise.table.training import Roles, prepare
+from leastwise.table.dialect import Dialect
+from leastwise.table.files.opening import open_table
+from leastwise.table.training import Roles, prepare, training_source
 
 TITLE = "Large tables"
 METHOD = """\
@@ -39,17 +39,23 @@ def _write_parts(folder, count):
             pq.write_table(_table(1_000_000, index), path, use_dictionary=False)
 
 
-def _reading(folder):
+def _read_for_training(path):
+    roles = Roles("y")
+    source = training_source(open_table(path, Dialect()), roles)
+    return prepare(source.read(), source, roles, Dialect())
+
+
+def _reading(folder, town="town", line_end="\n"):
     path = str(folder / "clean.csv")
     table = _table(1_000_000, 0).select(["x0", "x1", "x2", "x3", "x4", "x5", "y"])
-    duckdb.from_arrow(table.append_column("town", pa.array([f"town {k % 40}" for k in range(len(table))]))).write_csv(
-        path
-    )
-    (ours, _), (library, _) = best_times(
-        lambda: prepare(open_table(path, Dialect()).read(), path, Roles("y"), Dialect()),
-        lambda: duckdb.read_csv(path).fetchnumpy(),
-    )
+    table = table.append_column("town", pa.array([f"{town} {k % 40}" for k in range(len(table))]))
+    table.to_pandas().to_csv(path, index=False, lineterminator=line_end)
+    (ours, _), (library, _) = best_times(lambda: _read_for_training(path), lambda: duckdb.read_csv(path).fetchnumpy())
     return f"{seconds_text(ours)}, {ours / library:.2f}× DuckDB alone", "1.5×", ours <= 1.5 * library
+
+
+def _reading_from_windows(folder):
+    return _reading(folder, town="Genève", line_end="\r\n")
 
 
 def _default_fit(folder):
@@ -96,6 +102,7 @@ def rows(wanted):
     with tempfile.TemporaryDirectory() as folder:
         for work, measure in (
             ("reading a clean CSV of 1M rows", _reading),
+            ("the same with Windows line ends and accents", _reading_from_windows),
             ("default `fit`, 1M rows", _default_fit),
             ("`predict`, 10M rows", _predicting),
             ("ridge, 50M rows", _streamed_ridge),

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import leastwise as lw
-from leastwise.table import inference
+from leastwise.table.columns import inference
 
 DECLARED = ["tiny", "small", "medium", "large"]  # "tiny" never occurs
 SIZES = ["medium", "large", "small"] * 6

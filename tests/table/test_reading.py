@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import leastwise as lw
-from leastwise.table.opening import open_table
-from leastwise.table.schema import Reader
-from leastwise.table.source import Dialect
-from leastwise.table.training import Roles, prepare
+from leastwise.table.columns.adapting import open_by
+from leastwise.table.dialect import Dialect
+from leastwise.table.files.opening import open_table
+from leastwise.table.training import Roles, prepare, training_source
 
 RANDOM = np.random.default_rng(0)
 CLEAN = pd.DataFrame(
@@ -34,12 +34,14 @@ TEXT = CLEAN.to_csv(index=False)
 
 def read(table, target="price", roles=None, **dialect):
     source = open_table(table, Dialect(**dialect), [target])
-    return prepare(
-        source.read(),
-        source.name,
-        Roles(target, **roles or {}).resolved(source.columns, source.name),
-        Dialect(**dialect),
-    )
+    roles = Roles(target, **roles or {}).resolved(source)
+    source = training_source(source, roles)
+    return prepare(source.read(), source, roles, Dialect(**dialect))
+
+
+def read_new(schema, table):
+    source, reader = open_by(schema, open_table(table, Dialect(), schema.names), Dialect())
+    return reader(source.read())
 
 
 def saved(folder, content, name="t.csv"):
@@ -56,8 +58,7 @@ def assert_like_clean(table):
         ("date", 0),
     ]
     assert_array_equal(np.column_stack([found.raw, found.y]), np.column_stack([expected.raw, expected.y]))
-    source = open_table(table, Dialect(), expected.schema.names)
-    assert_array_equal(Reader(expected.schema, "t")(source.read(verbatim=True)), expected.raw)
+    assert_array_equal(read_new(expected.schema, table), expected.raw)
 
 
 def with_cells(separator=",", **spell):
@@ -185,7 +186,7 @@ def test_no_header(tmp_path):
 )
 def test_any_written_table_comes_back(tmp_path, rows, separator, end):
     csv.writer(text := io.StringIO(), delimiter=separator, lineterminator=end).writerows([("x", "label", "y"), *rows])
-    table = open_table(saved(tmp_path, text.getvalue()), Dialect(), ["y"]).read(verbatim=True)
+    table = open_table(saved(tmp_path, text.getvalue()), Dialect(), ["y"]).as_written().read()
     assert [(float(x), label, int(y)) for x, label, y in zip(*table.to_pydict().values(), strict=True)] == rows
 
 
@@ -204,7 +205,7 @@ def test_ambiguity_is_refused_until_an_option_settles_it(tmp_path, cells, option
     with pytest.raises(lw.InputError, match=f"column 'x'.*--{option}"):
         column_of(tmp_path, cells * 4)
     found = column_of(tmp_path, cells * 4, **{option: choice})
-    assert found.raw[0, 0] == Reader(found.schema, "new")(pa.table({"x": cells[:1], "other": ["1"]}))[0, 0] == first
+    assert found.raw[0, 0] == read_new(found.schema, pa.table({"x": cells[:1], "other": ["1"]}))[0, 0] == first
 
 
 def test_spellings_of_missing_and_categories_called_so(tmp_path):
@@ -259,16 +260,16 @@ def test_other_spellings(tmp_path, cells, first):
     assert column_of(tmp_path, cells * 4).raw[0, 0] == pytest.approx(first)
 
 
-@pytest.mark.parametrize("odd", ["2.4k", "62%", "¥900"])
+@pytest.mark.parametrize("odd", ["2.4kg", "62%", "¥900"])
 def test_a_cell_in_another_unit_is_reported(tmp_path, odd):
     assert repr(odd) in column_of(tmp_path, [*(f"${k * 3}" for k in range(30)), odd]).notes[0]
 
 
 def test_per_cent_signs_must_match_the_training_rows(tmp_path):
-    read_new = Reader(column_of(tmp_path, ["10%", "60%"] * 4).schema, "new")
-    assert read_new(pa.table({"x": [0.5], "other": ["TRUE"]})).tolist() == [[0.5, 1]]
+    schema = column_of(tmp_path, ["10%", "60%"] * 4).schema
+    assert read_new(schema, pa.table({"x": [0.5], "other": ["TRUE"]})).tolist() == [[0.5, 1]]
     with pytest.raises(lw.InputError, match="lacks per cent signs"):
-        read_new(pa.table({"x": [50], "other": [1]}))
+        read_new(schema, pa.table({"x": [50], "other": [1]}))
 
 
 @pytest.mark.parametrize(
@@ -295,7 +296,7 @@ def test_new_rows_are_read_by_the_saved_schema(tmp_path):
     schema = read(CLEAN).schema
     table = open_table(saved(tmp_path, "sold,town,size\n,bern,3\n,Basel,\n"), Dialect(), schema.names).read()
     assert_array_equal(
-        Reader(schema, "t")(table), [[3, schema.columns[1].levels.index("Bern"), np.nan], [np.nan, -1, np.nan]]
+        read_new(schema, table), [[3, schema.columns[1].levels.index("Bern"), np.nan], [np.nan, -1, np.nan]]
     )
 
 
@@ -305,7 +306,7 @@ def test_new_rows_are_read_by_the_saved_schema(tmp_path):
         ("", "is empty"),
         ("a,price\n", "no rows"),
         (TEXT + "1,a,2024-01-01,5,extra\n", "more than the 4 cells"),
-        (TEXT + "1,a,2024-01-01,lots\n", "'lots' in row 41"),
+        (TEXT + "1,a,2024-01-01,<5\n" * 4, "'<5' in row 41"),
         (",".join(f"c{k}" for k in range(20_001)) + "\n" + "1," * 20_000 + "1\n", "limit is 20,000"),
         (TEXT + "1," + "x" * 1_100_000 + ",2024-01-01,5\n", "longer than the limit"),
         (bytes(range(256)) * 20, "not text|no column"),

@@ -6,7 +6,7 @@ import pytest
 from simulated import frame
 
 import leastwise as lw
-from leastwise.table.schema import Column, Schema
+from leastwise.table.columns.schema import Column, Schema
 from leastwise.workflow.checks.copies import find_copies
 
 

@@ -10,7 +10,7 @@ from leastwise.evaluation.tabulate import printable
 from leastwise.report.wording import verdict
 from leastwise.runtime.files import PathLike, check_destination
 from leastwise.runtime.threads import limit
-from leastwise.table.source import Dialect
+from leastwise.table.dialect import Codes, Dialect
 from leastwise.table.training import Roles
 from leastwise.workflow.comparison import Findings, run_comparison
 from leastwise.workflow.model import Model
@@ -98,6 +98,10 @@ def compare(
     scheduler: str | None = None,
     client: Any = None,
     sheet: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    header_row: int | None = None,
+    missing: Codes = None,
     decimal: str | None = None,
     dates: str | None = None,
     progress: Progress | None = None,
@@ -124,7 +128,14 @@ def compare(
     )
     weight, group, time = (name if name is None else str(name) for name in (weight, group, time))
     roles = Roles(str(target), as_names(drop), as_names(categorical), weight, group, time)
+    dialect = Dialect(
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        header_row=header_row,
+        missing=missing,
+        decimal=decimal,
+        dates=dates,
+    )
     with limit(threads), runner_for(scheduler, client) as runner:
-        return Comparison(
-            run_comparison(table, roles, Dialect(sheet, decimal, dates), options, runner, progress or Progress())
-        )
+        return Comparison(run_comparison(table, roles, dialect, options, runner, progress or Progress()))

@@ -1,8 +1,8 @@
 """`evaluate`: a model on labelled rows."""
 
-from typing import Any
+from typing import Any, Unpack
 
-from leastwise.table.source import Dialect
+from leastwise.table.dialect import Dialect, DialectOptions
 from leastwise.workflow.assessment import Assessment, assess
 from leastwise.workflow.model import Model
 
@@ -13,9 +13,7 @@ def evaluate(
     *,
     by: str | None = None,
     level: float = 0.9,
-    sheet: str | None = None,
-    decimal: str | None = None,
-    dates: str | None = None,
+    **dialect: Unpack[DialectOptions],
 ) -> Assessment:
     """Error, signed bias and interval coverage: overall, by size of prediction, and `by` a column."""
-    return assess(model, table, Dialect(sheet, decimal, dates), by, level)
+    return assess(model, table, Dialect(**dialect), by, level)

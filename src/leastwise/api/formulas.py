@@ -1,10 +1,12 @@
 """`ols`: least squares by formula."""
 
+from typing import Unpack
+
 from leastwise.methods.linear.terms import type_two_tests
 from leastwise.report.write_up import WriteUp, infer
 from leastwise.runtime import threads
+from leastwise.table.dialect import Dialect, DialectOptions
 from leastwise.table.formula import design_for
-from leastwise.table.source import Dialect
 
 
 def ols(
@@ -16,17 +18,15 @@ def ols(
     weight: str | None = None,
     weight_kind: str | None = None,
     level: float = 0.95,
-    sheet: str | None = None,
-    decimal: str | None = None,
-    dates: str | None = None,
+    **dialect: Unpack[DialectOptions],
 ) -> WriteUp:
     """Fit a formula such as "log(price) ~ area * C(town, contr.treatment('Ames'))", and write it up.
 
     `errors` is "classical" or "hc3". `cluster` and `weight` name columns. `weight_kind` is "precision",
-    the default, or "frequency". A formula is run as code.
+    the default, or "frequency". A formula is run as code. The other keywords say how the table is
+    written, as those of `compare` do.
     """
-    dialect = Dialect(sheet=sheet, decimal=decimal, dates=dates)
-    design = design_for(formula, table, dialect, weight=weight, cluster=cluster)
+    design = design_for(formula, table, Dialect(**dialect), weight=weight, cluster=cluster)
     with threads.limit():
         inference = infer(
             design.X,

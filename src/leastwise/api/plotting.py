@@ -13,9 +13,9 @@ from leastwise.report import charts
 from leastwise.report.tree_chart import draw_tree
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
+from leastwise.table.columns.schema import NUMBER, Column
+from leastwise.table.dialect import Dialect
 from leastwise.table.names import find_columns
-from leastwise.table.schema import NUMBER, Column
-from leastwise.table.source import Dialect
 from leastwise.workflow import effects
 from leastwise.workflow.model import Model
 

@@ -9,7 +9,9 @@ import typer
 from typer import Argument, Option
 
 from leastwise.cli.parsing import StrictCommand
+from leastwise.cli.reading import reads_table
 from leastwise.errors import InputError
+from leastwise.table.dialect import Dialect, DialectOptions
 
 app = typer.Typer(
     help="Regression: try every classical method on a table, and keep the best model.",
@@ -22,9 +24,6 @@ app = typer.Typer(
 
 Table = Annotated[str, Argument(metavar="TABLE", help="A file, folder or glob, or - for standard input.")]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that fit wrote.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read, if several have data.")]
-Decimal = Annotated[str | None, Option(metavar="point|comma", help="The decimal mark, if 1,234 could be either.")]
-Dates = Annotated[str | None, Option(metavar="day-first|month-first", help="If 01/02/2024 could be either.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Level = Annotated[float, Option(metavar="SHARE", help="The share of rows that intervals should cover.")]
 Names = list[str] | None
@@ -55,7 +54,7 @@ def _load(path: str) -> Any:
 
 
 def _default_stem(table: str) -> str:
-    from leastwise.table.text import COMPRESSED
+    from leastwise.table.files.text import COMPRESSED
 
     path = Path(table).absolute()
     while not path.exists() and any(mark in path.name for mark in "*?["):
@@ -65,6 +64,7 @@ def _default_stem(table: str) -> str:
 
 
 @app.command(cls=StrictCommand)
+@reads_table
 def fit(
     table: Table,
     target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
@@ -89,13 +89,12 @@ def fit(
     model: Annotated[str | None, Option(metavar="PATH", help="By default, <table>.lwm.")] = None,
     report: Annotated[str | None, Option(metavar="PATH", help="By default, <table>.html.")] = None,
     no_report: Annotated[bool, Option("--no-report", help="Write no report.")] = False,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
+    *,
+    dialect: DialectOptions,
 ) -> None:
     """Compare all methods, then save the best model and a report."""
-    elsewhere = ("table", "target", "model", "report", "no_report", "as_json")
+    elsewhere = ("table", "target", "model", "report", "no_report", "as_json", "dialect")
     options = {name: value for name, value in locals().items() if name not in (*elsewhere, "elsewhere")}
     from leastwise.api.comparing import compare
     from leastwise.cli.display import progress_display, say
@@ -103,18 +102,18 @@ def fit(
     from leastwise.runtime.files import check_destination
     from leastwise.runtime.threads import limit
     from leastwise.store.file import write_file
-    from leastwise.table.opening import files_of
+    from leastwise.table.files.folders import files_of
 
     if report and no_report:
         raise InputError("Give --report or --no-report, not both.")
     model = model or f"{_default_stem(table)}.lwm"
     report = None if no_report else report or f"{_default_stem(table)}.html"
-    inputs = files_of(table)
+    inputs = [file.path for file in files_of(table)]
     check_destination(model, inputs)
     if report:
         check_destination(report, [*inputs, model])
     with progress_display() as progress, limit(threads):
-        result = compare(table, target, progress=progress, **options)
+        result = compare(table, target, progress=progress, **options, **dialect)
         write_file(result.model, model)
         if report:
             progress.advance(0, "report")
@@ -129,6 +128,7 @@ def fit(
 
 
 @app.command(cls=StrictCommand)
+@reads_table
 def predict(
     model: ModelFile,
     table: Table,
@@ -136,40 +136,38 @@ def predict(
         str | None, Option(metavar="PATH", help="A .csv, .parquet or .xlsx file. By default, CSV is printed.")
     ] = None,
     level: Level = 0.9,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
+    *,
+    dialect: DialectOptions,
 ) -> None:
     """Add a prediction, an interval and an extrapolation flag to each row."""
     from leastwise.cli.display import say
     from leastwise.runtime.files import check_destination
-    from leastwise.table.source import Dialect
     from leastwise.table.writing import write_csv, write_table
 
     loaded = _load(model)
-    source, reader = loaded.open(table, Dialect(sheet, decimal, dates))
-    batches = (loaded.extend(batch, reader, level) for batch in source.scan(True))
+    source, reader = loaded.open(table, Dialect(**dialect))
+    batches = (loaded.extend(batch, reader, level) for batch in source.as_written().scan())
     if output and output != "-":
         check_destination(output, [model, *source.files])
         write_table(batches, output)
     else:
         write_csv(batches, sys.stdout.buffer)
-    for note in reader.notes:
+    for note in (*source.notes, *reader.notes):
         say(note)
     if not loaded.intervals.are_finite(level):
         say(f"The training table had too few rows for every {level:.1%} interval to be finite. Use a lower --level.")
 
 
 @app.command(cls=StrictCommand)
+@reads_table
 def evaluate(
     model: ModelFile,
     table: Table,
     by: Annotated[str | None, Option(metavar="COL", help="Also break the figures down by this column.")] = None,
     level: Level = 0.9,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
+    *,
+    dialect: DialectOptions,
 ) -> None:
     """Measure error, bias and interval coverage on labelled rows."""
     from dataclasses import asdict
@@ -177,7 +175,7 @@ def evaluate(
     from leastwise.api import evaluating
     from leastwise.cli.display import say
 
-    found = evaluating.evaluate(_load(model), table, by=by, level=level, sheet=sheet, decimal=decimal, dates=dates)
+    found = evaluating.evaluate(_load(model), table, by=by, level=level, **dialect)
     for note in found.notes:
         say(note)
     _print_json(asdict(found)) if as_json else _print(found)
@@ -192,25 +190,23 @@ def show(model: ModelFile, as_json: Json = False) -> None:
 
 
 @app.command(cls=StrictCommand)
+@reads_table
 def explain(
     model: ModelFile,
     table: Table,
     row: Annotated[int, Option(metavar="N", help="The row to explain. The first below the header is 1.")],
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
+    *,
+    dialect: DialectOptions,
 ) -> None:
     """Say why one row got its prediction."""
     from dataclasses import asdict
 
-    from leastwise.table.source import Dialect
-
     if row < 1:
         raise InputError(f"There is no row {row}: rows are counted from 1.")
     loaded = _load(model)
-    source, reader = loaded.open(table, Dialect(sheet, decimal, dates))
-    for raw in map(reader, source.scan(loaded.schema.needs_text)):
+    source, reader = loaded.open(table, Dialect(**dialect))
+    for raw in map(reader, source.scan()):
         if row <= reader.rows_read:
             found = loaded.explain_raw(raw[[row - 1 - reader.rows_read]])[0]
             _print_json({"row": row} | asdict(found)) if as_json else _print(found)
@@ -219,6 +215,7 @@ def explain(
 
 
 @app.command(cls=StrictCommand)
+@reads_table
 def ols(
     table: Table,
     formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "charges ~ age + smoker * bmi".')],
@@ -226,10 +223,9 @@ def ols(
     cluster: Annotated[str | None, Option(metavar="COL", help="Allow for related errors within its groups.")] = None,
     weight: Annotated[str | None, Option(metavar="COL", help="Row weights.")] = None,
     weight_kind: Annotated[str | None, Option(metavar="frequency|precision", help="What the weights mean.")] = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
     as_json: Json = False,
+    *,
+    dialect: DialectOptions,
 ) -> None:
     """Fit a linear model by formula, with a statistician's write-up."""
     from leastwise.api import formulas
@@ -241,8 +237,6 @@ def ols(
         cluster=cluster,
         weight=weight,
         weight_kind=weight_kind,
-        sheet=sheet,
-        decimal=decimal,
-        dates=dates,
+        **dialect,
     )
     _print_json(found.to_dict()) if as_json else _print(found)

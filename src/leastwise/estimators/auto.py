@@ -16,9 +16,9 @@ from leastwise.methods.state import require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import is_numeric
-from leastwise.table.formats import arrow_table
+from leastwise.table.dialect import Dialect
+from leastwise.table.files.frames import arrow_table
 from leastwise.table.names import unique_names
-from leastwise.table.source import Dialect
 from leastwise.table.training import LEAST_ROWS, Roles
 from leastwise.workflow.comparison import run_comparison
 from leastwise.workflow.model import Model
@@ -44,6 +44,7 @@ class AutoRegressor(Regressor):
     increasing: Sequence[str] | None = None
     decreasing: Sequence[str] | None = None
     bounds: Sequence[float | None] | None = None
+    missing: str | float | Sequence[str | float] | None = None
     drop_outliers: bool = False
     no_rows: bool = False
     random_state: Any = 0
@@ -85,7 +86,9 @@ class AutoRegressor(Regressor):
         )
         roles = Roles(target, categorical=as_names(self.categorical), weight=weight if weighted else None)
         with threads.limit(self.n_jobs):
-            self.state_ = run_comparison(table, roles, Dialect(), options, run_here, Progress()).model
+            self.state_ = run_comparison(
+                table, roles, Dialect(missing=self.missing), options, run_here, Progress()
+            ).model
         return self
 
     def predict(self, X: Any) -> Array:

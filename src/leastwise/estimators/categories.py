@@ -21,7 +21,7 @@ def _has_text(cells: Any) -> bool:
 
 def _texts(cells: Any) -> tuple[list[str], Array]:
     from leastwise.table.cells import distinct
-    from leastwise.table.formats import arrow_column
+    from leastwise.table.files.frames import arrow_column
 
     texts, codes = distinct(arrow_column(cells))
     return texts.to_pylist(), codes

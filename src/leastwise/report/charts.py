@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from leastwise.evaluation.curves import BiasVariance, Curve
 from leastwise.evaluation.tabulate import figure
 from leastwise.runtime.arrays import Array
-from leastwise.table.schema import CATEGORY, DATE
+from leastwise.table.columns.schema import CATEGORY, DATE
 from leastwise.workflow.effects import Effect
 from leastwise.workflow.explain import Explanation
 

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from leastwise.evaluation.tabulate import as_text, figure
+from leastwise.table.columns.numbers import MULTIPLES, PER_CENT, SECONDS
 from leastwise.workflow.model import Model
 from leastwise.workflow.summary import BLEND, Scores, giveaway_warning
 
@@ -118,10 +119,8 @@ def column_records(model: Model) -> list[dict[str, str]]:
             )
             detail = f"{len(column.levels):,} levels: {shown}"
         else:
-            detail = (
-                f"{column.write(low)} to {column.write(high)} {column.unit.strip('%')}".strip()
-                + ", with gaps" * bool(gaps)
-            )
+            unit = {PER_CENT: "", MULTIPLES: "", SECONDS: " seconds"}.get(column.unit, f" {column.unit}".rstrip())
+            detail = f"{column.write(low)} to {column.write(high)}{unit}{', with gaps' if gaps else ''}"
         if column.kind == "date":
             detail += "; used as a trend, and by its calendar" + (
                 f"; read {column.date_order}" if column.date_order else ""

@@ -20,7 +20,7 @@ _MODULES = {
     "methods.network.inputs": ("Inputs",),
     "methods.network.model": ("Network",),
     "methods.kernel": ("KernelRidge",),
-    "table.schema": ("Column", "Schema"),
+    "table.columns.schema": ("Column", "Schema"),
     "table.encoding": ("Encoder",),
     "workflow.target": ("TargetScale",),
     "workflow.blend": ("Member", "Blend"),

@@ -29,6 +29,10 @@ def _from_version_1(objects: list[Listed]) -> None:
     _add_field(objects, "Intervals", "allows_for_gaps", False)
     _add_field(objects, "Intervals", "new_ids", {"tuple": []})
     _add_field(objects, "Summary", "new_id_estimates", {"dict": []})
+    _add_field(objects, "Schema", "missing", {"tuple": []})
+    _add_field(objects, "Column", "decimal", "point")
+    _add_field(objects, "Column", "currency", "")
+    _add_field(objects, "Column", "missing_codes", {"tuple": []})
     for entry in _fields_of(objects, "Entry"):
         entry["clearly_worse"] = _number(entry["gap"]) > 2 * _number(entry["gap_se"])
 

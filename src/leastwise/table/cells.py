@@ -1,6 +1,7 @@
 """A column's cells as Arrow holds them, and the spellings of a missing one."""
 
 import unicodedata
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ MISSING = POSSIBLE_NAMES | {
     *("", "?", ".", "..", "--", "---", "–", "—", "n/a", "n.a.", "n.a", "nan", "nat", "null", "missing", "<na>", "\\n"),
     *("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 }
+_LARGEST_EXACT_WHOLE = 1e15
 
 
 def is_text(cells: Any) -> bool:
@@ -27,14 +29,27 @@ def is_numeric(cells: Any) -> bool:
 
 
 def plain(cells: Any) -> Any:
-    """One contiguous array, without dictionary encoding or string views, and with durations in seconds."""
+    """One contiguous array, with no dictionary or string views, durations in seconds and times as text."""
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
     if pa.types.is_dictionary(cells.type):
         cells = plain(cells.dictionary).take(cells.indices)
     if pa.types.is_duration(cells.type):
         return pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
-    return cells.cast(pa.large_string()) if pa.types.is_string_view(cells.type) else cells
+    if pa.types.is_string_view(cells.type) or pa.types.is_time(cells.type):
+        return cells.cast(pa.large_string())
+    return cells
+
+
+def written(cell: object) -> str:
+    """A Python value as a spreadsheet shows it."""
+    if isinstance(cell, bool):
+        return "TRUE" if cell else "FALSE"
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < _LARGEST_EXACT_WHOLE:
+        return str(int(cell))
+    if isinstance(cell, timedelta):
+        return f"0h {cell.total_seconds():f}s"
+    return "" if cell is None else str(cell)
 
 
 def as_text(cells: Any) -> Any:

@@ -17,9 +17,9 @@ from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array, Flags, Floats, Ints, blocks, for_kernel
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.sampling import sample_of
-from leastwise.table.ids import is_named_as_id
-from leastwise.table.numbers import LARGEST
-from leastwise.table.schema import CATEGORY, DATE, Column, Schema
+from leastwise.table.columns.ids import is_named_as_id
+from leastwise.table.columns.numbers import LARGEST
+from leastwise.table.columns.schema import CATEGORY, DATE, Column, Schema
 from leastwise.table.wild import Range
 
 TREES, RANKED, LINEAR, INDICATORS, SMOOTH, NOTHING = ("trees", "ranked", "linear", "indicators", "smooth", "nothing")

@@ -1,5 +1,6 @@
 """A table as a formula's design matrix. A formula is code: it comes from the user, never from a file."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,15 +14,17 @@ from leastwise.errors import InputError
 from leastwise.methods.linear.terms import Term
 from leastwise.runtime.arrays import Array
 from leastwise.table import formula_matrix
-from leastwise.table.cells import is_text, plain
+from leastwise.table.cells import is_numeric, is_text, plain
+from leastwise.table.columns.adapting import open_by
+from leastwise.table.columns.inference import Interpreted, Interpreter
+from leastwise.table.columns.schema import CATEGORY, NUMBER, Column, Schema
+from leastwise.table.dialect import Dialect
+from leastwise.table.files.opening import open_table
+from leastwise.table.footer import without_footer
 from leastwise.table.formula_levels import in_order, pandas_categoricals
 from leastwise.table.formula_names import MaskedFormula, mask
-from leastwise.table.inference import Interpreted, Interpreter
-from leastwise.table.names import find_columns, listing
-from leastwise.table.opening import open_table
-from leastwise.table.schema import CATEGORY, NUMBER, Column, Reader, Schema
-from leastwise.table.source import Dialect, Source
-from leastwise.table.totals import without_totals
+from leastwise.table.names import listing
+from leastwise.table.source import Source
 
 # Training rows that are evaluated again, each alone, to find a term that looks at other rows. Nearly any one row
 # shows `x - x.mean()`; a threshold such as `x > x.median()` needs several.
@@ -57,7 +60,7 @@ class NewRows:
     masked: MaskedFormula
     spec: formulaic.ModelSpec
     variables: list[_Variable]
-    decimal: str | None
+    schema: Schema
     probe_rows: pd.DataFrame
     probe_X: Array
 
@@ -67,9 +70,8 @@ class NewRows:
                 "This formula cannot predict, because a term such as x - x.mean() depends on the other rows. "
                 "Make that column beforehand, or use center(x) or scale(x), at most once in an expression."
             )
-        schema = Schema(columns=tuple(variable.column for variable in self.variables), decimal=self.decimal)
-        source = open_table(rows, Dialect(), schema.names)
-        raw = Reader(schema, source.name)(source.read())
+        source, read = open_by(self.schema, open_table(rows, Dialect(), self.schema.names), Dialect())
+        raw = read(source.read())
         columns = list(zip(self.variables, raw.T, strict=True))
         usable = np.ones(len(raw), bool)
         for variable, values in columns:
@@ -120,9 +122,9 @@ class _Table:
 def design_for(
     formula: str, rows: object, dialect: Dialect, weight: str | None = None, cluster: str | None = None
 ) -> Design:
-    source = open_table(rows, dialect)
-    weight = find_columns([weight], source.columns, source.name)[0] if weight else None
-    cluster = find_columns([cluster], source.columns, source.name)[0] if cluster else None
+    source = open_table(rows, dialect, numeric=re.findall(r"\w+", formula.partition("~")[0]))
+    weight = source.find([weight])[0] if weight else None
+    cluster = source.find([cluster])[0] if cluster else None
     reserved = [name for name in (weight, cluster) if name]
     masked = mask(formula, source.columns, source.name, reserved)
     sides = formula_matrix.parse(masked, formula)
@@ -180,7 +182,11 @@ def design_for(
             masked=masked,
             spec=spec,
             variables=[variables[placeholder] for placeholder in right],
-            decimal=table.decimal,
+            schema=Schema(
+                columns=tuple(variables[placeholder].column for placeholder in right),
+                decimal=table.decimal,
+                missing=dialect.declared_missing,
+            ),
             probe_rows=frame.iloc[probes],
             probe_X=X[probes],
         ),
@@ -189,23 +195,34 @@ def design_for(
 
 def _read(source: Source, dialect: Dialect, targets: list[str], predictors: list[str], reserved: list[str]) -> _Table:
     names = list(dict.fromkeys([*targets, *predictors, *reserved]))
-    cells = source.read().select(names)
+    source = without_footer(source, targets[0]).as_written(reserved)
+    cells = source.read()
     if not cells.num_rows:
         raise InputError(f"{source.name} has no rows.")
-    cells, notes = without_totals(cells, targets[0])
+    # Other columns of numbers can show the codes for missing, as they do to `fit`.
+    cells = cells.select([name for name in cells.column_names if name in names or is_numeric(cells[name])])
     # In a data frame, text that looks like numbers was made text on purpose.
     codes = [name for name in predictors if not source.files and is_text(plain(cells[name][:0]))]
     interpret = Interpreter(cells, source.name, dialect, categorical=codes)
     columns = {name: interpret(name) for name in names}
+    notes = list(source.notes)
     for name, found in columns.items():
         if found.column.kind == CATEGORY and not found.column.levels:  # so many that they were taken for IDs
             if name not in reserved:
                 raise InputError(f"Column {name!r} has a different text in most rows. Leave it out of the formula.")
             columns[name] = Interpreter(cells.select([name]), source.name, dialect, categorical=[name])(name)
-        if found.note:
-            without_advice = found.note.partition(" (use")[0]  # which names an option of `fit`
-            notes.append(f"Column {name!r} {without_advice}.")
+        notes += _notes_on(found)
     return _Table(cells=cells, columns=columns, decimal=interpret.decimal, notes=notes)
+
+
+def _notes_on(found: Interpreted) -> list[str]:
+    notes = [note.partition(" (use")[0] for note in found.notes]  # the advice names an option of `fit`
+    if strays := found.strays.count:
+        notes.append(
+            f"has {strays:,} of its cells unreadable as {found.column.kind}s, such as {found.strays.example}; "
+            "they count as missing"
+        )
+    return [f"Column {found.column.name!r} {note}." for note in notes]
 
 
 def _gaps(found: Interpreted) -> Array:

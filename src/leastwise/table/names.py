@@ -17,6 +17,11 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def words_of(name: str) -> list[str]:
+    """In lower case: `ageInYears`, `age_in_years` and `AGE IN YEARS` have the same three."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
 def unique_names(names: Iterable[object], reserved: Sequence[str] = ()) -> list[str]:
     """A blank name becomes `column3`, after its position; a repeated or reserved one becomes `name_2`."""
     wanted = [tidy(str(name)) or f"column{position}" for position, name in enumerate(names, 1)]
@@ -31,7 +36,9 @@ def unique_names(names: Iterable[object], reserved: Sequence[str] = ()) -> list[
     return result
 
 
-def find_columns(wanted: Sequence[str], names: Sequence[str], source: str, role: str = "column") -> list[str]:
+def find_columns(
+    wanted: Sequence[str], names: Sequence[str], source: str, role: str = "column", advice: str = ""
+) -> list[str]:
     """The column that each wanted name means: itself, or the only one that differs in case or spacing."""
     exact = set(names)
     if exact.issuperset(wanted):
@@ -47,7 +54,7 @@ def find_columns(wanted: Sequence[str], names: Sequence[str], source: str, role:
     if absent := [str(name) for name, matches in zip(wanted, found, strict=True) if not matches]:
         near = [alike[key][0] for key in difflib.get_close_matches(name_key(absent[0]), alike)]
         hint = f"Did you mean {listing(near, 'or')}?" if near else f"Its columns are {listing(names)}."
-        raise InputError(f"{source} has no {role} {listing(absent, 'or')}. {hint}")
+        raise InputError(f"{source} has no {role} {listing(absent, 'or')}. {hint} {advice}".strip())
     return [matches[0] for matches in found]
 
 

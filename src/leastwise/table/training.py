@@ -1,26 +1,30 @@
 """A table made ready to learn from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array, blocks
-from leastwise.table.ids import are_repeated_ids, is_named_as_id
-from leastwise.table.inference import Interpreted, Interpreter, check_levels, reason_to_leave_out
+from leastwise.table.columns.ids import are_repeated_ids, is_named_as_id
+from leastwise.table.columns.inference import Interpreted, Interpreter
+from leastwise.table.columns.numbers import LARGEST
+from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column, Schema
+from leastwise.table.columns.screening import RowCount, check_levels, reason_to_leave_out
+from leastwise.table.columns.strays import Strays, cell_text
+from leastwise.table.dialect import Dialect
+from leastwise.table.footer import without_footer
 from leastwise.table.limits import MOST_LEVELS
-from leastwise.table.names import find_columns, listing
-from leastwise.table.numbers import LARGEST, Numbers
-from leastwise.table.schema import CATEGORY, DATE, NUMBER, Column, Schema, cell_text
-from leastwise.table.source import Dialect
-from leastwise.table.totals import without_totals
+from leastwise.table.names import listing
+from leastwise.table.source import Source
 
 LEAST_ROWS = 4
 _LEAST_DAYS = 7
+# Rows are copied into the matrix this many at a time, which keeps the transposition in the cache.
+_COPIED_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -32,17 +36,43 @@ class Roles:
     group: str | None = None
     time: str | None = None
 
-    def resolved(self, names: Sequence[str], source: str) -> "Roles":
+    def resolved(self, source: Source) -> "Roles":
         """With each name spelled as the table spells it."""
 
-        def one(name: str | None) -> Any:
-            return name if name is None else find_columns([name], names, source)[0]
+        def spelled(name: str) -> str:
+            return source.find([name])[0]
 
-        drop, categorical = list(map(one, self.drop)), list(map(one, self.categorical))
-        roles = Roles(one(self.target), drop, categorical, one(self.weight), one(self.group), one(self.time))
+        roles = Roles(
+            target=spelled(self.target),
+            drop=list(map(spelled, self.drop)),
+            categorical=list(map(spelled, self.categorical)),
+            weight=None if self.weight is None else spelled(self.weight),
+            group=None if self.group is None else spelled(self.group),
+            time=None if self.time is None else spelled(self.time),
+        )
         if roles.target in (*roles.drop, *roles.categorical, roles.weight, roles.group, roles.time):
             raise InputError(f"{roles.target!r} is the target, so it cannot be named in another option too.")
         return roles
+
+    @property
+    def numeric(self) -> list[str]:
+        return [name for name in (self.target, self.weight) if name]
+
+    def used(self, names: Sequence[str]) -> list[str]:
+        special = (self.target, self.weight, self.group, self.time)
+        return [name for name in names if name not in self.drop or name in special]
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """What a pass over a whole table found out, for when only some of its rows are held."""
+
+    row_numbers: Array
+    total_rows: int
+    unusable_rows: int
+    target_strays: Strays
+    categories: Collection[str]  # known to be worth keeping, however varied the held rows make them look
+    most_ids: int
 
 
 @dataclass(frozen=True)
@@ -51,6 +81,7 @@ class Training:
 
     schema: Schema
     target: Column
+    weight: Column | None
     raw: Array
     y: Array
     weights: Array
@@ -71,84 +102,125 @@ def usable_rows(y: Array, weights: Array, row_numbers: Array, weight: str | None
     return np.asarray((y == y) & (weights > 0))
 
 
+def training_source(source: Source, roles: Roles) -> Source:
+    """Without totals, and with codes as they are written. `roles` must be resolved."""
+    codes = [name for name in (*roles.categorical, roles.group) if name]
+    return without_footer(source, roles.target).as_written(codes)
+
+
 def prepare(
-    table: Any,
-    source: str,
-    roles: Roles,
-    dialect: Dialect,
-    row_numbers: Array | None = None,
-    most_ids: int = MOST_LEVELS,
+    table: pa.Table, source: Source, roles: Roles, dialect: Dialect, excerpt: Excerpt | None = None
 ) -> Training:
-    """`roles` must be resolved. `row_numbers` are given if the table is only a sample of its source."""
-    table, notes = without_totals(table, roles.target) if row_numbers is None else (table, [])
+    """`table` was read from `source`, which is as `training_source` gives it."""
     if not table.num_rows:
-        raise InputError(f"{source} has no rows.")
-    special = [name for name in (roles.target, roles.weight, roles.group, roles.time) if name]
-    table = table.select([name for name in table.column_names if name not in roles.drop or name in special])
-    interpret = Interpreter(table, source, dialect, roles.categorical, row_numbers)
-
-    target = _numeric(interpret, roles.target, "target")
-    weights = _numeric(interpret, roles.weight, "weight").values if roles.weight else np.ones(table.num_rows)
-    usable = usable_rows(target.values, weights, interpret.row_numbers, roles.weight, source)
-    if 0 < np.abs(target.values[usable]).max(initial=0) < 1 / LARGEST:
-        raise InputError(f"In {source}, the target {roles.target!r} is too small to square. Rescale it.")
-    if (count := np.count_nonzero(usable)) < LEAST_ROWS:
-        raise InputError(
-            f"{source} has too few rows with a value of {roles.target!r}: {count}, "
-            f"and at least {LEAST_ROWS} are needed."
-        )
-    rows = np.flatnonzero(usable)
-
-    left_out = dict.fromkeys(roles.drop, "dropped by option")
-    unused = (
-        (roles.weight, "it is the row weight"),
-        (roles.group != roles.time and roles.group, "it defines the groups"),
+        raise InputError(f"{source.name} has no rows.")
+    table = table.select(roles.used(table.column_names))
+    row_numbers = excerpt.row_numbers if excerpt else np.arange(1, table.num_rows + 1)
+    interpret = Interpreter(
+        table, source.name, dialect, row_numbers, categorical=roles.categorical, numeric=roles.numeric
     )
-    left_out |= {name: why for name, why in unused if name}
-    candidates = [name for name in table.column_names if name != roles.target and name not in left_out]
-    kept, repeated_ids = [], {}
+    target = _numeric(interpret, roles.target, "target")
+    weight = _numeric(interpret, roles.weight, "weight") if roles.weight else None
+    weights = weight.values if weight else np.ones(table.num_rows)
+    usable = usable_rows(target.values, weights, row_numbers, roles.weight, source.name)
+    _check_target(target.values[usable], roles.target, source.name)
+
+    count = RowCount(
+        numbers=row_numbers[usable],
+        total=excerpt.total_rows if excerpt else table.num_rows,
+        unusable=excerpt.unusable_rows if excerpt else int(np.count_nonzero(~usable)),
+    )
+    strays = excerpt.target_strays if excerpt else target.strays
+    notes = [*source.notes, *strays.notes_on_target(roles.target, source.name, count.total)]
+    notes += [f"Column {roles.target!r} {note}." for note in target.notes]
+    if not usable.all():  # a row without a target may be a title or a remark, and says nothing about the columns
+        interpret = interpret.on_rows(usable)
+    predictors = _choose_predictors(interpret, roles, count, excerpt)
+    if not predictors.kept:
+        reasons = "".join(f" {name!r} is left out: {why}." for name, why in list(predictors.left_out.items())[:5])
+        raise InputError(f"{source.name} has no column to predict {roles.target!r} from.{reasons}")
+
+    columns = tuple(found.column for found in predictors.kept)
+    check_levels(columns, source.name)
+    schema = Schema(columns=columns, decimal=interpret.decimal, missing=dialect.declared_missing)
+    raw = np.empty((len(count.numbers), len(columns)))
+    for part in blocks(len(raw), _COPIED_ROWS):
+        raw[part] = np.array([found.values[part] for found in predictors.kept]).T
+    return Training(
+        schema=schema,
+        target=target.column,
+        weight=weight.column if weight else None,
+        raw=raw,
+        y=target.values[usable],
+        weights=weights[usable],
+        row_numbers=count.numbers,
+        groups=interpret.levels(roles.group).values if roles.group else None,
+        group_name=roles.group,
+        repeated_ids=predictors.repeated_ids,
+        times=_times(interpret(roles.time), source.name) if roles.time else None,
+        time_column=schema.names.index(roles.time) if roles.time and roles.time in schema.names else None,
+        left_out=predictors.left_out,
+        notes=[*notes, *predictors.notes],
+        rows_without_target=count.unusable if excerpt else int(np.count_nonzero(np.isnan(target.values))),
+    )
+
+
+@dataclass
+class _Predictors:
+    kept: list[Interpreted]
+    left_out: dict[str, str]
+    repeated_ids: dict[str, Array]
+    notes: list[str]
+
+
+def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, excerpt: Excerpt | None) -> _Predictors:
+    left_out = dict.fromkeys(roles.drop, "dropped by option")
+    if roles.weight:
+        left_out[roles.weight] = "it is the row weight"
+    if roles.group and roles.group != roles.time:
+        left_out[roles.group] = "it defines the groups"
+    candidates = [name for name in interpret.cells if name != roles.target and name not in left_out]
+    categories = {*roles.categorical, *(excerpt.categories if excerpt else ())}
+    most_ids = excerpt.most_ids if excerpt else MOST_LEVELS
+
+    chosen = _Predictors(kept=[], left_out=left_out, repeated_ids={}, notes=[])
     for name in candidates:
         found = interpret(name)
         if name != roles.time and _holds_repeated_ids(found):
             found = _as_category(interpret, found)
-            repeated_ids[name] = found.values[rows]
-        alone = len(candidates) == 1 or name == roles.time
-        forced = name in roles.categorical
-        why = reason_to_leave_out(found, interpret.row_numbers, forced, alone)
-        if name in repeated_ids and len(found.column.levels) > most_ids and not (why or forced):
+            chosen.repeated_ids[name] = found.values
+        is_needed_number = found.column.kind == NUMBER and (len(candidates) == 1 or name == roles.time)
+        why = reason_to_leave_out(found, count, is_kept=name in categories or is_needed_number)
+        has_too_many_ids = name in chosen.repeated_ids and len(found.column.levels) > most_ids
+        if has_too_many_ids and not why and name not in roles.categorical:
             why = f"it is an ID with over {most_ids:,} values"
         if why:
             left_out[name] = why
-            notes.append(f"Column {name!r} is left out: {why}.")
-            continue
-        kept.append(found if len(rows) == len(usable) else _on_rows(found, rows))
-        if found.note:
-            notes.append(f"Column {name!r} {found.note}.")
-    if not kept:
-        reasons = "".join(f" {name!r} is left out: {why}." for name, why in list(left_out.items())[:5])
-        raise InputError(f"{source} has no column to predict {roles.target!r} from.{reasons}")
-    check_levels([found.column for found in kept], source)
+            chosen.notes.append(f"Column {name!r} is left out: {why}.")
+        else:
+            chosen.kept.append(found)
+            chosen.notes += _notes_on(found, is_complete=excerpt is None)
+    return chosen
 
-    raw = np.empty((len(rows), len(kept)))
-    for part in blocks(len(rows), 4096):
-        raw[part] = np.array([found.values[part] for found in kept]).T
-    schema = Schema(tuple(found.column for found in kept), interpret.decimal)
-    return Training(
-        schema=schema,
-        target=target.column,
-        raw=raw,
-        y=target.values[rows],
-        weights=weights[rows],
-        row_numbers=interpret.row_numbers[rows],
-        groups=interpret.levels(roles.group, table.column(roles.group)).values[rows] if roles.group else None,
-        group_name=roles.group,
-        repeated_ids=repeated_ids,
-        times=_times(interpret(roles.time), rows, source) if roles.time else None,
-        time_column=schema.names.index(roles.time) if roles.time and roles.time in schema.names else None,
-        left_out=left_out,
-        notes=notes,
-        rows_without_target=int(np.count_nonzero(np.isnan(target.values))),
-    )
+
+def _notes_on(found: Interpreted, is_complete: bool) -> list[str]:
+    notes = list(found.notes)
+    if found.strays.count:
+        cells = f"{found.strays.count:,} of its cells" if is_complete else "cells"
+        notes.append(
+            f"has {cells} unreadable as {found.column.kind}s, such as {found.strays.example}; "
+            "they count as missing (use --categorical if the column holds codes)"
+        )
+    return [f"Column {found.column.name!r} {note}." for note in notes]
+
+
+def _check_target(y: Array, name: str, source: str) -> None:
+    if 0 < np.abs(y).max(initial=0) < 1 / LARGEST:
+        raise InputError(f"In {source}, the target {name!r} is too small to square. Rescale it.")
+    if len(y) < LEAST_ROWS:
+        raise InputError(
+            f"{source} has too few rows with a value of {name!r}: {len(y)}, and at least {LEAST_ROWS} are needed."
+        )
 
 
 def _holds_repeated_ids(found: Interpreted) -> bool:
@@ -160,48 +232,27 @@ def _as_category(interpret: Interpreter, ids: Interpreted) -> Interpreted:
     """An ID's number says nothing about its row."""
     if ids.column.kind == CATEGORY:
         return ids
-    levels = interpret.levels(ids.column.name, interpret.table.column(ids.column.name))
-    return replace(levels, note="looks like an ID with several rows each, so it is a category")
+    note = "looks like an ID with several rows each, so it is a category"
+    return replace(interpret.levels(ids.column.name), notes=(note,))
 
 
 def _numeric(interpret: Interpreter, name: str, role: str) -> Interpreted:
-    cells = interpret.table.column(name)
-    if name in interpret.numbers or pa.types.is_dictionary(cells.type) or cells.type == pa.bool_():
-        interpret.numbers[name] = Numbers(cells, truths=True)
     found = interpret(name)
-    where = f"In {interpret.source}, the {role} {name!r}"
-    if found.stray:
-        raise InputError(
-            f"{where} has {found.stray}, which is not a number like the others. Correct that cell or empty it."
-        )
-    if found.column.kind != NUMBER:
-        words = [level for level in found.column.levels if re.search(r"[^\d.]", level)][:3]
-        example = listing(words) if words else cell_text(cells, 0)
-        raise InputError(
-            f"{where} holds {'dates' if found.column.kind == DATE else 'text'} such as {example}. "
-            "It must be a column of numbers."
-        )
-    return found
-
-
-def _on_rows(found: Interpreted, rows: Array) -> Interpreted:
-    """Without the levels that only unusable rows had: to the model those are unseen."""
-    values = found.values[rows]
-    if found.column.kind != CATEGORY:
-        return replace(found, values=values)
-    present, first, codes, counts = np.unique(
-        values.astype(int), return_index=True, return_inverse=True, return_counts=True
+    if found.column.kind == NUMBER:
+        return found
+    words = [level for level in found.column.levels if re.search(r"[^\d.]", level)][:3]
+    example = listing(words) if words else cell_text(interpret.cells[name], 0)
+    raise InputError(
+        f"In {interpret.source}, the {role} {name!r} holds {'dates' if found.column.kind == DATE else 'text'} "
+        f"such as {example}. It must be a column of numbers."
     )
-    order = np.lexsort((first, -counts))
-    levels = tuple(found.column.levels[code] for code in present[order])
-    return replace(found, column=replace(found.column, levels=levels), values=np.argsort(order)[codes].astype(float))
 
 
-def _times(found: Interpreted, rows: Array, source: str) -> Array:
-    if found.column.kind == CATEGORY or np.isnan(found.values[rows]).any():
+def _times(found: Interpreted, source: str) -> Array:
+    values = found.values
+    if found.column.kind == CATEGORY or np.isnan(values).any():
         raise InputError(
             f"In {source}, the time column {found.column.name!r} must hold a date or a number in every row."
         )
-    values = found.values[rows]
     # Whole dates stay together, unless the table spans too few of them.
     return np.floor(values) if found.column.kind == DATE and np.ptp(values) >= _LEAST_DAYS else values

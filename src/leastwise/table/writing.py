@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from leastwise.errors import InputError
 from leastwise.runtime.files import PathLike, write_atomically
 from leastwise.table.cells import as_text, is_numeric, plain
-from leastwise.table.numbers import Numbers
+from leastwise.table.columns.numbers import Numbers
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"
@@ -98,7 +98,7 @@ def _sheet_values(cells: Any) -> list[Any]:
 def _write_sheet(tables: Iterable[Any], file: BinaryIO) -> None:
     import xlsxwriter
 
-    with xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+    with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
         sheet, row = book.add_worksheet("predictions"), 0
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         for table in tables:

@@ -1,7 +1,7 @@
 """A model's error, bias and coverage on labelled rows, overall and in slices."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, pairwise
 from typing import Any
 
@@ -10,12 +10,15 @@ import numpy as np
 from leastwise.errors import InputError
 from leastwise.evaluation.tabulate import Tabular, figure
 from leastwise.methods.linear.moments import Moments
-from leastwise.runtime.arrays import Array
-from leastwise.table.inference import Interpreter
-from leastwise.table.names import find_columns
-from leastwise.table.schema import CATEGORY, DATE, Column, Reader, Schema
-from leastwise.table.source import Dialect
-from leastwise.table.totals import without_totals
+from leastwise.runtime.arrays import Array, for_kernel
+from leastwise.table.columns.adapting import Opened, open_by
+from leastwise.table.columns.inference import Interpreter
+from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column
+from leastwise.table.columns.strays import Strays
+from leastwise.table.dialect import Dialect
+from leastwise.table.files.opening import open_table
+from leastwise.table.footer import without_footer
+from leastwise.table.source import Source, join
 from leastwise.workflow.model import Forecast, Model
 
 _BANDS = 5
@@ -130,32 +133,43 @@ class Assessment(Tabular):
         ]
 
 
-def assess(model: Model, rows: Any, dialect: Dialect, by: str | None = None, level: float = 0.9) -> Assessment:
-    source, read = model.open(rows, dialect)
-    target = find_columns([model.target.name], source.columns, source.name, "target column")[0]
-    by = by and find_columns([by], source.columns, source.name)[0]
-    columns, unlabelled = [Column(target, model.target.kind, unit=model.target.unit)], 0
+def _open_labelled(model: Model, rows: Any, dialect: Dialect, by: str | None) -> Opened:
+    """To read the model's columns, then the target, and then the column to break the figures down `by`."""
+    columns = [*model.schema.columns, model.target]
+    numeric = [column.name for column in columns if column.kind == NUMBER]
+    source = open_table(rows, dialect, [column.name for column in columns], numeric)
+    target = source.find([model.target.name], "target column")[0]
+    source = without_footer(source, target)
+    if by:
+        name = source.find([by])[0]
+        known = dict(zip(source.find([column.name for column in columns]), columns, strict=True))
+        columns.append(known.get(name) or _column_of(source, name, dialect))
+    return open_by(replace(model.schema, columns=tuple(columns)), source, dialect)
 
-    notes: list[str] = []
+
+def _column_of(source: Source, name: str, dialect: Dialect) -> Column:
+    """From all its cells, so that a level which first appears far down is not unseen."""
+    cells = join([table.select([name]) for table in source.as_written([name]).scan()])
+    return Interpreter(cells, source.name, dialect)(name).column
+
+
+def assess(model: Model, rows: Any, dialect: Dialect, by: str | None = None, level: float = 0.9) -> Assessment:
+    source, read = _open_labelled(model, rows, dialect, by)
+    width = len(model.schema.columns)
+    columns = read.schema.columns[width:]
+    target = columns[0].name
+    by = columns[1].name if by else None
+    unlabelled = 0
 
     def batches() -> Iterable[Array]:
         nonlocal unlabelled
-        read_extra = None
-        for batch in source.scan(model.schema.needs_text):
-            table, totals = without_totals(batch, target)
-            notes.extend(totals)
-            forecast = model.forecast(read(table), level)
-            if read_extra is None:
-                known = {column.name: column for column in (*model.schema.columns, model.target)}
-                if by:
-                    columns.append(known.get(by) or Interpreter(table.select([by]), source.name, dialect)(by).column)
-                read_extra = Reader(
-                    Schema(tuple(columns), read.settled.get(None, model.schema.decimal)), source.name, dialect
-                )
-            actual, *group = read_extra(table).T
-            read_extra.refuse_unreadable(target)
-            unlabelled += int(np.isnan(actual).sum())
-            yield np.array([actual, *forecast, *group])[:, actual == actual]
+        for table in source.scan():
+            raw = read(table)
+            actual, *group = raw[:, width:].T
+            is_labelled = ~np.isnan(actual)
+            unlabelled += int(np.count_nonzero(~is_labelled))
+            forecast = model.forecast(for_kernel(raw[:, :width]), level)
+            yield np.array([actual, *forecast, *group])[:, is_labelled]
 
     stream, held = iter(batches()), []
     for batch in stream:
@@ -179,7 +193,10 @@ def assess(model: Model, rows: Any, dialect: Dialect, by: str | None = None, lev
     whole, ((of_predicted, joint), (_, of_actual)) = overall.slices()[0], moments.scatter
     r2 = 1 - whole.rmse**2 * whole.rows / of_actual if of_actual > 0 else np.nan
     pearson = joint / np.sqrt(of_actual * of_predicted) if min(of_actual, of_predicted) > 0 else np.nan
-    notes += read.notes + [f"{unlabelled:,} rows have no {target!r}, and are left out."] * bool(unlabelled)
+    strays = read.strays.pop(target, Strays())
+    notes = [*source.notes, *read.notes, *strays.notes_on_target(target, source.name, read.rows_read)]
+    if unlabelled:
+        notes.append(f"{unlabelled:,} rows have no {target!r}, and are left out.")
     figures = whole.rmse, whole.mae, float(r2), float(pearson), whole.bias, whole.coverage, whole.width
     return Assessment(
         target, level, whole.rows, unlabelled, *figures, size_tally.slices(), by, group_tally.slices(), notes

@@ -30,7 +30,9 @@ def blend_weights(study: Study, trials: Sequence[Trial], judge: int) -> Array:
     best = np.abs(shares @ errors) @ weights, shares
     for _ in range(4):
         misses = np.abs(shares @ errors)
-        reweighted = weights / (misses + 0.3 * misses.mean() + 1e-300)
+        if not misses @ weights:
+            break
+        reweighted = weights / (misses / misses.mean() + 0.3)
         shares = _shrunk_weights((errors * reweighted) @ errors.T, len(y))
         best = min(best, (np.abs(shares @ errors) @ weights, shares), key=lambda pair: pair[0])
     return best[1]

@@ -10,8 +10,8 @@ import numpy as np
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Failure, Runner, run_here
 from leastwise.runtime import threads
-from leastwise.table.opening import open_table
-from leastwise.table.source import Dialect
+from leastwise.table.dialect import Dialect
+from leastwise.table.files.opening import open_table
 from leastwise.table.training import Roles
 from leastwise.workflow.assembly import always_refits, members_by_trial, write_out
 from leastwise.workflow.blend import Blend, Member
@@ -68,7 +68,7 @@ def run_comparison(
 ) -> Findings:
     started = time.monotonic()
     methods = choose_methods(options.methods, timed=roles.time is not None)
-    source = open_table(rows, dialect, [roles.target])
+    source = open_table(rows, dialect, expected=[roles.target], numeric=roles.numeric)
     study = load_study(source, roles, dialect, options, runner)
     table = study.training
     bounds = find_bounds(study)

@@ -7,7 +7,7 @@ from leastwise.methods.linear.polynomial import Polynomial
 from leastwise.methods.state import Constant
 from leastwise.methods.trees.rules import count_rules, write_rules
 from leastwise.runtime.arrays import Array
-from leastwise.table.schema import Schema
+from leastwise.table.columns.schema import Schema
 from leastwise.workflow.blend import Blend
 from leastwise.workflow.target import LOG, PLAIN
 

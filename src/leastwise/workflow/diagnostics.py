@@ -9,7 +9,7 @@ from leastwise.evaluation.loss import as_error, losses
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
-from leastwise.table.schema import CATEGORY
+from leastwise.table.columns.schema import CATEGORY
 from leastwise.workflow.assembly import member
 from leastwise.workflow.assessment import Slice, by_size
 from leastwise.workflow.blend import Blend

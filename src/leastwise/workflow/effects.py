@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.runtime.arrays import Array
-from leastwise.table.schema import CATEGORY, Column
+from leastwise.table.columns.schema import CATEGORY, Column
 
 _GRID = 16
 _MOST_LEVELS = 8

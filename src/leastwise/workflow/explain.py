@@ -11,8 +11,8 @@ from leastwise.evaluation.tabulate import Tabular, as_text, figure
 from leastwise.methods.neighbours.search import Index
 from leastwise.runtime.arrays import Array, Floats, Longs
 from leastwise.runtime.sampling import sample_of, sample_rows
+from leastwise.table.columns.schema import CATEGORY, Schema
 from leastwise.table.encoding import Encoder
-from leastwise.table.schema import CATEGORY, Schema
 from leastwise.table.training import Training
 
 _EXACT_UP_TO = 5

@@ -9,8 +9,8 @@ from leastwise.methods.neighbours.kd_order import kd_order
 from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array, Flags, Floats
+from leastwise.table.columns.schema import CATEGORY, Schema
 from leastwise.table.encoding import SMOOTH, Encoder, learn_encoder
-from leastwise.table.schema import CATEGORY, Schema
 from leastwise.table.wild import Range
 
 _MOST_CELLS = 512

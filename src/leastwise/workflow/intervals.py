@@ -9,8 +9,8 @@ from leastwise.errors import require_level
 from leastwise.methods.state import State, require
 from leastwise.methods.student import t_equivalent
 from leastwise.runtime.arrays import Array, Floats
+from leastwise.table.columns.schema import UNSEEN
 from leastwise.table.encoding import Encoder
-from leastwise.table.schema import UNSEEN
 
 # With fewer residuals than this, the two tails cannot be told apart.
 _SKEW_FROM = 200

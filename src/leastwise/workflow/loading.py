@@ -11,11 +11,12 @@ from leastwise.evaluation.engine import Runner
 from leastwise.evaluation.folds import Fold, assign, make_folds
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.memory import fits_in_memory, require_memory
+from leastwise.table.columns.schema import NUMBER
+from leastwise.table.dialect import Dialect
 from leastwise.table.encoding import LINEAR, NOTHING
 from leastwise.table.names import find_columns
-from leastwise.table.schema import NUMBER
-from leastwise.table.source import Dialect, Source
-from leastwise.table.training import Roles, Training, prepare
+from leastwise.table.source import Source
+from leastwise.table.training import Roles, Training, prepare, training_source
 from leastwise.workflow.catalogue import choose_methods
 from leastwise.workflow.checks.copies import find_copies
 from leastwise.workflow.footprint import BYTES_PER_CELL, peak_bytes
@@ -35,7 +36,8 @@ _REMEDY = "Use fewer rows or columns. A long table is streamed unless --group, -
 
 
 def load_study(source: Source, roles: Roles, dialect: Dialect, options: Options, runner: Runner) -> Study:
-    roles = roles.resolved(source.columns, source.name)
+    roles = roles.resolved(source)
+    source = training_source(source, roles)
     methods = choose_methods(options.methods, timed=roles.time is not None)
     is_linear = all(method.streams and method.view in (LINEAR, NOTHING) for method in methods)
     is_long = source.rows > _LEAST_ROWS_PER_STREAMED_COLUMN * len(source.columns)
@@ -66,8 +68,7 @@ def _hold(
 
     if not has_room(source.rows * len(source.columns) * BYTES_PER_CELL):
         return None
-    # Codes such as 1.1 and 1.10 differ only as text.
-    table = prepare(source.read(verbatim=bool(roles.categorical or roles.group)), source.name, roles, dialect)
+    table = prepare(source.read(), source, roles, dialect)
     pa.default_memory_pool().release_unused()  # or the pool keeps twice the table's size for the whole fit
     study = _study_of(table, options)
     return study if has_room(peak_bytes(study, methods)) else None

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +11,13 @@ import pyarrow as pa
 from leastwise.methods.state import require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, for_kernel
+from leastwise.table.columns.adapting import Opened, open_by
+from leastwise.table.columns.reader import Reader
+from leastwise.table.columns.schema import NUMBER, Column, Schema
+from leastwise.table.dialect import Dialect, DialectOptions
+from leastwise.table.files.opening import open_table
 from leastwise.table.names import unique_names
-from leastwise.table.opening import open_table
-from leastwise.table.schema import Column, Reader, Schema
-from leastwise.table.source import Dialect, Source, join
+from leastwise.table.source import join
 from leastwise.workflow.blend import Blend
 from leastwise.workflow.explain import Examples, Explanation, shapley
 from leastwise.workflow.extrapolation import Domain
@@ -35,7 +38,8 @@ class Forecast(NamedTuple):
 class Model:
     """Rows can be a path, or a pandas, Polars or Arrow table. Columns are matched by name, and others are ignored.
 
-    `sheet`, `decimal` and `dates` are needed only where a file is ambiguous.
+    The keywords `sheet`, `encoding`, `separator`, `header_row`, `missing`, `decimal` and `dates` are those of
+    `compare`, and are needed only where a file is ambiguous or is guessed wrongly.
     """
 
     schema: Schema
@@ -61,47 +65,36 @@ class Model:
         """Whether training rows can be read back out of the model."""
         return self.blend.holds_rows
 
-    def open(self, rows: Any, dialect: Dialect) -> tuple[Source, Reader]:
-        source = open_table(rows, dialect, self.schema.names)
-        return source, Reader(self.schema, source.name, dialect)
+    def open(self, rows: Any, dialect: Dialect) -> Opened:
+        numeric = [column.name for column in self.schema.columns if column.kind == NUMBER]
+        return open_by(self.schema, open_table(rows, dialect, self.schema.names, numeric), dialect)
 
     def _raw(self, rows: Any, dialect: Dialect) -> Iterator[Array]:
         source, reader = self.open(rows, dialect)
-        yield from map(reader, source.scan(self.schema.needs_text))
+        yield from map(reader, source.scan())
         _warn(reader)
 
-    def predict(
-        self, rows: Any, *, sheet: str | None = None, decimal: str | None = None, dates: str | None = None
-    ) -> Any:
+    def predict(self, rows: Any, **dialect: Unpack[DialectOptions]) -> Any:
         """An array with a prediction for each row; for a Dask DataFrame, a lazy Dask array."""
         if hasattr(rows, "map_partitions"):
-            return rows.map_partitions(self.predict, decimal=decimal, dates=dates, meta=np.empty(0))
+            return rows.map_partitions(self.predict, **dialect, meta=np.empty(0))
         with threads.limit():
-            return np.concatenate([self.blend.predict(raw) for raw in self._raw(rows, Dialect(sheet, decimal, dates))])
+            return np.concatenate([self.blend.predict(raw) for raw in self._raw(rows, Dialect(**dialect))])
 
-    def predict_table(
-        self,
-        rows: Any,
-        level: float = 0.9,
-        *,
-        sheet: str | None = None,
-        decimal: str | None = None,
-        dates: str | None = None,
-    ) -> Any:
+    def predict_table(self, rows: Any, level: float = 0.9, **dialect: Unpack[DialectOptions]) -> Any:
         """The rows with `prediction`, `lower`, `upper` and `extrapolates` added.
 
         A pandas, Polars or Dask frame gives one of its kind, and anything else an Arrow table.
         """
         if hasattr(rows, "map_partitions"):
-            return rows.map_partitions(
-                self.predict_table, level, decimal=decimal, dates=dates, meta=self.predict_table(rows._meta)
-            )
-        source, reader = self.open(rows, Dialect(sheet, decimal, dates))
+            return rows.map_partitions(self.predict_table, level, **dialect, meta=self.predict_table(rows._meta))
+        source, reader = self.open(rows, Dialect(**dialect))
+        tables = source.as_written().scan()
         if hasattr(rows, "iloc") and rows.ndim == 2:
-            added = join([pa.table(self.added_columns(reader(table), level)) for table in source.scan(True)])
+            added = join([pa.table(self.added_columns(reader(table), level)) for table in tables])
             result = _beside(rows, added)
         else:
-            result = join([self.extend(table, reader, level) for table in source.scan(True)])
+            result = join([self.extend(table, reader, level) for table in tables])
         _warn(reader)
         if type(rows).__module__.startswith("polars"):
             import polars
@@ -130,11 +123,9 @@ class Model:
         added = self.added_columns(reader(table), level)
         return pa.table([*table.columns, *added.values()], [*unique_names(table.column_names, ADDED), *added])
 
-    def explain(
-        self, rows: Any, *, sheet: str | None = None, decimal: str | None = None, dates: str | None = None
-    ) -> list[Explanation]:
+    def explain(self, rows: Any, **dialect: Unpack[DialectOptions]) -> list[Explanation]:
         """For each row, the contributions of its columns, which add up to its prediction."""
-        return [found for raw in self._raw(rows, Dialect(sheet, decimal, dates)) for found in self.explain_raw(raw)]
+        return [found for raw in self._raw(rows, Dialect(**dialect)) for found in self.explain_raw(raw)]
 
     def explain_raw(self, raw: Array) -> list[Explanation]:
         names, columns = self.schema.names, self.schema.columns
@@ -164,6 +155,7 @@ class Model:
     def check(self) -> None:
         width = len(self.schema.columns)
         self.schema.check()
+        Schema(columns=(self.target,)).check()
         for part in (self.blend, self.intervals, self.domain):
             part.check(width)
         require(self.typical.shape == (width,) and len(self.leaderboard), "summary")

@@ -5,7 +5,7 @@ import numpy as np
 from leastwise.evaluation import metrics
 from leastwise.evaluation.tabulate import figure
 from leastwise.runtime.arrays import Array
-from leastwise.table.schema import Column
+from leastwise.table.columns.schema import Column
 from leastwise.table.wild import trusted_ranges
 from leastwise.workflow.ranking import Contender
 from leastwise.workflow.study import Study

@@ -15,8 +15,8 @@ from leastwise.methods.trees.binning import Bins
 from leastwise.methods.trees.exact import SortedColumns
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
+from leastwise.table.columns.schema import Schema
 from leastwise.table.encoding import Encoder, learn_encoder, uses_target
-from leastwise.table.schema import Schema
 from leastwise.table.wild import Range
 from leastwise.workflow.target import TargetScale
 

@@ -12,7 +12,7 @@ from leastwise.evaluation.engine import Failure, run_folds
 from leastwise.evaluation.folds import Fold, assign, make_folds
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
-from leastwise.table.schema import DATE, UNSEEN
+from leastwise.table.columns.schema import DATE, UNSEEN
 from leastwise.workflow.bounds import Bounds
 from leastwise.workflow.intervals import Drift, NewId, Noise
 from leastwise.workflow.ranking import Contender

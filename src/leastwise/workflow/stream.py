@@ -1,7 +1,7 @@
 """A table that is never held whole: it is passed over part by part, here or on a cluster."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -13,13 +13,13 @@ from leastwise.evaluation.engine import Runner, run_here
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.primitives import scramble
-from leastwise.table.cells import distinct, is_numeric, plain
-from leastwise.table.formats import read_part
-from leastwise.table.schema import NUMBER, Column, Reader, Schema
-from leastwise.table.source import BATCH_CELLS, Dialect, Source
+from leastwise.table.columns.reader import Reader
+from leastwise.table.columns.schema import Column, Schema
+from leastwise.table.columns.strays import Strays
+from leastwise.table.files.opening import read_part
+from leastwise.table.source import Part, Source, batch_rows
 from leastwise.table.training import usable_rows
 
-_MOST_NOTED_LEVELS = 2500
 # Steps this many times the usual difference between near copies seldom fall between two of them.
 _STEP_PER_DIFFERENCE = 100
 # Keeps round numbers away from the edges of the steps.
@@ -63,7 +63,7 @@ class CopyKey:
 
 
 class Batch(NamedTuple):
-    """The rows that have a target and a positive weight, and a count of the others."""
+    """The rows that have a target and a positive weight, and apart from them the others."""
 
     table: Any
     row_numbers: Array
@@ -72,16 +72,17 @@ class Batch(NamedTuple):
     raw: Array
     y: Array
     weights: Array
-    unusable: int
+    target_strays: Strays
+    passed_over: pa.Table  # the rows that are not usable
+    passed_over_numbers: Array
 
 
 @dataclass(frozen=True)
 class BatchReader:
     schema: Schema
     target: Column
-    weight: str | None
+    weight: Column | None
     source: str
-    dialect: Dialect
     n_folds: int
     seed: int
     copy_key: CopyKey | None = None
@@ -95,30 +96,39 @@ class BatchReader:
 
     def _tables(self, part: Any) -> Iterator[Any]:
         for table in read_part(part):
-            for rows in blocks(table.num_rows, max(BATCH_CELLS // self.width, 1)) or [slice(0)]:
+            for rows in blocks(table.num_rows, batch_rows(self.width)) or [slice(0)]:
                 yield table[rows]
 
-    def __call__(self, before: int, part: Any) -> Iterator[Batch]:
-        extra = (self.target, *([Column(self.weight, NUMBER)] if self.weight else []))
-        read, read_extra = (
-            Reader(replace(self.schema, columns=columns), self.source, self.dialect, before)
-            for columns in (self.schema.columns, extra)
-        )
+    def __call__(self, before: int, part: object) -> Iterator[Batch]:
+        read = Reader(self.schema, self.source, rows_read=before)
+        outcomes = replace(self.schema, columns=(self.target, self.weight) if self.weight else (self.target,))
         for table in self._tables(part):
             numbers = np.arange(read.rows_read + 1, read.rows_read + 1 + table.num_rows)
-            raw, (y, *given) = read(table), read_extra(table).T
-            read_extra.refuse_unreadable()
+            read_outcomes = Reader(outcomes, self.source, rows_read=read.rows_read)
+            raw = read(table)
+            y, *given = read_outcomes(table).T
             weights = given[0] if given else np.ones(len(y))
-            usable = usable_rows(y, weights, numbers, self.weight, self.source)
+            usable = usable_rows(y, weights, numbers, self.weight.name if self.weight else None, self.source)
             if self.typos:
                 usable &= ~np.isin(numbers, self.typos)
-            if unusable := len(y) - int(np.count_nonzero(usable)):
-                table, (numbers, raw, y, weights) = (
-                    table.filter(usable),
-                    (part[usable] for part in (numbers, raw, y, weights)),
-                )
+            passed_over, passed_over_numbers = table[:0], numbers[:0]
+            if not usable.all():
+                passed_over, passed_over_numbers = table.filter(~usable), numbers[~usable]
+                table = table.filter(usable)
+                numbers, raw, y, weights = (values[usable] for values in (numbers, raw, y, weights))
             draws = row_draws(numbers, self.seed)
-            yield Batch(table, numbers, draws, self.folds_of(draws, raw, y), raw, y, weights, unusable)
+            yield Batch(
+                table=table,
+                row_numbers=numbers,
+                draws=draws,
+                folds=self.folds_of(draws, raw, y),
+                raw=raw,
+                y=y,
+                weights=weights,
+                target_strays=read_outcomes.strays.get(self.target.name, Strays()),
+                passed_over=passed_over,
+                passed_over_numbers=passed_over_numbers,
+            )
 
 
 def _reduce_part(shared: tuple[BatchReader, Callable[[Batch], Any]], part: tuple[int, Any]) -> Any:
@@ -135,8 +145,8 @@ class Stream:
     runner: Runner
 
     @property
-    def _parts(self) -> Any:
-        return self.source.parts or [(0, self.source)]
+    def _parts(self) -> Sequence[Part]:
+        return self.source.parts or [Part(rows_before=0, piece=self.source)]
 
     def batches(self) -> Iterator[Batch]:
         return (batch for part in self._parts for batch in self.reader(*part))
@@ -147,21 +157,3 @@ class Stream:
         runner = self.runner if self.source.parts else run_here
         runner(_reduce_part, (self.reader, summarise), self._parts, waiting.__setitem__)
         return reduce(operator.add, (waiting[index] for index in range(len(self._parts)) if waiting[index] is not None))
-
-
-def notable_rows(table: Any) -> Array:
-    """Rows that a sample must not miss: each column's extremes, a gap, and one of each level."""
-    rows = [np.empty(0, np.int64)]
-    for cells in map(plain, table.columns if table.num_rows else ()):
-        if is_numeric(cells) or pa.types.is_timestamp(cells.type):
-            values = cells.cast(pa.int64()) if pa.types.is_timestamp(cells.type) else cells
-            values = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            found = [values.argmin(), values.argmax()]
-            if np.isnan(values[found[0]]) and not np.isnan(values).all():
-                found += [np.nanargmin(values), np.nanargmax(values)]
-            rows.append(np.array(found))
-        else:
-            texts, codes = distinct(cells)
-            if len(texts) <= _MOST_NOTED_LEVELS:  # codes are in order of first appearance
-                rows.append(np.searchsorted(np.maximum.accumulate(codes), np.arange(len(texts))))
-    return np.unique(np.concatenate(rows))

@@ -1,6 +1,6 @@
 """The first pass over a table that is too large to hold: a sample of it, and its moments if those come cheap."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,17 +14,22 @@ from leastwise.evaluation.folds import Fold
 from leastwise.runtime import memory
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import is_numeric
+from leastwise.table.columns.numbers import Numbers
+from leastwise.table.columns.schema import CATEGORY, NUMBER, Column, Schema
+from leastwise.table.columns.strays import Strays
+from leastwise.table.dialect import Dialect
 from leastwise.table.encoding import INDICATORS, count_features
-from leastwise.table.numbers import Numbers
-from leastwise.table.schema import NUMBER, Column, Schema
-from leastwise.table.source import Dialect, Source, join
-from leastwise.table.training import Roles, Training, prepare
+from leastwise.table.files.opening import read_part
+from leastwise.table.footer import may_have_footer
+from leastwise.table.source import Source, join, mixed_columns
+from leastwise.table.training import Excerpt, Roles, Training, prepare
 from leastwise.table.wild import MOST_WILD
 from leastwise.workflow.checks.copies import find_copies
 from leastwise.workflow.footprint import BYTES_PER_CELL, peak_bytes
+from leastwise.workflow.notable import NotableRows
 from leastwise.workflow.options import Options
 from leastwise.workflow.recipes.method import Method
-from leastwise.workflow.stream import Batch, BatchReader, CopyKey, Stream, notable_rows, row_draws
+from leastwise.workflow.stream import Batch, BatchReader, CopyKey, Stream, row_draws
 from leastwise.workflow.streamed_study import ByFold, StreamedStudy
 
 SAMPLE_CELLS = {"linear": 2_000_000, "any": 30_000_000}
@@ -35,7 +40,8 @@ _HOLDOUT_PARTS = 20
 # Each level of an ID is a column of a streamed linear fit, whose work grows with the square of its columns.
 _MOST_IDS = 500
 _MOST_MOMENT_COLUMNS = 1000
-_MOST_NOTABLE_ROWS = 4000
+# Each pass that finds the table to be written otherwise than it assumed is made again, and two or three settle it.
+_MOST_PASSES = 4
 _NUMBER = "\0row"  # a column name that no table has
 
 
@@ -67,41 +73,51 @@ class ExtremeRows:
 class Survey:
     """Of the usable rows. `moments` are of the target, and of the raw columns if all are numbers."""
 
-    sample: list[Any]
-    notable: list[Any]
+    sample: list[pa.Table]
+    notable: NotableRows
+    notable_unusable: NotableRows  # which show how the target is written, and its codes for missing
     extreme: ExtremeRows
     moments: ByFold
     unusable: int
+    target_strays: Strays
     usable_by_fold: Array
 
     @classmethod
-    def of(cls, rate: float, reader: BatchReader, batch: Batch) -> "Survey":
-        def numbered(rows: Array) -> Any:
-            return batch.table.take(rows).append_column(_NUMBER, pa.array(batch.row_numbers[rows]))
-
-        sample = numbered(np.flatnonzero(_are_sampled(batch.draws, rate)))
+    def of(cls, rate: float, categories: Collection[str], reader: BatchReader, batch: Batch) -> "Survey":
+        numbered = batch.table.append_column(_NUMBER, pa.array(batch.row_numbers))
+        passed_over = batch.passed_over.append_column(_NUMBER, pa.array(batch.passed_over_numbers))
         extreme = ExtremeRows.positions(batch.y)
         return cls(
-            sample=[sample],
-            notable=[numbered(notable_rows(batch.table))],
-            extreme=ExtremeRows(table=numbered(extreme), y=batch.y[extreme]),
+            sample=[numbered.take(np.flatnonzero(_are_sampled(batch.draws, rate)))],
+            notable=NotableRows.of(numbered, batch.table.column_names, categories),
+            notable_unusable=NotableRows.of(passed_over, [reader.target.name], categories=()),
+            extreme=ExtremeRows(table=numbered.take(extreme), y=batch.y[extreme]),
             moments=ByFold.of(None, reader.n_folds, batch),
-            unusable=batch.unusable,
+            unusable=passed_over.num_rows,
+            target_strays=batch.target_strays,
             usable_by_fold=np.bincount(batch.folds, minlength=reader.n_folds),
         )
 
     def __add__(self, other: "Survey") -> "Survey":
-        notable = self.notable + other.notable
-        if sum(map(len, notable)) > _MOST_NOTABLE_ROWS:
-            notable = [(joined := join(notable)).take(notable_rows(joined))]
         return Survey(
             sample=self.sample + other.sample,
-            notable=notable,
+            notable=self.notable + other.notable,
+            notable_unusable=self.notable_unusable + other.notable_unusable,
             extreme=self.extreme + other.extreme,
             moments=self.moments + other.moments,
             unusable=self.unusable + other.unusable,
+            target_strays=self.target_strays + other.target_strays,
             usable_by_fold=self.usable_by_fold + other.usable_by_fold,
         )
+
+
+@dataclass(frozen=True)
+class _Pass:
+    """What a pass over the table assumes of it."""
+
+    source: Source
+    reader: BatchReader
+    categories: frozenset[str]
 
 
 def _are_sampled(draws: Array, rate: float) -> Array:
@@ -141,10 +157,9 @@ class Surveyor:
         cells = min(SAMPLE_CELLS["linear" if self.n_folds else "any"], room / BYTES_PER_CELL)
         rows = max(cells / len(self.source.columns), _LEAST_SAMPLE_ROWS)
         rate = min(rows / max(self.source.rows, 1), 1.0)
-        reader = self._first_reader()
-        found: Survey = Stream(self.source, reader, self.runner).reduce(partial(Survey.of, rate, reader))
+        settled, found = self._survey(rate)
 
-        while (size := peak_bytes(study := self._study_of_sample(found, reader, rate), methods)) > room:
+        while (size := peak_bytes(study := self._study_of_sample(found, settled, rate), methods)) > room:
             if rate * self.source.rows < 2 * _LEAST_SAMPLE_ROWS:
                 memory.require_memory(size, f"Fitting on a sample of {self.source.name}", "Use fewer columns.")
                 break
@@ -154,48 +169,88 @@ class Surveyor:
             raise InputError(f"{self.source.name} has too few different rows with a target to hold some out.")
         return study
 
-    def _first_reader(self) -> BatchReader:
-        """Before the schema is known it reads only the target, and columns that are numbers beyond doubt."""
+    def _survey(self, rate: float) -> tuple[_Pass, Survey]:
+        """A pass must read the target before the schema is known. If the schema then differs, it is made again."""
+        assumed = self._first_pass()
+        for _ in range(_MOST_PASSES):
+            made = assumed
+            summarise = partial(Survey.of, rate, made.categories, made.reader)
+            found: Survey = Stream(made.source, made.reader, self.runner).reduce(summarise)
+            assumed = self._corrected(made, found)
+            if assumed is made:
+                break
+        return made, found
+
+    def _first_pass(self) -> _Pass:
+        """It reads only the target, as the first batch writes it, and columns that are numbers beyond doubt."""
         source, roles = self.source, self.roles
-        head = next(source.scan(False))
-        names = [name for name in source.columns if name not in (roles.target, roles.weight, *roles.drop)]
-        plain = self.n_folds and len(names) < _MOST_MOMENT_COLUMNS and all(is_numeric(head[name]) for name in names)
-        unit = Numbers(head[roles.target]).read(self.dialect.decimal or "point").unit
-        return BatchReader(
-            schema=Schema(tuple(Column(name, NUMBER) for name in names if plain)),
-            target=Column(roles.target, NUMBER, unit=unit),
-            weight=roles.weight,
+        if source.parts and may_have_footer(source, roles.target):
+            source = replace(source, parts=())
+        head = next(read_part(source.parts[0].piece), None) if source.parts else None
+        head = next(source.scan()) if head is None else head
+        names = [name for name in source.columns if name not in (*roles.numeric, *roles.drop)]
+        are_plain = len(names) < _MOST_MOMENT_COLUMNS and all(is_numeric(head[name]) for name in names)
+        surveyed = tuple(Column(name, NUMBER) for name in names) if self.n_folds and are_plain else ()
+
+        def as_in_head(name: str) -> Column:
+            style = Numbers(head[name], truths=True).tally.style(self.dialect.decimal)
+            return Column(name, NUMBER, unit=style.unit, decimal=style.mark, currency=style.currency)
+
+        reader = BatchReader(
+            schema=Schema(columns=surveyed, missing=self.dialect.declared_missing),
+            target=as_in_head(roles.target),
+            weight=as_in_head(roles.weight) if roles.weight else None,
             source=source.name,
-            dialect=self.dialect,
             n_folds=self.n_folds or _HOLDOUT_PARTS,
             seed=self.options.seed,
         )
+        return _Pass(source=source, reader=reader, categories=frozenset(roles.categorical))
 
-    def _study_of_sample(self, found: Survey, first_reader: BatchReader, rate: float) -> StreamedStudy:
+    def _corrected(self, made: _Pass, found: Survey) -> _Pass:
+        """The same pass, if what it found bears out what it assumed."""
+        if made.source.is_text_file and mixed_columns(found.sample):
+            return replace(made, source=made.source.as_written())
+        table = self._held_rows(join(found.sample), found, made)
+        categories = {column.name for column in table.schema.columns if column.kind == CATEGORY}
+        unlisted = categories & found.notable.thinned().unlisted
+        reads_alike = _read_alike(table.target, made.reader.target) and _read_alike(table.weight, made.reader.weight)
+        if reads_alike and not unlisted:
+            return made
+        reader = replace(made.reader, target=table.target, weight=table.weight)
+        return _Pass(source=made.source, reader=reader, categories=made.categories | unlisted)
+
+    def _study_of_sample(self, found: Survey, made: _Pass, rate: float) -> StreamedStudy:
         sample = join(found.sample)
         sample = sample.filter(_are_sampled(row_draws(sample[_NUMBER].to_numpy(), self.options.seed), rate))
-        table = replace(self._held_rows(sample, found), rows_without_target=found.unusable)
+        table = self._held_rows(sample, found, made)
         width = count_features(INDICATORS, table.schema, table.raw)
-        reader = replace(first_reader, schema=table.schema, width=width)
+        reader = replace(made.reader, schema=table.schema, width=width)
         return StreamedStudy(
             training=table,
             folds=self._folds(table, sample.num_rows, reader),
             options=self.options,
-            stream=Stream(self.source, reader, self.runner),
+            stream=Stream(made.source, reader, self.runner),
             sampled_rows=sample.num_rows,
             usable_by_fold=found.usable_by_fold,
             target_moments=found.moments.of_columns([]),
-            raw_moments=_surveyed_moments(found, first_reader.schema.names, table),
+            raw_moments=_surveyed_moments(found, made.reader.schema.names, table),
         )
 
-    def _held_rows(self, sample: Any, found: Survey) -> Training:
+    def _held_rows(self, sample: pa.Table, found: Survey, made: _Pass) -> Training:
         """The sample, and then the notable and extreme rows, which complete the schema and the ranges."""
-        notable = join(found.notable)
-        held = join([sample, notable.take(notable_rows(notable)), found.extreme.table])
+        notable = [*found.notable.thinned().tables, *found.notable_unusable.thinned().tables]
+        held = join([sample, *notable, found.extreme.table])
         _, first_seen = np.unique(held[_NUMBER].to_numpy(), return_index=True)
         held = held.take(np.sort(first_seen))
-        numbers = held[_NUMBER].to_numpy()
-        return prepare(held.drop_columns(_NUMBER), self.source.name, self.roles, self.dialect, numbers, _MOST_IDS)
+        excerpt = Excerpt(
+            row_numbers=held[_NUMBER].to_numpy(),
+            total_rows=int(found.usable_by_fold.sum()) + found.unusable,
+            unusable_rows=found.unusable,
+            target_strays=found.target_strays,
+            categories=made.categories,
+            most_ids=_MOST_IDS,
+        )
+        return prepare(held.drop_columns(_NUMBER), made.source, self.roles, self.dialect, excerpt)
 
     def _folds(self, table: Training, sampled_rows: int, reader: BatchReader) -> list[Fold]:
         """Of the sample alone: the notable rows are no fair sample to train or score on."""
@@ -229,6 +284,12 @@ class Surveyor:
             target_moments=totals.target,
             raw_moments=None,
         )
+
+
+def _read_alike(settled: Column | None, assumed: Column | None) -> bool:
+    if settled is None or assumed is None:
+        return True
+    return settled.style == assumed.style and settled.missing_codes == assumed.missing_codes
 
 
 def _surveyed_moments(found: Survey, surveyed: list[str], table: Training) -> ByFold | None:

@@ -11,7 +11,7 @@ import numpy as np
 from leastwise.methods.duplicates import distinct_rows
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
-from leastwise.table.schema import CATEGORY, Column, Schema
+from leastwise.table.columns.schema import CATEGORY, Column, Schema
 from leastwise.workflow.checks.near_rows import label_near_rows
 
 # Targets agree if they are within this share of the typical difference between two rows' targets.

@@ -4,7 +4,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
-from leastwise.table.schema import NUMBER
+from leastwise.table.columns.schema import NUMBER
 from leastwise.table.training import Training
 
 _MOST_ROWS, _LEAST_ROWS = 5000, 20

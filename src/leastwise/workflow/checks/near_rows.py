@@ -5,7 +5,7 @@ import numpy as np
 from leastwise.methods.neighbours.search import Index
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.runtime.sampling import sample_of
-from leastwise.table.schema import Schema
+from leastwise.table.columns.schema import Schema
 
 # Near rows stay near in any projection, and a search in few dimensions is quick.
 _DIMENSIONS = 6

@@ -5,8 +5,8 @@ import numpy as np
 from leastwise.methods.baseline import fit_baseline
 from leastwise.methods.seasonal import fit_seasonal
 from leastwise.methods.state import Constant, OnColumns, Path
+from leastwise.table.columns.schema import DATE
 from leastwise.table.encoding import NOTHING, TREES
-from leastwise.table.schema import DATE
 from leastwise.workflow.prepared import Prepared
 from leastwise.workflow.recipes.method import Method, Plan
 

@@ -9,8 +9,8 @@ import numpy as np
 from leastwise.methods.state import Path
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
+from leastwise.table.columns.schema import CATEGORY, Schema
 from leastwise.table.encoding import LINEAR, SMOOTH, count_features
-from leastwise.table.schema import CATEGORY, Schema
 
 _SAMPLED_ROWS = 1000
 

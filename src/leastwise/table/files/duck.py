@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 
 from leastwise.runtime import threads
-from leastwise.table.source import BATCH_CELLS
+from leastwise.table.source import batch_rows
 
 
-def connect() -> Any:
+def connect() -> duckdb.DuckDBPyConnection:
     settings = {"threads": threads.count(), "autoinstall_known_extensions": False, "autoload_known_extensions": False}
     connection = duckdb.connect(config=settings)  # type: ignore[arg-type]
     return connection.execute("SET enable_progress_bar = false")  # it would be drawn on standard output
@@ -21,13 +21,13 @@ def quoted(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def literal_path(path: Any) -> str:
+def literal_path(path: Path) -> str:
     return quoted(re.sub(r"([*?\[])", r"[\1]", str(path.absolute())))
 
 
-def batches(query: str, width: int) -> Iterator[Any]:
+def batches(query: str, width: int) -> Iterator[pa.Table]:
     with connect() as connection:
-        reader = pa.RecordBatchReader.from_stream(connection.sql(query).arrow(max(BATCH_CELLS // width, 1)))
+        reader = pa.RecordBatchReader.from_stream(connection.sql(query).arrow(batch_rows(width)))
         empty = True
         for batch in reader:
             empty = False

@@ -1,0 +1,1 @@
+"""Cells to meaning: numbers, dates and categories, settled once for a whole table."""

@@ -1,0 +1,161 @@
+"""How a new table writes the columns of a saved schema. It is settled from the whole table, before any row is read."""
+
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from leastwise.errors import InputError
+from leastwise.table.cells import is_numeric
+from leastwise.table.columns.dates import WITHOUT_YEAR, Dates, DateTally, is_temporal
+from leastwise.table.columns.durations import SECONDS_IN
+from leastwise.table.columns.inference import ambiguous_comma
+from leastwise.table.columns.missing_codes import without_declared
+from leastwise.table.columns.numbers import (
+    EITHER,
+    MULTIPLES,
+    MULTIPLIERS,
+    PER_CENT,
+    SECONDS,
+    Numbers,
+    NumberTally,
+    shared_mark,
+)
+from leastwise.table.columns.reader import Reader
+from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column, Schema
+from leastwise.table.columns.strays import cell_text
+from leastwise.table.dialect import COMMA, Dialect
+from leastwise.table.source import Source
+
+# With per cent signs on one side only, sizes that differ by more than this are 50 against 0.5.
+_MOST_SIZE_RATIO = 15
+
+
+class Opened(NamedTuple):
+    source: Source
+    reader: Reader
+
+
+@dataclass
+class _Evidence:
+    """What all the batches so far show of one column."""
+
+    numbers: NumberTally | None = None
+    dates: DateTally | None = None
+    first_cells: pa.ChunkedArray | None = None  # the first batch that has any
+    is_readable: bool = False
+
+    def add(self, column: Column, cells: pa.ChunkedArray) -> None:
+        if self.first_cells is None and cells.null_count < len(cells):
+            self.first_cells = cells.drop_null()
+        if column.kind == NUMBER:
+            numbers = Numbers(cells, truths=True)
+            self.numbers = numbers.tally if self.numbers is None else self.numbers + numbers.tally
+            self.is_readable |= bool(numbers.tally.units)
+        else:
+            dates = Dates(cells)
+            self.dates = dates.tally if self.dates is None else self.dates + dates.tally
+            self.is_readable |= dates.direct is not None or bool(self.dates.texts)
+
+
+def open_by(schema: Schema, source: Source, dialect: Dialect) -> Opened:
+    """The source and a reader for it. This passes over the table once, unless its types leave nothing to settle."""
+    names = source.find(schema.names)
+    columns = [
+        column if column.name == name else replace(column, name=name)
+        for column, name in zip(schema.columns, names, strict=True)
+    ]
+    if not dialect.guesses_missing:
+        columns = [replace(column, missing_codes=()) for column in columns]
+    missing = (*schema.missing, *dialect.declared_missing)
+    has_decimal_comma = (dialect.decimal or schema.decimal) == COMMA
+    source = source.as_written(None if has_decimal_comma else [c.name for c in columns if c.kind == CATEGORY])
+
+    evidence = _gather(source, columns, missing)
+    tallies = [found.numbers for found in evidence.values() if found.numbers]
+    mark = dialect.decimal or shared_mark(tallies, schema.decimal)
+    for j, column in enumerate(columns):
+        if found := evidence.get(column.name):
+            columns[j] = _adapted(column, found, mark, dialect, f"In {source.name}, column {column.name!r}")
+    return Opened(source, Reader(Schema(columns=tuple(columns), decimal=mark, missing=missing), source.name))
+
+
+def _gather(source: Source, columns: list[Column], missing: tuple[str, ...]) -> dict[str, _Evidence]:
+    tables = source.scan()
+    first = next(tables)
+    # Any column of a text file can turn to text further down.
+    unsettled = [
+        column
+        for column in columns
+        if column.kind != CATEGORY and (source.is_text_file or not _is_stored_as(column, first[column.name]))
+    ]
+    evidence = {column.name: _Evidence() for column in unsettled}
+    for table in chain([first], tables) if unsettled else ():
+        for column in unsettled:
+            evidence[column.name].add(column, without_declared(table[column.name], missing))
+    return evidence
+
+
+def _is_stored_as(column: Column, cells: pa.ChunkedArray) -> bool:
+    if column.kind == DATE:
+        return is_temporal(cells) and column.date_order != WITHOUT_YEAR
+    return is_numeric(cells) and column.unit != PER_CENT
+
+
+def _adapted(column: Column, found: _Evidence, mark: str | None, dialect: Dialect, where: str) -> Column:
+    cells = found.first_cells
+    if cells is None:
+        return column
+    if found.numbers:
+        if mark is None and found.numbers.mark == EITHER:
+            raise ambiguous_comma(cells, where)
+        style = found.numbers.style(mark)
+        unit = _unit_of_new_rows(column, style.unit, where)
+        _check_currency(column, style.currency, where)
+        adapted = replace(column, decimal=style.mark, unit=unit, currency=style.currency)
+        _check_per_cent(column, adapted, cells, where)
+    else:
+        assert found.dates
+        order = found.dates.order(dialect.dates, column.date_order, where)
+        if found.is_readable and (order == WITHOUT_YEAR) != (column.date_order == WITHOUT_YEAR):
+            has, had = ("lack", "had") if order == WITHOUT_YEAR else ("have", "had no")
+            raise InputError(f"{where} has dates that {has} a year, but the training rows {had} years. Write it alike.")
+        adapted = replace(column, date_order=order)
+
+    if not found.is_readable and not (reading := adapted.read(cells)).share and reading.stray.any():
+        raise InputError(
+            f"{where} should hold {column.kind}s, but has {cell_text(cells, int(reading.stray.argmax()))}."
+        )
+    return adapted
+
+
+def _unit_of_new_rows(trained: Column, shown: str, where: str) -> str:
+    """Plain numbers are taken to be in the training rows' unit."""
+    if trained.unit == MULTIPLES and shown in ("", *MULTIPLIERS):
+        return MULTIPLES
+    if trained.unit == SECONDS and shown in ("", *SECONDS_IN):
+        return SECONDS
+    if shown in ("", PER_CENT, trained.unit) or (not trained.unit and shown in (MULTIPLES, SECONDS)):
+        return shown
+    had = f"in {trained.unit!r}" if trained.unit else "plain numbers"
+    raise InputError(f"{where} is in {shown!r}, but the training rows were {had}. Convert it and remove the unit.")
+
+
+def _check_currency(trained: Column, shown: str, where: str) -> None:
+    signs = {trained.currency, shown}
+    if len(signs) == 2 and all(len(sign) == 1 for sign in signs):  # "usd" and "$" may be the same
+        raise InputError(
+            f"{where} is in {shown}, but the training rows were in {trained.currency}. Convert it and remove the sign."
+        )
+
+
+def _check_per_cent(trained: Column, adapted: Column, cells: pa.ChunkedArray, where: str) -> None:
+    has_signs = adapted.unit == PER_CENT
+    if has_signs == (trained.unit == PER_CENT):
+        return
+    size = adapted.read(cells).size
+    with_signs, without_signs = (size, trained.size) if has_signs else (trained.size, size)
+    if with_signs and without_signs > _MOST_SIZE_RATIO * with_signs:
+        has, had = ("has", "none") if has_signs else ("lacks", "them")
+        raise InputError(f"{where} {has} per cent signs, but the training rows had {had}. Write it alike.")

@@ -1,0 +1,260 @@
+"""Dates and times as people write them, read as days since 1970 on the clock where they were written.
+
+A `DateTally` of all of a column's cells decides its order. In that order each cell is then read alone.
+"""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leastwise.errors import InputError
+from leastwise.runtime.arrays import Array
+from leastwise.table.cells import MISSING, distinct, flags, folded, plain
+from leastwise.table.columns.numbers import Reading
+from leastwise.table.dialect import DATE_ORDERS, DAY_FIRST, MONTH_FIRST, YEAR_FIRST
+
+# As an order: the dates name no year, and are read as days of one leap year.
+WITHOUT_YEAR = "without a year"
+NOMINAL_YEAR = 2000
+_ORDERS = (*DATE_ORDERS, WITHOUT_YEAR)
+
+_EPOCH = date(1970, 1, 1).toordinal()
+_SECONDS_IN_DAY = 86400
+_EARLIEST_TWO_DIGIT_YEAR = 40
+_PROBED_TEXTS = 50
+_PROBED_CELLS = 1000
+# With this many days, and most days of their span, year-first dates are too regular to be anything else.
+_LEAST_CONSECUTIVE_DAYS = 60
+
+_CLOCK = (
+    r"^(?:(?P<before>.*?)(?:,? |,? at |[-_t]))?"
+    r"(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)?"
+    r"(?: ?(?:z|utc|gmt|[a-z]{1,2}[sde]t)\b)?(?: ?[-+]\d\d(?::?\d\d)?)?(?:,? (?P<after>.+))?$"
+)
+_FULL_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/](\d\d?)|[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?|(\d\d)(\d\d))")
+_THREE_NUMBERS = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)")
+_QUARTER = re.compile(r"(?P<year>\d{4})[- ]?q(?P<quarter>[1-4])|q(?P<leading>[1-4])[- /]?(?P<trailing>\d{4})")
+_MONTH_AND_YEAR = re.compile(r"(\d\d?)/(\d{4})")
+_RANGE_OF_DAYS = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")  # as pandas writes a week
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {name[:length]: n for n, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, len(name))}
+_FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(st|nd|rd|th)\b| of\b")
+_NAMED_MONTH = re.compile(r"(?:(\d{1,4})[-/. ]*)?([a-z]{3,9})\.?(?:([-/., ]*)(\d{1,4}))?(?:[-/., ]+(\d{4}|\d\d))?")
+
+_Days = tuple[float, float, float, float]  # in each of the orders
+_NO_DAY: _Days = (np.nan,) * 4
+
+
+def is_temporal(cells: pa.Array | pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type))
+
+
+def _day(year: int, month: int, day: int) -> float:
+    if year < 100:
+        year += 1900 if year >= _EARLIEST_TWO_DIGIT_YEAR else 2000
+    try:
+        return date(year, month, day).toordinal() - _EPOCH
+    except ValueError:
+        return np.nan
+
+
+def _in_any_order(day: float) -> _Days:
+    return day, day, day, np.nan
+
+
+@lru_cache(2**16)
+def _read_day(text: str) -> _Days:
+    if not text:  # a time of day alone
+        return _in_any_order(0)
+    if found := _THREE_NUMBERS.fullmatch(text):
+        first, second, third = map(int, found.groups())
+        year_first = _day(first, second, third) if len(found[1]) == len(found[3]) else np.nan
+        return _day(third, second, first), _day(third, first, second), year_first, np.nan
+    if found := _FULL_YEAR_FIRST.fullmatch(text):
+        year, month, *day = (int(part) for part in found.groups() if part)
+        return _in_any_order(_day(year, month, day[0] if day else 1))
+    if found := _QUARTER.fullmatch(text):
+        first_month = 3 * int(found["quarter"] or found["leading"]) - 2
+        return _in_any_order(_day(int(found["year"] or found["trailing"]), first_month, 1))
+    if found := _MONTH_AND_YEAR.fullmatch(text):
+        return _in_any_order(_day(int(found[2]), int(found[1]), 1))
+    if found := _RANGE_OF_DAYS.fullmatch(text):
+        return _read_day(found[1])
+    return _read_named_month(_FILLER.sub("", text))
+
+
+def _read_named_month(text: str) -> _Days:
+    found = _NAMED_MONTH.fullmatch(text)
+    if not found or found[2] not in _MONTH_NUMBERS:
+        return _NO_DAY
+    before, name, joiner, *after = found.groups()
+    month = _MONTH_NUMBERS[name]
+    numbers = [number for number in (before, *after) if number]
+    if len(numbers) == 1:
+        number = numbers[0]
+        is_year = len(number) == 4 or (len(number) == 2 and joiner == "-")  # a spreadsheet's "Jan-24"
+        if is_year:
+            return _in_any_order(_day(int(number), month, 1))
+        return np.nan, np.nan, np.nan, _day(NOMINAL_YEAR, month, int(number))
+    if len(numbers) != 2:
+        return _NO_DAY
+    first, last = map(int, numbers)
+    if len(numbers[0]) == 4:
+        return _in_any_order(_day(first, month, last))
+    year_last = _day(last, month, first)
+    could_start_with_year = before and len(numbers[1]) <= 2
+    return year_last, year_last, _day(first, month, last) if could_start_with_year else year_last, np.nan
+
+
+def _read_days(texts: list[str]) -> Array:
+    """(texts, orders)"""
+    return np.array([_read_day(text) for text in texts]).reshape(-1, len(_ORDERS))
+
+
+@dataclass(frozen=True)
+class DateTally:
+    """The different days that a column's cells name, as written. Tallies of batches add up to that of the column."""
+
+    texts: frozenset[str]
+
+    def __add__(self, other: "DateTally") -> "DateTally":
+        return DateTally(self.texts | other.texts)
+
+    def order(self, chosen: str | None, known: str | None, where: str) -> str | None:
+        """The one `chosen` by option, or else `known` from before if it fits, or else shown. None if all agree."""
+        texts = sorted(self.texts)
+        days = _read_days(texts)
+        has_year = ~np.isnan(days[:, : len(DATE_ORDERS)]).all(axis=1)
+        if 2 * np.count_nonzero(has_year) < len(texts):
+            return WITHOUT_YEAR
+        by_order = dict(zip(DATE_ORDERS, days[has_year].T, strict=False))
+        fitting = {order: own for order, own in by_order.items() if not np.isnan(own).any()}
+        if not fitting:
+            raise InputError(
+                f"{where} has both day-first and month-first dates. Write them all one way, such as 2024-01-31."
+            )
+        if chosen and chosen not in fitting:
+            raise InputError(
+                f"{where} has {next(iter(fitting))} dates, but --dates says {chosen}. "
+                "Write them all one way, such as 2024-01-31."
+            )
+        if chosen or known in fitting:
+            return chosen or known
+        if len(fitting) == len(DATE_ORDERS) and _all_alike(list(fitting.values())):
+            return None
+
+        has_names = any(text.islower() for text in texts)
+        plausible = _plausible_orders(fitting, has_names)
+        if _all_alike([fitting[order] for order in plausible]):
+            return plausible[0]
+        firsts = " or the ".join(order.removesuffix("-first") for order in plausible)
+        options = " or ".join(f"--dates {order}" for order in plausible)
+        raise InputError(
+            f"{where} has dates such as {texts[-1]!r}, which could have the {firsts} first. Use {options}."
+        )
+
+
+def _all_alike(readings: list[Array]) -> bool:
+    return all(np.array_equal(reading, readings[0]) for reading in readings)
+
+
+def _plausible_orders(fitting: dict[str, Array], has_names: bool) -> list[str]:
+    """Nearly any 31/01/24 could have the year first, but that scatters the days over thirty years."""
+    usual = [order for order in (DAY_FIRST, MONTH_FIRST) if order in fitting]
+    if not usual or YEAR_FIRST not in fitting:
+        return list(fitting)
+    span = np.ptp(fitting[YEAR_FIRST])
+    if has_names or span >= min(np.ptp(fitting[order]) for order in usual):
+        return usual
+    count = len(fitting[YEAR_FIRST])
+    return [YEAR_FIRST] if count >= _LEAST_CONSECUTIVE_DAYS and 2 * count > span else list(fitting)
+
+
+@dataclass(frozen=True)
+class _Written:
+    """Of each different text in a column, apart from `days`, which holds each different day once."""
+
+    days: list[str]
+    day_codes: Array
+    times: Array  # as shares of a day
+    is_missing: Array
+    codes: Array  # which text each cell has
+
+
+class Dates:
+    """A column's cells, taken apart once."""
+
+    def __init__(self, cells: pa.Array | pa.ChunkedArray) -> None:
+        self.cells = plain(cells)
+        self.direct = _cast(self.cells)
+
+    @staticmethod
+    def are_likely(cells: pa.Array) -> bool:
+        """Whether most of the first cells are dates."""
+        probe = Dates(distinct(cells.drop_null()[:_PROBED_CELLS])[0][:_PROBED_TEXTS])
+        return max(probe.read(order).share for order in _ORDERS) > 0.5
+
+    @cached_property
+    def _written(self) -> _Written:
+        texts, codes = distinct(self.cells)
+        texts = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")))
+        clocks = pc.extract_regex(texts, _CLOCK)
+        space = pa.scalar(" ", texts.type)
+        around_clock = pc.binary_join_element_wise(clocks.field("before"), clocks.field("after"), space)
+        days, day_codes = distinct(pc.if_else(clocks.is_valid(), around_clock, pc.utf8_rpad(texts, 1, "?")))
+        return _Written(
+            days=list(map(folded, days.to_pylist())),
+            day_codes=day_codes,
+            times=_times_of_day(clocks),
+            is_missing=flags(pc.is_in(texts, pa.array(sorted(MISSING), texts.type))),
+            codes=codes,
+        )
+
+    @property
+    def tally(self) -> DateTally:
+        if self.direct is not None:
+            return DateTally(frozenset())
+        days = self._written.days
+        are_days = ~np.isnan(_read_days(days)).all(axis=1)
+        return DateTally(frozenset(days[k] for k in np.flatnonzero(are_days)))
+
+    def read(self, order: str | None) -> Reading:
+        if self.direct is not None:
+            return Reading(values=self.direct, stray=np.zeros(len(self.direct), bool))
+        written = self._written
+        days = _read_days(written.days)[:, _ORDERS.index(order or DAY_FIRST)]
+        values = days[written.day_codes] + written.times
+        stray = np.isnan(values) & ~written.is_missing
+        return Reading(values=values[written.codes], stray=stray[written.codes])
+
+
+def _cast(cells: pa.Array) -> Array | None:
+    """The days, if the cells are stored as dates or are all ISO text."""
+    if is_temporal(cells):
+        stamps = pc.local_timestamp(cells) if getattr(cells.type, "tz", None) else cells
+        stamps = stamps.cast(pa.timestamp("us"), safe=False)
+    else:
+        texts, codes = distinct(cells)
+        try:
+            texts[:_PROBED_TEXTS].cast(pa.timestamp("us"))  # a failing cast is slow, so fail early
+            stamps = texts.cast(pa.timestamp("us")).take(pa.array(codes))
+        except pa.ArrowInvalid:
+            return None
+    ticks = stamps.cast(pa.int64()).to_numpy(zero_copy_only=False)
+    whole, rest = np.divmod(ticks, _SECONDS_IN_DAY * 10**6)
+    return np.asarray(whole + rest / 1e6 / _SECONDS_IN_DAY)
+
+
+def _times_of_day(clocks: pa.StructArray) -> Array:
+    def number(name: str) -> Array:
+        digits = pc.utf8_lpad(pc.replace_substring(clocks.field(name), ",", "."), 1, "0")
+        return np.asarray(digits.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+    is_morning, is_afternoon = (flags(pc.equal(clocks.field("half"), half)) for half in "ap")
+    hours = np.where(is_morning | is_afternoon, number("hour") % 12 + 12 * is_afternoon, number("hour"))
+    return (hours * 3600 + number("minute") * 60 + number("second")) / _SECONDS_IN_DAY

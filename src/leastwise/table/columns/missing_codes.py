@@ -1,0 +1,108 @@
+"""Numbers such as -999 that stand for a missing value."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leastwise.runtime.arrays import Array
+from leastwise.table.cells import as_text, distinct, is_numeric, level_key
+
+# 99, 999.9, -9, -99.99, a survey's 997 and 8888, and the ends of the 16-bit range.
+_CODE = re.compile(r"-?(9{2,}(\.9+)?|9+[78]|7{3,}|8{3,}|32767)|-9(\.9+)?|-77|-88|-32768|65535")
+# -200 and -1000. A positive round number is a cap, and -100 is a total loss in per cent.
+_ROUND_CODE = re.compile(r"-([2-9]00|[1-9]000+)")
+# A code lies at least this many times the others' range away from them. A cap or a long tail is nearer.
+_LEAST_GAP = 2
+# Or this many times, once another column has shown it to be a code.
+_LEAST_GAP_OF_KNOWN_CODE = 0.5
+LEAST_REPEATS = 2
+
+
+def looks_like_code(value: float) -> bool:
+    text = f"{value:.7g}"  # a float32 holds 999.9 to seven digits
+    return bool(_CODE.fullmatch(text) or _ROUND_CODE.fullmatch(text))
+
+
+def codes_at_ends(values: Array) -> tuple[list[float], Array]:
+    """The greatest and least values, for as long as they look like codes, and the other values."""
+    codes = []
+    for extreme in (np.fmin, np.fmax):
+        while len(values) and looks_like_code(end := float(extreme.reduce(values))):
+            codes.append(end)
+            values = values[values != end]
+    return codes, values
+
+
+def guess_codes(columns: Mapping[str, Array], known: set[float]) -> dict[str, tuple[float, ...]]:
+    """For each column, the table's codes that cannot be values of it, whether or not it has them yet."""
+    split = {name: codes_at_ends(values) for name, values in columns.items()}
+    shown = known | {
+        code
+        for name, (codes, others) in split.items()
+        for code in codes
+        if np.count_nonzero(columns[name] == code) >= LEAST_REPEATS and _is_surely_code(code, others)
+    }
+    return {
+        name: tuple(code for code in sorted(shown) if _is_outside(code, others) and not _is_a_price(code, others))
+        for name, (_, others) in split.items()
+    }
+
+
+def _is_surely_code(code: float, others: Array) -> bool:
+    low, high = _ends(others)
+    if not low < high or _is_a_price(code, others):
+        return False
+    is_far = max(low - code, code - high) >= _LEAST_GAP * (high - low)
+    return is_far or (code < 0 <= low and not _ROUND_CODE.fullmatch(f"{code:g}"))
+
+
+def _is_outside(code: float, others: Array) -> bool:
+    low, high = _ends(others)
+    if not low <= high:  # it has nothing but codes
+        return code < 0
+    return code < 0 <= low or max(low - code, code - high) > _LEAST_GAP_OF_KNOWN_CODE * (high - low)
+
+
+def _is_a_price(code: float, others: Array) -> bool:
+    """Beside 19, 29 and 49, 999 is a price."""
+    if code < 0:
+        return False
+    present = others[~np.isnan(others)]
+    ends_in_nine = (np.floor(present) % 10 == 9) | (np.round(present % 1, 2) == 0.99)
+    return bool(2 * np.count_nonzero(ends_in_nine) > len(present))
+
+
+def _ends(values: Array) -> tuple[float, float]:
+    return float(np.fmin.reduce(values, initial=np.inf)), float(np.fmax.reduce(values, initial=-np.inf))
+
+
+def as_numbers(codes: Iterable[str]) -> tuple[float, ...]:
+    numbers = []
+    for code in codes:
+        with suppress(ValueError):
+            numbers.append(float(code))
+    return tuple(numbers)
+
+
+def without_codes(values: Array, codes: Sequence[float]) -> Array:
+    if not codes:
+        return values
+    in_either_precision = [*codes, *np.array(codes, np.float32).tolist()]
+    return np.where(np.isin(values, in_either_precision), np.nan, values)
+
+
+def without_declared(cells: pa.ChunkedArray, codes: Sequence[str]) -> pa.Array | pa.ChunkedArray:
+    """The cells, with gaps for those that are written as one of the user's codes."""
+    if not codes or pa.types.is_temporal(cells.type) or pa.types.is_boolean(cells.type):
+        return cells
+    if is_numeric(cells):
+        is_code = pc.is_in(cells.cast(pa.float64(), safe=False), pa.array(as_numbers(codes), pa.float64()))
+        return pc.if_else(is_code, None, cells)
+    keys = set(map(level_key, codes))
+    texts, positions = distinct(cells)
+    is_code = np.array([level_key(text) in keys for text in texts.to_pylist()], bool)[positions]
+    return pc.if_else(is_code, None, cells if pa.types.is_dictionary(cells.type) else as_text(cells))

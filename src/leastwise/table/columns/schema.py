@@ -1,0 +1,101 @@
+"""What each column means. It is saved with a model, and decides alone how any cell is read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from leastwise.methods.state import require
+from leastwise.runtime.arrays import Array
+from leastwise.table.cells import MISSING, distinct, level_key
+from leastwise.table.columns.dates import NOMINAL_YEAR, WITHOUT_YEAR, Dates
+from leastwise.table.columns.missing_codes import without_codes
+from leastwise.table.columns.numbers import Numbers, NumberStyle, Reading
+from leastwise.table.dialect import COMMA, DATE_ORDERS, POINT
+
+NUMBER, CATEGORY, DATE = "number", "category", "date"
+UNSEEN = -1
+_TRUE, _FALSE = ("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A number is itself, a date is days since 1970, and a category is its position in `levels`."""
+
+    name: str
+    kind: str
+    levels: tuple[str, ...] = ()  # the commonest first; "" stands for empty cells
+    unit: str = ""
+    date_order: str | None = None
+    size: float = 0.0  # of a typical number, which tells 50 from 50%
+    decimal: str = POINT
+    currency: str = ""
+    missing_codes: tuple[float, ...] = ()  # those that were guessed
+
+    @property
+    def style(self) -> NumberStyle:
+        return NumberStyle(mark=self.decimal, unit=self.unit, currency=self.currency)
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        codes = {level_key(level): code for code, level in enumerate(self.levels)}
+        if codes.keys() <= {"", *_TRUE, *_FALSE}:  # true and false go by many names
+            for spellings in (_TRUE, _FALSE):
+                known = [key for key in spellings if key in codes]
+                if len(known) == 1:
+                    codes = dict.fromkeys(spellings, codes[known[0]]) | codes
+        # Data-frame libraries turn a category called NA or None into a gap.
+        if "" not in codes and (named := [key for key in ("na", "none") if key in codes]):
+            codes[""] = codes[named[0]]
+        return codes
+
+    def read(self, cells: pa.ChunkedArray) -> Reading:
+        if self.kind == DATE:
+            return Dates(cells).read(self.date_order)
+        if self.kind == CATEGORY:
+            return Reading(values=self._read_levels(cells), stray=np.zeros(len(cells), bool))
+        reading = Numbers(cells, truths=True).read(self.style)
+        return Reading(values=without_codes(reading.values, self.missing_codes), stray=reading.stray)
+
+    def _read_levels(self, cells: pa.ChunkedArray) -> Array:
+        texts, positions = distinct(cells)
+        gap = self.codes.get("", np.nan)
+        found = [self.codes.get(key, gap if key in MISSING else UNSEEN) for key in map(level_key, texts.to_pylist())]
+        return np.array(found, float)[positions]
+
+    def write(self, value: float) -> str:
+        if value != value:
+            return "missing"
+        if self.kind == CATEGORY:
+            return "unseen" if value == UNSEEN else self.levels[int(value)] or "missing"
+        if self.kind == DATE:
+            text = str(np.datetime64(round(value * 86400), "s")).removesuffix("T00:00:00").replace("T", " ")
+            return text.removeprefix(f"{NOMINAL_YEAR}-") if self.date_order == WITHOUT_YEAR else text
+        return f"{value:.6g}" if abs(value) < 1e6 else f"{value:.12g}"
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    decimal: str | None = None  # if the table showed it or the user gave it
+    missing: tuple[str, ...] = ()  # the codes that the user declared, which hold in every column
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def is_category(self) -> Array:
+        return np.array([column.kind == CATEGORY for column in self.columns], bool)
+
+    @cached_property
+    def most_levels(self) -> int:
+        return max((len(column.levels) for column in self.columns), default=0)
+
+    def check(self) -> None:
+        require(self.decimal in (None, POINT, COMMA), "decimal mark")
+        for column in self.columns:
+            require(column.kind in (NUMBER, CATEGORY, DATE), "column kinds")
+            require(column.decimal in (POINT, COMMA), "decimal mark")
+            require(column.date_order in (None, WITHOUT_YEAR, *DATE_ORDERS), "order of dates")

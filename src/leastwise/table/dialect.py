@@ -1,0 +1,82 @@
+"""What the user can say about how a table is written. Whatever is left unsaid is worked out from the table."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TypeAlias, TypedDict
+
+from leastwise.errors import InputError
+
+POINT, COMMA = "point", "comma"
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day-first", "month-first", "year-first"
+DATE_ORDERS = (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
+# As a separator, it stands for any run of spaces and tabs.
+SPACES = " "
+
+Codes: TypeAlias = str | float | Iterable[str | float] | None
+
+_NO_GUESS = "none"
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES}
+
+
+class DialectOptions(TypedDict, total=False):
+    """The keywords that every function which reads a table takes."""
+
+    sheet: str | None
+    encoding: str | None
+    separator: str | None
+    header_row: int | None
+    missing: Codes
+    decimal: str | None
+    dates: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header_row: int | None = None  # counted from 1; with 0 there is no header
+    missing: Codes = None
+    decimal: str | None = None
+    dates: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "missing", _as_texts(self.missing))
+        if self.separator in _SEPARATOR_NAMES:
+            object.__setattr__(self, "separator", _SEPARATOR_NAMES[self.separator])
+
+        if self.encoding is not None:
+            _check_encoding(self.encoding)
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise InputError(f"separator must be one character, 'tab' or 'space', not {self.separator!r}.")
+        if self.header_row is not None and not (isinstance(self.header_row, Integral) and int(self.header_row) >= 0):
+            raise InputError(f"header_row must be a row's number, or 0 for no header, not {self.header_row!r}.")
+        if self.decimal not in (None, POINT, COMMA):
+            raise InputError(f"decimal must be 'point' or 'comma', not {self.decimal!r}.")
+        if self.dates not in (None, *DATE_ORDERS):
+            raise InputError(f"dates must be 'day-first', 'month-first' or 'year-first', not {self.dates!r}.")
+
+    @property
+    def declared_missing(self) -> tuple[str, ...]:
+        return tuple(code for code in _as_texts(self.missing) if code != _NO_GUESS)
+
+    @property
+    def guesses_missing(self) -> bool:
+        return _NO_GUESS not in _as_texts(self.missing)
+
+
+def _as_texts(codes: Codes) -> tuple[str, ...]:
+    if codes is None:
+        return ()
+    if isinstance(codes, str) or not isinstance(codes, Iterable):
+        return (str(codes),)
+    return tuple(map(str, codes))
+
+
+def _check_encoding(name: str) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding=name)
+    except (LookupError, TypeError) as error:
+        raise InputError(f"There is no text encoding {name!r}. Give one such as utf-8, cp1252 or cp1251.") from error

@@ -1,0 +1,72 @@
+"""The files that a path, a folder or a glob stands for."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from leastwise.errors import InputError
+from leastwise.table.files.text import STANDARD_INPUT
+from leastwise.table.names import listing
+
+# Also the lock file of an open workbook.
+_HIDDEN = (".", "_", "~$")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_LONGEST_NUMBER = 20
+
+
+class File(NamedTuple):
+    path: Path
+    # The columns that its folders name, as in `region=north`. Only folders below the one that was given count.
+    partition: dict[str, str | None]
+
+
+def files_of(table: str | os.PathLike[str]) -> list[File]:
+    """In natural order, without hidden files or those in hidden folders."""
+    pattern = os.path.expanduser(table)
+    path = Path(pattern)
+    if pattern == STANDARD_INPUT or (path.exists() and not path.is_dir()):
+        return [File(path=path, partition={})]
+    if path.is_dir():
+        root, found = path, list(path.rglob("*"))
+    else:
+        root = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
+        found = list(map(Path, glob.glob(pattern, recursive=True)))
+
+    files = []
+    for file in sorted(filter(Path.is_file, found), key=_natural_order):
+        steps = file.relative_to(root).parts
+        if not any(step.startswith(_HIDDEN) for step in steps):
+            files.append(File(path=file, partition=_partition(steps[:-1])))
+    if not files:
+        raise InputError(f"The folder {pattern} holds no tables." if path.is_dir() else f"There is no file {pattern}.")
+    return files
+
+
+def _natural_order(path: Path) -> str:
+    """Puts part-2 before part-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(_LONGEST_NUMBER), str(path))
+
+
+def _partition(folders: Sequence[str]) -> dict[str, str | None]:
+    pairs = [folder.split("=", 1) for folder in folders if "=" in folder]
+    return {unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, value in pairs}
+
+
+def with_partition(table: pa.Table, file: File) -> pa.Table:
+    """A column that the file has itself is kept as it is."""
+    for name, value in file.partition.items():
+        if name not in table.column_names:
+            table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), table.num_rows))
+    return table
+
+
+def require_same_columns(own: Sequence[str], first: Sequence[str], path: Path, first_path: Path) -> None:
+    if odd := sorted(set(own) ^ set(first)):
+        raise InputError(f"{path} has other columns than {first_path.name}: they differ in {listing(odd)}.")
