@@ -51,7 +51,7 @@ def run_job(job, tmp_path):
     """Return whether the table was fitted."""
     options = {name: value for name, value in job.options.items() if value is not None}
     try:
-        result = lw.compare(job.table, "y", **options)
+        result = lw.compare(as_options_say(job.table, options, tmp_path / "table.csv"), "y", **options)
     except lw.InputError as error:
         assert not BROKEN.search(str(error))
         event("refused: " + " ".join(re.sub(r"'.*?'|\d+", "_", str(error)).split()[:7]))
@@ -63,6 +63,16 @@ def run_job(job, tmp_path):
     check_saving(result.model, job, predicted, tmp_path / "model.lwm")
     check_report(result, tmp_path / "report.html")
     return True
+
+
+def as_options_say(table, options, path):
+    """The frame itself, or a file if an option says how one is written."""
+    if not options.keys() & {"separator", "encoding", "header_row"}:
+        return table
+    titles = "Simulated rows\n" * (options.get("header_row", 1) - 1)
+    text = table.to_csv(index=False, sep=options.get("separator", ","))
+    path.write_text(titles + text, encoding=options.get("encoding", "utf-8"))
+    return path
 
 
 def check_summary(result):

@@ -255,7 +255,8 @@ def _cast(cells: pa.Array) -> Array | None:
 
 def _within_range(values: Array) -> Reading:
     with np.errstate(over="ignore", invalid="ignore"):
-        if values @ values < LARGEST**2:  # one quick pass, for the usual case
+        # One quick pass, for the usual case. BLAS would wake its threads to compete with the file's reader.
+        if np.einsum("i,i", values, values) < LARGEST**2:
             return Reading(values=values, stray=np.zeros(len(values), bool))
     is_huge = np.abs(values) > LARGEST
     return Reading(values=np.where(is_huge, np.nan, values), stray=is_huge)
