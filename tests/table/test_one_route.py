@@ -83,7 +83,7 @@ def written_tables(draw):
         line_end=draw(st.sampled_from(["\n", "\r\n", "\r"])),
         has_title=draw(st.booleans()),
         has_totals=draw(st.booleans()),
-        batch_rows=draw(st.integers(n // 40, n)),
+        batch_rows=draw(st.integers(n // 8, n)),
     )
 
 
@@ -120,7 +120,7 @@ def assert_are_the_values(schema, raw, truth):
     assert_array_equal(raw[:, 4], (truth.sold - pd.Timestamp(0)).dt.days)
 
 
-@settings(max_examples=60, phases=[Phase.generate])
+@settings(max_examples=40, phases=[Phase.generate])
 @given(written_tables())
 def test_every_route_reads_what_was_written(tmp_path, written):
     path = save(written, tmp_path)

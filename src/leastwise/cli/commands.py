@@ -202,12 +202,16 @@ def explain(
     """Say why one row got its prediction."""
     from dataclasses import asdict
 
+    from leastwise.cli.display import say
+
     if row < 1:
         raise InputError(f"There is no row {row}: rows are counted from 1.")
     loaded = _load(model)
     source, reader = loaded.open(table, Dialect(**dialect))
     for raw in map(reader, source.scan()):
         if row <= reader.rows_read:
+            for note in (*source.notes, *reader.notes):
+                say(note)
             found = loaded.explain_raw(raw[[row - 1 - reader.rows_read]])[0]
             _print_json({"row": row} | asdict(found)) if as_json else _print(found)
             return

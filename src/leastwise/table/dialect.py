@@ -49,7 +49,9 @@ class Dialect:
 
         if self.encoding is not None:
             _check_encoding(self.encoding)
-        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+        if self.separator is not None and (
+            len(str(self.separator)) != 1 or str(self.separator).isdigit() or self.separator in '"\r\n'
+        ):
             raise InputError(f"separator must be one character, 'tab' or 'space', not {self.separator!r}.")
         if self.header_row is not None and not (isinstance(self.header_row, Integral) and int(self.header_row) >= 0):
             raise InputError(f"header_row must be a row's number, or 0 for no header, not {self.header_row!r}.")

@@ -31,6 +31,7 @@ from leastwise.table.source import Source
 _PROBE_ROWS = 8
 # The share of a column's size by which a row alone may differ from itself in a batch: rounding, with room to spare.
 _PROBE_TOLERANCE = 1e-9
+_ADVICE_FOR_FIT = re.compile(r" \(use --categorical [^)]*\)")
 
 
 @dataclass(frozen=True)
@@ -203,7 +204,7 @@ def _read(source: Source, dialect: Dialect, targets: list[str], predictors: list
     cells = cells.select([name for name in cells.column_names if name in names or is_numeric(cells[name])])
     # In a data frame, text that looks like numbers was made text on purpose.
     codes = [name for name in predictors if not source.files and is_text(plain(cells[name][:0]))]
-    interpret = Interpreter(cells, source.name, dialect, categorical=codes)
+    interpret = Interpreter(cells, source.name, dialect, categorical=codes, numeric=targets)
     columns = {name: interpret(name) for name in names}
     notes = list(source.notes)
     for name, found in columns.items():
@@ -211,18 +212,8 @@ def _read(source: Source, dialect: Dialect, targets: list[str], predictors: list
             if name not in reserved:
                 raise InputError(f"Column {name!r} has a different text in most rows. Leave it out of the formula.")
             columns[name] = Interpreter(cells.select([name]), source.name, dialect, categorical=[name])(name)
-        notes += _notes_on(found)
+        notes += [_ADVICE_FOR_FIT.sub("", note) for note in found.sentences()]
     return _Table(cells=cells, columns=columns, decimal=interpret.decimal, notes=notes)
-
-
-def _notes_on(found: Interpreted) -> list[str]:
-    notes = [note.partition(" (use")[0] for note in found.notes]  # the advice names an option of `fit`
-    if strays := found.strays.count:
-        notes.append(
-            f"has {strays:,} of its cells unreadable as {found.column.kind}s, such as {found.strays.example}; "
-            "they count as missing"
-        )
-    return [f"Column {found.column.name!r} {note}." for note in notes]
 
 
 def _gaps(found: Interpreted) -> Array:

@@ -28,6 +28,7 @@ class Source:
     batches: Callable[[frozenset[str]], Iterator[pa.Table]]  # of the verbatim columns; yields at least one table
     rows: int  # known or estimated
     is_text_file: bool = False
+    is_comma_separated: bool = False
     verbatim: frozenset[str] = frozenset()
     files: Sequence[str] = ()
     parts: Sequence[Part] = ()

@@ -68,10 +68,12 @@ class Excerpt:
     """What a pass over a whole table found out, for when only some of its rows are held."""
 
     row_numbers: Array
+    sampled_rows: int  # which come first
     total_rows: int
     unusable_rows: int
     target_strays: Strays
     categories: Collection[str]  # known to be worth keeping, however varied the held rows make them look
+    unlisted: Collection[str]  # the columns of which the held rows may lack a level
     most_ids: int
 
 
@@ -117,7 +119,13 @@ def prepare(
     table = table.select(roles.used(table.column_names))
     row_numbers = excerpt.row_numbers if excerpt else np.arange(1, table.num_rows + 1)
     interpret = Interpreter(
-        table, source.name, dialect, row_numbers, categorical=roles.categorical, numeric=roles.numeric
+        table,
+        source.name,
+        dialect,
+        row_numbers,
+        categorical=roles.categorical,
+        numeric=roles.numeric,
+        sampled_rows=excerpt.sampled_rows if excerpt else None,
     )
     target = _numeric(interpret, roles.target, "target")
     weight = _numeric(interpret, roles.weight, "weight") if roles.weight else None
@@ -190,7 +198,10 @@ def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, ex
             found = _as_category(interpret, found)
             chosen.repeated_ids[name] = found.values
         is_needed_number = found.column.kind == NUMBER and (len(candidates) == 1 or name == roles.time)
-        why = reason_to_leave_out(found, count, is_kept=name in categories or is_needed_number)
+        has_all_levels = not excerpt or name not in excerpt.unlisted
+        why = reason_to_leave_out(
+            found, count, is_kept=name in categories or is_needed_number, has_all_levels=has_all_levels
+        )
         has_too_many_ids = name in chosen.repeated_ids and len(found.column.levels) > most_ids
         if has_too_many_ids and not why and name not in roles.categorical:
             why = f"it is an ID with over {most_ids:,} values"
@@ -199,19 +210,8 @@ def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, ex
             chosen.notes.append(f"Column {name!r} is left out: {why}.")
         else:
             chosen.kept.append(found)
-            chosen.notes += _notes_on(found, is_complete=excerpt is None)
+            chosen.notes += found.sentences(is_complete=excerpt is None)
     return chosen
-
-
-def _notes_on(found: Interpreted, is_complete: bool) -> list[str]:
-    notes = list(found.notes)
-    if found.strays.count:
-        cells = f"{found.strays.count:,} of its cells" if is_complete else "cells"
-        notes.append(
-            f"has {cells} unreadable as {found.column.kind}s, such as {found.strays.example}; "
-            "they count as missing (use --categorical if the column holds codes)"
-        )
-    return [f"Column {found.column.name!r} {note}." for note in notes]
 
 
 def _check_target(y: Array, name: str, source: str) -> None:
@@ -244,7 +244,7 @@ def _numeric(interpret: Interpreter, name: str, role: str) -> Interpreted:
     example = listing(words) if words else cell_text(interpret.cells[name], 0)
     raise InputError(
         f"In {interpret.source}, the {role} {name!r} holds {'dates' if found.column.kind == DATE else 'text'} "
-        f"such as {example}. It must be a column of numbers."
+        f"such as {example}. It must be a column of numbers. If a word stands for missing, name it with --missing."
     )
 
 

@@ -72,7 +72,7 @@ class Model:
     def _raw(self, rows: Any, dialect: Dialect) -> Iterator[Array]:
         source, reader = self.open(rows, dialect)
         yield from map(reader, source.scan())
-        _warn(reader)
+        _warn([*source.notes, *reader.notes])
 
     def predict(self, rows: Any, **dialect: Unpack[DialectOptions]) -> Any:
         """An array with a prediction for each row; for a Dask DataFrame, a lazy Dask array."""
@@ -95,7 +95,7 @@ class Model:
             result = _beside(rows, added)
         else:
             result = join([self.extend(table, reader, level) for table in tables])
-        _warn(reader)
+        _warn([*source.notes, *reader.notes])
         if type(rows).__module__.startswith("polars"):
             import polars
 
@@ -169,8 +169,8 @@ class Model:
             )
 
 
-def _warn(reader: Reader) -> None:
-    for note in reader.notes:
+def _warn(notes: list[str]) -> None:
+    for note in notes:
         warnings.warn(note, stacklevel=3)
 
 

@@ -41,7 +41,7 @@ _HOLDOUT_PARTS = 20
 _MOST_IDS = 500
 _MOST_MOMENT_COLUMNS = 1000
 # Each pass that finds the table to be written otherwise than it assumed is made again, and two or three settle it.
-_MOST_PASSES = 4
+_MOST_PASSES = 6
 _NUMBER = "\0row"  # a column name that no table has
 
 
@@ -178,8 +178,8 @@ class Surveyor:
             found: Survey = Stream(made.source, made.reader, self.runner).reduce(summarise)
             assumed = self._corrected(made, found)
             if assumed is made:
-                break
-        return made, found
+                return made, found
+        raise InputError(f"{self.source.name} reads differently on each pass. Is it still being written?")
 
     def _first_pass(self) -> _Pass:
         """It reads only the target, as the first batch writes it, and columns that are numbers beyond doubt."""
@@ -193,7 +193,7 @@ class Surveyor:
         surveyed = tuple(Column(name, NUMBER) for name in names) if self.n_folds and are_plain else ()
 
         def as_in_head(name: str) -> Column:
-            style = Numbers(head[name], truths=True).tally.style(self.dialect.decimal)
+            style = Numbers(head[name], expected=True).tally.style(self.dialect.decimal)
             return Column(name, NUMBER, unit=style.unit, decimal=style.mark, currency=style.currency)
 
         reader = BatchReader(
@@ -238,16 +238,18 @@ class Surveyor:
 
     def _held_rows(self, sample: pa.Table, found: Survey, made: _Pass) -> Training:
         """The sample, and then the notable and extreme rows, which complete the schema and the ranges."""
-        notable = [*found.notable.thinned().tables, *found.notable_unusable.thinned().tables]
-        held = join([sample, *notable, found.extreme.table])
+        notable = found.notable.thinned()
+        held = join([sample, *notable.tables, *found.notable_unusable.thinned().tables, found.extreme.table])
         _, first_seen = np.unique(held[_NUMBER].to_numpy(), return_index=True)
         held = held.take(np.sort(first_seen))
         excerpt = Excerpt(
             row_numbers=held[_NUMBER].to_numpy(),
+            sampled_rows=sample.num_rows,
             total_rows=int(found.usable_by_fold.sum()) + found.unusable,
             unusable_rows=found.unusable,
             target_strays=found.target_strays,
             categories=made.categories,
+            unlisted=notable.unlisted,
             most_ids=_MOST_IDS,
         )
         return prepare(held.drop_columns(_NUMBER), made.source, self.roles, self.dialect, excerpt)

@@ -5,9 +5,10 @@ from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from leastwise.errors import InputError
-from leastwise.table.cells import is_numeric
+from leastwise.table.cells import MISSING, as_text, is_numeric, is_text
 from leastwise.table.columns.dates import WITHOUT_YEAR, Dates, DateTally, is_temporal
 from leastwise.table.columns.durations import SECONDS_IN
 from leastwise.table.columns.inference import ambiguous_comma
@@ -25,11 +26,12 @@ from leastwise.table.columns.numbers import (
 from leastwise.table.columns.reader import Reader
 from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column, Schema
 from leastwise.table.columns.strays import cell_text
-from leastwise.table.dialect import COMMA, Dialect
+from leastwise.table.dialect import COMMA, POINT, Dialect
 from leastwise.table.source import Source
 
 # With per cent signs on one side only, sizes that differ by more than this are 50 against 0.5.
 _MOST_SIZE_RATIO = 15
+_PROBED_CELLS = 1000
 
 
 class Opened(NamedTuple):
@@ -43,20 +45,28 @@ class _Evidence:
 
     numbers: NumberTally | None = None
     dates: DateTally | None = None
-    first_cells: pa.ChunkedArray | None = None  # the first batch that has any
+    first_cells: pa.Array | None = None  # that are not missing, as text
     is_readable: bool = False
 
     def add(self, column: Column, cells: pa.ChunkedArray) -> None:
-        if self.first_cells is None and cells.null_count < len(cells):
-            self.first_cells = cells.drop_null()
+        known = [] if self.first_cells is None else [self.first_cells]
+        if (room := _PROBED_CELLS - sum(map(len, known))) and len(filled := _first_filled(cells, room)):
+            self.first_cells = pa.concat_arrays([*known, filled])
         if column.kind == NUMBER:
-            numbers = Numbers(cells, truths=True)
+            numbers = Numbers(cells, expected=True)
             self.numbers = numbers.tally if self.numbers is None else self.numbers + numbers.tally
             self.is_readable |= bool(numbers.tally.units)
         else:
             dates = Dates(cells)
             self.dates = dates.tally if self.dates is None else self.dates + dates.tally
             self.is_readable |= dates.direct is not None or bool(self.dates.texts)
+
+
+def _first_filled(cells: pa.ChunkedArray, count: int) -> pa.Array:
+    cells = cells.drop_null()
+    if is_text(cells):
+        cells = cells.filter(pc.invert(pc.is_in(pc.utf8_lower(cells), pa.array(sorted(MISSING), cells.type))))
+    return as_text(cells[:count]).cast(pa.large_string())
 
 
 def open_by(schema: Schema, source: Source, dialect: Dialect) -> Opened:
@@ -74,7 +84,9 @@ def open_by(schema: Schema, source: Source, dialect: Dialect) -> Opened:
 
     evidence = _gather(source, columns, missing)
     tallies = [found.numbers for found in evidence.values() if found.numbers]
-    mark = dialect.decimal or shared_mark(tallies, schema.decimal)
+    # Where commas part the cells and none is in a number, 12.345 is twelve, however the training file was written.
+    has_points = source.is_comma_separated and not any(tally.mark == EITHER for tally in tallies)
+    mark = dialect.decimal or shared_mark(tallies, POINT if has_points else schema.decimal)
     for j, column in enumerate(columns):
         if found := evidence.get(column.name):
             columns[j] = _adapted(column, found, mark, dialect, f"In {source.name}, column {column.name!r}")
@@ -111,7 +123,7 @@ def _adapted(column: Column, found: _Evidence, mark: str | None, dialect: Dialec
         if mark is None and found.numbers.mark == EITHER:
             raise ambiguous_comma(cells, where)
         style = found.numbers.style(mark)
-        unit = _unit_of_new_rows(column, style.unit, where)
+        unit = _unit_of_new_rows(column, found.numbers, where)
         _check_currency(column, style.currency, where)
         adapted = replace(column, decimal=style.mark, unit=unit, currency=style.currency)
         _check_per_cent(column, adapted, cells, where)
@@ -130,13 +142,16 @@ def _adapted(column: Column, found: _Evidence, mark: str | None, dialect: Dialec
     return adapted
 
 
-def _unit_of_new_rows(trained: Column, shown: str, where: str) -> str:
+def _unit_of_new_rows(trained: Column, tally: NumberTally, where: str) -> str:
     """Plain numbers are taken to be in the training rows' unit."""
-    if trained.unit == MULTIPLES and shown in ("", *MULTIPLIERS):
+    shown = tally.unit
+    if trained.unit and trained.unit in tally.units and shown in (MULTIPLES, SECONDS):
+        return trained.unit
+    if trained.unit == MULTIPLES and shown in MULTIPLIERS:
         return MULTIPLES
-    if trained.unit == SECONDS and shown in ("", *SECONDS_IN):
+    if trained.unit == SECONDS and shown in SECONDS_IN:
         return SECONDS
-    if shown in ("", PER_CENT, trained.unit) or (not trained.unit and shown in (MULTIPLES, SECONDS)):
+    if shown in ("", PER_CENT, trained.unit) or (not trained.unit and shown == MULTIPLES):
         return shown
     had = f"in {trained.unit!r}" if trained.unit else "plain numbers"
     raise InputError(f"{where} is in {shown!r}, but the training rows were {had}. Convert it and remove the unit.")

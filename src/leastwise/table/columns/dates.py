@@ -21,30 +21,42 @@ from leastwise.table.dialect import DATE_ORDERS, DAY_FIRST, MONTH_FIRST, YEAR_FI
 # As an order: the dates name no year, and are read as days of one leap year.
 WITHOUT_YEAR = "without a year"
 NOMINAL_YEAR = 2000
-_ORDERS = (*DATE_ORDERS, WITHOUT_YEAR)
+# As an order: in Jan-24, the number is the year.
+AS_MONTHS = "as months"
+ORDERS = (*DATE_ORDERS, WITHOUT_YEAR, AS_MONTHS)
+_READINGS = (*DATE_ORDERS, WITHOUT_YEAR)
 
 _EPOCH = date(1970, 1, 1).toordinal()
+_WEEKDAY_OF_EPOCH = 3
 _SECONDS_IN_DAY = 86400
 _EARLIEST_TWO_DIGIT_YEAR = 40
 _PROBED_TEXTS = 50
 _PROBED_CELLS = 1000
 # With this many days, and most days of their span, year-first dates are too regular to be anything else.
 _LEAST_CONSECUTIVE_DAYS = 60
+# Where up to this share of the days fit only with the year first, they are impossible days such as 30/02/24.
+_MOST_IMPOSSIBLE_SHARE = 0.1
+# More different numbers than this beside the months' names, none above 31, are days and not years.
+_MOST_YEARS_OF_MONTHS = 27
 
 _CLOCK = (
     r"^(?:(?P<before>.*?)(?:,? |,? at |[-_t]))?"
     r"(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)?"
-    r"(?: ?(?:z|utc|gmt|[a-z]{1,2}[sde]t)\b)?(?: ?[-+]\d\d(?::?\d\d)?)?(?:,? (?P<after>.+))?$"
+    r"(?: ?(?:z|utc|gmt|[a-z]{1,2}[sde]t)\b| [a-z]{2,3}t$)?(?: ?[-+]\d\d(?::?\d\d)?)?(?:,? (?P<after>.+))?$"
 )
+_HOUR_ALONE = r"((?:^| )\d\d?)( ?[ap]\.?m\b)|(^\d{4}-\d\d-\d\d[t ]\d\d)$"
 _FULL_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/](\d\d?)|[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?|(\d\d)(\d\d))")
 _THREE_NUMBERS = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)")
 _QUARTER = re.compile(r"(?P<year>\d{4})[- ]?q(?P<quarter>[1-4])|q(?P<leading>[1-4])[- /]?(?P<trailing>\d{4})")
 _MONTH_AND_YEAR = re.compile(r"(\d\d?)/(\d{4})")
+_WEEK = re.compile(r"(\d{4})[- ]?w(\d\d)")
+_SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
+_MONTH_DASH_NUMBER = re.compile(r"[a-z]+-(\d\d)")
 _RANGE_OF_DAYS = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")  # as pandas writes a week
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:length]: n for n, name in enumerate(_MONTHS.split(), 1) for length in (3, 4, len(name))}
 _FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(st|nd|rd|th)\b| of\b")
-_NAMED_MONTH = re.compile(r"(?:(\d{1,4})[-/. ]*)?([a-z]{3,9})\.?(?:([-/., ]*)(\d{1,4}))?(?:[-/., ]+(\d{4}|\d\d))?")
+_NAMED_MONTH = re.compile(r"(?:(\d{1,4})[-/. ]*)?([a-z]{3,9})\.?(?:[-/., ]*(\d{1,4}))?(?:[-/., ]+(\d{4}|\d\d))?")
 
 _Days = tuple[float, float, float, float]  # in each of the orders
 _NO_DAY: _Days = (np.nan,) * 4
@@ -83,6 +95,10 @@ def _read_day(text: str) -> _Days:
         return _in_any_order(_day(int(found["year"] or found["trailing"]), first_month, 1))
     if found := _MONTH_AND_YEAR.fullmatch(text):
         return _in_any_order(_day(int(found[2]), int(found[1]), 1))
+    if found := _WEEK.fullmatch(text):
+        fourth_of_january = _day(int(found[1]), 1, 4)  # which is always in the first week
+        first_monday = fourth_of_january - (fourth_of_january + _WEEKDAY_OF_EPOCH) % 7
+        return _in_any_order(first_monday + 7 * (int(found[2]) - 1))
     if found := _RANGE_OF_DAYS.fullmatch(text):
         return _read_day(found[1])
     return _read_named_month(_FILLER.sub("", text))
@@ -92,15 +108,13 @@ def _read_named_month(text: str) -> _Days:
     found = _NAMED_MONTH.fullmatch(text)
     if not found or found[2] not in _MONTH_NUMBERS:
         return _NO_DAY
-    before, name, joiner, *after = found.groups()
+    before, name, *after = found.groups()
     month = _MONTH_NUMBERS[name]
     numbers = [number for number in (before, *after) if number]
     if len(numbers) == 1:
         number = numbers[0]
-        is_year = len(number) == 4 or (len(number) == 2 and joiner == "-")  # a spreadsheet's "Jan-24"
-        if is_year:
-            return _in_any_order(_day(int(number), month, 1))
-        return np.nan, np.nan, np.nan, _day(NOMINAL_YEAR, month, int(number))
+        as_year = _day(int(number), month, 1) if len(number) in (2, 4) else np.nan
+        return as_year, as_year, as_year, _day(NOMINAL_YEAR, month, int(number))
     if len(numbers) != 2:
         return _NO_DAY
     first, last = map(int, numbers)
@@ -113,7 +127,7 @@ def _read_named_month(text: str) -> _Days:
 
 def _read_days(texts: list[str]) -> Array:
     """(texts, orders)"""
-    return np.array([_read_day(text) for text in texts]).reshape(-1, len(_ORDERS))
+    return np.array([_read_day(text) for text in texts]).reshape(-1, len(_READINGS))
 
 
 @dataclass(frozen=True)
@@ -127,16 +141,25 @@ class DateTally:
 
     def order(self, chosen: str | None, known: str | None, where: str) -> str | None:
         """The one `chosen` by option, or else `known` from before if it fits, or else shown. None if all agree."""
-        texts = sorted(self.texts)
+        texts = sorted(self.texts - {""})
+        if not texts:  # times of day, or dates that were not text
+            return None
         days = _read_days(texts)
-        has_year = ~np.isnan(days[:, : len(DATE_ORDERS)]).all(axis=1)
-        if 2 * np.count_nonzero(has_year) < len(texts):
-            return WITHOUT_YEAR
-        by_order = dict(zip(DATE_ORDERS, days[has_year].T, strict=False))
+        could_lack_year = ~np.isnan(days[:, _READINGS.index(WITHOUT_YEAR)])
+        if 2 * np.count_nonzero(could_lack_year) > len(texts):
+            return _order_of_lone_numbers(texts, could_lack_year, chosen, known)
+
+        are_days = ~np.isnan(days[:, : len(DATE_ORDERS)])
+        are_usual = are_days[:, 0] | are_days[:, 1]
+        has_typos = np.mean(~are_usual) <= _MOST_IMPOSSIBLE_SHARE and YEAR_FIRST not in (chosen, known)
+        counted = are_usual if has_typos else are_days.any(axis=1)
+        by_order = dict(zip(DATE_ORDERS, days[counted].T, strict=False))
         fitting = {order: own for order, own in by_order.items() if not np.isnan(own).any()}
         if not fitting:
+            examples = [texts[int(np.argmax(counted & ~are_days[:, k]))] for k in (1, 0)]
             raise InputError(
-                f"{where} has both day-first and month-first dates. Write them all one way, such as 2024-01-31."
+                f"{where} has both day-first and month-first dates, such as {examples[0]!r} and {examples[1]!r}. "
+                "Write them all one way, such as 2024-01-31."
             )
         if chosen and chosen not in fitting:
             raise InputError(
@@ -146,7 +169,7 @@ class DateTally:
         if chosen or known in fitting:
             return chosen or known
         if len(fitting) == len(DATE_ORDERS) and _all_alike(list(fitting.values())):
-            return None
+            return DAY_FIRST if "" in self.texts else None
 
         has_names = any(text.islower() for text in texts)
         plausible = _plausible_orders(fitting, has_names)
@@ -159,6 +182,17 @@ class DateTally:
         )
 
 
+def _order_of_lone_numbers(texts: list[str], could_be_days: Array, chosen: str | None, known: str | None) -> str:
+    """Whether the number beside a month's name is its year or its day. A spreadsheet writes a month as Jan-24."""
+    if chosen == YEAR_FIRST:
+        return AS_MONTHS
+    if known in (AS_MONTHS, WITHOUT_YEAR):
+        return known
+    numbers = {found[1] if (found := _MONTH_DASH_NUMBER.fullmatch(text)) else None for text in texts}
+    are_days = None in numbers or (could_be_days.all() and len(numbers) > _MOST_YEARS_OF_MONTHS)
+    return WITHOUT_YEAR if are_days else AS_MONTHS
+
+
 def _all_alike(readings: list[Array]) -> bool:
     return all(np.array_equal(reading, readings[0]) for reading in readings)
 
@@ -169,7 +203,7 @@ def _plausible_orders(fitting: dict[str, Array], has_names: bool) -> list[str]:
     if not usual or YEAR_FIRST not in fitting:
         return list(fitting)
     span = np.ptp(fitting[YEAR_FIRST])
-    if has_names or span >= min(np.ptp(fitting[order]) for order in usual):
+    if has_names or 2 * span >= min(np.ptp(fitting[order]) for order in usual):
         return usual
     count = len(fitting[YEAR_FIRST])
     return [YEAR_FIRST] if count >= _LEAST_CONSECUTIVE_DAYS and 2 * count > span else list(fitting)
@@ -197,13 +231,23 @@ class Dates:
     def are_likely(cells: pa.Array) -> bool:
         """Whether most of the first cells are dates."""
         probe = Dates(distinct(cells.drop_null()[:_PROBED_CELLS])[0][:_PROBED_TEXTS])
-        return max(probe.read(order).share for order in _ORDERS) > 0.5
+        if _are_seasons(probe.cells.to_pylist()):
+            return False
+        return probe.are_mostly_dates
+
+    @property
+    def are_mostly_dates(self) -> bool:
+        """In one order or another."""
+        readings = [self.read(order) for order in (None, *_READINGS)]
+        values = np.fmax.reduce([reading.values for reading in readings])
+        return Reading(values=values, stray=np.isnan(values) & readings[0].stray).share > 0.5
 
     @cached_property
     def _written(self) -> _Written:
         texts, codes = distinct(self.cells)
         texts = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")))
-        clocks = pc.extract_regex(texts, _CLOCK)
+        with_minutes = pc.replace_substring_regex(texts, _HOUR_ALONE, r"\1\3:00\2")
+        clocks = pc.extract_regex(with_minutes, _CLOCK)
         space = pa.scalar(" ", texts.type)
         around_clock = pc.binary_join_element_wise(clocks.field("before"), clocks.field("after"), space)
         days, day_codes = distinct(pc.if_else(clocks.is_valid(), around_clock, pc.utf8_rpad(texts, 1, "?")))
@@ -227,10 +271,18 @@ class Dates:
         if self.direct is not None:
             return Reading(values=self.direct, stray=np.zeros(len(self.direct), bool))
         written = self._written
-        days = _read_days(written.days)[:, _ORDERS.index(order or DAY_FIRST)]
+        days = _read_days(written.days)[:, _READINGS.index(order) if order in _READINGS else 0]
+        if order:  # among dates, a time alone is none
+            days = np.where([bool(day) for day in written.days], days, np.nan)
         values = days[written.day_codes] + written.times
         stray = np.isnan(values) & ~written.is_missing
         return Reading(values=values[written.codes], stray=stray[written.codes])
+
+
+def _are_seasons(texts: list[str]) -> bool:
+    """Such as 2003-04 and 2004-05, in which each year is followed by the next."""
+    found = [_SEASON.fullmatch(text) for text in texts if text]
+    return len(found) > 1 and all(one and (int(one[1]) + 1) % 100 == int(one[2]) for one in found)
 
 
 def _cast(cells: pa.Array) -> Array | None:

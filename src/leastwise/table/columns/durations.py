@@ -18,20 +18,21 @@ SECONDS_IN = {spelling: seconds for seconds, spellings in _SPELLINGS.items() for
 
 _AMOUNT = r"\d+(?:\.\d+)?"
 _TERMS = "".join(
-    rf"(?:(?P<term{k}>-?{_AMOUNT}) ?(?:{'|'.join(spellings)}),? ?)?" for k, spellings in enumerate(_SPELLINGS.values())
+    rf"(?:(?P<term{k}>{_AMOUNT}) ?(?:{'|'.join(spellings)}),? ?)?" for k, spellings in enumerate(_SPELLINGS.values())
 )
 _CLOCK = rf"(?:\+?(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>{_AMOUNT}))?)?"
-_DURATION = f"^{_TERMS}{_CLOCK}$"
+_LAP_TIME = r"(?:(?P<lap_minutes>\d+):(?P<lap_seconds>[0-5]\d\.\d+))?"
+_DURATION = f"^{_TERMS}{_CLOCK}{_LAP_TIME}$"
 # What each of its groups counts.
-_GROUP_SECONDS = (*_SPELLINGS, _HOUR, _MINUTE, _SECOND)
-# It has a word, or more hours than a time of day can have.
-_NO_TIME_OF_DAY = r"[a-z]|^(2[5-9]|[3-9]\d|\d{3,}):"
+_GROUP_SECONDS = (*_SPELLINGS, _HOUR, _MINUTE, _SECOND, _MINUTE, _SECOND)
+# It has a word, or more hours than a time of day can have, or is a lap time.
+_NO_TIME_OF_DAY = r"[a-z]|^(2[5-9]|[3-9]\d|\d{3,}):|^\d+:\d\d\."
 
 
-def are_surely_durations(texts: pa.Array) -> Array:
+def are_durations(texts: pa.Array, even_times_of_day: bool) -> Array:
     """The texts are trimmed and in lower case."""
     is_duration = pc.match_substring_regex(texts, _DURATION)
-    return flags(pc.and_(is_duration, pc.match_substring_regex(texts, _NO_TIME_OF_DAY)))
+    return flags(pc.and_(is_duration, pc.match_substring_regex(texts, "." if even_times_of_day else _NO_TIME_OF_DAY)))
 
 
 def seconds_of(texts: pa.Array) -> Array:

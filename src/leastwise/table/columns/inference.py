@@ -10,12 +10,12 @@ import pyarrow as pa
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import distinct, is_numeric, is_text, level_key, plain
-from leastwise.table.columns.dates import WITHOUT_YEAR, Dates, is_temporal
-from leastwise.table.columns.missing_codes import guess_codes, without_codes, without_declared
+from leastwise.table.columns.dates import AS_MONTHS, WITHOUT_YEAR, Dates, is_temporal
+from leastwise.table.columns.missing_codes import as_numbers, guess_codes, without_codes, without_declared
 from leastwise.table.columns.numbers import EITHER, MULTIPLES, SECONDS, Numbers, Reading, shared_mark
 from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column
 from leastwise.table.columns.strays import Strays
-from leastwise.table.dialect import DATE_ORDERS, YEAR_FIRST, Dialect
+from leastwise.table.dialect import YEAR_FIRST, Dialect
 from leastwise.table.limits import MOST_LEVELS
 from leastwise.table.names import tidy
 
@@ -28,12 +28,14 @@ _FEW_CODES = 12
 _NOTED_SHARE = 0.1
 _PACKED_DATES = 19000100, 21000000
 _SERIAL_DATES = 36526, 51136  # the years 2000 to 2039
+_EARLY_1940S, _LATE_2030S = -9131, 23741  # the first days of 1945 and 2035
 
 # Each follows the column's name.
 _NOTES = {
     MULTIPLES: "is read with K, M and B as thousands, millions and billions (use --categorical if it holds codes)",
-    SECONDS: "holds lengths of time, which are read as seconds (use --categorical if it holds codes)",
-    WITHOUT_YEAR: "has dates without a year, which are read as days of one year",
+    SECONDS: "holds lengths of time, read as seconds, with 1:30 as 90 minutes (use --categorical if it holds codes)",
+    WITHOUT_YEAR: "has dates without a year, read as days of one year; if Jan 15 is a month, use --dates year-first",
+    AS_MONTHS: "has dates such as Jan-24, which are read as months of years; if they are days, add their year",
     YEAR_FIRST: "is read with the year first; if that is wrong, use --dates",
 }
 
@@ -45,6 +47,17 @@ class Interpreted:
     strays: Strays = Strays()  # noqa: RUF009  (it is frozen)
     notes: tuple[str, ...] = ()  # each follows the column's name
     precision: type[np.floating] = np.float64  # in which the table held the values
+
+    def sentences(self, is_complete: bool = True) -> list[str]:
+        """The notes in full. The stray cells are counted only if the values are those of the complete column."""
+        notes = list(self.notes)
+        if self.strays.count:
+            cells = f"{self.strays.count:,} of its cells" if is_complete else "cells"
+            notes.append(
+                f"has {cells} unreadable as {self.column.kind}s, such as {self.strays.example}; "
+                "they count as missing (use --categorical if the column holds codes)"
+            )
+        return [f"Column {self.column.name!r} {note}." for note in notes]
 
 
 class Interpreter:
@@ -59,15 +72,17 @@ class Interpreter:
         *,
         categorical: Collection[str] = (),
         numeric: Collection[str] = (),
+        sampled_rows: int | None = None,
     ) -> None:
-        """`numeric` columns must be numbers, and so true and false are 1 and 0 in them."""
+        """`numeric` columns must be numbers. Any rows after the `sampled_rows` were picked for being unusual."""
+        self.sampled_rows = sampled_rows
         self.source, self.dialect = source, dialect
         self.categorical, self.numeric = categorical, numeric
         self.row_numbers = np.arange(1, table.num_rows + 1) if row_numbers is None else row_numbers
         self.known_codes: set[float] = set()
         self.cells = {name: without_declared(table[name], dialect.declared_missing) for name in table.column_names}
         self.numbers = {
-            name: Numbers(cells, truths=name in numeric)
+            name: Numbers(cells, expected=name in numeric)
             for name, cells in self.cells.items()
             if name not in categorical and not is_temporal(cells) and (name in numeric or _may_hold_numbers(cells))
         }
@@ -88,6 +103,7 @@ class Interpreter:
             self.row_numbers[chosen],
             categorical=self.categorical,
             numeric=self.numeric,
+            sampled_rows=self.sampled_rows,
         )
         narrowed.known_codes = {code for codes in self._missing_codes.values() for code in codes}
         return narrowed
@@ -127,21 +143,25 @@ class Interpreter:
 
     def _as_dates(self, name: str) -> Interpreted:
         dates = Dates(self.cells[name])
-        if dates.direct is None and max(dates.read(order).share for order in (*DATE_ORDERS, WITHOUT_YEAR)) <= 0.5:
+        if dates.direct is None and not dates.are_mostly_dates:
             return self.levels(name)
         order = dates.tally.order(self.dialect.dates, None, self._where(name))
         reading = dates.read(order)
-        is_guessed = order in _NOTES and order != self.dialect.dates
+        notes = [_NOTES[order]] if order in _NOTES and self.dialect.dates != YEAR_FIRST else []
+        if order and (reading.values < _EARLY_1940S).any() and (reading.values > _LATE_2030S).any():
+            notes.append("seems to cross from 2039 to 1940, where two-digit years turn; write the years in full")
         return Interpreted(
             column=Column(name, DATE, date_order=order),
             values=reading.values,
             strays=self._strays(name, reading),
-            notes=(_NOTES[str(order)],) if is_guessed else (),
+            notes=tuple(notes),
         )
 
     @cached_property
     def _readings(self) -> dict[str, Reading]:
-        return {name: numbers.read(numbers.tally.style(self.decimal)) for name, numbers in self.numbers.items()}
+        declared = as_numbers(self.dialect.declared_missing)  # -1 is also written -1.00 and -1,0
+        readings = {name: numbers.read(numbers.tally.style(self.decimal)) for name, numbers in self.numbers.items()}
+        return {name: replace(own, values=without_codes(own.values, declared)) for name, own in readings.items()}
 
     @cached_property
     def _missing_codes(self) -> dict[str, tuple[float, ...]]:
@@ -151,7 +171,8 @@ class Interpreter:
         return guess_codes(columns, self.known_codes)
 
     def _are_numbers(self, name: str) -> bool:
-        numbers, reading = self.numbers[name], self._readings[name]
+        numbers, whole = self.numbers[name], self._readings[name]
+        reading = Reading(values=whole.values[: self.sampled_rows], stray=whole.stray[: self.sampled_rows])
         if numbers.typed or not reading.stray.any() or reading.share > _LEAST_SHARE_OF_CODES:
             return True
         if reading.share <= _LEAST_SHARE:
@@ -171,7 +192,7 @@ class Interpreter:
         notes = [_NOTES[style.unit]] if style.unit in _NOTES else []
         if met := [f"{code:.7g}" for code in codes if (reading.values == code).any()]:
             notes.append(
-                f"has {' and '.join(met)} far from all its other values, which counts as missing; "
+                f"has {' and '.join(met)} well outside its other values, which counts as missing; "
                 "if it is real, use --missing none"
             )
         if not (style.unit or style.currency) and _are_whole_within(values, _SERIAL_DATES):

@@ -17,7 +17,7 @@ _CODE = re.compile(r"-?(9{2,}(\.9+)?|9+[78]|7{3,}|8{3,}|32767)|-9(\.9+)?|-77|-88
 _ROUND_CODE = re.compile(r"-([2-9]00|[1-9]000+)")
 # A code lies at least this many times the others' range away from them. A cap or a long tail is nearer.
 _LEAST_GAP = 2
-# Or this many times, once another column has shown it to be a code.
+# Or this many times, for a negative one that another column has shown to be a code. A lone 99 can well be real.
 _LEAST_GAP_OF_KNOWN_CODE = 0.5
 LEAST_REPEATS = 2
 
@@ -64,7 +64,8 @@ def _is_outside(code: float, others: Array) -> bool:
     low, high = _ends(others)
     if not low <= high:  # it has nothing but codes
         return code < 0
-    return code < 0 <= low or max(low - code, code - high) > _LEAST_GAP_OF_KNOWN_CODE * (high - low)
+    least_gap = _LEAST_GAP_OF_KNOWN_CODE if code < 0 else _LEAST_GAP
+    return code < 0 <= low or max(low - code, code - high) >= least_gap * (high - low) > 0
 
 
 def _is_a_price(code: float, others: Array) -> bool:

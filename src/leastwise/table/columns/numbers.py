@@ -26,6 +26,8 @@ PER_CENT = "%"
 MULTIPLES, SECONDS = "K, M or B", "hours and minutes"
 MULTIPLIERS = {"k": 1e3, "m": 1e6, "mn": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
 
+# Where this share of the cells is in m, a few in another unit do not make them minutes or millions.
+_MOSTLY = 0.95
 _SIZED_CELLS = 1000
 _PROBED_CELLS = 50
 _CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr\.?|zł)"
@@ -102,10 +104,13 @@ class NumberTally:
     @property
     def unit(self) -> str:
         units = self.units.keys()
+        are_metres = self.units["m"] > _MOSTLY * (self.units.total() + self.durations) and not self.priced_units["m"]
+        if are_metres and not self.durations:
+            return "m"
         time_units = {durations.SECONDS_IN[unit] for unit in units if unit in durations.SECONDS_IN}
         if len(time_units) > 1 or self.durations > self.units[""]:
             return SECONDS
-        # Alone, m may be metres and k kelvins.
+        # Alone, k may be kelvins.
         multipliers = units & MULTIPLIERS.keys()
         is_money = bool(multipliers & self.priced_units.keys())
         if is_money or len(multipliers) > 1 or ("k" in units and self.units[""] > self.units["k"] / 10):
@@ -132,9 +137,10 @@ class _Parts(NamedTuple):
 class Numbers:
     """A column's cells, taken apart once."""
 
-    def __init__(self, cells: pa.Array | pa.ChunkedArray, truths: bool = False) -> None:
-        """With `truths`, the words true and false are 1 and 0."""
-        self.truths = truths
+    def __init__(self, cells: pa.Array | pa.ChunkedArray, expected: bool = False) -> None:
+        """Where numbers are `expected`, true and false are 1 and 0, and 2:31:38 is a length of time."""
+        self.expected = expected
+        self.are_durations = pa.types.is_duration(cells.type)
         self.cells = plain(cells)
         self.typed = is_numeric(self.cells) or self.cells.type in (pa.bool_(), pa.null())
         self.direct = _cast(self.cells) if self.typed or is_text(self.cells) else None
@@ -143,7 +149,7 @@ class Numbers:
     def _parts(self) -> _Parts:
         texts, codes = distinct(self.cells)
         texts = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")))
-        if self.truths:
+        if self.expected:
             texts = pc.replace_substring_regex(pc.replace_substring_regex(texts, "^true$", "1"), "^false$", "0")
         fields = pc.extract_regex(pc.replace_substring(pc.replace_substring(texts, "−", "-"), "’", "'"), _PARTS)
         matched = flags(fields.is_valid())
@@ -161,7 +167,8 @@ class Numbers:
         if self.direct is not None:
             return self._tally_of_plain_numbers(self.direct)
         parts = self._parts
-        counts = np.bincount(parts.codes, minlength=len(parts.texts))
+        # Zero is the same in every unit and is often written without one, so it says nothing of the column.
+        counts = np.bincount(parts.codes, minlength=len(parts.texts)) * ~_is_among(parts.texts, "0")
         point, comma = parts.fits[POINT], parts.fits[COMMA]
         numbers = counts * (point | comma)
         priced = numbers * ~_is_among(parts.currencies, "")
@@ -171,32 +178,29 @@ class Numbers:
         return NumberTally(
             filled=int(counts[~parts.is_missing].sum()),
             marks=Counter({mark: int(counts[shows].sum()) for mark, shows in by_mark.items()}),
-            units=_count(units, numbers * ~self._is_bare_zero),
+            units=_count(units, numbers),
             currencies=_count(parts.currencies, priced),
             priced_units=_count(units, priced),
-            durations=int(counts[durations.are_surely_durations(parts.texts) & ~(point | comma)].sum()),
-        ) + self._tally_of_zeros(numbers)
-
-    @cached_property
-    def _is_bare_zero(self) -> Array:
-        """Zero is the same in every unit, and is often written without one."""
-        return _is_among(self._parts.texts, "0")
-
-    def _tally_of_zeros(self, numbers: Array) -> NumberTally:
-        """They say nothing of how the column is written, so they do not count as filled either."""
-        return _plain_tally(filled=-int(numbers[self._is_bare_zero].sum()), numbers=0, shows_point=0)
+            durations=int(counts[durations.are_durations(parts.texts, self.expected) & ~(point | comma)].sum()),
+        )
 
     def _tally_of_plain_numbers(self, values: Array) -> NumberTally:
-        if self.typed:
-            count = len(self.cells) - self.cells.null_count
-            return _plain_tally(filled=count, numbers=count, shows_point=0)
-        count = int(np.count_nonzero(np.nan_to_num(values)))
-        shows_point = pc.sum(pc.match_substring_regex(self.cells, _POINT_THAT_GROUPS_NOTHING)).as_py()
-        return _plain_tally(filled=count, numbers=count, shows_point=shows_point or 0)
+        count = int(np.count_nonzero(values)) - int(np.count_nonzero(np.isnan(values)))
+        shows_point = (
+            0 if self.typed else pc.sum(pc.match_substring_regex(self.cells, _POINT_THAT_GROUPS_NOTHING)).as_py()
+        )
+        return NumberTally(
+            filled=count,
+            marks=Counter({POINT: shows_point or 0}),
+            units=+Counter({"s" if self.are_durations else "": count}),
+            currencies=Counter(),
+            priced_units=Counter(),
+            durations=count if self.are_durations else 0,
+        )
 
     def read(self, style: NumberStyle) -> Reading:
         """Every number but zero must have the style's unit, and none may have another currency."""
-        takes_plain_numbers = style.mark == POINT and style.unit in ("", MULTIPLES, SECONDS)
+        takes_plain_numbers = style.mark == POINT and style.unit in ("", MULTIPLES)
         if self.direct is not None and (self.typed or takes_plain_numbers):
             return _within_range(self.direct)
         parts = self._parts
@@ -227,10 +231,10 @@ class Numbers:
         if unit == MULTIPLES:
             worth = {"": 1} | MULTIPLIERS
         elif unit == SECONDS:
-            worth = {"": 1} | durations.SECONDS_IN
+            worth = durations.SECONDS_IN
         names, positions = distinct(self._parts.fields.field("unit"))
         factors = np.array([worth.get(name, np.nan) for name in names.to_pylist()], float)[positions]
-        return np.where(self._is_bare_zero, 1, factors)
+        return np.where(_is_among(self._parts.fields.field("digits"), "0"), 1, factors)
 
 
 def shared_mark(tallies: list[NumberTally], known: str | None = None) -> str | None:
@@ -260,17 +264,6 @@ def _within_range(values: Array) -> Reading:
             return Reading(values=values, stray=np.zeros(len(values), bool))
     is_huge = np.abs(values) > LARGEST
     return Reading(values=np.where(is_huge, np.nan, values), stray=is_huge)
-
-
-def _plain_tally(filled: int, numbers: int, shows_point: int) -> NumberTally:
-    return NumberTally(
-        filled=filled,
-        marks=Counter({POINT: shows_point}),
-        units=+Counter({"": numbers}),
-        currencies=Counter(),
-        priced_units=Counter(),
-        durations=0,
-    )
 
 
 def _matches(texts: pa.Array, pattern: str) -> Array:

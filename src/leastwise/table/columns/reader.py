@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from leastwise.runtime.arrays import Array
-from leastwise.table.columns.missing_codes import without_declared
-from leastwise.table.columns.schema import Schema
+from leastwise.table.columns.missing_codes import as_numbers, without_codes, without_declared
+from leastwise.table.columns.schema import NUMBER, Column, Schema
 from leastwise.table.columns.strays import Strays
 
 
@@ -19,6 +19,7 @@ class Reader:
     source: str
     rows_read: int = 0
     strays: dict[str, Strays] = field(default_factory=dict)
+    codes_met: dict[str, float] = field(default_factory=dict)  # for each column, a guessed code that it had
 
     def __call__(self, table: pa.Table) -> Array:
         """The table as (rows, columns). A cell that cannot be read counts as missing, with a note."""
@@ -27,7 +28,7 @@ class Reader:
         for j, column in enumerate(self.schema.columns):
             cells = without_declared(table.column(column.name), self.schema.missing)
             reading = column.read(cells)
-            raw[j] = reading.values
+            raw[j] = self._without_codes(column, reading.values) if column.kind == NUMBER else reading.values
             if reading.stray.any() and self.schema.names.index(column.name) == j:  # a column can be asked for twice
                 found = Strays.among(cells, reading.stray, row_numbers)
                 self.strays[column.name] = self.strays.get(column.name, Strays()) + found
@@ -36,7 +37,20 @@ class Reader:
 
     @property
     def notes(self) -> list[str]:
-        return [f"{self._describe_strays(name)} They count as missing." for name in self.strays]
+        strays = [f"{self._describe_strays(name)} They count as missing." for name in self.strays]
+        codes = [
+            f"In {self.source}, column {name!r} has {code:.7g}, which counts as missing, as it did in training. "
+            "If it is real, use --missing none."
+            for name, code in self.codes_met.items()
+        ]
+        return [*strays, *codes]
+
+    def _without_codes(self, column: Column, values: Array) -> Array:
+        values = without_codes(values, as_numbers(self.schema.missing))
+        for code in column.missing_codes:
+            if (values == code).any():
+                self.codes_met.setdefault(column.name, code)
+        return without_codes(values, column.missing_codes)
 
     def _describe_strays(self, name: str) -> str:
         kind = self.schema.columns[self.schema.names.index(name)].kind

@@ -9,10 +9,9 @@ import pyarrow as pa
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import MISSING, distinct, level_key
-from leastwise.table.columns.dates import NOMINAL_YEAR, WITHOUT_YEAR, Dates
-from leastwise.table.columns.missing_codes import without_codes
+from leastwise.table.columns.dates import NOMINAL_YEAR, ORDERS, WITHOUT_YEAR, Dates
 from leastwise.table.columns.numbers import Numbers, NumberStyle, Reading
-from leastwise.table.dialect import COMMA, DATE_ORDERS, POINT
+from leastwise.table.dialect import COMMA, POINT
 
 NUMBER, CATEGORY, DATE = "number", "category", "date"
 UNSEEN = -1
@@ -55,8 +54,7 @@ class Column:
             return Dates(cells).read(self.date_order)
         if self.kind == CATEGORY:
             return Reading(values=self._read_levels(cells), stray=np.zeros(len(cells), bool))
-        reading = Numbers(cells, truths=True).read(self.style)
-        return Reading(values=without_codes(reading.values, self.missing_codes), stray=reading.stray)
+        return Numbers(cells, expected=True).read(self.style)
 
     def _read_levels(self, cells: pa.ChunkedArray) -> Array:
         texts, positions = distinct(cells)
@@ -98,4 +96,4 @@ class Schema:
         for column in self.columns:
             require(column.kind in (NUMBER, CATEGORY, DATE), "column kinds")
             require(column.decimal in (POINT, COMMA), "decimal mark")
-            require(column.date_order in (None, WITHOUT_YEAR, *DATE_ORDERS), "order of dates")
+            require(column.date_order in (None, *ORDERS), "order of dates")

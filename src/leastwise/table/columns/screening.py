@@ -41,7 +41,7 @@ class RowCount(NamedTuple):
     unusable: int
 
 
-def reason_to_leave_out(found: Interpreted, rows: RowCount, is_kept: bool) -> str | None:
+def reason_to_leave_out(found: Interpreted, rows: RowCount, *, is_kept: bool, has_all_levels: bool) -> str | None:
     """A column that `is_kept` is left out only if it tells no rows apart."""
     column, values = found.column, found.values
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
@@ -52,7 +52,8 @@ def reason_to_leave_out(found: Interpreted, rows: RowCount, is_kept: bool) -> st
     if is_kept:
         return None
     if column.kind == CATEGORY:
-        return _reason_against_category(column, values, level_count=int(high) + 1)
+        row_count = rows.total - rows.unusable if has_all_levels else len(values)
+        return _reason_against_category(column, values, level_count=int(high) + 1, row_count=row_count)
     if column.kind != NUMBER or len(values) < _LEAST_ROWS_TO_NUMBER:
         return None
 
@@ -63,9 +64,9 @@ def reason_to_leave_out(found: Interpreted, rows: RowCount, is_kept: bool) -> st
     return None
 
 
-def _reason_against_category(column: Column, values: Array, level_count: int) -> str | None:
+def _reason_against_category(column: Column, values: Array, level_count: int, row_count: int) -> str | None:
     gaps = np.count_nonzero(values == column.levels.index("")) if "" in column.levels else 0
-    variety = (level_count - bool(gaps)) / max(len(values) - gaps, 1)
+    variety = (level_count - bool(gaps)) / max(row_count * (1 - gaps / len(values)), 1)
     words = np.mean([len(level.split(" ")) for level in column.levels[:_PROBED_LEVELS]] or [0])
     if variety > _TEXT_VARIETY and level_count > _TEXT_LEVELS and words >= _TEXT_WORDS:
         return "it looks like free text"

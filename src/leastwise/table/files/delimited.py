@@ -1,7 +1,9 @@
 """Delimited text and JSON Lines, read by DuckDB."""
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import duckdb
 import pyarrow as pa
@@ -18,6 +20,7 @@ from leastwise.table.source import Source
 
 _READ_ERRORS = (duckdb.Error, OSError, pa.ArrowException)
 _MOST_QUOTED_CHARACTERS = 300
+_OPEN_QUOTE = "has a quote that is not closed. Double any quote inside a quoted cell."
 
 
 class _DelimitedFile:
@@ -26,6 +29,7 @@ class _DelimitedFile:
     def __init__(self, file: TextFile, dialect: Dialect, expected: Sequence[str]) -> None:
         self.file = file
         self.layout = find_layout(file, dialect, expected)
+        file.check_last_line()
         self.names = [self.layout.names[j] for j in self.layout.kept]
         self.notes = list(self.layout.notes)
         self.is_irregular = False
@@ -48,11 +52,27 @@ class _DelimitedFile:
             raise InputError(f"Cannot read {self.file.name}. {_explain(error)}") from error
 
     def _make_patient(self) -> None:
-        self.is_irregular = True
         try:
             self.file.end_lines_alike()
         except UnicodeError as error:
             raise wrong_encoding(self.file.name, "UTF-8") from error
+        self._check_quotes()
+        self.is_irregular = True
+
+    def _check_quotes(self) -> None:
+        """When it pads short rows, DuckDB takes a quote that is never closed for the end of the file."""
+        with self.file.lines() as lines:
+            if sum(line.count('"') for line in islice(lines, self.layout.skip, None)) % 2 == 0:
+                return
+        with self.file.lines() as lines:  # the odd one may be harmless, as in 5" pipe
+            rows = csv.reader(islice(lines, self.layout.skip, None), delimiter=self.layout.separator, strict=True)
+            last_whole_line = 0
+            try:
+                for _ in rows:
+                    last_whole_line = rows.line_num
+            except csv.Error as error:
+                line = self.layout.skip + last_whole_line + 1
+                raise InputError(f"Cannot read {self.file.name}. Line {line} {_OPEN_QUOTE}") from error
 
     def _tables(self, verbatim: frozenset[str]) -> Iterator[pa.Table]:
         layout = self.layout
@@ -79,6 +99,7 @@ def open_delimited(file: TextFile, dialect: Dialect, expected: Sequence[str]) ->
         batches=delimited.batches,
         rows=file.estimate_lines(),
         is_text_file=True,
+        is_comma_separated=delimited.layout.separator == ",",
         notes=delimited.notes,
         advice="If they are split wrongly, use --separator." if len(delimited.names) == 1 else "",
     )
@@ -93,7 +114,7 @@ def _explain(error: Exception) -> str:
             "separator, or use --separator or --header-row."
         )
     if "unterminated quote" in text:
-        return f"{line} has a quote that is not closed. Double any quote inside a quoted cell."
+        return f"{line} {_OPEN_QUOTE}"
     if "line size" in text:
         return f"{line} is longer than the limit of {MOST_LINE_BYTES:,} bytes."
     return text.splitlines()[0][:_MOST_QUOTED_CHARACTERS]

@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from leastwise.errors import InputError
 from leastwise.table.files.text import STANDARD_INPUT
-from leastwise.table.names import listing
+from leastwise.table.names import listing, name_key
 
-# Also the lock file of an open workbook.
-_HIDDEN = (".", "_", "~$")
+# Also the lock file of an open workbook, and a folder's description.
+_HIDDEN = (".", "_", "~$", "README", "readme")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _LONGEST_NUMBER = 20
 
@@ -59,11 +59,15 @@ def _partition(folders: Sequence[str]) -> dict[str, str | None]:
     return {unquote(key): None if value == _NULL_PARTITION else unquote(value) for key, value in pairs}
 
 
-def with_partition(table: pa.Table, file: File) -> pa.Table:
+def added_columns(own: Sequence[str], file: File) -> list[str]:
     """A column that the file has itself is kept as it is."""
-    for name, value in file.partition.items():
-        if name not in table.column_names:
-            table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), table.num_rows))
+    keys = set(map(name_key, own)) if file.partition else set()
+    return [name for name in file.partition if name_key(name) not in keys]
+
+
+def with_partition(table: pa.Table, file: File) -> pa.Table:
+    for name in added_columns(table.column_names, file):
+        table = table.append_column(name, pa.repeat(pa.scalar(file.partition[name], pa.string()), table.num_rows))
     return table
 
 

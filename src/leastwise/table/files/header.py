@@ -137,7 +137,9 @@ def _names_in(grid: _Grid, header: int) -> list[str]:
     if len(names) > 1 and _COMMENTED_NAME.match(names[0]):
         names[0] = names[0].removeprefix("# ")
     below = [row for row in grid.rows[header + 1 :] if any(row)]
-    has_row_names = below and all(len(row) == len(names) + 1 and row[-1] for row in below)  # R gives them no heading
+    # R gives row names no heading.
+    first_cells_differ = len({row[0] for row in below}) == len(below) > 1
+    has_row_names = first_cells_differ and all(len(row) == len(names) + 1 and row[-1] for row in below)
     if has_row_names:
         names.insert(0, "")
     ends_in_separators = not any(cell for row in below for cell in row[len(names) :])

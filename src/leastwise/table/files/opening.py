@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from leastwise.errors import InputError
 from leastwise.table.dialect import Dialect
-from leastwise.table.files.folders import File, files_of, require_same_columns, with_partition
+from leastwise.table.files.folders import File, added_columns, files_of, require_same_columns, with_partition
 from leastwise.table.files.frames import arrow_table
 from leastwise.table.files.parquet import RowGroup, open_parquet
 from leastwise.table.files.text import COMPRESSED, STANDARD_INPUT, TextFile, wrong_encoding
@@ -87,6 +87,7 @@ def chain(name: str, members: Sequence[Source]) -> Source:
         batches=batches,
         rows=sum(member.rows for member in members),
         is_text_file=any(member.is_text_file for member in members),
+        is_comma_separated=all(member.is_comma_separated for member in members),
         members=members,
         notes=notes,
         advice=members[0].advice,
@@ -116,7 +117,7 @@ def _open_member(file: File, dialect: Dialect, expected: Sequence[str], numeric:
     def batches(verbatim: frozenset[str]) -> Iterator[pa.Table]:
         return (with_partition(table, file) for table in source.batches(verbatim))
 
-    return replace(source, columns=list(dict.fromkeys([*source.columns, *file.partition])), batches=batches)
+    return replace(source, columns=[*source.columns, *added_columns(source.columns, file)], batches=batches)
 
 
 def _open_file(path: Path, name: str, dialect: Dialect, expected: Sequence[str], numeric: Collection[str]) -> Source:

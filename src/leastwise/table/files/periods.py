@@ -20,6 +20,9 @@ _STEPS = {
     "T": ("m", 1),
     "s": ("s", 1),
     "S": ("s", 1),
+    "ms": ("ms", 1),
+    "us": ("us", 1),
+    "ns": ("ns", 1),
 }
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
@@ -55,4 +58,4 @@ def _starts(steps: pa.Array, frequency: str, anchor: str) -> pa.Array:
         starts = starts + np.timedelta64(_MONTHS.index(anchor) + 1 - len(_MONTHS), "M")
     elif anchor in _WEEKDAYS:  # the day on which the week ends
         starts = starts + np.timedelta64(_START_OF_WEEK_ZERO + (_WEEKDAYS.index(anchor) + 1) % len(_WEEKDAYS), "D")
-    return pa.array(starts.astype("datetime64[s]"), mask=steps.is_null().to_numpy(zero_copy_only=False))
+    return pa.array(starts.astype("datetime64[us]"), mask=steps.is_null().to_numpy(zero_copy_only=False))

@@ -38,8 +38,7 @@ def open_spreadsheet(path: Path, name: str, dialect: Dialect, expected: Sequence
 def _read_grids(path: Path, name: str, sheet: str | None) -> dict[str, Grid]:
     """The sheets that are not empty, by title."""
     try:
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
+        book = _open_book(path)
         titles = find_columns([sheet], book.sheet_names, name, "sheet") if sheet else book.sheet_names
         grids = {title: _grid(book.get_sheet_by_name(title, load_merged_cells=True)) for title in titles}
     except PasswordError as error:
@@ -47,6 +46,15 @@ def _read_grids(path: Path, name: str, sheet: str | None) -> dict[str, Grid]:
     except CalamineError as error:
         raise InputError(f"{name} is damaged, encrypted or not a spreadsheet: {error}.") from error
     return {title: grid for title, grid in grids.items() if grid}
+
+
+def _open_book(path: Path) -> CalamineWorkbook:
+    """By its contents, since its name may mislead. Only by its name does the library say why it cannot."""
+    try:
+        with path.open("rb") as file:
+            return CalamineWorkbook.from_filelike(file)
+    except CalamineError:
+        return CalamineWorkbook.from_path(path)
 
 
 def _grid(sheet: CalamineSheet) -> Grid:

@@ -72,6 +72,17 @@ class TextFile:
                 text.seek(0)
                 self.rewrite(text)
 
+    def check_last_line(self) -> None:
+        """DuckDB refuses a line that is too long, but passes over it if it is the last."""
+        with self.path.open("rb") as file:
+            file.seek(max(self.path.stat().st_size - MOST_LINE_BYTES - 2, 0))
+            end = file.read().rstrip(b"\r\n")
+        if len(end) >= MOST_LINE_BYTES and b"\n" not in end and b"\r" not in end:
+            raise self._too_long()
+
+    def _too_long(self) -> InputError:
+        return InputError(f"{self.name} has a line longer than the limit of {MOST_LINE_BYTES:,} bytes.")
+
     def lines(self) -> TextIO:
         """Each ends in a line feed, whatever the file has."""
         return self.path.open(encoding="utf-8-sig")
@@ -80,7 +91,7 @@ class TextFile:
         with self.lines() as text:
             lines = list(islice(iter(lambda: text.readline(MOST_LINE_BYTES + 1), ""), count))
         if max(map(len, lines), default=0) > MOST_LINE_BYTES:
-            raise InputError(f"{self.name} has a line longer than the limit of {MOST_LINE_BYTES:,} bytes.")
+            raise self._too_long()
         if not "".join(lines).strip():
             raise InputError(f"{self.name} is empty.")
         return lines
