@@ -151,3 +151,9 @@ def test_a_sheet_beyond_the_plain_zip_limit_is_written(tmp_path, monkeypatch):
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 1000)
     write_table([pa.table(TREES)], tmp_path / "t.xlsx")
     assert pd.read_excel(tmp_path / "t.xlsx").crop.tolist() == CROPS
+
+
+def test_a_row_of_units_with_dashes_for_none(tmp_path):
+    rows = "".join(f"{k % 3},{k % 4},{k % 5},{k / 4},{crop}\n" for k, crop in enumerate(CROPS))
+    path = save(tmp_path / "t.csv", "a,b,c,height,crop\n-,-,-,m,kg\n" + rows)
+    assert len(new_rows(learn(path).schema, path)["height"]) == len(CROPS)

@@ -120,7 +120,8 @@ def _is_row_of_units(grid: _Grid, row: Sequence[str]) -> bool:
     """It has a short word under most numbers, and nothing under the other columns, unless it is in brackets."""
     labels = [cell for j in grid.numeric_columns if (cell := _cell(row, j)).casefold() not in MISSING]
     others = [cell for j, cell in enumerate(row) if j not in grid.numeric_columns and cell and cell[0] not in "(["]
-    if others or not labels or 2 * len(labels) < len(grid.numeric_columns):
+    dashes = sum(_cell(row, j) == "-" for j in grid.numeric_columns)  # which stand for no unit
+    if others or not labels or 2 * (len(labels) + dashes) < len(grid.numeric_columns):
         return False
     could_be_a_placeholder = len(labels) == 1 and labels[0].isalpha()
     return not could_be_a_placeholder and all(_is_word(cell) and _UNIT.fullmatch(cell) for cell in labels)
