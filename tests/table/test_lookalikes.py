@@ -150,10 +150,21 @@ def test_an_inch_mark_is_no_open_quote(tmp_path):
 def test_a_sheet_beyond_the_plain_zip_limit_is_written(tmp_path, monkeypatch):
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 1000)
     write_table([pa.table(TREES)], tmp_path / "t.xlsx")
-    assert pd.read_excel(tmp_path / "t.xlsx").crop.tolist() == CROPS
+    assert pd.read_excel(tmp_path / "t.xlsx", engine="openpyxl").crop.tolist() == CROPS
 
 
 def test_a_row_of_units_with_dashes_for_none(tmp_path):
     rows = "".join(f"{k % 3},{k % 4},{k % 5},{k / 4},{crop}\n" for k, crop in enumerate(CROPS))
     path = save(tmp_path / "t.csv", "a,b,c,height,crop\n-,-,-,m,kg\n" + rows)
     assert len(new_rows(learn(path).schema, path)["height"]) == len(CROPS)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "message"),
+    [('2.5,"clay,31\n3.5,"loam,32\n', "quote that is not closed"), (f"2.5,{'a' * 2_100_000},31\n", "longer than")],
+    ids=["two open quotes", "a long line"],
+)
+def test_a_flaw_far_down_is_named(tmp_path, flaw, message):
+    rows = "2.5,clay,31\n3.5,loam,33\n" * 200
+    with pytest.raises(lw.InputError, match=message):
+        learn(save(tmp_path / "t.csv", "height,soil,crop\n" + rows + flaw + rows))
