@@ -8,7 +8,8 @@ from simulated import houses
 
 import leastwise as lw
 from leastwise.cli.main import main
-from leastwise.workflow import loading, survey
+from leastwise.streaming import survey
+from leastwise.workflow import loading
 
 matplotlib.use("Agg")
 settings.register_profile(

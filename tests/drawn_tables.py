@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
-from leastwise.workflow.catalogue import CATALOGUE
-from leastwise.workflow.options import EFFORTS, METRICS
+from leastwise.catalogue.listing import CATALOGUE
+from leastwise.study.options import EFFORTS, METRICS
 
 COLUMNS = {
     "normal": lambda random, n: random.normal(size=n),

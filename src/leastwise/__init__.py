@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from leastwise.estimators.network import MLPRegressor
     from leastwise.estimators.ridge import Ridge, RidgeCV
     from leastwise.estimators.trees import DecisionTreeRegressor, ModelTreeRegressor
-    from leastwise.workflow.model import Model
+    from leastwise.model.model import Model
 
 __version__ = "0.1.0"
 
@@ -55,7 +55,7 @@ _HOMES = {
     "estimators.network": "MLPRegressor",
     "estimators.ridge": "Ridge RidgeCV",
     "estimators.trees": "DecisionTreeRegressor ModelTreeRegressor",
-    "workflow.model": "Model",
+    "model.model": "Model",
 }
 
 __all__ = [

@@ -10,8 +10,8 @@ from simulated import curved
 from sklearn import ensemble, tree
 
 import leastwise as lw
-from leastwise.methods.trees.bagging import Sampling, forest_path
-from leastwise.methods.trees.exact import Limits, SortedColumns
+from leastwise.methods.trees.exact.bagging import Sampling, forest_path
+from leastwise.methods.trees.exact.growing import Limits, SortedColumns
 
 X, y = curved(400)
 X = X.astype(np.float32).astype(float)  # as scikit-learn's trees see it

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
 
+from leastwise.features.encoding import RANKED, TREES, learn_encoder
 from leastwise.table.columns.schema import Column, Schema
-from leastwise.table.encoding import RANKED, TREES, learn_encoder
 
 
 def test_parts_of_dates_equal_pandas():

@@ -11,13 +11,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import leastwise as lw
 from leastwise.evaluation.engine import run_here
+from leastwise.streaming import survey
+from leastwise.study.options import Options
 from leastwise.table import source
 from leastwise.table.columns.adapting import open_by
 from leastwise.table.dialect import Dialect
 from leastwise.table.files.opening import open_table
 from leastwise.table.training import Roles
-from leastwise.workflow import loading, survey
-from leastwise.workflow.options import Options
+from leastwise.workflow import loading
 
 EUROPEAN = str.maketrans(",.", ".,")
 # Each gives a value's cell, with a decimal point. All keep two decimals, so the value comes back exactly.

@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from simulated import curved, frame, houses, straight
 
 import leastwise as lw
+from leastwise.catalogue.listing import CATALOGUE
+from leastwise.catalogue.method import Shape
+from leastwise.features.encoding import LINEAR, SMOOTH, count_features
 from leastwise.methods.state import Path
-from leastwise.table.encoding import LINEAR, SMOOTH, count_features
-from leastwise.workflow.catalogue import CATALOGUE
-from leastwise.workflow.recipes.method import Shape
-from leastwise.workflow.study import EVERYTHING
+from leastwise.study.study import EVERYTHING
 
 TABLES = {
     "mixed": houses(240).rename(columns={"price": "y"}),

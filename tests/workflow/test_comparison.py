@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from simulated import curved, frame, houses, straight
 
 import leastwise as lw
+from leastwise.catalogue.listing import CATALOGUE
 from leastwise.runtime import threads
-from leastwise.workflow.catalogue import CATALOGUE
 
 NEW = houses(2000, seed=1)
 UNTIMED = [name for name, method in CATALOGUE.items() if not method.needs_time]

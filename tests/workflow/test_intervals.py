@@ -6,7 +6,7 @@ import pytest
 from simulated import frame, houses, straight
 
 import leastwise as lw
-from leastwise.workflow.intervals import conformal_reach
+from leastwise.model.intervals import conformal_reach
 
 
 def test_the_rank_of_the_bound():

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from simulated import curved, frame, houses, straight
 
 import leastwise as lw
+from leastwise.search.progress import Progress
 from leastwise.table import source
 from leastwise.workflow import loading
-from leastwise.workflow.progress import Progress
 
 
 def parts(table, folder, count=4):

@@ -8,8 +8,8 @@ import pytest
 from simulated import frame, straight
 
 import leastwise as lw
+from leastwise.catalogue.listing import choose_methods
 from leastwise.runtime import memory
-from leastwise.workflow.catalogue import choose_methods
 from leastwise.workflow.footprint import peak_bytes
 
 

@@ -15,8 +15,8 @@ from hypothesis import Phase, event, find, given, seed, settings
 from numpy.testing import assert_allclose
 
 import leastwise as lw
+from leastwise.model.summary import plain
 from leastwise.report.wording import model_record, model_text
-from leastwise.workflow.summary import plain
 
 TABLES = int(os.environ.get("LEASTWISE_SWEEP", "60"))
 SEED = int(os.environ.get("LEASTWISE_SWEEP_SEED", "0"))

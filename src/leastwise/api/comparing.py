@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 from leastwise.evaluation.cluster import runner_for
 from leastwise.evaluation.tabulate import printable
+from leastwise.model.model import Model
+from leastwise.model.summary import Leaderboard, Scores
 from leastwise.report.wording import verdict
 from leastwise.runtime.files import PathLike, check_destination
 from leastwise.runtime.threads import limit
+from leastwise.search.progress import Progress
+from leastwise.study.options import Options, as_bounds, as_names
 from leastwise.table.dialect import Codes, Dialect
 from leastwise.table.training import Roles
 from leastwise.workflow.comparison import Findings, run_comparison
-from leastwise.workflow.model import Model
-from leastwise.workflow.options import Options, as_bounds, as_names
-from leastwise.workflow.progress import Progress
-from leastwise.workflow.summary import Leaderboard, Scores
 
 if TYPE_CHECKING:
-    from leastwise.workflow.diagnostics import Diagnostics
+    from leastwise.analysis.diagnostics import Diagnostics
 
 Names = str | Sequence[str] | None
 
@@ -51,7 +51,7 @@ class Comparison:
     @cached_property
     def diagnostics(self) -> "Diagnostics":
         """Held-out predictions, importances and curves: what the report draws on."""
-        from leastwise.workflow.diagnostics import diagnose
+        from leastwise.analysis.diagnostics import diagnose
 
         return diagnose(self._findings)
 

@@ -2,9 +2,9 @@
 
 from typing import Any, Unpack
 
+from leastwise.analysis.assessment import Assessment, assess
+from leastwise.model.model import Model
 from leastwise.table.dialect import Dialect, DialectOptions
-from leastwise.workflow.assessment import Assessment, assess
-from leastwise.workflow.model import Model
 
 
 def evaluate(

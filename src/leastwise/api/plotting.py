@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from leastwise.analysis import effects
 from leastwise.errors import InputError
 from leastwise.methods.state import Average
+from leastwise.methods.trees.exact.model_tree import Corrected, ModelTree
 from leastwise.methods.trees.forest import Forest
-from leastwise.methods.trees.model_tree import Corrected, ModelTree
+from leastwise.model.model import Model
 from leastwise.report import charts
 from leastwise.report.tree_chart import draw_tree
 from leastwise.runtime.arrays import Array
@@ -16,8 +18,6 @@ from leastwise.runtime.sampling import sample_of
 from leastwise.table.columns.schema import NUMBER, Column
 from leastwise.table.dialect import Dialect
 from leastwise.table.names import find_columns
-from leastwise.workflow import effects
-from leastwise.workflow.model import Model
 
 _AVERAGED_ROWS = 500
 

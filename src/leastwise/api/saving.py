@@ -15,7 +15,7 @@ def save(model: Any, path: PathLike) -> None:
 
         write_file(to_data(model), path)
         return
-    from leastwise.workflow.model import Model
+    from leastwise.model.model import Model
 
     found = model if isinstance(model, Model) else getattr(model, "model", None)
     if not isinstance(found, Model):

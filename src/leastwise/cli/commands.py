@@ -36,7 +36,7 @@ def _print(text: object) -> None:
 
 
 def _print_json(value: Any) -> None:
-    from leastwise.workflow.summary import plain
+    from leastwise.model.summary import plain
 
     print(json.dumps(plain(value), indent=2))
 

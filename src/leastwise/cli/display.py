@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from leastwise.evaluation.tabulate import printable
-from leastwise.workflow.progress import Progress
+from leastwise.search.progress import Progress
 
 
 def say(text: str) -> None:

@@ -13,18 +13,18 @@ from leastwise.estimators.parameters import seed_from
 from leastwise.estimators.validation import as_target, as_weights, match_columns
 from leastwise.evaluation.engine import run_here
 from leastwise.methods.state import require
+from leastwise.model.model import Model
+from leastwise.model.summary import Leaderboard, Scores
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
+from leastwise.search.progress import Progress
+from leastwise.study.options import Options, as_bounds, as_names
 from leastwise.table.cells import is_numeric
 from leastwise.table.dialect import Dialect
 from leastwise.table.files.frames import arrow_table
 from leastwise.table.names import unique_names
 from leastwise.table.training import LEAST_ROWS, Roles
 from leastwise.workflow.comparison import run_comparison
-from leastwise.workflow.model import Model
-from leastwise.workflow.options import Options, as_bounds, as_names
-from leastwise.workflow.progress import Progress
-from leastwise.workflow.summary import Leaderboard, Scores
 
 
 @estimator

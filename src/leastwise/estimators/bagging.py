@@ -15,7 +15,7 @@ from leastwise.estimators.parameters import count_or_share
 from leastwise.estimators.trees import DecisionTreeRegressor
 from leastwise.methods import weighted
 from leastwise.methods.state import require
-from leastwise.methods.trees.bagging import Sampling, out_of_bag_mean
+from leastwise.methods.trees.exact.bagging import Sampling, out_of_bag_mean
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 

@@ -12,8 +12,8 @@ from leastwise.estimators.categories import TreeRegressor
 from leastwise.estimators.parameters import FLAG, NONE, POSITIVE, PROPER_SHARE, SHARE, Rule, one_of, seed_from, whole
 from leastwise.estimators.splits import hold_out
 from leastwise.estimators.trees import shares
-from leastwise.methods.trees.binning import MOST_BINS, Bins
-from leastwise.methods.trees.boosting import Booster, Boosting
+from leastwise.methods.trees.boosting.binning import MOST_BINS, Bins
+from leastwise.methods.trees.boosting.booster import Booster, Boosting
 from leastwise.methods.trees.forest import Forest
 from leastwise.runtime.arrays import Array, blocks
 

@@ -12,8 +12,8 @@ from leastwise.estimators.parameters import count_or_share, seed_from
 from leastwise.estimators.trees import DecisionTreeRegressor, ExactTrees, each_target, shares, together
 from leastwise.evaluation.metrics import r2
 from leastwise.methods.state import State
-from leastwise.methods.trees.bagging import Sampling, grow_forest
-from leastwise.methods.trees.exact import SortedColumns
+from leastwise.methods.trees.exact.bagging import Sampling, grow_forest
+from leastwise.methods.trees.exact.growing import SortedColumns
 from leastwise.runtime.arrays import Array
 
 

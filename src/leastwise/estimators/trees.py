@@ -13,12 +13,12 @@ from leastwise.estimators.base import Data, Predictor, estimator
 from leastwise.estimators.categories import TreeRegressor
 from leastwise.estimators.parameters import NONE, Rule, count_or_share, one_of, seed_from, whole
 from leastwise.methods.state import Path, PerTarget, State
-from leastwise.methods.trees.exact import Limits, SortedColumns, grow
-from leastwise.methods.trees.model_tree import Corrected, ModelTreeRecipe, model_tree_path
+from leastwise.methods.trees.exact.growing import Limits, SortedColumns, grow
+from leastwise.methods.trees.exact.model_tree import Corrected, ModelTreeRecipe, model_tree_path
+from leastwise.methods.trees.exact.prune import best_first, collapse_points, prune, pruning_path
+from leastwise.methods.trees.exact.tree import LOSS, WEIGHT, Tree, depths
 from leastwise.methods.trees.nodes import LEAF
-from leastwise.methods.trees.prune import best_first, collapse_points, prune, pruning_path
 from leastwise.methods.trees.rules import count_rules, write_rules
-from leastwise.methods.trees.tree import LOSS, WEIGHT, Tree, depths
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from leastwise.runtime.arrays import Array, for_kernel
+from leastwise.runtime.instructions import reinterpret
 from leastwise.runtime.kernel import kernel
-from leastwise.runtime.primitives import reinterpret
 from leastwise.runtime.sorting import sort_with_order
 
 

@@ -8,8 +8,8 @@ from leastwise.methods import weighted
 from leastwise.methods.state import State, require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, blocks, for_kernel
+from leastwise.runtime.instructions import prefetch
 from leastwise.runtime.kernel import kernel
-from leastwise.runtime.primitives import prefetch
 from leastwise.runtime.sorting import sort_with_order
 
 

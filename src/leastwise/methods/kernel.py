@@ -12,9 +12,9 @@ from leastwise.methods.rounding import constant_columns
 from leastwise.methods.state import Path, State, require
 from leastwise.runtime import lapack, threads
 from leastwise.runtime.arrays import Array, Floats, blocks, for_kernel
+from leastwise.runtime.instructions import reinterpret
 from leastwise.runtime.kernel import kernel, step
 from leastwise.runtime.memory import require_memory
-from leastwise.runtime.primitives import reinterpret
 from leastwise.runtime.simd import fma
 
 _BLOCK_CELLS = 2**16

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.analysis.diagnostics import Diagnostics
+from leastwise.analysis.learning import Learning
+from leastwise.catalogue.listing import BASELINE, STRAIGHT_LINES
 from leastwise.evaluation.paired import CLEAR
 from leastwise.evaluation.tabulate import figure
+from leastwise.model.model import Model
+from leastwise.model.summary import BLEND
 from leastwise.report.wording import gain_text, is_well_ahead
 from leastwise.table.names import listing
-from leastwise.workflow.catalogue import BASELINE, STRAIGHT_LINES
-from leastwise.workflow.diagnostics import Diagnostics
-from leastwise.workflow.learning import Learning
-from leastwise.workflow.model import Model
-from leastwise.workflow.summary import BLEND
 
 # As shares of the error: a gain that is worth acting on, and the least rise for a column to be said to matter.
 _WORTH_HAVING, _MATTERS = 0.03, 0.01

@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
+from leastwise.analysis.effects import Effect
 from leastwise.evaluation.curves import BiasVariance, Curve
 from leastwise.evaluation.tabulate import figure
+from leastwise.model.explain import Explanation
 from leastwise.runtime.arrays import Array
 from leastwise.table.columns.schema import CATEGORY, DATE
-from leastwise.workflow.effects import Effect
-from leastwise.workflow.explain import Explanation
 
 BLUE, ORANGE, GREY = "#2563a8", "#c9621a", "#77808c"
 _MOST_POINTS = 1200

@@ -14,12 +14,12 @@ import numpy as np
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
+from leastwise.analysis.diagnostics import LEVEL, Diagnostics
 from leastwise.evaluation.tabulate import figure
+from leastwise.model.model import Model
+from leastwise.model.summary import giveaway_warning
 from leastwise.report import advice, charts, wording
 from leastwise.runtime.files import PathLike, write_atomically
-from leastwise.workflow.diagnostics import LEVEL, Diagnostics
-from leastwise.workflow.model import Model
-from leastwise.workflow.summary import giveaway_warning
 
 _STYLE: Any = {
     "svg.fonttype": "none",

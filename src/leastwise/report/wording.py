@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from leastwise.evaluation.tabulate import as_text, figure
+from leastwise.model.model import Model
+from leastwise.model.summary import BLEND, Scores, giveaway_warning
 from leastwise.table.columns.numbers import MULTIPLES, PER_CENT, SECONDS
-from leastwise.workflow.model import Model
-from leastwise.workflow.summary import BLEND, Scores, giveaway_warning
 
 _WELL_AHEAD = 0.1
 

@@ -14,9 +14,9 @@ from leastwise.evaluation.tabulate import Tabular, as_html, as_text, figure, pri
 from leastwise.methods.linear.inference import Inference, Test
 from leastwise.methods.linear.model import write_sum
 from leastwise.methods.linear.polynomial import Monomials
+from leastwise.model.summary import plain
 from leastwise.report.predictions import Predictions
 from leastwise.runtime.arrays import Array
-from leastwise.workflow.summary import plain
 
 _Table: TypeAlias = list[dict[str, object]]
 

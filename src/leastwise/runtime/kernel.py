@@ -1,5 +1,6 @@
 """The one way in which loops are compiled."""
 
+import re
 import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -17,17 +18,43 @@ Kernel = Callable[..., Any]
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
+_PACKAGE = Path(__file__).parents[1]
+# Parsing the sources would add a tenth of a second to every start.
+_OWN_IMPORT = re.compile(r"^from leastwise\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
 @cache
-def _digest(folder: Path) -> int:
-    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
+def _imported_files(file: Path) -> list[Path]:
+    """The package's own files that this one imports at its top. An imported name may itself be a module."""
+    candidates = []
+    for module, names in _OWN_IMPORT.findall(file.read_text(encoding="utf-8")):
+        home = _PACKAGE.joinpath(*module.split("."))
+        candidates.append(home.with_suffix(".py"))
+        if home.is_dir():
+            candidates += [home / f"{name}.py" for name in re.findall(r"\w+", names)]
+    return [candidate for candidate in candidates if candidate.is_file()]
+
+
+def sources_of(file: Path) -> set[Path]:
+    """Every file from which a kernel in this one can take a step or a constant."""
+    found, waiting = set(), [file]
+    while waiting:
+        source = waiting.pop()
+        if source not in found:
+            found.add(source)
+            waiting += _imported_files(source)
+    return found
+
+
+@cache
+def _digest(file: Path) -> int:
+    return zlib.crc32(b"".join(source.read_bytes() for source in sorted(sources_of(file))))
 
 
 def kernel(function: Kernel, **options: Any) -> Kernel:
     """Compile a loop that Python calls. It releases the GIL, checks no bounds and is cached on disk."""
     # Numba checks only a kernel's own file for staleness, so the sources of its steps go into its cached name.
-    function.__qualname__ += (
-        f"_{_digest(Path(function.__code__.co_filename).parent):x}_{_digest(Path(__file__).parent):x}"
-    )
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename)):x}"
     try:
         return numba.njit(function, cache=True, **_OPTIONS, **options)
     except RuntimeError:  # neither the install nor the home folder is writable

@@ -1,1 +1,1 @@
-"""The main job: compare methods, blend them, and say how far to trust the result."""
+"""The main job in order: load, check, search, calibrate and summarise."""

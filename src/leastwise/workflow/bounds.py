@@ -6,8 +6,8 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array
+from leastwise.study.study import Study
 from leastwise.table.training import Training
-from leastwise.workflow.study import Study
 
 # An end of the target's range can be a bound if this many rows reach it: fewer will do where scales usually end.
 _LEAST_ROWS, _LEAST_ROWS_ON_A_SCALE = 10, 5

@@ -8,15 +8,15 @@ import numpy as np
 from leastwise.evaluation.folds import Fold, make_folds
 from leastwise.evaluation.paired import CLEAR, PairedTest
 from leastwise.methods.state import Average
-from leastwise.methods.trees.binning import Bins
-from leastwise.methods.trees.boosting import Booster, Boosting
+from leastwise.methods.trees.boosting.binning import Bins
+from leastwise.methods.trees.boosting.booster import Booster, Boosting
 from leastwise.methods.trees.forest import Forest
+from leastwise.model.intervals import Intervals, Noise
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
+from leastwise.study.study import Study
 from leastwise.table.wild import usual_ranges
-from leastwise.workflow.intervals import Intervals, Noise
-from leastwise.workflow.study import Study
 
 _MOST_ROWS = 20_000
 _LEAST_ROWS_TO_MODEL = 100

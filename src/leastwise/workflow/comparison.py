@@ -7,32 +7,32 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.catalogue.listing import BASELINE, CATALOGUE, choose_methods
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Failure, Runner, run_here
+from leastwise.model.blend import Blend, Member
+from leastwise.model.explain import Examples, typical_row
+from leastwise.model.extrapolation import Domain
+from leastwise.model.model import Model
+from leastwise.model.summary import BLEND, Leaderboard, Summary, giveaway_warning
 from leastwise.runtime import threads
+from leastwise.search.assembly import always_refits, members_by_trial, write_out
+from leastwise.search.blending import judged
+from leastwise.search.budget import Search
+from leastwise.search.progress import Progress
+from leastwise.search.ranking import Contender, rank, score
+from leastwise.search.selection import Selection, select
+from leastwise.study.options import Options
+from leastwise.study.study import Study
 from leastwise.table.dialect import Dialect
 from leastwise.table.files.opening import open_table
 from leastwise.table.training import Roles
-from leastwise.workflow.assembly import always_refits, members_by_trial, write_out
-from leastwise.workflow.blend import Blend, Member
-from leastwise.workflow.blending import judged
 from leastwise.workflow.bounds import Bounds, find_bounds
-from leastwise.workflow.budget import Search
 from leastwise.workflow.calibration import HeldOut, calibrate
-from leastwise.workflow.catalogue import BASELINE, CATALOGUE, choose_methods
 from leastwise.workflow.checks.leakage import find_giveaways
-from leastwise.workflow.explain import Examples, typical_row
-from leastwise.workflow.extrapolation import Domain
 from leastwise.workflow.loading import load_study
-from leastwise.workflow.model import Model
 from leastwise.workflow.notes import notes_on_model, notes_on_table, validation_text
-from leastwise.workflow.options import Options
-from leastwise.workflow.progress import Progress
-from leastwise.workflow.ranking import Contender, rank, score
 from leastwise.workflow.second_estimates import Revalidation
-from leastwise.workflow.selection import Selection, select
-from leastwise.workflow.study import Study
-from leastwise.workflow.summary import BLEND, Leaderboard, Summary, giveaway_warning
 
 # The search's share of a time limit. The rest is for the blend, the intervals and any refit.
 _SEARCH_SHARE, _SEARCH_SHARE_BEFORE_REFIT = 0.85, 0.6

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from leastwise.catalogue.method import Method
+from leastwise.features.encoding import LINEAR, NOTHING, count_features, uses_target
+from leastwise.model.target import scales_worth_trying
 from leastwise.runtime import threads
-from leastwise.table.encoding import LINEAR, NOTHING, count_features, uses_target
-from leastwise.workflow.recipes.method import Method
-from leastwise.workflow.study import Study
-from leastwise.workflow.target import scales_worth_trying
+from leastwise.study.study import Study
 
 # Before the columns are known: for reading a cell, and for a comparison on a table of plain numbers.
 BYTES_PER_CELL = 64

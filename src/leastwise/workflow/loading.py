@@ -6,23 +6,23 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from leastwise.catalogue.listing import choose_methods
+from leastwise.catalogue.method import Method
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Runner
 from leastwise.evaluation.folds import Fold, assign, make_folds
+from leastwise.features.encoding import LINEAR, NOTHING
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.memory import fits_in_memory, require_memory
+from leastwise.study.options import Options
+from leastwise.study.study import Study
 from leastwise.table.columns.schema import NUMBER
 from leastwise.table.dialect import Dialect
-from leastwise.table.encoding import LINEAR, NOTHING
 from leastwise.table.names import find_columns
 from leastwise.table.source import Source
 from leastwise.table.training import Roles, Training, prepare, training_source
-from leastwise.workflow.catalogue import choose_methods
 from leastwise.workflow.checks.copies import find_copies
 from leastwise.workflow.footprint import BYTES_PER_CELL, peak_bytes
-from leastwise.workflow.options import Options
-from leastwise.workflow.recipes.method import Method
-from leastwise.workflow.study import Study
 
 # From here one held-out part measures error well enough, and the time is better spent on training.
 HOLDOUT_FROM = 150_000
@@ -46,7 +46,7 @@ def load_study(source: Source, roles: Roles, dialect: Dialect, options: Options,
 
     study = None if can_stream and is_large else _hold(source, roles, dialect, options, methods, can_stream)
     if study is None:
-        from leastwise.workflow.survey import Surveyor
+        from leastwise.streaming.survey import Surveyor
 
         n_folds = (options.folds or _STREAMED_FOLDS) if is_linear else None
         surveyor = Surveyor(

@@ -5,10 +5,10 @@ import numpy as np
 from leastwise.evaluation import metrics
 from leastwise.evaluation.tabulate import figure
 from leastwise.runtime.arrays import Array
+from leastwise.search.ranking import Contender
+from leastwise.study.study import Study
 from leastwise.table.columns.schema import Column
 from leastwise.table.wild import trusted_ranges
-from leastwise.workflow.ranking import Contender
-from leastwise.workflow.study import Study
 
 _MOST_WILD_NOTES = 5
 

@@ -10,15 +10,15 @@ from leastwise.errors import InputError
 from leastwise.evaluation import metrics
 from leastwise.evaluation.engine import Failure, run_folds
 from leastwise.evaluation.folds import Fold, assign, make_folds
+from leastwise.model.intervals import Drift, NewId, Noise
+from leastwise.model.summary import Scores
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
+from leastwise.search.ranking import Contender
+from leastwise.search.trials import Trial
+from leastwise.study.study import Study
 from leastwise.table.columns.schema import DATE, UNSEEN
 from leastwise.workflow.bounds import Bounds
-from leastwise.workflow.intervals import Drift, NewId, Noise
-from leastwise.workflow.ranking import Contender
-from leastwise.workflow.study import Study
-from leastwise.workflow.summary import Scores
-from leastwise.workflow.trials import Trial
 
 _MOST_ROWS, _LEAST_SCORED_ROWS = 20_000, 20
 _FOLDS = 4

@@ -12,8 +12,8 @@ from leastwise.methods.rounding import constant_columns
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks, for_kernel, is_sparse, round_up
 from leastwise.runtime.kernel import kernel
-from leastwise.runtime.primitives import TILE_ROWS, tile_product
 from leastwise.runtime.simd import DOUBLES, load, store
+from leastwise.runtime.tiles import TILE_ROWS, tile_product
 
 _MOST_GRAM_COLUMNS = 1000
 _SHARED_CELLS = 500_000

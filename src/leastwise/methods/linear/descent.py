@@ -14,8 +14,9 @@ from leastwise.methods.rounding import divisor
 from leastwise.methods.state import require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, for_kernel
+from leastwise.runtime.draws import scramble, shuffle
+from leastwise.runtime.instructions import prefetch
 from leastwise.runtime.kernel import kernel, step, summing_kernel
-from leastwise.runtime.primitives import prefetch, scramble, shuffle
 
 LOSSES = ("squared_error", "huber", "absolute_error", "epsilon_insensitive")
 _SQUARED, _HUBER = 0, 1

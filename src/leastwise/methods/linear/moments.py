@@ -10,8 +10,8 @@ from leastwise.errors import InputError
 from leastwise.methods.rounding import varies
 from leastwise.runtime.arrays import Array, aligned_zeros, for_kernel, round_up
 from leastwise.runtime.kernel import kernel
-from leastwise.runtime.primitives import TILE_ROWS, tile_product
 from leastwise.runtime.simd import DOUBLES, item, load, splat, store
+from leastwise.runtime.tiles import TILE_ROWS, tile_product
 
 _PANEL_ROWS = 128
 

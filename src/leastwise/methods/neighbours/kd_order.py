@@ -6,8 +6,8 @@ import numpy as np
 
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.draws import draw_below
 from leastwise.runtime.kernel import kernel, step
-from leastwise.runtime.primitives import draw_below
 
 _SAMPLE = 24
 _SHARED_SIZE = 10_000

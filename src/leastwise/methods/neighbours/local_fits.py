@@ -13,7 +13,7 @@ from leastwise.methods.rounding import DOUBLE_ROUNDING
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import step, summing_kernel
-from leastwise.runtime.primitives import factor_small, solve_small
+from leastwise.runtime.small_systems import factor_small, solve_small
 
 
 @step

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.instructions import lowest_bit
 from leastwise.runtime.kernel import kernel, step
-from leastwise.runtime.primitives import TILE_ROWS, lowest_bit, tile_product
 from leastwise.runtime.simd import (
     DOUBLES,
     SINGLES,
@@ -24,6 +24,7 @@ from leastwise.runtime.simd import (
     store,
     where_below,
 )
+from leastwise.runtime.tiles import TILE_ROWS, tile_product
 
 _CACHED_POINT_BYTES = 2**15
 

@@ -11,8 +11,8 @@ from leastwise.methods.neighbours.kd_order import kd_order
 from leastwise.methods.weighted import TIE
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, aligned_zeros, blocks, for_kernel, round_up
-from leastwise.runtime.primitives import TILE_ROWS
 from leastwise.runtime.simd import DOUBLES, SINGLES
+from leastwise.runtime.tiles import TILE_ROWS
 
 _FEW_COLUMNS, _MANY_COLUMNS = 8, 200
 _PROBES = 16

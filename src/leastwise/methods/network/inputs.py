@@ -10,8 +10,8 @@ from leastwise.methods.rounding import constant_columns
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array, Floats, Ints, for_kernel, round_up
 from leastwise.runtime.kernel import kernel
-from leastwise.runtime.primitives import TILE_ROWS
 from leastwise.runtime.sampling import sample_of
+from leastwise.runtime.tiles import TILE_ROWS
 
 ORIGIN, SLOPE, LOW, HIGH, SOFTNESS = range(5)
 _FAR = 1e18

@@ -11,8 +11,8 @@ from leastwise.methods.network.inputs import Inputs
 from leastwise.methods.state import State, require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Singles, aligned_zeros, blocks, round_up
-from leastwise.runtime.primitives import TILE_ROWS
 from leastwise.runtime.simd import SINGLES
+from leastwise.runtime.tiles import TILE_ROWS
 
 _BATCH = 128
 

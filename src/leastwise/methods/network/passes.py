@@ -11,9 +11,12 @@ from typing import Any
 import numpy as np
 
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.draws import scramble
+from leastwise.runtime.exponential import exp_single
+from leastwise.runtime.instructions import prefetch
 from leastwise.runtime.kernel import step, summing_kernel
-from leastwise.runtime.primitives import TILE_ROWS, exp_single, prefetch, scramble, tile_product
 from leastwise.runtime.simd import SINGLES, item, store
+from leastwise.runtime.tiles import TILE_ROWS, tile_product
 
 ACTIVATIONS = ("identity", "relu", "logistic", "tanh", "silu")
 _IDENTITY, _RELU, _LOGISTIC, _TANH, _SILU = range(5)

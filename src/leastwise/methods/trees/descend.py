@@ -9,8 +9,8 @@ import numpy as np
 
 from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.instructions import choose, reinterpret
 from leastwise.runtime.kernel import kernel, step
-from leastwise.runtime.primitives import choose, reinterpret
 from leastwise.runtime.simd import DOUBLES, add_where, item, lanes_below, lanes_overlap, load, splat, store
 
 SWEPT_ROWS = 4 * DOUBLES

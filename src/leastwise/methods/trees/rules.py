@@ -6,8 +6,8 @@ import numpy as np
 
 from leastwise.methods.linear.model import write_sum
 from leastwise.methods.state import Average, PerTarget, State
+from leastwise.methods.trees.exact.model_tree import Corrected, ModelTree
 from leastwise.methods.trees.forest import Forest
-from leastwise.methods.trees.model_tree import Corrected, ModelTree
 from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT, split_test
 
 Levels = Mapping[int, Sequence[str]]

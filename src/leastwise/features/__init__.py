@@ -1,0 +1,1 @@
+"""Steps that turn a table's columns into a method's features, learned from a fold's training rows."""

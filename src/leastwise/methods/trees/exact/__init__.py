@@ -1,0 +1,1 @@
+"""Trees grown by exact splits of sorted columns: single trees, model trees and forests."""

@@ -1,0 +1,28 @@
+"""The innermost loop of every matrix product."""
+
+from typing import Any
+
+from leastwise.runtime.arrays import Array
+from leastwise.runtime.kernel import step
+from leastwise.runtime.simd import fma, item, load, splat
+
+TILE_ROWS = 4
+
+
+@step
+def tile_product(a: Array, a_at: int, a_row: int, a_step: int, b: Array, b_at: int, b_step: int, depth: int) -> Any:
+    """Four rows of `a` times a vector-wide strip of `b`: the core of every matrix product.
+
+    Row r of the result is the sum over k of `a.flat[a_at + r * a_row + k * a_step]` times the
+    vector at `b.flat[b_at + k * b_step]`.
+    """
+    first = second = third = fourth = splat(b, 0)
+    for _ in range(depth):
+        strip = load(b, b_at)
+        first = fma(splat(b, item(a, a_at)), strip, first)
+        second = fma(splat(b, item(a, a_at + a_row)), strip, second)
+        third = fma(splat(b, item(a, a_at + 2 * a_row)), strip, third)
+        fourth = fma(splat(b, item(a, a_at + 3 * a_row)), strip, fourth)
+        a_at += a_step
+        b_at += b_step
+    return first, second, third, fourth

@@ -1,0 +1,1 @@
+"""Trials, the budget, blending, ranking, and which model is saved."""

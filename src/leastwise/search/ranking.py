@@ -1,0 +1,89 @@
+"""Rank methods on the same rows, and say which gaps are real."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.catalogue.listing import CATALOGUE
+from leastwise.evaluation import metrics
+from leastwise.evaluation.paired import CLEAR
+from leastwise.model.summary import BLEND, Entry, Leaderboard, Scores
+from leastwise.model.target import PLAIN
+from leastwise.runtime.arrays import Array
+from leastwise.search.trials import Trial
+from leastwise.study.study import Study
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A method or the blend: its honest predictions, and the weight of each of its trials."""
+
+    trials: Sequence[Trial]
+    predicted: Array
+    weights: Array
+    was_held: bool  # whether the target's bounds changed any prediction
+
+    @property
+    def chosen(self) -> list[tuple[Trial, float]]:
+        pairs = [(trial, float(weight)) for trial, weight in zip(self.trials, self.weights, strict=True) if weight]
+        return sorted(pairs, key=lambda pair: -pair[1])
+
+    @property
+    def main_trial(self) -> Trial:
+        return self.chosen[0][0]
+
+    @property
+    def shares(self) -> dict[str, float]:
+        shares: dict[str, float] = {}
+        for trial, weight in self.chosen:
+            shares[trial.variant.method] = shares.get(trial.variant.method, 0.0) + weight
+        return dict(sorted(shares.items(), key=lambda pair: -pair[1]))
+
+
+def score(study: Study, contender: Contender) -> Scores:
+    rows = study.training.y[study.scored], contender.predicted, study.training.weights[study.scored]
+    rmse, mae, r2, pearson = metrics.all_four(*rows)
+    trial = contender.main_trial
+    is_plain_trial = len(contender.chosen) == 1 and not contender.was_held
+    if is_plain_trial and (exact := study.exact_scores(trial.fits, trial.choices)):
+        rmse, r2 = exact
+    # Each fold's mean is slightly lower where its held-out rows are higher, which is no correlation.
+    return Scores(rmse, mae, r2, np.nan if list(contender.shares) == ["baseline"] else pearson)
+
+
+def _setting(contender: Contender) -> str:
+    if len(contender.shares) > 1:
+        return ", ".join(f"{share:.0%} {method}" for method, share in contender.shares.items())
+    trial = contender.main_trial
+    flexibility, value = CATALOGUE[trial.variant.method].flexibility, trial.fits[0].path.settings[trial.best]
+    parts = [trial.variant.plan.label, flexibility and f"{flexibility} {value:,.{'0f' if value >= 100 else '2g'}}"]
+    parts += [f"{trial.variant.scale} of the target"] * (trial.variant.scale != PLAIN)
+    parts += [f"averaged with {len(contender.chosen) - 1} more"] * (len(contender.chosen) > 1)
+    return ", ".join(filter(None, parts))
+
+
+def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, str]) -> Leaderboard:
+    scores = {name: score(study, contender) for name, contender in contenders.items()}
+    metric = study.options.metric
+    order = sorted(scores, key=lambda name: scores[name][metric])
+    first = order[0]
+    entries = []
+    for name in order:
+        contender = contenders[name]
+        lead = study.test_for_claims.lead(contenders[first].predicted, contender.predicted)
+        gap = scores[name][metric] - scores[first][metric]
+        timed = [trial for trial, _ in contender.chosen] if name == BLEND else contender.trials
+        entry = Entry(
+            method=name,
+            **vars(scores[name]),
+            seconds=sum(trial.seconds for trial in timed),
+            gap=gap,
+            gap_se=0.0 if name == first else lead.standard_error,
+            clearly_worse=gap > 0 and lead.evidence > CLEAR,
+            rows=max(trial.variant.rows or study.fold_rows for trial, _ in contender.chosen),
+            setting=_setting(contender),
+            extrapolates=any(CATALOGUE[method].extrapolates for method in contender.shares),
+        )
+        entries.append(entry)
+    return Leaderboard(entries=tuple(entries), skipped=skipped, metric=metric)

@@ -1,0 +1,1 @@
+"""A study of a table that is too large to hold."""

@@ -1,0 +1,1 @@
+"""A table with its folds, and the data that each fold gives to a method."""
