@@ -16,13 +16,13 @@ from leastwise.methods.linear.descent import Descent, Recipe
 from leastwise.methods.linear.lasso import Penalty, lasso_path
 from leastwise.methods.linear.least_squares import least_squares
 from leastwise.methods.linear.model import Linear, linear_path
-from leastwise.methods.linear.moments import Moments
-from leastwise.methods.linear.polynomial import Monomials, Polynomial, count_terms
+from leastwise.methods.linear.polynomial import Monomials, count_terms
+from leastwise.methods.linear.polynomial_fits import polynomial_path
 from leastwise.methods.linear.ridge import ridge_coefficients
 from leastwise.methods.linear.spectrum import Spectrum
 from leastwise.methods.rounding import divisor
 from leastwise.methods.state import Chain, OnColumns, Path, State
-from leastwise.runtime.arrays import Array, blocks
+from leastwise.runtime.arrays import Array
 from leastwise.study.fold_data import Prepared
 
 # Penalties are per unit of weight and of the target's spread, so that one grid serves every fold.
@@ -123,31 +123,9 @@ def _descent(data: Prepared, epochs: int, penalties: tuple[float, ...]) -> Path:
 
 
 def _polynomial(data: Prepared, degree: int) -> Path:
-    """Terms are ordered by degree, so one Gram matrix holds every lower degree's too."""
-    p, centre, spread = len(data.encoder), data.moments.centres()[0], _spread(data)
-    basis = Monomials.of(centre, spread, degree)
-    moments = data.rows_of_width(len(basis)).reduce(lambda X, Y, weights: Moments.of(basis.rounded(X), Y, weights))
-    sizes = [count_terms(p, order) for order in range(1, degree + 1)]
-    coefs, intercepts = (
-        np.zeros((degree, len(_POLYNOMIAL_RIDGE), len(basis))),
-        np.zeros((degree, len(_POLYNOMIAL_RIDGE))),
-    )
-    for order, size in enumerate(sizes):
-        spectrum = _guarded(data, Spectrum.of_moments(moments.of_columns(range(size))))
-        coefs[order, :, :size], intercepts[order] = ridge_coefficients(spectrum, _POLYNOMIAL_RIDGE * moments.weight)
-    degrees = np.repeat(np.arange(1, degree + 1), len(_POLYNOMIAL_RIDGE))
-    flat = linear_path(degrees, coefs.reshape(len(degrees), -1), intercepts.ravel())
-
-    def state(index: int) -> State:
-        terms = Monomials.of(centre, spread, int(degrees[index]))
-        return Polynomial(
-            terms,
-            Linear(coefs.reshape(len(degrees), -1)[index, : len(terms)].copy(), np.asarray(intercepts.flat[index])),
-        )
-
-    return Path(
-        degrees, state, lambda X: np.hstack([flat.predict(basis.rounded(X[part])) for part in blocks(len(X), 2048)])
-    )
+    centre, _ = data.moments.centres()
+    basis = Monomials.of(centre, _spread(data), degree)
+    return polynomial_path(data.rows_of_width(len(basis)), basis, _POLYNOMIAL_RIDGE, guard=partial(_guarded, data))
 
 
 def _isotonic(data: Prepared, columns: int) -> Path:

@@ -55,7 +55,7 @@ def least_squares(
             return _by_rows(rows, intercept, penalty) or _by_spectrum(Spectrum.of(rows, intercept), penalty)
     if n * p * p > _TRIVIAL_WORK:
         require_memory(48.0 * p * p, f"Least squares on {p:,} columns", "Use fewer columns.")
-        moments = moments or rows.reduce(lambda X, Y, w: Moments.of(basis.rounded(X) if basis else X, Y, w))
+        moments = moments or rows.reduce(basis.moments if basis else Moments.of)
         if model := _by_cholesky(moments, intercept, penalty):
             return Solution(model, p, np.zeros(p, bool))
         if p > MOST_EXTENDED_COLUMNS:

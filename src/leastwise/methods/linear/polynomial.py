@@ -1,9 +1,10 @@
 """Least squares on monomials of centred and scaled columns, reported in the user's own powers."""
 
 import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal, localcontext
 from functools import cached_property
 from itertools import combinations, combinations_with_replacement, product
@@ -13,6 +14,7 @@ import numpy as np
 from leastwise.errors import InputError
 from leastwise.methods.linear.extended import monomials
 from leastwise.methods.linear.model import Linear, write_sum
+from leastwise.methods.linear.moments import Moments
 from leastwise.methods.state import State, indexes_into, require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, blocks, for_kernel
@@ -97,6 +99,19 @@ class Monomials:
         terms[:, :p] = (transform(X, self.source, self.transforms) - self.centre) / self.scale
         _multiply_out(p, self.parent, self.column, terms)
         return terms
+
+    def moments(self, X: Array, Y: Array, weights: Array) -> Moments:
+        """Of the terms of these rows."""
+        return Moments.of(self.rounded(X), Y, weights)
+
+    @property
+    def degree(self) -> int:
+        return len(self.terms[-1])
+
+    def up_to(self, degree: int) -> "Monomials":
+        """The terms of at most this degree."""
+        count = bisect_right(self.terms, degree, key=len)
+        return replace(self, parent=self.parent[:count].copy(), column=self.column[:count].copy())
 
     @cached_property
     def terms(self) -> list[tuple[int, ...]]:
