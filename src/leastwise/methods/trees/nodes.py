@@ -1,14 +1,41 @@
-"""What a node tests."""
+"""What a node tests: `LEAF`, or one whole number that holds a column and a kind of test.
 
-import numpy as np
+The steps serve kernels, and in Python they take arrays too.
+"""
+
+from typing import TypeVar
 
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.kernel import step
 
-# A node's test is LEAF, or 1 + 3 * column + one of the three kinds.
 LEAF = 0
-MISSING_LEFT, MISSING_RIGHT, LEVELS = 0, 1, 2
+
+# The kinds: a threshold with the side that a missing value takes, or a set of levels.
+MISSING_LEFT = 0
+MISSING_RIGHT = 1
+LEVELS = 2
+N_KINDS = 3
+
+_Codes = TypeVar("_Codes", int, Array)
 
 
-def split_test(test: Array) -> tuple[Array, Array]:
-    """The column and kind of each test."""
-    return np.divmod(test - 1, 3)
+@step
+def make_test(column: int, kind: int) -> int:
+    return 1 + N_KINDS * column + kind
+
+
+@step
+def column_of(test: _Codes) -> _Codes:
+    """The column that a test reads, which is -1 for a leaf."""
+    return (test - 1) // N_KINDS
+
+
+@step
+def kind_of(test: _Codes) -> _Codes:
+    """The kind of a test that is not a leaf."""
+    return (test - 1) % N_KINDS
+
+
+def count_tests(n_columns: int) -> int:
+    """How many tests there can be, with `LEAF`."""
+    return 1 + N_KINDS * n_columns

@@ -8,7 +8,7 @@ from leastwise.methods.linear.model import write_sum
 from leastwise.methods.state import Average, PerTarget, State
 from leastwise.methods.trees.exact.model_tree import Corrected, ModelTree
 from leastwise.methods.trees.forest import Forest
-from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT, split_test
+from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT, column_of, kind_of
 
 Levels = Mapping[int, Sequence[str]]
 # What a path asks of one column: a range and whether a gap qualifies, or a set of levels.
@@ -18,7 +18,8 @@ _LARGEST = float(np.finfo(float).max)
 
 def _sides(tree: Forest, node: int, conditions: Mapping[int, Condition]) -> tuple[int, tuple[Condition, Condition]]:
     """The column that a node splits, and what is then known of it on the left and on the right."""
-    column, kind = map(int, split_test(tree.test[node]))
+    column = int(column_of(tree.test[node]))
+    kind = kind_of(tree.test[node])
     so_far = conditions.get(column, -1 if kind == LEVELS else (-np.inf, np.inf, True))
     if isinstance(so_far, int):
         bits = int(tree.number[node].view(np.int64))

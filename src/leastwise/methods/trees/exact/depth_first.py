@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from leastwise.methods.trees.exact.absolute import describe_absolute
-from leastwise.methods.trees.exact.entries import ROW, partition
+from leastwise.methods.trees.exact.entries import ROW, is_marked
 from leastwise.methods.trees.exact.splitting import Settings, best_split, node_test
 from leastwise.methods.trees.exact.tree import LOSS, NUMBER, VALUE, WEIGHT
 from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_LEFT
+from leastwise.methods.trees.partition import partition
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import kernel, step
@@ -71,7 +72,7 @@ def grow_from(
         for j in range(home if final else 0, home + 1):
             in_place = j == column and kind != LEVELS and kind != MISSING_LEFT
             if not in_place and (j == home or entries[j, start] >> 32 != entries[j, stop - 1] >> 32):
-                partition(entries[j, start:stop], goes_right, spare[2, start:stop])
+                partition(entries[j, start:stop], is_marked, goes_right, spare[2, start:stop])
         # The smaller child goes on top, which bounds the stack by the logarithm of the size.
         left = height + (2 * cut <= size)
         right = 2 * height + 1 - left

@@ -30,13 +30,5 @@ def keep_weighted(entries: Array, weights: Array, kept: Array) -> None:
 
 
 @step
-def partition(rows: Array, goes_right: Array, spare: Array) -> None:
-    """Stable, and without a branch: write each row to both sides, and advance only the one that keeps it."""
-    left = right = np.uint64(0)
-    for i in range(len(rows)):
-        entry = item(rows, i)
-        side = np.uint64(item(goes_right, entry & ROW))
-        rows[left], spare[right] = entry, entry
-        left, right = left + np.uint64(1) - side, right + side
-    for k in range(right):
-        rows[left + k] = spare[k]
+def is_marked(entry: int, marks: Array) -> int:
+    return item(marks, entry & ROW)

@@ -11,7 +11,7 @@ import numpy as np
 
 from leastwise.methods.trees.exact.absolute import scan_absolute
 from leastwise.methods.trees.exact.entries import MISSING_RANK, ROW
-from leastwise.methods.trees.nodes import LEVELS, MISSING_LEFT, MISSING_RIGHT
+from leastwise.methods.trees.nodes import LEVELS, MISSING_LEFT, MISSING_RIGHT, make_test
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.draws import draw_below, scramble
@@ -195,4 +195,4 @@ def node_test(
         number = number if number < high else low
     if kind == _NO_GAPS:
         kind = MISSING_RIGHT if right_is_heavier else MISSING_LEFT
-    return 1 + 3 * column + kind, number
+    return make_test(column, kind), number
