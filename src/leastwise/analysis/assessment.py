@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import InputError
+from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import Tabular, figure
 from leastwise.methods.linear.moments import Moments
 from leastwise.model.model import Forecast, Model
@@ -190,14 +191,14 @@ def assess(model: Model, rows: Any, dialect: Dialect, by: str | None = None, lev
         own = Moments.of(forecast.prediction[:, None], actual[:, None], np.ones(len(actual)))
         moments = moments + own if moments else own
     assert moments
-    whole, ((of_predicted, joint), (_, of_actual)) = overall.slices()[0], moments.scatter
-    r2 = 1 - whole.rmse**2 * whole.rows / of_actual if of_actual > 0 else np.nan
-    pearson = joint / np.sqrt(of_actual * of_predicted) if min(of_actual, of_predicted) > 0 else np.nan
+    whole = overall.slices()[0]
+    _, squared_error, absolute_error, *_ = overall.sums[""]
+    scores = Scores.from_moments(moments, squared_error, absolute_error)
     strays = read.strays.pop(target, Strays())
     notes = [*source.notes, *read.notes, *strays.notes_on_target(target, source.name, read.rows_read)]
     if unlabelled:
         notes.append(f"{unlabelled:,} rows have no {target!r}, and are left out.")
-    figures = whole.rmse, whole.mae, float(r2), float(pearson), whole.bias, whole.coverage, whole.width
+    figures = scores.rmse, scores.mae, scores.r2, scores.pearson, whole.bias, whole.coverage, whole.width
     return Assessment(
         target, level, whole.rows, unlabelled, *figures, size_tally.slices(), by, group_tally.slices(), notes
     )

@@ -6,9 +6,10 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from leastwise.evaluation.cluster import runner_for
+from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import printable
 from leastwise.model.model import Model
-from leastwise.model.summary import Leaderboard, Scores
+from leastwise.model.summary import Leaderboard
 from leastwise.report.wording import verdict
 from leastwise.runtime.files import PathLike, check_destination
 from leastwise.runtime.threads import limit

@@ -12,9 +12,10 @@ from leastwise.estimators.base import Regressor, estimator
 from leastwise.estimators.parameters import seed_from
 from leastwise.estimators.validation import as_target, as_weights, match_columns
 from leastwise.evaluation.engine import run_here
+from leastwise.evaluation.scores import Scores
 from leastwise.methods.state import require
 from leastwise.model.model import Model
-from leastwise.model.summary import Leaderboard, Scores
+from leastwise.model.summary import Leaderboard
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.search.progress import Progress

@@ -1,7 +1,7 @@
 """Cross-validation, validation and learning curves, and bias and variance, for any function that fits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from leastwise.evaluation import metrics
 from leastwise.evaluation.engine import Failure, run_folds
 from leastwise.evaluation.folds import Fold
 from leastwise.evaluation.loss import as_error, losses
+from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import Tabular
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
@@ -111,12 +112,12 @@ def cross_validate(learn: Learn, y: Array, weights: Array, folds: Sequence[Fold]
         np.full(len(y), np.nan),
     )
     predictions[rows] = pooled
-    scores = metrics.all_four(y[rows], pooled, weights[rows])
+    scores = Scores.of(y[rows], pooled, weights[rows])
     by_fold = [
         metrics.rmse(y[fold.test], own, weights[fold.test]) if weights[fold.test].any() else np.nan
         for fold, own in zip(folds, found, strict=True)
     ]
-    return CrossValidation(*scores, predictions, np.array(by_fold))
+    return CrossValidation(**asdict(scores), predictions=predictions, fold_rmse=np.array(by_fold))
 
 
 @dataclass(frozen=True)

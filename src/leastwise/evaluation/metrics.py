@@ -72,12 +72,6 @@ def r2(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None 
     return float(1 - ((error / spread) ** 2).mean())
 
 
-def all_four(actual: Array, predicted: Array, weights: Array) -> tuple[float, float, float, float]:
-    """RMSE, MAE, R² and Pearson's r."""
-    rows = actual, predicted, weights
-    return rmse(*rows), mae(*rows), r2(*rows), pearson(*rows)
-
-
 def adjusted_r2(
     actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None, *, n_features: int = 1
 ) -> float:

@@ -5,28 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, overload
 
+from leastwise.evaluation.record import Record
+from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import Tabular, figure
 from leastwise.table.names import listing
 
 BLEND = "blend"
-
-
-class Record:
-    """Fields can also be read by name, as in the JSON output."""
-
-    def __getitem__(self, name: str) -> Any:
-        return vars(self)[name]
-
-    def keys(self) -> Any:
-        return vars(self).keys()
-
-
-@dataclass(frozen=True)
-class Scores(Record):
-    rmse: float
-    mae: float
-    r2: float
-    pearson: float
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,10 @@ import shlex
 from dataclasses import asdict
 from typing import Any
 
+from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import as_text, figure
 from leastwise.model.model import Model
-from leastwise.model.summary import BLEND, Scores, giveaway_warning
+from leastwise.model.summary import BLEND, giveaway_warning
 from leastwise.table.columns.numbers import MULTIPLES, PER_CENT, SECONDS
 
 _WELL_AHEAD = 0.1

@@ -1,14 +1,14 @@
 """Rank methods on the same rows, and say which gaps are real."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from leastwise.catalogue.listing import CATALOGUE
-from leastwise.evaluation import metrics
 from leastwise.evaluation.paired import CLEAR
-from leastwise.model.summary import BLEND, Entry, Leaderboard, Scores
+from leastwise.evaluation.scores import Scores
+from leastwise.model.summary import BLEND, Entry, Leaderboard
 from leastwise.model.target import PLAIN
 from leastwise.runtime.arrays import Array
 from leastwise.search.trials import Trial
@@ -43,13 +43,14 @@ class Contender:
 
 def score(study: Study, contender: Contender) -> Scores:
     rows = study.training.y[study.scored], contender.predicted, study.training.weights[study.scored]
-    rmse, mae, r2, pearson = metrics.all_four(*rows)
+    scores = Scores.of(*rows)
     trial = contender.main_trial
     is_plain_trial = len(contender.chosen) == 1 and not contender.was_held
     if is_plain_trial and (exact := study.exact_scores(trial.fits, trial.choices)):
         rmse, r2 = exact
+        scores = replace(scores, rmse=rmse, r2=r2)
     # Each fold's mean is slightly lower where its held-out rows are higher, which is no correlation.
-    return Scores(rmse, mae, r2, np.nan if list(contender.shares) == ["baseline"] else pearson)
+    return replace(scores, pearson=np.nan) if list(contender.shares) == ["baseline"] else scores
 
 
 def _setting(contender: Contender) -> str:

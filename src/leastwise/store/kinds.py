@@ -27,7 +27,8 @@ _MODULES = {
     "model.intervals": ("Noise", "Drift", "NewId", "Intervals"),
     "model.extrapolation": ("Domain",),
     "model.explain": ("Examples",),
-    "model.summary": ("Scores", "Entry", "Leaderboard", "Description", "Summary"),
+    "evaluation.scores": ("Scores",),
+    "model.summary": ("Entry", "Leaderboard", "Description", "Summary"),
     "model.model": ("Model",),
     "store.saved_estimator": ("SavedEstimator",),
 }

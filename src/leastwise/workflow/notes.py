@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastwise.evaluation import metrics
+from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import figure
 from leastwise.runtime.arrays import Array
 from leastwise.search.ranking import Contender
@@ -72,9 +72,12 @@ def notes_on_model(study: Study, winner: Contender) -> list[str]:
 def _error_without_typos(study: Study, winner: Contender) -> str:
     table = study.training
     weights = table.weights[study.scored] * ~np.isin(study.scored, study.typos)
-    rmse, mae, r2, _ = metrics.all_four(table.y[study.scored], winner.predicted, weights)
+    scores = Scores.of(table.y[study.scored], winner.predicted, weights)
     rows = " and ".join(f"row {number:,}" for number in table.row_numbers[study.typos])
-    return f"Apart from {rows}, the model misses by {figure(mae)} on average (RMSE {figure(rmse)}, R² {figure(r2, 3)})."
+    return (
+        f"Apart from {rows}, the model misses by {figure(scores.mae)} on average "
+        f"(RMSE {figure(scores.rmse)}, R² {figure(scores.r2, 3)})."
+    )
 
 
 def validation_text(study: Study) -> str:

@@ -7,11 +7,10 @@ from itertools import cycle
 import numpy as np
 
 from leastwise.errors import InputError
-from leastwise.evaluation import metrics
 from leastwise.evaluation.engine import Failure, run_folds
 from leastwise.evaluation.folds import Fold, assign, make_folds
+from leastwise.evaluation.scores import Scores
 from leastwise.model.intervals import Drift, NewId, Noise
-from leastwise.model.summary import Scores
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 from leastwise.search.ranking import Contender
@@ -111,7 +110,7 @@ class Revalidation:
         misses = np.sort(np.abs(table.y[rows] - predicted) / sizes)
         # The direction of these misses says little about the next, so either side gets the sizes seen on both.
         signs = (-1.0) ** np.arange(len(misses))
-        estimate = Scores(*metrics.all_four(table.y[rows], predicted, table.weights[rows]))
+        estimate = Scores.of(table.y[rows], predicted, table.weights[rows])
         return HarderRows(estimate=estimate, scores=misses * signs)
 
     def _predict(self, fold: Fold) -> Array:
