@@ -7,11 +7,12 @@ from leastwise.report.write_up import WriteUp, infer
 from leastwise.runtime import threads
 from leastwise.table.dialect import Dialect, DialectOptions
 from leastwise.table.formula import design_for
+from leastwise.table.inputs import TableLike
 
 
 def ols(
     formula: str,
-    table: object,
+    table: TableLike,
     *,
     errors: str = "classical",
     cluster: str | None = None,

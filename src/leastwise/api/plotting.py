@@ -17,6 +17,7 @@ from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 from leastwise.table.columns.schema import NUMBER, Column
 from leastwise.table.dialect import Dialect
+from leastwise.table.inputs import is_pandas
 from leastwise.table.names import find_columns
 
 _AVERAGED_ROWS = 500
@@ -117,7 +118,7 @@ def partial_dependence(model: Any, X: Any, column: str | int, *, ax: Axes | None
 
 def _coded(model: Any, X: Any) -> tuple[Array, Any, Any]:
     """Rows as numbers, their columns, and a function that predicts from such numbers."""
-    if not hasattr(X, "iloc"):
+    if not is_pandas(X):
         raw = np.asarray(X, float)
         return (
             raw,

@@ -10,10 +10,11 @@ from sklearn.base import BaseEstimator, clone
 
 from leastwise.estimators.base import Regressor
 from leastwise.runtime.arrays import Array, is_sparse
+from leastwise.table.inputs import is_pandas
 
 
 def take_rows(X: Any, rows: Array) -> Any:
-    return X.iloc[rows] if hasattr(X, "iloc") else X.take(rows, axis=0) if type(X) is np.ndarray else X[rows]
+    return X.iloc[rows] if is_pandas(X) else X.take(rows, axis=0) if type(X) is np.ndarray else X[rows]
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from leastwise.methods.state import State, require
 from leastwise.methods.weighted import TIE, are_equal
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
+from leastwise.table.inputs import is_frame
 
 Class = TypeVar("Class", bound=type)
 Predictor = Callable[[Any], Array]
@@ -149,7 +150,7 @@ class Regressor(RegressorMixin, Estimator):
         return predicted.reshape(len(predicted), *self._target_shape)
 
     def _matrix(self, X: Any, reset: bool = False) -> Any:
-        matrix = as_matrix(self, X, self._keeps_sparse) if not hasattr(X, "columns") else None
+        matrix = as_matrix(self, X, self._keeps_sparse) if not is_frame(X) else None
         match_columns(self, X, np.shape(X)[1] if matrix is None else matrix.shape[1], reset)
         matrix = as_matrix(self, X, self._keeps_sparse) if matrix is None else matrix
         if not (reset and self._checks_finite_itself and matrix.size > 10**5):

@@ -11,6 +11,7 @@ from leastwise.estimators.validation import as_matrix, match_columns, require_fi
 from leastwise.methods.categories import MOST_NATIVE_LEVELS, level_means
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array
+from leastwise.table.inputs import is_frame, is_pandas
 
 _LABELLED = ("cat", "str", "enum", "large_str")
 
@@ -42,7 +43,7 @@ class TreeRegressor(Regressor):
     def _categorical_columns(self, X: Any, width: int) -> list[int]:
         chosen = self.categorical_features
         if isinstance(chosen, str) and chosen == "from_dtype":
-            kinds = map(str, X.dtypes) if hasattr(X, "columns") and hasattr(X, "dtypes") else ()
+            kinds = map(str, X.dtypes) if is_frame(X) and hasattr(X, "dtypes") else ()
             cells = getattr(X, "iloc", X)
             return [
                 j
@@ -62,7 +63,7 @@ class TreeRegressor(Regressor):
         return sorted({names.index(item) if isinstance(item, str) else int(item) for item in chosen.tolist()})
 
     def _matrix(self, X: Any, reset: bool = False) -> Any:
-        frame = hasattr(X, "columns")
+        frame = is_frame(X)
         if reset:
             self.categories_: dict[int, list[str]] = {}
             self._effects: dict[int, Array] = {}
@@ -75,7 +76,7 @@ class TreeRegressor(Regressor):
         columns = self._categorical_columns(X, X.shape[1]) if reset else list(self.categories_)
         if not columns:
             return super()._matrix(X, reset)
-        cells = X.iloc if hasattr(X, "iloc") else X
+        cells = X.iloc if is_pandas(X) else X
         matrix, numeric = np.empty(X.shape), [j for j in range(X.shape[1]) if j not in columns]
         if numeric:
             matrix[:, numeric] = as_matrix(self, cells[:, numeric])

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array, is_sparse
 from leastwise.runtime.memory import require_memory
+from leastwise.table.inputs import is_pandas, is_pandas_frame
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -33,16 +34,11 @@ def match_columns(estimator: Any, X: Any, width: int, reset: bool) -> None:
 
 def as_matrix(estimator: Any, X: Any, keep_sparse: bool = False) -> Any:
     """Two-dimensional floats, not yet checked for NaN."""
-    if (
-        hasattr(X, "iloc")
-        and X.ndim == 2
-        and not hasattr(X, "sparse")
-        and (values := X.to_numpy()).dtype.kind in "fiub"
-    ):
+    if is_pandas_frame(X) and not hasattr(X, "sparse") and (values := X.to_numpy()).dtype.kind in "fiub":
         X = values
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return X if X.dtype in _FLOATS else X.astype(np.float64)
-    if hasattr(X, "iloc") and X.ndim == 2 and (dated := [name for name, kind in X.dtypes.items() if kind.kind in "Mm"]):
+    if is_pandas_frame(X) and (dated := [name for name, kind in X.dtypes.items() if kind.kind in "Mm"]):
         raise InputError(f"Column {dated[0]!r} holds dates or times. Convert it to numbers, or use AutoRegressor.")
     X = check_array(
         X, accept_sparse="csr", dtype=list(_FLOATS), ensure_all_finite=False, estimator=estimator, input_name="X"
@@ -77,7 +73,7 @@ def require_finite(values: Any, name: str, gaps: bool = False) -> None:
 def as_target(estimator: Any, y: Any, n: int, several: bool) -> Array:
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    if hasattr(y, "iloc"):
+    if is_pandas(y):
         y = y.to_numpy()
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiub"):
         y = check_array(

@@ -8,6 +8,7 @@ from typing import Any
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Runner, run_here
 from leastwise.runtime import threads
+from leastwise.table.inputs import is_dask_task
 
 _CONNECT_SECONDS = 4
 _WORKER_SECONDS = 10
@@ -40,7 +41,7 @@ class Cluster:
         placed, batch = self.sent[1], uuid.uuid4().hex
         futures = {}
         for index, task in enumerate(tasks):
-            parts = tuple(client.compute(part) if hasattr(part, "__dask_graph__") else _Box(part) for part in task)
+            parts = tuple(client.compute(part) if is_dask_task(part) else _Box(part) for part in task)
             futures[
                 client.submit(_on_worker, function, placed, parts, key=f"leastwise-{batch}-{index}", priority=-index)
             ] = index

@@ -17,6 +17,7 @@ from leastwise.methods.linear.polynomial import Monomials
 from leastwise.model.summary import plain
 from leastwise.report.predictions import Predictions
 from leastwise.runtime.arrays import Array
+from leastwise.table.inputs import TableLike
 
 _Table: TypeAlias = list[dict[str, object]]
 
@@ -106,7 +107,7 @@ class WriteUp(Tabular):
         *,
         columns: Sequence[str],
         target: str,
-        design: Callable[[object], Array],
+        design: Callable[[TableLike], Array],
         level: float,
         term_tests: Mapping[str, Test] | None = None,
         notes: Sequence[str] = (),
@@ -164,7 +165,7 @@ class WriteUp(Tabular):
         self.leverage = inference.leverage
         self.cooks_distance = inference.cooks_distance()
 
-    def predict(self, rows: object, level: float | None = None) -> Predictions:
+    def predict(self, rows: TableLike, level: float | None = None) -> Predictions:
         """`prediction`; `mean_lower` and `mean_upper` for its mean; `lower` and `upper` for a row of unit weight.
 
         All are NaN for a row with a gap, a level or combination that the fit never saw, or a value that a

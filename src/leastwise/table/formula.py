@@ -23,6 +23,7 @@ from leastwise.table.files.opening import open_table
 from leastwise.table.footer import without_footer
 from leastwise.table.formula_levels import in_order, pandas_categoricals
 from leastwise.table.formula_names import MaskedFormula, mask
+from leastwise.table.inputs import TableLike
 from leastwise.table.names import listing
 from leastwise.table.source import Source
 
@@ -65,7 +66,7 @@ class NewRows:
     probe_rows: pd.DataFrame
     probe_X: Array
 
-    def __call__(self, rows: object) -> Array:
+    def __call__(self, rows: TableLike) -> Array:
         if self._looks_at_other_rows:
             raise InputError(
                 "This formula cannot predict, because a term such as x - x.mean() depends on the other rows. "
@@ -121,7 +122,7 @@ class _Table:
 
 
 def design_for(
-    formula: str, rows: object, dialect: Dialect, weight: str | None = None, cluster: str | None = None
+    formula: str, rows: TableLike, dialect: Dialect, weight: str | None = None, cluster: str | None = None
 ) -> Design:
     source = open_table(rows, dialect, numeric=re.findall(r"\w+", formula.partition("~")[0]))
     weight = source.find([weight])[0] if weight else None

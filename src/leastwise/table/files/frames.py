@@ -1,7 +1,7 @@
 """Tables that are already in memory."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import pyarrow as pa
@@ -9,42 +9,61 @@ import pyarrow as pa
 from leastwise.errors import InputError
 from leastwise.table.cells import written
 from leastwise.table.files.periods import periods_as_dates
+from leastwise.table.inputs import Records, TableLike, is_arrow_stream, is_lazy_frame, is_pandas
 from leastwise.table.names import unique_names
 
 
-def arrow_table(frame: Any) -> pa.Table:
+class _Column(NamedTuple):
+    title: object
+    cells: Iterable[object]
+
+
+def arrow_table(frame: TableLike) -> pa.Table:
     """A pandas, Polars or Arrow table, a mapping of columns, a list of records or a 2-D array, as Arrow."""
-    is_pandas = hasattr(frame, "iloc")
-    if not is_pandas and hasattr(frame, "collect"):  # a lazy Polars frame
+    if is_lazy_frame(frame):
         frame = frame.collect()
-    if not is_pandas and hasattr(frame, "__arrow_c_stream__"):
+    # pandas' own export would add the index, and refuse a column of mixed types.
+    if is_arrow_stream(frame) and not is_pandas(frame):
         table = frame if isinstance(frame, pa.Table) else pa.table(frame)
         return periods_as_dates(table).rename_columns(unique_names(table.column_names))
 
-    named = _named_columns(frame)
-    columns = [arrow_column(cells) for _, cells in named]
-    if len(set(map(len, columns))) > 1:
+    columns = _columns(frame)
+    arrays = [arrow_column(column.cells) for column in columns]
+    if len(set(map(len, arrays))) > 1:
         raise InputError("The columns have different lengths.")
-    return periods_as_dates(pa.Table.from_arrays(columns, unique_names(title for title, _ in named)))
+    names = unique_names(column.title for column in columns)
+    return periods_as_dates(pa.Table.from_arrays(arrays, names))
 
 
-def _named_columns(frame: Any) -> list[tuple[object, object]]:
-    if hasattr(frame, "iloc"):
+def _columns(frame: TableLike) -> list[_Column]:
+    if is_pandas(frame):
         is_one_row = frame.ndim == 1
-        return [(title, [cells] if is_one_row else cells) for title, cells in frame.items()]
+        return [_Column(title, [cells] if is_one_row else cells) for title, cells in frame.items()]
     if isinstance(frame, Mapping):
-        return [(title, cells if np.ndim(cells) else [cells]) for title, cells in frame.items()]
-    if isinstance(frame, Sequence) and frame and isinstance(frame[0], Mapping):
+        return [_Column(title, _as_cells(value)) for title, value in frame.items()]
+    if _is_list_of_records(frame):
         titles = dict.fromkeys(key for record in frame for key in record)
-        return [(title, [record.get(title) for record in frame]) for title in titles]
-    if np.ndim(frame) == 2:
-        return [("", cells) for cells in np.asarray(frame).T]
+        return [_Column(title, [record.get(title) for record in frame]) for title in titles]
+    matrix = np.asarray(frame)
+    if matrix.ndim == 2:
+        return [_Column("", cells) for cells in matrix.T]
     raise InputError(f"Expected a path, or a pandas, Polars or Arrow table, but got {type(frame).__name__}.")
 
 
-def arrow_column(cells: Any) -> pa.Array:
-    is_numpy_series = hasattr(cells, "iloc") and isinstance(cells.dtype, np.dtype)
+def _as_cells(value: Any) -> Iterable[object]:
+    """A lone value is a column of one row."""
+    return value if np.ndim(value) else [value]
+
+
+def _is_list_of_records(table: object) -> TypeGuard[Records]:
+    return isinstance(table, Sequence) and len(table) > 0 and isinstance(table[0], Mapping)
+
+
+def arrow_column(cells: Iterable[object]) -> pa.Array:
+    values = cells
+    if is_pandas(cells) and isinstance(cells.dtype, np.dtype):
+        values = cells.to_numpy()
     try:
-        return pa.array(cells.to_numpy() if is_numpy_series else cells, from_pandas=True)
+        return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):  # cells of mixed types
         return pa.array(map(written, cells), pa.string())

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -19,8 +19,12 @@ from leastwise.table.files.folders import File, added_columns, files_of, require
 from leastwise.table.files.frames import arrow_table
 from leastwise.table.files.parquet import RowGroup, open_parquet
 from leastwise.table.files.text import COMPRESSED, STANDARD_INPUT, TextFile, wrong_encoding
+from leastwise.table.inputs import TableLike, is_dask_frame, is_dask_task, is_path
 from leastwise.table.names import unique_names
 from leastwise.table.source import Part, Source, add_note
+
+if TYPE_CHECKING:
+    import dask.dataframe as dd
 
 _FRAME = "the table"
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
@@ -32,11 +36,13 @@ _MARKUP = re.compile(r"\s*(<(!doctype|\?xml|html|table)\b|%PDF-)", re.IGNORECASE
 _DAMAGE = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
-def open_table(table: Any, dialect: Dialect, expected: Sequence[str] = (), numeric: Collection[str] = ()) -> Source:
+def open_table(
+    table: TableLike, dialect: Dialect, expected: Sequence[str] = (), numeric: Collection[str] = ()
+) -> Source:
     """`expected` names some of the columns, which settles where the header is. `numeric` ones must be numbers."""
-    if hasattr(table, "to_delayed"):
+    if is_dask_frame(table):
         return _open_partitions(table)
-    if not isinstance(table, str | os.PathLike):
+    if not is_path(table):
         return Source.of(_FRAME, arrow_table(table))
 
     name = "standard input" if table == STANDARD_INPUT else os.fspath(table)
@@ -66,7 +72,7 @@ def read_part(piece: Any) -> Iterator[pa.Table]:
         return piece.batches()
     if isinstance(piece, Source):
         return piece.scan()
-    frame = piece.compute() if hasattr(piece, "__dask_graph__") else piece
+    frame = piece.compute() if is_dask_task(piece) else piece
     return Source.of(_FRAME, arrow_table(frame)).scan()
 
 
@@ -157,7 +163,7 @@ def _open_text(file: TextFile, suffix: str, dialect: Dialect, expected: Sequence
     return delimited.open_delimited(file, dialect, expected)
 
 
-def _open_partitions(frame: Any) -> Source:
+def _open_partitions(frame: "dd.DataFrame") -> Source:
     """A Dask DataFrame, whose partitions are computed one at a time wherever they are needed."""
     *starts, rows = accumulate(map(int, frame.map_partitions(len).compute()), initial=0)
     parts = [Part(rows_before=start, piece=piece) for start, piece in zip(starts, frame.to_delayed(), strict=True)]
