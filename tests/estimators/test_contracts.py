@@ -291,7 +291,9 @@ def test_saved_models_predict_the_same_in_a_new_process(tmp_path):
 )
 def test_each_point_of_a_path_is_a_fresh_fit(model, parameter, values):
     copy = clone(model)
-    assert copy._path(copy._data(X, y, None), parameter, values), "there is no path to test"
+    path = copy._path(copy._data(X, y, None), parameter, values)
+    states = [path.state(index) for index in range(len(values))]
+    assert_allclose([state.predict(QUERIES) for state in states], path.predict(QUERIES), atol=1e-8)
     along = Learner(model, np.vstack([X, QUERIES]), None, parameter, values)(np.arange(150), y, np.arange(150, 190))
     assert_allclose(
         along,

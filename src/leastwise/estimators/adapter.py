@@ -52,7 +52,7 @@ class Learner:
             for value in self.values:
                 setattr(copy, self.name, value)
                 copy._check_parameters()
-            if predict := copy._path(copy._data(X, y, weights), self.name, self.values):
-                return predict(copy._matrix(queries))
+            if path := copy._path(copy._data(X, y, weights), self.name, self.values):
+                return path.predict(copy._matrix(queries))
         extra = {} if weights is None else {"sample_weight": weights}
         return np.array([np.ravel(copy.fit(X, y, **extra).predict(queries)) for copy in self._copies()])

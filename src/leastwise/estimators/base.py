@@ -1,6 +1,6 @@
 """What all estimators share: checks at the boundary, then a method's fitted state."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 
@@ -13,14 +13,13 @@ from leastwise.estimators.parameters import RULES, Rule
 from leastwise.estimators.validation import as_matrix, as_target, as_weights, match_columns, require_finite
 from leastwise.methods.duplicates import canonical_order
 from leastwise.methods.rounding import without_rounding
-from leastwise.methods.state import State, require
+from leastwise.methods.state import Path, State, require
 from leastwise.methods.weighted import TIE, are_equal
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.table.inputs import is_frame
 
 Class = TypeVar("Class", bound=type)
-Predictor = Callable[[Any], Array]
 _MOST_REPEATS = 4  # on average. Larger weights as repeats would put every row in every bootstrap sample.
 
 
@@ -142,8 +141,8 @@ class Regressor(RegressorMixin, Estimator):
         """Whether a setting is a number of rows, so that a weight of 2 is not the same as a row given twice."""
         return False
 
-    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
-        """If one fit can serve all these values of a parameter: a function from rows to (values, rows)."""
+    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
+        """If one fit can serve all these values of a parameter: that fit, with a setting for each value."""
         return None
 
     def _shaped(self, predicted: Array) -> Array:

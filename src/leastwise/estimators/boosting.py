@@ -7,13 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import Data, Predictor, estimator
+from leastwise.estimators.base import Data, estimator
 from leastwise.estimators.categories import TreeRegressor
 from leastwise.estimators.parameters import FLAG, NONE, POSITIVE, PROPER_SHARE, SHARE, Rule, one_of, seed_from, whole
 from leastwise.estimators.splits import hold_out
 from leastwise.estimators.trees import shares
+from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import MOST_BINS, Bins
-from leastwise.methods.trees.boosting.booster import Booster, Boosting
+from leastwise.methods.trees.boosting.booster import Booster, Boosting, boosting_path
 from leastwise.methods.trees.forest import Forest
 from leastwise.runtime.arrays import Array, blocks
 
@@ -119,13 +120,12 @@ class HistGradientBoostingRegressor(TreeRegressor):
         self.feature_importances_ = shares(booster.gains)
         return booster.forest().first(self.n_iter_)
 
-    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
+    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         if name != "max_iter" or self._stops_early(data):
             return None
         rounds, index = np.unique(values, return_inverse=True)
         self.max_iter = int(rounds[-1])
-        forest = self._fit(data)
-        return lambda X: forest.staged(X, rounds)[index]
+        return boosting_path(self._fit(data), rounds).at(index)
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """The predictions after each round."""

@@ -1,17 +1,17 @@
 """Random forests and extra trees."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import Data, Predictor, estimator
+from leastwise.estimators.base import Data, estimator
 from leastwise.estimators.parameters import count_or_share, seed_from
 from leastwise.estimators.trees import DecisionTreeRegressor, ExactTrees, each_target, shares, together
 from leastwise.evaluation.metrics import r2
-from leastwise.methods.state import State
+from leastwise.methods.state import Path, State
 from leastwise.methods.trees.exact.bagging import Sampling, grow_forest
 from leastwise.methods.trees.exact.growing import SortedColumns
 from leastwise.runtime.arrays import Array
@@ -73,13 +73,19 @@ class RandomForestRegressor(ExactTrees):
             record_out_of_bag(self, data, np.column_stack([grove.out_of_bag for grove in groves]))  # type: ignore[misc]
         return together([grove.forest for grove in groves])
 
-    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
+    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         if name != "n_estimators":
             return None
         sizes, index = np.unique(values, return_inverse=True)
         self.n_estimators = int(sizes[-1])
         forest: Any = self._fit(data)
-        return lambda X: (forest.staged(X, sizes) * (sizes[-1] / sizes[:, None]))[index]
+        rescale = sizes[-1] / sizes  # each mean is over its own number of trees
+        path = Path(
+            settings=sizes,
+            state=lambda k: replace(forest.first(int(sizes[k])), scale=forest.scale * rescale[k]),
+            shortcut=lambda X: forest.staged(X, sizes) * rescale[:, None],
+        )
+        return path.at(index)
 
     @property
     def estimators_(self) -> list[DecisionTreeRegressor]:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import Data, Predictor, Regressor, estimator
+from leastwise.estimators.base import Data, Regressor, estimator
 from leastwise.estimators.parameters import NONE, POSITIVE, Rule, each, seed_from
 from leastwise.methods.kernel import kernel_path, learn_scales
 from leastwise.methods.state import Path, State
@@ -54,5 +54,5 @@ class KernelRegression(Regressor):
         self.alpha_ = float(path.settings[0])
         return path.state(0)
 
-    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
-        return self._solve(data, list(values)).predict if name == "alpha" and None not in values else None
+    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
+        return self._solve(data, list(values)) if name == "alpha" and None not in values else None

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from leastwise.estimators.base import Data, Predictor, estimator
+from leastwise.estimators.base import Data, estimator
 from leastwise.estimators.linear import LinearModel, choose_setting, rows_of
 from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, UNIT, Rule, each, seed_from, whole
 from leastwise.estimators.splits import folds_for
@@ -21,6 +21,7 @@ from leastwise.methods.linear.lasso import Penalty, lasso_path
 from leastwise.methods.linear.least_squares import least_squares, non_negative_least_squares
 from leastwise.methods.linear.model import Linear, linear_path
 from leastwise.methods.linear.moments import Moments
+from leastwise.methods.state import Path
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks
 
@@ -91,7 +92,7 @@ class Lasso(Penalised):
     def _fit(self, data: Data) -> Linear:
         return self._solve(data, self.alpha, getattr(self, "l1_ratio", 1.0))
 
-    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
+    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         l1_ratio = getattr(self, "l1_ratio", 1.0)
         if name != "alpha" or min(values) * l1_ratio == 0:
             return None
@@ -99,7 +100,7 @@ class Lasso(Penalised):
         path = lasso_path(
             covariances_of(rows_of(data), self.fit_intercept), -alphas, self._penalty(l1_ratio), exact=len(alphas)
         )
-        return linear_path(-alphas[index], path.coefs[index], path.intercepts[index]).predict
+        return linear_path(-alphas[index], path.coefs[index], path.intercepts[index])
 
 
 @estimator

@@ -8,11 +8,12 @@ import numpy as np
 from scipy import special
 
 from leastwise.errors import InputError, require_level
-from leastwise.estimators.base import Data, Predictor, Regressor, estimator
+from leastwise.estimators.base import Data, Regressor, estimator
 from leastwise.estimators.parameters import NONE, SHARE, Rule, one_of, whole
 from leastwise.methods.neighbours.knn import NearestNeighbours, knn_path, nearest_rows
 from leastwise.methods.neighbours.local import Local, fit_local
 from leastwise.methods.neighbours.points import Points
+from leastwise.methods.state import Path
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 
@@ -54,13 +55,12 @@ class KNeighborsRegressor(Regressor):
         self._point_of_row, self.n_samples_fit_ = data.per_given_row(group, -1), len(data.y)
         return NearestNeighbours(points, int(self.n_neighbors), self.weights == "distance")
 
-    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
+    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         if name != "n_neighbors":
             return None
         ks, index = np.unique(-np.array(values), return_inverse=True)
         state = self._fit(data)
-        path = knn_path(state.points, -ks, state.by_distance)
-        return lambda X: path.predict(X)[index]
+        return knn_path(state.points, -ks, state.by_distance).at(index)
 
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """Distances to the nearest training rows, and their indices. Without X, of each training row to the others."""

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import Data, Predictor, estimator
+from leastwise.estimators.base import Data, estimator
 from leastwise.estimators.linear import LinearModel, choose_setting, rows_of
 from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, Rule, each
 from leastwise.estimators.splits import folds_for
@@ -17,6 +17,7 @@ from leastwise.methods.linear.least_squares import least_squares, non_negative_l
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.ridge import leave_one_out, ridge_coefficients, ridge_path
 from leastwise.methods.linear.spectrum import Spectrum
+from leastwise.methods.state import Path
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 
@@ -48,10 +49,10 @@ class Ridge(RidgeFamily):
             rows_of(data), self.fit_intercept, self.alpha
         ).model
 
-    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
+    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         if name != "alpha" or self.positive:
             return None
-        return ridge_path(Spectrum.of(rows_of(data), self.fit_intercept), np.array(values, float)).predict
+        return ridge_path(Spectrum.of(rows_of(data), self.fit_intercept), np.array(values, float))
 
 
 @estimator

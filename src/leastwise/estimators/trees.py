@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from leastwise.estimators.base import Data, Predictor, estimator
+from leastwise.estimators.base import Data, estimator
 from leastwise.estimators.categories import TreeRegressor
 from leastwise.estimators.parameters import NONE, Rule, count_or_share, one_of, seed_from, whole
 from leastwise.methods.state import Path, PerTarget, State
@@ -131,16 +131,16 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
         self.feature_importances_ = shares(np.sum(gains, axis=0))
         return together([tree.forest() for tree in trees])
 
-    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
+    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         if name == "ccp_alpha":
-            return pruning_path(self._grow(data)[0], np.array(values, float)).predict
+            return pruning_path(self._grow(data)[0], np.array(values, float))
         if name != "max_depth" or self.ccp_alpha or self.max_leaf_nodes:
             return None
         self.max_depth = None if None in values else max(values)
         tree = self._grow(data)[0]
         return Path.of(
             [tree.cut(depths(tree.test, tree.left) < (value or np.inf))[0].forest() for value in values], values
-        ).predict
+        )
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` at which the tree shrinks, and its leaves' mean loss (`impurities`) at each."""
@@ -204,8 +204,7 @@ class ModelTreeRegressor(WithRules):
         model = self._committees(data, self.n_committees).state(self.n_committees - 1)
         return Corrected.of(model, data.X, data.y, data.weights, int(self.n_neighbors)) if self.n_neighbors else model
 
-    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Predictor | None:
+    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         if name != "n_committees" or self.n_neighbors:
             return None
-        path = self._committees(data, max(values))
-        return lambda X: path.predict(X)[np.array(values) - 1]
+        return self._committees(data, max(values)).at(np.array(values) - 1)

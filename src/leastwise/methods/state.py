@@ -52,6 +52,14 @@ class Path:
             return self.shortcut(X)
         return np.stack([self.state(index).predict(X) for index in range(len(self.settings))])
 
+    def at(self, indices: Array) -> "Path":
+        """The same fit at these of its settings, which may come in any order and more than once."""
+        return Path(
+            settings=np.asarray(self.settings)[indices],
+            state=lambda index: self.state(int(indices[index])),
+            shortcut=lambda X: self.predict(X)[indices],
+        )
+
 
 @dataclass(frozen=True)
 class Constant(State):
