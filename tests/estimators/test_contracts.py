@@ -344,13 +344,12 @@ def test_awkward_input(model, case):
 
 @each()
 def test_sparse_input_is_the_same_as_dense(model):
-    if name(model) != "IsotonicRegression":
-        thin = X * (np.abs(X) > 0.7)
-        assert_allclose(
-            predictions(model, sparse.csc_array(thin), y, sparse.csr_array(QUERIES)),
-            predictions(model, thin, y, QUERIES),
-            atol=2e-3,
-        )
+    thin = X * (np.abs(X) > 0.7)
+    assert_allclose(
+        predictions(model, sparse.csc_array(thin), y, sparse.csr_array(QUERIES)),
+        predictions(model, thin, y, QUERIES),
+        atol=2e-3,
+    )
 
 
 @pytest.mark.parametrize(
