@@ -48,4 +48,5 @@ def test_a_failed_write_keeps_the_earlier_file(tmp_path, error, raised):
     with pytest.raises(raised), write_atomically(tmp_path / "out") as file:
         file.write(b"half")
         raise error
-    assert os.listdir(tmp_path) == ["out"] and (tmp_path / "out").read_text() == "earlier"
+    assert os.listdir(tmp_path) == ["out"]
+    assert (tmp_path / "out").read_text() == "earlier"

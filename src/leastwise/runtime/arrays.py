@@ -1,10 +1,14 @@
 """Array types, and the boundary at which arrays are made fit for kernels."""
 
+import math
 from types import SimpleNamespace
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeGuard
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
 
 Array: TypeAlias = NDArray[Any]
 
@@ -15,8 +19,10 @@ Ints: TypeAlias = Annotated[Array, "int32"]
 Longs: TypeAlias = Annotated[Array, "int64"]
 Flags: TypeAlias = Annotated[Array, "bool"]
 
+_CACHE_LINE_BYTES = 64
 
-def for_kernel(array: Any, dtype: DTypeLike = np.float64) -> Array:
+
+def for_kernel(array: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
     """Return `array` as C-ordered, dense and nominally writable, so that a kernel compiles only once.
 
     Kernels never write to their inputs, so a read-only array is viewed again rather than copied.
@@ -30,22 +36,27 @@ def for_kernel(array: Any, dtype: DTypeLike = np.float64) -> Array:
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
 
 
-def is_sparse(array: Any) -> bool:
+def is_sparse(array: object) -> TypeGuard["sparray"]:
+    """Told without importing SciPy, which is slow."""
     return hasattr(array, "tocsr")
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = np.dtype(dtype).itemsize
-    for length in shape:
-        size *= length
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.__array_interface__["data"][0] % 64
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _CACHE_LINE_BYTES, np.uint8)
+    address, _ = raw.__array_interface__["data"]
+    start = -address % _CACHE_LINE_BYTES
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
+def count_blocks(count: int, size: int) -> int:
+    """How many blocks of `size` it takes to hold `count` things."""
+    return -(-count // size)
+
+
 def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
+    return count_blocks(count, multiple) * multiple
 
 
 def blocks(count: int, size: int) -> list[slice]:

@@ -1,41 +1,57 @@
 """Where a team's threads wait for each other inside a kernel."""
 
 import sys
-from typing import Any
 
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import intrinsic, step
-from leastwise.runtime.simd import address
+from leastwise.runtime.llvm import (
+    INT32,
+    INT64,
+    ArrayType,
+    Builder,
+    Context,
+    Definition,
+    NumbaType,
+    Signature,
+    TypingContext,
+    Value,
+    Values,
+    address,
+    call,
+)
 
+# A wait this long suggests that another member has no core to run on.
 _SPINS_BEFORE_YIELD = 2000
 
 
 @intrinsic
-def _fetch_and_add(_: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", address(context, builder, signature, args), ir.IntType(64)(1), "seq_cst")
+def _count_in(_: TypingContext, array: ArrayType, index: NumbaType) -> Definition:
+    """Add one atomically, and give the count from before."""
+
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
+        return builder.atomic_rmw("add", address(context, builder, signature, args), INT64(1), "seq_cst")
 
     return types.int64(array, types.intp), generate
 
 
 @intrinsic
-def _observe(_: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _observe(_: TypingContext, array: ArrayType, index: NumbaType) -> Definition:
+    """Read a count afresh, and with it all that was written before it was raised."""
+
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
         return builder.load_atomic(address(context, builder, signature, args), "acquire", 8)
 
     return types.int64(array, types.intp), generate
 
 
 @intrinsic
-def _yield_core(_: Any) -> Any:
+def _yield_core(_: TypingContext) -> Definition:
     name = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.IntType(32), []), name), [])
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> None:
+        call(builder, name, INT32, [])
 
     return types.void(), generate
 
@@ -47,7 +63,8 @@ def meet(arrivals: Array, members: int) -> None:
     A member that gives up adds a huge number to `arrivals[0]`, which lets the others through.
     """
     if members > 1:
-        everyone = (_fetch_and_add(arrivals, 0) // members + 1) * members
+        meetings_held = _count_in(arrivals, 0) // members
+        everyone = (meetings_held + 1) * members
         spins = 0
         while _observe(arrivals, 0) < everyone:
             spins += 1

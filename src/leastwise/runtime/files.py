@@ -12,6 +12,9 @@ from leastwise.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+# A draft's name is longer than its target's, and must still be within the file system's limit.
+_MOST_NAME_KEPT = 100
+
 
 def check_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse a destination that cannot be written, or that is one of the `inputs`."""
@@ -21,8 +24,14 @@ def check_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     if not target.resolve().parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     for source in map(Path, inputs):
-        if target.resolve() == source.resolve() or (target.exists() and source.exists() and target.samefile(source)):
+        if _are_one_file(target, source):
             raise InputError(f"Writing {path} would overwrite {source}. Choose another name.")
+
+
+def _are_one_file(first: Path, second: Path) -> bool:
+    if first.resolve() == second.resolve():
+        return True
+    return first.exists() and second.exists() and first.samefile(second)
 
 
 @contextmanager
@@ -34,7 +43,7 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    draft = target.with_name(f".{target.name[:_MOST_NAME_KEPT]}.{secrets.token_hex(4)}.part")
     try:
         with open(draft, "xb") as file:
             yield file

@@ -37,7 +37,8 @@ def _imported_files(file: Path) -> list[Path]:
 
 def sources_of(file: Path) -> set[Path]:
     """Every file from which a kernel in this one can take a step or a constant."""
-    found, waiting = set(), [file]
+    found = set()
+    waiting = [file]
     while waiting:
         source = waiting.pop()
         if source not in found:
@@ -71,14 +72,14 @@ def summing_kernel(function: Kernel) -> Kernel:
     return kernel(function, fastmath={"reassoc", "contract"})
 
 
-def when_compiling(call: Callable[[], None]) -> AbstractContextManager[Any]:
+def when_compiling(call: Callable[[], None]) -> AbstractContextManager[object]:
     """A `with` block in which `call` is made whenever a kernel is not found in the cache."""
 
     class Listener(event.Listener):
-        def on_start(self, _: Any) -> None:
+        def on_start(self, _: event.Event) -> None:
             call()
 
-        def on_end(self, _: Any) -> None:
+        def on_end(self, _: event.Event) -> None:
             pass
 
     return event.install_listener("numba:compile", Listener())

@@ -3,7 +3,6 @@
 import ctypes
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 from numba.extending import get_cython_function_address
 
@@ -11,13 +10,16 @@ from leastwise.runtime.arrays import Array
 
 
 @cache
-def _routine(name: str) -> Callable[..., Any]:
+def _routine(name: str) -> Callable[..., None]:
+    """A routine whose arguments are (triangle, size, matrix, leading dimension, status)."""
     address = get_cython_function_address("scipy.linalg.cython_lapack", name)
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)
 
 
 def _on_triangle(name: str, matrix: Array) -> bool:
-    size, status = ctypes.c_int(len(matrix)), ctypes.c_int()
+    size = ctypes.c_int(len(matrix))
+    status = ctypes.c_int()
+    # Fortran's lower triangle is C's upper one.
     _routine(name)(b"L", ctypes.byref(size), matrix.ctypes.data, ctypes.byref(size), ctypes.byref(status))
     return status.value == 0
 
@@ -33,6 +35,8 @@ def invert(factored: Array) -> None:
 
 
 def solve(factored: Array, right: Array) -> Array:
+    """Solve the original system, given the result of `factor`."""
     from scipy.linalg.lapack import dpotrs  # predicting must not wait for SciPy
 
-    return dpotrs(factored.T, right, lower=True)[0]
+    solution, _ = dpotrs(factored.T, right, lower=True)
+    return solution

@@ -2,6 +2,7 @@
 
 from leastwise.errors import InputError
 
+# Work of up to this many bytes is not worth asking the system about.
 _ALWAYS_FITS = 2**27
 
 

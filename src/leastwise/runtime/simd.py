@@ -4,50 +4,79 @@ A vector is two machine registers wide. `load` and `store` index a C-ordered arr
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, cast
 
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils
+from numba.core.datamodel import DataModelManager
 from numba.extending import models, overload, register_model
 
 from leastwise.runtime.kernel import intrinsic
+from leastwise.runtime.llvm import (
+    BIT,
+    INT32,
+    INT64,
+    ArrayType,
+    Builder,
+    Context,
+    Definition,
+    NumbaType,
+    Signature,
+    TypingContext,
+    Value,
+    Values,
+    address,
+    call,
+)
 
 VECTOR_BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64
+# The lanes in a vector of float32, and in one of float64.
 SINGLES = VECTOR_BYTES // 4
 DOUBLES = VECTOR_BYTES // 8
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    """The Numba type of a vector."""
+
+    def __init__(self, dtype: types.Float) -> None:
         self.dtype = dtype
         self.lanes = VECTOR_BYTES * 8 // dtype.bitwidth
         super().__init__(name=f"Vector({dtype}, {self.lanes})")
 
+    @classmethod
+    def of(cls, array: ArrayType) -> "Vector":
+        return cls(cast(types.Float, array.dtype))
+
+
+Operand: TypeAlias = Vector | types.Float
+
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """The address of `array.flat[index]`, for an intrinsic whose first arguments are those two."""
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.gep(data, [args[1]])
+def _shuffle(builder: Builder, first: Value, second: Value, lanes: Sequence[int]) -> Value:
+    """A vector of these lanes, which are numbered through `first` and on through `second`."""
+    mask = ir.Constant(ir.VectorType(INT32, len(lanes)), list(lanes))
+    return builder.shuffle_vector(first, second, mask)
 
 
-def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
+def _as_bits(builder: Builder, flags: Value) -> Value:
+    """A vector of flags as an integer with a bit for each lane."""
+    bits = builder.bitcast(flags, ir.IntType(flags.type.count))
+    return builder.zext(bits, INT64)
 
 
 @intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    vector = Vector(array.dtype)
+def load(_: TypingContext, array: ArrayType, index: NumbaType) -> Definition:
+    """The vector that starts at `array.flat[index]`."""
+    vector = Vector.of(array)
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
         kind = context.get_value_type(vector)
         pointer = builder.bitcast(address(context, builder, signature, args), kind.as_pointer())
         return builder.load(pointer, align=1, typ=kind)
@@ -56,126 +85,143 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = builder.bitcast(address(context, builder, signature, args), args[2].type.as_pointer())
-        builder.store(args[2], pointer, align=1)
+def store(_: TypingContext, array: ArrayType, index: NumbaType, vector: Vector) -> Definition:
+    """Write a vector from `array.flat[index]` on."""
 
-    return types.void(array, types.intp, Vector(array.dtype)), generate
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> None:
+        lanes = args[2]
+        pointer = builder.bitcast(address(context, builder, signature, args), lanes.type.as_pointer())
+        builder.store(lanes, pointer, align=1)
+
+    return types.void(array, types.intp, Vector.of(array)), generate
 
 
 @intrinsic
-def item(_: Any, array: Any, index: Any) -> Any:
+def item(_: TypingContext, array: ArrayType, index: NumbaType) -> Definition:
     """`array.flat[index]`, without the test for a negative index."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
         return builder.load(address(context, builder, signature, args))
 
     return array.dtype(array, types.intp), generate
 
 
 @intrinsic
-def splat(_: Any, array: Any, value: Any) -> Any:
+def splat(_: TypingContext, array: ArrayType, value: NumbaType) -> Definition:
     """`value` in every lane of a vector like those of `array`."""
-    vector = Vector(array.dtype)
+    vector = Vector.of(array)
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
         empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
-        single = builder.insert_element(empty, args[1], ir.IntType(32)(0))
+        single = builder.insert_element(empty, args[1], INT32(0))
         return _shuffle(builder, single, empty, [0] * vector.lanes)
 
     return vector(array, array.dtype), generate
 
 
 @intrinsic
-def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+def fma(_: TypingContext, a: Operand, b: Operand, c: Operand) -> Definition:
     """`a * b + c` with one rounding, for scalars or vectors."""
     suffix = f"v{a.lanes}f{a.dtype.bitwidth}" if isinstance(a, Vector) else f"f{a.bitwidth}"
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(args[0].type, [args[0].type] * 3)
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fma.{suffix}"), args)
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
+        return call(builder, f"llvm.fma.{suffix}", args[0].type, args)
 
     return a(a, a, a), generate
 
 
 @intrinsic
-def lanes_below(_: Any, a: Any, b: Any) -> Any:
+def lanes_below(_: TypingContext, a: Vector, b: Vector) -> Definition:
     """An integer with a bit set for each lane in which `a < b`."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered("<", *args), ir.IntType(a.lanes))
-        return builder.zext(bits, ir.IntType(64))
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
+        return _as_bits(builder, builder.fcmp_ordered("<", *args))
 
     return types.int64(a, a), generate
 
 
 @intrinsic
-def lanes_overlap(_: Any, a: Any, b: Any) -> Any:
+def lanes_overlap(_: TypingContext, a: Vector, b: Vector) -> Definition:
     """An integer with a bit set for each lane in which `a` and `b` have a bit in common."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
         words = ir.VectorType(ir.IntType(a.dtype.bitwidth), a.lanes)
-        common = builder.and_(*(builder.bitcast(arg, words) for arg in args))
-        bits = builder.bitcast(builder.icmp_unsigned("!=", common, ir.Constant(words, None)), ir.IntType(a.lanes))
-        return builder.zext(bits, ir.IntType(64))
+        common = builder.and_(builder.bitcast(args[0], words), builder.bitcast(args[1], words))
+        zeros = ir.Constant(words, None)
+        return _as_bits(builder, builder.icmp_unsigned("!=", common, zeros))
 
     return types.int64(a, a), generate
 
 
 @intrinsic
-def add_where(_: Any, bits: Any, a: Any, b: Any) -> Any:
+def add_where(_: TypingContext, bits: NumbaType, a: Vector, b: Vector) -> Definition:
     """`a + b` in the lanes whose bit is set, and `a` in the others."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        mask = builder.bitcast(builder.trunc(args[0], ir.IntType(a.lanes)), ir.VectorType(ir.IntType(1), a.lanes))
-        return builder.select(mask, builder.fadd(args[1], args[2]), args[1])
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
+        all_bits, first, second = args
+        lane_bits = builder.trunc(all_bits, ir.IntType(a.lanes))
+        flags = builder.bitcast(lane_bits, ir.VectorType(BIT, a.lanes))
+        return builder.select(flags, builder.fadd(first, second), first)
 
     return a(types.int64, a, a), generate
 
 
 @intrinsic
-def where_below(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])
+def where_below(_: TypingContext, a: Vector, b: Vector, then: Vector, otherwise: Vector) -> Definition:
+    """`then` in the lanes in which `a < b`, and `otherwise` in the rest."""
+
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
+        below = builder.fcmp_ordered("<", *args[:2])
+        return builder.select(below, *args[2:])
 
     return then(a, a, then, then), generate
 
 
 @intrinsic
-def shift_in(_: Any, previous: Any, vector: Any) -> Any:
+def shift_in(_: TypingContext, previous: Vector, vector: Vector) -> Definition:
     """Move every lane up by one, and fill the first from the last lane of `previous`."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _shuffle(builder, args[0], args[1], list(range(vector.lanes - 1, 2 * vector.lanes - 1)))
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
+        return _shuffle(builder, args[0], args[1], range(vector.lanes - 1, 2 * vector.lanes - 1))
 
     return vector(vector, vector), generate
 
 
 @intrinsic
-def least(_: Any, vector: Any) -> Any:
+def least(_: TypingContext, vector: Vector) -> Definition:
     """The smallest lane of a vector that holds no NaN."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        rest, half = args[0], vector.lanes // 2
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
+        rest = args[0]
+        half = vector.lanes // 2
         while half:
-            low, high = (_shuffle(builder, rest, rest, list(range(at, at + half))) for at in (0, half))
-            rest, half = builder.select(builder.fcmp_ordered("<", low, high), low, high), half // 2
-        return builder.extract_element(rest, ir.IntType(32)(0))
+            low = _shuffle(builder, rest, rest, range(half))
+            high = _shuffle(builder, rest, rest, range(half, 2 * half))
+            rest = builder.select(builder.fcmp_ordered("<", low, high), low, high)
+            half //= 2
+        return builder.extract_element(rest, INT32(0))
 
     return vector.dtype(vector), generate
 
 
-def _define(operation: Callable[..., Any], instruction: str) -> None:
+def _define_operator(operation: Callable[..., object], instruction: str) -> None:
+    """Let kernels use an arithmetic operator on two vectors."""
+
     @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        return a(a, a), lambda context, builder, signature, args: getattr(builder, instruction)(*args)
+    def apply(_: TypingContext, a: Vector, b: Vector) -> Definition:
+        def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
+            return getattr(builder, instruction)(*args)
+
+        return a(a, a), generate
 
     @overload(operation, jit_options={"forceinline": True})
-    def on_vectors(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's exact signature
-        return (lambda a, b: apply(a, b)) if isinstance(a, Vector) and a == b else None
+    def on_vectors(a: NumbaType, b: NumbaType) -> Callable[..., object] | None:
+        def implementation(a: NumbaType, b: NumbaType) -> object:  # Numba wants the same annotations on both
+            return apply(a, b)
+
+        return implementation if isinstance(a, Vector) and a == b else None
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")

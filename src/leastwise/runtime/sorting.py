@@ -1,15 +1,26 @@
 """Sorting that also gives the order, several times faster than `argsort`."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from leastwise.runtime.arrays import Array, for_kernel
 from leastwise.runtime.instructions import reinterpret
-from leastwise.runtime.kernel import kernel
+from leastwise.runtime.kernel import kernel, step
 
+# Up to this many values, `argsort` is as fast.
 _PLAIN_SIZE = 2000
+# With more moves than this for each value, insertion is slower than starting again with `argsort`.
+_MOST_MOVES = 16
+_TOP_BIT = np.uint64(1 << 63)
 
 
-def sort_with_order(values: Array) -> tuple[Array, Array]:
+class Sorted(NamedTuple):
+    values: Array
+    order: Array  # where each value came from
+
+
+def sort_with_order(values: Array) -> Sorted:
     """The sorted values, NaN last, and where each came from.
 
     NumPy sorts bare integers far faster than it sorts indirectly, so each index rides in the low
@@ -17,44 +28,72 @@ def sort_with_order(values: Array) -> tuple[Array, Array]:
     """
     values = for_kernel(values)
     if len(values) > _PLAIN_SIZE:
-        keys, ordered, index_bits = (np.empty(len(values), np.uint64), np.empty(len(values)), len(values).bit_length())
+        index_bits = len(values).bit_length()
+        keys = np.empty(len(values), np.uint64)
         _pack(values, index_bits, keys)
         keys.sort()
-        if _unpack(values, index_bits, keys.view(np.int64), ordered):
-            return ordered, keys.view(np.int64)
+        order = keys.view(np.int64)
+        ordered = np.empty(len(values))
+        if _unpack(values, index_bits, order, ordered):
+            return Sorted(values=ordered, order=order)
     order = np.argsort(values, kind="stable")
-    return values[order], order
+    return Sorted(values=values[order], order=order)
+
+
+@step
+def _sortable_bits(value: float) -> np.uint64:
+    """An integer that sorts as the value does, with NaN just after infinity."""
+    is_nan = value != value
+    bits = reinterpret(np.inf if is_nan else value + 0.0, np.int64)  # adding zero turns -0.0 into 0.0
+    flipped = (bits >> 63) | (-1 << 63)  # every bit of a negative value, and only the sign of a positive one
+    return np.uint64(bits ^ flipped) + np.uint64(is_nan)
 
 
 @kernel
 def _pack(values: Array, index_bits: int, keys: Array) -> None:
-    lowest, highest = ~np.uint64(0), np.uint64(0)
+    lowest = ~np.uint64(0)
+    highest = np.uint64(0)
     for i in range(len(values)):
-        bits = reinterpret(values[i] + 0.0 if values[i] == values[i] else np.inf, np.int64)
-        key = np.uint64(bits ^ ((bits >> 63) | (-1 << 63))) + np.uint64(values[i] != values[i])
-        keys[i], lowest, highest = key, min(lowest, key), max(highest, key)
-    spare = np.uint64(0)
-    while spare < 63 and (highest - lowest) << spare < np.uint64(1 << 62) * np.uint64(2):
-        spare += np.uint64(1)
+        key = _sortable_bits(values[i])
+        keys[i] = key
+        lowest = min(lowest, key)
+        highest = max(highest, key)
+
+    # Stretched over all 64 bits, the keys lose least to the indices.
+    stretch = np.uint64(0)
+    while stretch < 63 and (highest - lowest) << stretch < _TOP_BIT:
+        stretch += np.uint64(1)
+    value_mask = np.uint64(-1 << index_bits)
     for i in range(len(values)):
-        keys[i] = ((keys[i] - lowest) << spare) & np.uint64(-1 << index_bits) | np.uint64(i)
+        stretched = (keys[i] - lowest) << stretch
+        keys[i] = (stretched & value_mask) | np.uint64(i)
+
+
+@step
+def _belongs_after(first: float, second: float) -> bool:
+    return first > second or (first != first and second == second)
 
 
 @kernel
 def _unpack(values: Array, index_bits: int, order: Array, ordered: Array) -> bool:
-    """False if the values are so crowded that insertion would take too long."""
+    """Turn sorted keys into indices, and finish by insertion. False if the values are too crowded for that."""
     for i in range(len(values)):
         order[i] &= (1 << index_bits) - 1
         ordered[i] = values[np.uint64(order[i])]
+
     moves = 0
     for i in range(1, len(values)):
-        value, source, at = ordered[i], order[i], i
-        while at and (ordered[at - 1] > value or (ordered[at - 1] != ordered[at - 1] and value == value)):
-            ordered[at], order[at] = ordered[at - 1], order[at - 1]
+        value = ordered[i]
+        source = order[i]
+        at = i
+        while at and _belongs_after(ordered[at - 1], value):
+            ordered[at] = ordered[at - 1]
+            order[at] = order[at - 1]
             at -= 1
         if at != i:
-            ordered[at], order[at] = value, source
+            ordered[at] = value
+            order[at] = source
             moves += i - at
-            if moves > 16 * len(values):
+            if moves > _MOST_MOVES * len(values):
                 return False
     return True

@@ -1,19 +1,22 @@
 """One thread pool, used at one level at a time, with BLAS held to a single thread inside it."""
 
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from leastwise.errors import InputError
+from leastwise.runtime import blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Several of the user's threads can be fitting at once, and a pool starts its threads only as they are needed.
+_LEAST_POOL_SIZE = 32
 
 
 class Stopped(BaseException):
@@ -27,14 +30,16 @@ class _Scope(NamedTuple):
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 _scope: ContextVar[_Scope | None] = ContextVar("leastwise_threads", default=None)
 
 
 def _current() -> _Scope:
-    return _scope.get() or _Scope(cores())
+    return _scope.get() or _Scope(threads=cores())
 
 
 def count() -> int:
@@ -59,55 +64,11 @@ def checkpoint() -> None:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max(cores(), 32), "leastwise")
-
-
-@cache
-def _blas_libraries(with_scipy: bool) -> list[Any]:
-    """The loaded BLAS libraries. SciPy brings its own, hence the cache's key."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-def _set_blas_threads(library: Any, threads: int) -> None:
-    # From version 3.8 threadpoolctl obeys only the first thread that ever asked, but any may be the last out.
-    getattr(library, "_real_set_num_threads", library.set_num_threads)(threads)
-
-
-class _BlasLimit:
-    """BLAS's thread count is process-wide, so the first caller in sets it and the last one out restores it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.users = 0
-        self.before: dict[str, tuple[Any, int]] = {}
-
-    def enter(self) -> None:
-        with self.lock:
-            self.users += 1
-            for library in _blas_libraries("scipy.linalg" in sys.modules):
-                if library.filepath not in self.before:
-                    self.before[library.filepath] = library, library.get_num_threads()
-                    _set_blas_threads(library, 1)
-
-    def leave(self) -> None:
-        with self.lock:
-            self.users -= 1
-            while not self.users and self.before:
-                _set_blas_threads(*self.before.popitem()[1])
-
-
-_blas = _BlasLimit()
-
-
-def _after_fork() -> None:
-    _pool.cache_clear()
-    _blas.lock = threading.Lock()
+    return ThreadPoolExecutor(max(cores(), _LEAST_POOL_SIZE), thread_name_prefix="leastwise")
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 class limit:
@@ -118,26 +79,29 @@ class limit:
 
     def __init__(self, threads: int | None = None, deadline: float | None = None) -> None:
         scope = _current()
-        if threads is not None:
-            if threads == 0:
-                raise InputError("The number of threads cannot be 0. Leave it out to use every core.")
-            scope = scope._replace(threads=threads if threads > 0 else max(scope.threads + 1 + threads, 1))
-        self.scope = scope if deadline is None else scope._replace(deadline=deadline)
+        if threads == 0:
+            raise InputError("The number of threads cannot be 0. Leave it out to use every core.")
+        if threads is None:
+            threads = scope.threads
+        elif threads < 0:
+            threads = max(scope.threads + 1 + threads, 1)
+        if deadline is None:
+            deadline = scope.deadline
+        self.scope = _Scope(threads=threads, deadline=deadline, failures=scope.failures)
 
     def __enter__(self) -> None:
         self.token = _scope.set(self.scope)
-        _blas.enter()
+        blas.ONE_THREAD.enter()
 
     def __exit__(self, *_: object) -> None:
-        _blas.leave()
+        blas.ONE_THREAD.leave()
         _scope.reset(self.token)
 
 
 def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]` on the pool. Calls made inside `function` run serially."""
     items = list(items)
-    scope = _current()
-    results: list[Any] = [None] * len(items)
+    results: dict[int, Result] = {}
     pending = iter(enumerate(items))
 
     def drain() -> None:
@@ -145,18 +109,24 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
             checkpoint()
             results[index] = function(item)
 
-    workers = min(scope.threads, len(items))
+    workers = min(count(), len(items))
     if workers <= 1:
         drain()
-        return results
+    else:
+        _run_together(drain, workers)
+    return [results[index] for index in range(len(items))]
 
+
+def _run_together(task: Callable[[], None], workers: int) -> None:
+    """Run a task on this thread and on others of the pool. The first failure stops them all, and is raised."""
+    scope = _current()
     failures: list[BaseException] = []
-    inner = _Scope(1, scope.deadline, (*scope.failures, failures))
+    inner = _Scope(threads=1, deadline=scope.deadline, failures=(*scope.failures, failures))
 
     def work() -> None:
         token = _scope.set(inner)
         try:
-            drain()
+            task()
         except BaseException as error:
             failures.append(error)
         finally:
@@ -166,13 +136,13 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
         helpers = [_pool().submit(work) for _ in range(workers - 1)]
         try:
             work()
-            wait([helper for helper in helpers if not helper.cancel()])
+            started = [helper for helper in helpers if not helper.cancel()]
+            wait(started)
         except BaseException as error:
             failures.append(error)
             raise
     if failures:
         raise failures[0]
-    return results
 
 
 def team(function: Callable[[int], None], members: int) -> None:

@@ -1,16 +1,17 @@
 """The innermost loop of every matrix product."""
 
-from typing import Any
+from typing import TypeAlias
 
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import step
-from leastwise.runtime.simd import fma, item, load, splat
+from leastwise.runtime.simd import Vector, fma, item, load, splat
 
 TILE_ROWS = 4
+Tile: TypeAlias = tuple[Vector, Vector, Vector, Vector]
 
 
 @step
-def tile_product(a: Array, a_at: int, a_row: int, a_step: int, b: Array, b_at: int, b_step: int, depth: int) -> Any:
+def tile_product(a: Array, a_at: int, a_row: int, a_step: int, b: Array, b_at: int, b_step: int, depth: int) -> Tile:
     """Four rows of `a` times a vector-wide strip of `b`: the core of every matrix product.
 
     Row r of the result is the sum over k of `a.flat[a_at + r * a_row + k * a_step]` times the
