@@ -1,110 +1,63 @@
 """A model's error, bias and coverage on labelled rows, overall and in slices."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from itertools import chain, pairwise
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from leastwise.analysis.slices import Bands, Breakdown, Slice, error_sums
 from leastwise.errors import InputError
 from leastwise.evaluation.scores import Scores
-from leastwise.evaluation.tabulate import Tabular, figure
+from leastwise.evaluation.tabulate import Display, Row, Tabular, figure
 from leastwise.methods.linear.moments import Moments
-from leastwise.model.model import Forecast, Model
+from leastwise.model.forecast import Forecast
+from leastwise.model.model import Model
 from leastwise.runtime.arrays import Array, for_kernel
 from leastwise.table.columns.adapting import Opened, open_by
 from leastwise.table.columns.inference import Interpreter
-from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column
+from leastwise.table.columns.schema import NUMBER, Column
 from leastwise.table.columns.strays import Strays
 from leastwise.table.dialect import Dialect
 from leastwise.table.files.opening import open_table
 from leastwise.table.footer import without_footer
+from leastwise.table.inputs import TableLike
 from leastwise.table.source import Source, join
 
-_BANDS = 5
-_MOST_VALUES = 24
-_MOST_LEVELS = 60
-# Bands are cut at the quantiles of this many rows, and later rows are tallied as they stream past.
+# Bands are cut at the quantiles of this many rows, and later rows are added up as they stream past.
 _HELD_ROWS = 2_000_000
-
-
-@dataclass(frozen=True)
-class Slice:
-    """`bias` is the mean of predicted less actual, and `coverage` the share of rows within their intervals."""
-
-    group: str
-    rows: int
-    rmse: float
-    mae: float
-    bias: float
-    coverage: float
-    width: float
-
-
-@dataclass
-class Tally:
-    """Sums for each labelled group of rows."""
-
-    sums: dict[str, Array] = field(default_factory=dict)
-
-    def add(self, labels: Sequence[str], codes: Array, actual: Array, forecast: Forecast) -> None:
-        error = forecast.prediction - actual
-        measures = (
-            None,
-            error**2,
-            np.abs(error),
-            error,
-            (forecast.lower <= actual) & (actual <= forecast.upper),
-            forecast.upper - forecast.lower,
-        )
-        for label, sums in zip(
-            labels, np.array([np.bincount(codes, measure, len(labels)) for measure in measures]).T, strict=True
-        ):
-            self.sums[label] = self.sums.get(label, 0) + sums
-
-    def slices(self) -> list[Slice]:
-        return [
-            Slice(label, int(n), float(np.sqrt(squares / n)), *(float(total / n) for total in rest))
-            for label, (n, squares, *rest) in self.sums.items()
-            if n
-        ]
-
-
-class Bands:
-    """Groups for the values of a column: its levels, its few values, or fifths of its range."""
-
-    def __init__(self, column: Column, values: Array, by_value: bool = True) -> None:
-        present = values[~np.isnan(values)]
-        distinct = np.unique(present)
-        if column.kind == CATEGORY:
-            shown = min(len(column.levels), _MOST_LEVELS)
-            self.cuts, self.labels = (np.arange(shown + 1) - 0.5, ["other", *map(column.write, range(shown)), "other"])
-        elif by_value and len(distinct) <= _MOST_VALUES:
-            self.cuts = np.column_stack([np.nextafter(distinct, -np.inf), distinct]).ravel()
-            self.labels = [label for value in distinct for label in ("other", column.write(value))] + ["other"]
-        else:
-            self.cuts = np.unique(np.quantile(present, np.arange(1, _BANDS) / _BANDS, method="lower"))
-            ends = [column.write(float(f"{cut:.4g}") if not by_value else cut) for cut in self.cuts]
-            self.labels = [
-                f"up to {ends[0]}",
-                *(f"{low} to {high}" for low, high in pairwise(ends)),
-                f"{'after' if column.kind == DATE else 'over'} {ends[-1]}",
-            ]
-        self.labels.append("missing")
-
-    def __call__(self, values: Array) -> Array:
-        return np.where(np.isnan(values), len(self.labels) - 1, np.searchsorted(self.cuts, values))
-
-
-def by_size(actual: Array, forecast: Forecast) -> list[Slice]:
-    bands, tally = Bands(Column("", "number"), forecast.prediction, by_value=False), Tally()
-    tally.add(bands.labels, bands(forecast.prediction), actual, forecast)
-    return tally.slices()
 
 
 @dataclass(frozen=True, repr=False)
 class Assessment(Tabular):
+    """How a model did on labelled rows. It prints as a table.
+
+    Attributes
+    ----------
+    target : str
+        The name of the target column.
+    level : float
+        The share of rows that the intervals were meant to cover.
+    rows, rows_without_target : int
+        How many rows were scored, and how many were left out.
+    rmse, mae, r2, pearson : float
+        The scores over all rows, as in `leastwise.metrics`.
+    bias : float
+        The mean of predicted less actual.
+    coverage : float
+        The share of rows within their intervals.
+    width : float
+        The mean width of the intervals.
+    by_prediction : list of Slice
+        The figures for each fifth of the rows, from the smallest predictions to the largest.
+    by_column : str or None
+        The column that the figures were broken down by, if any.
+    by : list of Slice
+        The figures for each of that column's levels, values or ranges.
+    notes : list of str
+        What was done to the rows and cells in reading them.
+    """
+
     target: str
     level: float
     rows: int
@@ -121,84 +74,159 @@ class Assessment(Tabular):
     by: list[Slice]
     notes: list[str]
 
-    def records(self) -> list[dict[str, Any]]:
-        overall = Slice("all rows", self.rows, self.rmse, self.mae, self.bias, self.coverage, self.width)
-        sections = (("", [overall]), ("prediction", self.by_prediction), (self.by_column, self.by))
-        return [{"by": title} | asdict(one) for title, slices in sections for one in slices]
+    def records(self) -> list[Row]:
+        overall = Slice(
+            group="all rows",
+            rows=self.rows,
+            rmse=self.rmse,
+            mae=self.mae,
+            bias=self.bias,
+            coverage=self.coverage,
+            width=self.width,
+        )
+        records = [{"by": "", **asdict(overall)}]
+        records += [{"by": "prediction", **asdict(one)} for one in self.by_prediction]
+        records += [{"by": self.by_column, **asdict(one)} for one in self.by]
+        return records
 
-    def display(self) -> tuple[list[dict[str, Any]], list[str]]:
+    def display(self) -> Display:
         rows = [row | {"coverage": f"{row['coverage']:.0%}"} for row in self.records()]
-        return rows, [
+        notes = [
             f"R² {figure(self.r2, 3)}, Pearson's r {figure(self.pearson, 3)}. Bias is predicted less actual.",
             f"Coverage is the share of rows inside their {self.level:.0%} intervals, whose mean width is shown.",
         ]
+        return Display(rows=rows, notes=notes)
 
 
-def _open_labelled(model: Model, rows: Any, dialect: Dialect, by: str | None) -> Opened:
-    """To read the model's columns, then the target, and then the column to break the figures down `by`."""
+def assess(model: Model, rows: TableLike, dialect: Dialect, by: str | None = None, level: float = 0.9) -> Assessment:
+    opened = _open_labelled(model, rows, dialect, by)
+    columns = opened.reader.schema.columns
+    target = columns[len(model.schema.columns)]
+    by_column = columns[-1] if by else None
+
+    batches = _labelled_batches(model, opened, level)
+    head = _head(batches)
+    if not len(head.actual):
+        raise InputError(f"{opened.source.name} has no rows with a value of {target.name!r}.")
+    totals = _Totals(head, target, by_column)
+    for batch in batches:
+        totals.add(batch)
+
+    overall = totals.overall.as_slice("all rows")
+    scores = totals.scores()
+    unlabelled = opened.reader.rows_read - overall.rows
+    return Assessment(
+        target=target.name,
+        level=level,
+        rows=overall.rows,
+        rows_without_target=unlabelled,
+        rmse=scores.rmse,
+        mae=scores.mae,
+        r2=scores.r2,
+        pearson=scores.pearson,
+        bias=overall.bias,
+        coverage=overall.coverage,
+        width=overall.width,
+        by_prediction=totals.by_prediction.slices(),
+        by_column=by_column.name if by_column else None,
+        by=totals.by_column.slices() if totals.by_column else [],
+        notes=_notes(opened, target.name, unlabelled),
+    )
+
+
+def _open_labelled(model: Model, rows: TableLike, dialect: Dialect, by: str | None) -> Opened:
+    """To read the model's columns, then the target, and then any column to break the figures down `by`."""
     columns = [*model.schema.columns, model.target]
+    names = [column.name for column in columns]
     numeric = [column.name for column in columns if column.kind == NUMBER]
-    source = open_table(rows, dialect, [column.name for column in columns], numeric)
+    source = open_table(rows, dialect, names, numeric)
     target = source.find([model.target.name], "target column")[0]
     source = without_footer(source, target)
     if by:
         name = source.find([by])[0]
-        known = dict(zip(source.find([column.name for column in columns]), columns, strict=True))
-        columns.append(known.get(name) or _column_of(source, name, dialect))
+        known = dict(zip(source.find(names), columns, strict=True))
+        columns.append(known.get(name) or _infer_column(source, name, dialect))
     return open_by(replace(model.schema, columns=tuple(columns)), source, dialect)
 
 
-def _column_of(source: Source, name: str, dialect: Dialect) -> Column:
+def _infer_column(source: Source, name: str, dialect: Dialect) -> Column:
     """From all its cells, so that a level which first appears far down is not unseen."""
     cells = join([table.select([name]) for table in source.as_written([name]).scan()])
     return Interpreter(cells, source.name, dialect)(name).column
 
 
-def assess(model: Model, rows: Any, dialect: Dialect, by: str | None = None, level: float = 0.9) -> Assessment:
-    source, read = _open_labelled(model, rows, dialect, by)
-    width = len(model.schema.columns)
-    columns = read.schema.columns[width:]
-    target = columns[0].name
-    by = columns[1].name if by else None
-    unlabelled = 0
+@dataclass(frozen=True)
+class _Batch:
+    """Some labelled rows."""
 
-    def batches() -> Iterable[Array]:
-        nonlocal unlabelled
-        for table in source.scan():
-            raw = read(table)
-            actual, *group = raw[:, width:].T
-            is_labelled = ~np.isnan(actual)
-            unlabelled += int(np.count_nonzero(~is_labelled))
-            forecast = model.forecast(for_kernel(raw[:, :width]), level)
-            yield np.array([actual, *forecast, *group])[:, is_labelled]
+    actual: Array
+    forecast: Forecast
+    by_values: Array  # of the last column read, which is the one to break the figures down by if there is one
 
-    stream, held = iter(batches()), []
-    for batch in stream:
+    @classmethod
+    def joined(cls, batches: list[Self]) -> Self:
+        return cls(
+            actual=np.concatenate([batch.actual for batch in batches]),
+            forecast=Forecast.joined([batch.forecast for batch in batches]),
+            by_values=np.concatenate([batch.by_values for batch in batches]),
+        )
+
+    def moments(self) -> Moments:
+        return Moments.of(self.forecast.prediction[:, None], self.actual[:, None], np.ones(len(self.actual)))
+
+
+def _labelled_batches(model: Model, opened: Opened, level: float) -> Iterator[_Batch]:
+    n_predictors = len(model.schema.columns)
+    for table in opened.source.scan():
+        raw = opened.reader(table)
+        forecast = model.forecast(for_kernel(raw[:, :n_predictors]), level)
+        actual = raw[:, n_predictors]
+        is_labelled = ~np.isnan(actual)
+        yield _Batch(actual=actual[is_labelled], forecast=forecast.take(is_labelled), by_values=raw[is_labelled, -1])
+
+
+def _head(batches: Iterator[_Batch]) -> _Batch:
+    """The first batches as one. The others are left in the iterator."""
+    held = []
+    rows = 0
+    for batch in batches:
         held.append(batch)
-        if sum(part.shape[1] for part in held) > _HELD_ROWS:
+        rows += len(batch.actual)
+        if rows > _HELD_ROWS:
             break
-    head = np.hstack(held)
-    if not head.shape[1]:
-        raise InputError(f"{source.name} has no rows with a value of {target!r}.")
-    sizes, groups = Bands(columns[0], head[1], by_value=False), Bands(columns[1], head[4]) if by else None
-    overall, size_tally, group_tally, moments = Tally(), Tally(), Tally(), None
-    for batch in chain([head], stream):
-        actual, forecast = batch[0], Forecast(*batch[1:4])
-        overall.add([""], np.zeros(len(actual), int), actual, forecast)
-        size_tally.add(sizes.labels, sizes(forecast.prediction), actual, forecast)
-        if groups:
-            group_tally.add(groups.labels, groups(batch[4]), actual, forecast)
-        own = Moments.of(forecast.prediction[:, None], actual[:, None], np.ones(len(actual)))
-        moments = moments + own if moments else own
-    assert moments
-    whole = overall.slices()[0]
-    _, squared_error, absolute_error, *_ = overall.sums[""]
-    scores = Scores.from_moments(moments, squared_error, absolute_error)
-    strays = read.strays.pop(target, Strays())
-    notes = [*source.notes, *read.notes, *strays.notes_on_target(target, source.name, read.rows_read)]
+    return _Batch.joined(held)
+
+
+class _Totals:
+    """All that is kept of the rows so far. The first rows, `head`, decide where the slices are cut."""
+
+    def __init__(self, head: _Batch, target: Column, by_column: Column | None) -> None:
+        self.overall = error_sums(head.actual, head.forecast)
+        self.moments = head.moments()
+        self.by_prediction = Breakdown(Bands.of_predictions(target, head.forecast.prediction))
+        self.by_column = Breakdown(Bands.of_column(by_column, head.by_values)) if by_column else None
+        self._add_to_slices(head)
+
+    def add(self, batch: _Batch) -> None:
+        self.overall += error_sums(batch.actual, batch.forecast)
+        self.moments += batch.moments()
+        self._add_to_slices(batch)
+
+    def _add_to_slices(self, batch: _Batch) -> None:
+        self.by_prediction.add(batch.forecast.prediction, batch.actual, batch.forecast)
+        if self.by_column:
+            self.by_column.add(batch.by_values, batch.actual, batch.forecast)
+
+    def scores(self) -> Scores:
+        return Scores.from_moments(self.moments, self.overall.squared_error, self.overall.absolute_error)
+
+
+def _notes(opened: Opened, target: str, unlabelled: int) -> list[str]:
+    source, reader = opened
+    # The target's unreadable cells are taken out of the reader's notes, since they have one of their own.
+    target_strays = reader.strays.pop(target, Strays())
+    notes = [*source.notes, *reader.notes]
+    notes += target_strays.notes_on_target(target, source.name, reader.rows_read)
     if unlabelled:
         notes.append(f"{unlabelled:,} rows have no {target!r}, and are left out.")
-    figures = scores.rmse, scores.mae, scores.r2, scores.pearson, whole.bias, whole.coverage, whole.width
-    return Assessment(
-        target, level, whole.rows, unlabelled, *figures, size_tally.slices(), by, group_tally.slices(), notes
-    )
+    return notes

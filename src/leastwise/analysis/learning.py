@@ -18,11 +18,16 @@ from leastwise.study.study import Study
 from leastwise.workflow.comparison import Findings
 
 # Nominal seconds: for one fit that counts as quick, and for all the fits at the full size.
-_CHEAP_FIT, _ALL_FOLDS = 0.06, 0.12
+_QUICK_FIT = 0.06
+_ALL_FOLDS = 0.12
+# Where no fit is quick, one may cost this many times the cheapest.
+_TIMES_CHEAPEST = 3
+_LEAST_FOLDS = 2
 _MOST_FOLDS = 6
 # Earlier stretches of time have too few rows before them to reach the table's size.
 _MOST_FOLDS_IN_TIME = 2
-_LEAST_ROWS, _MOST_ROWS = 12, 100_000
+_LEAST_ROWS = 12
+_MOST_ROWS = 100_000
 _MOST_TEST_ROWS = 5000
 _HALVINGS = 3
 
@@ -37,13 +42,13 @@ class Learning:
 
 
 def measure_learning(findings: Findings) -> Learning | None:
-    study, table = findings.study, findings.study.training
+    study = findings.study
+    table = study.training
     trial = _best_quick_trial(findings)
     if trial is None:
         return None
     folds = _folds_for(study, trial)
-    most = min(*(len(fold.train) for fold in folds), trial.variant.rows or _MOST_ROWS, _MOST_ROWS)
-    sizes = [most >> halvings for halvings in range(_HALVINGS, -1, -1) if most >> halvings >= _LEAST_ROWS]
+    sizes = _sizes(folds, trial)
     if len(sizes) < 2:
         return None
 
@@ -69,19 +74,30 @@ def measure_learning(findings: Findings) -> Learning | None:
 
 
 def _best_quick_trial(findings: Findings) -> Trial | None:
-    learners = [one for name, one in findings.contenders.items() if name not in (BLEND, BASELINE.name, SEASONAL.name)]
+    without_a_curve = (BLEND, BASELINE.name, SEASONAL.name)
+    learners = [contender for name, contender in findings.contenders.items() if name not in without_a_curve]
     trials = [trial for contender in learners for trial in contender.trials]
     if not trials:
         return None
-    affordable = max(_CHEAP_FIT, 3 * min(trial.variant.plan.cost for trial in trials))
-    return min((trial for trial in trials if trial.variant.plan.cost <= affordable), key=lambda trial: trial.loss)
+    cheapest = min(trial.variant.plan.cost for trial in trials)
+    affordable = max(_QUICK_FIT, _TIMES_CHEAPEST * cheapest)
+    quick = [trial for trial in trials if trial.variant.plan.cost <= affordable]
+    return min(quick, key=lambda trial: trial.loss)
+
+
+def _sizes(folds: list[Fold], trial: Trial) -> list[int]:
+    """Numbers of training rows, which double up to the most that every fold has and the trial would use."""
+    in_every_fold = min(len(fold.train) for fold in folds)
+    most = min(in_every_fold, trial.variant.rows or _MOST_ROWS, _MOST_ROWS)
+    sizes = [most // 2**halvings for halvings in range(_HALVINGS, -1, -1)]
+    return [size for size in sizes if size >= _LEAST_ROWS]
 
 
 def _folds_for(study: Study, trial: Trial) -> list[Fold]:
     """The last folds, as many as are affordable."""
     cost = trial.variant.plan.cost
     most = _MOST_FOLDS if study.training.times is None else _MOST_FOLDS_IN_TIME
-    count = int(np.clip(_ALL_FOLDS / cost, 2, most)) if cost < _ALL_FOLDS else 1
+    count = int(np.clip(_ALL_FOLDS / cost, _LEAST_FOLDS, most)) if cost < _ALL_FOLDS else 1
     return [
         Fold(train=fold.train, test=sample_of(study.without_typos(fold.test), _MOST_TEST_ROWS))
         for fold in study.folds[-count:]
@@ -90,5 +106,6 @@ def _folds_for(study: Study, trial: Trial) -> list[Fold]:
 
 def _at_best_setting(study: Study, by_fold: list[FoldPredictions]) -> Array:
     table = study.training
-    best = np.argmin(curves.pooled_errors(by_fold, table.y, table.weights, study.options.absolute).validation)
+    errors = curves.pooled_errors(by_fold, table.y, table.weights, study.options.absolute)
+    best = np.argmin(errors.validation)
     return np.concatenate([fold.test[best] for fold in by_fold])

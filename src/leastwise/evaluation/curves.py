@@ -12,7 +12,7 @@ from leastwise.evaluation.engine import Failure, run_folds
 from leastwise.evaluation.folds import Fold
 from leastwise.evaluation.loss import as_error, losses
 from leastwise.evaluation.scores import Scores
-from leastwise.evaluation.tabulate import Tabular
+from leastwise.evaluation.tabulate import Display, Tabular
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 
@@ -60,8 +60,9 @@ class Curve(Tabular):
             for row in columns
         ]
 
-    def display(self) -> tuple[list[dict[str, Any]], list[str]]:
-        return self.records(), [f"At {value} it failed: {reason}" for value, reason in self.failures.items()]
+    def display(self) -> Display:
+        notes = [f"At {value} it failed: {reason}" for value, reason in self.failures.items()]
+        return Display(rows=self.records(), notes=notes)
 
 
 @dataclass(frozen=True, repr=False)

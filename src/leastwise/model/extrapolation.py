@@ -1,7 +1,9 @@
 """What the training rows covered, and which new rows lie outside it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,13 +12,36 @@ from leastwise.methods.neighbours.kd_order import kd_order
 from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array, Flags, Floats
-from leastwise.table.columns.schema import CATEGORY, Schema
+from leastwise.table.columns.schema import CATEGORY, Column, Schema
 from leastwise.table.wild import Range
 
-_MOST_CELLS = 512
-_LEAST_CELL_ROWS = 4
+# These bound the time to learn a domain, and its share of the model file.
 _MOST_ROWS = 8192
-_FAR = 1.6  # times the distance that all but one training row in 200 are within
+_MOST_CELLS = 512
+_ROWS_FOR_REACH = 2000
+# No row can be worked out from the mean of this many.
+_LEAST_CELL_ROWS = 4
+# A row is far if it lies well beyond the distance that all but one training row in 200 are within.
+_USUAL_SHARE = 0.995
+_FAR = 1.6
+# In encoded units, so that there is some reach even if every row lies on a cell.
+_ADDED_REACH = 0.1
+# A prediction may pass the target's range by rounding, in proportion to the range and to the values' size.
+_ROUNDING_BY_RANGE = 1e-9
+_ROUNDING_BY_SIZE = 1e-12
+# Its square still fits in a float.
+_LARGEST_COORDINATE = 1e100
+
+# How a value can be unlike those of the training rows. 0 is not at all.
+_OUTSIDE = 1
+_MISSING = 2
+
+
+class Reasons(NamedTuple):
+    """What is outside the training rows. Many rows share a text, so each is written once."""
+
+    texts: list[str]  # the first is empty
+    text_of_row: Array  # positions in `texts`
 
 
 @dataclass(frozen=True)
@@ -30,68 +55,108 @@ class Domain:
     target_high: float
     encoder: Encoder
     cells: Floats
-    reach: float
+    reach: float  # a row is far if no cell is within this distance
 
     @classmethod
-    def of(cls, schema: Schema, raw: Array, y: Array, trusted: Range, learned_targets: Array) -> "Domain":
+    def of(cls, schema: Schema, raw: Array, y: Array, trusted: Range, learned_targets: Array) -> Self:
         """A wild cell or target that the model did not take at its word widens no range."""
         rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
         encoder = learn_encoder(SMOOTH, schema, raw[rows], y[rows], np.ones(len(rows)))[0]
         X = encoder(raw[rows])
-        size = max(-(-len(X) // _MOST_CELLS), _LEAST_CELL_ROWS)
-        ordered, starts = X[kd_order(X, size)], np.arange(0, max(len(X) - size + 1, 1), size)
-        cells = np.unique(np.add.reduceat(ordered, starts) / np.diff(starts, append=len(X))[:, None], axis=0)
-        reach = _FAR * np.quantile(_distances(Index(cells), X[:2000]), 0.995) * size / (size - 1)
+        cell_rows = max(math.ceil(len(X) / _MOST_CELLS), _LEAST_CELL_ROWS)
+        cells = _cell_means(X, cell_rows)
+        last_levels = [len(column.levels) - 1 for column in schema.columns]
         return cls(
             low=np.where(schema.is_category, 0, trusted.low),
-            high=np.where(schema.is_category, [len(column.levels) - 1 for column in schema.columns], trusted.high),
+            high=np.where(schema.is_category, last_levels, trusted.high),
             had_gaps=np.asarray(np.isnan(raw).any(axis=0)),
             target_low=float(learned_targets.min()),
             target_high=float(learned_targets.max()),
             encoder=encoder,
             cells=cells,
-            reach=float(reach) + 0.1,
+            reach=_reach(cells, X[:_ROWS_FOR_REACH], cell_rows),
         )
 
     @cached_property
     def _index(self) -> Index:
         return Index(self.cells)
 
-    def reasons(self, schema: Schema, raw: Array, predicted: Array) -> tuple[list[str], Array]:
-        """Texts that say what is outside the training rows, the first of them empty, and which applies to each row."""
-        outside = (raw < self.low) | (raw > self.high) | (np.isnan(raw) & ~self.had_gaps)
-        slack = 1e-9 * (self.target_high - self.target_low) + 1e-12 * abs(self.target_high)
-        beyond = (predicted < self.target_low - slack) | (predicted > self.target_high + slack)
-        explained = outside.any(axis=1)
-        far = ~explained & (_distances(self._index, self.encoder(raw)) > self.reach)
-        flagged, which = np.flatnonzero(explained | beyond | far), np.zeros(len(raw), np.int32)
+    def reasons(self, schema: Schema, raw: Array, predicted: Array) -> Reasons:
+        is_missing = np.isnan(raw)
+        is_outside = (raw < self.low) | (raw > self.high) | (is_missing & ~self.had_gaps)
+        has_column_outside = is_outside.any(axis=1)
+        # Distance is given as a reason only where no single column is to blame.
+        is_far = ~has_column_outside & (_distances(self._index, self.encoder(raw)) > self.reach)
+        is_beyond = self._is_beyond_targets(predicted)
+
+        text_of_row = np.zeros(len(raw), np.int32)
+        flagged = np.flatnonzero(has_column_outside | is_far | is_beyond)
         if not len(flagged):
-            return [""], which
-        cause = np.where(np.isnan(raw[flagged]), 2, 1) * outside[flagged]
-        causes = np.column_stack([cause, far[flagged], beyond[flagged]]).astype(np.uint8)
-        patterns, which[flagged] = np.unique(causes.view(f"V{causes.shape[1]}").ravel(), return_inverse=True)
-        which[flagged] += 1
-        labels = [
-            ("", f"{column.name} (unseen)" if column.kind == CATEGORY else column.name, f"{column.name} (missing)")
-            for column in schema.columns
-        ] + [("", "far from all training rows", ""), ("", "prediction", "")]
-        texts = ["; ".join(labels[j][code] for j, code in enumerate(bytes(pattern)) if code) for pattern in patterns]
-        return ["", *texts], which
+            return Reasons(texts=[""], text_of_row=text_of_row)
+
+        # A flagged row has a code for each column, then one for its distance and one for its prediction.
+        outside = np.column_stack([is_outside[flagged], is_far[flagged], is_beyond[flagged]])
+        codes = np.where(outside, np.uint8(_OUTSIDE), np.uint8(0))
+        column_codes = codes[:, : raw.shape[1]]
+        column_codes[is_outside[flagged] & is_missing[flagged]] = _MISSING
+        labels = [_labels(column) for column in schema.columns]
+        labels += [{_OUTSIDE: "far from all training rows"}, {_OUTSIDE: "prediction"}]
+
+        patterns, pattern_of_row = np.unique(_rows_as_bytes(codes), return_inverse=True)
+        text_of_row[flagged] = pattern_of_row + 1
+        texts = [_text(bytes(pattern), labels) for pattern in patterns]
+        return Reasons(texts=["", *texts], text_of_row=text_of_row)
+
+    def _is_beyond_targets(self, predicted: Array) -> Array:
+        target_range = self.target_high - self.target_low
+        slack = _ROUNDING_BY_RANGE * target_range + _ROUNDING_BY_SIZE * abs(self.target_high)
+        return (predicted < self.target_low - slack) | (predicted > self.target_high + slack)
 
     def check(self, n_columns: int) -> None:
         self.encoder.check(n_columns)
         require(self.low.shape == self.high.shape == self.had_gaps.shape == (n_columns,), "column ranges")
-        require(
-            self.cells.ndim == 2 and self.cells.shape[1] == len(self.encoder) and np.isfinite(self.cells).all(), "cells"
-        )
-        require(len(self.cells), "cells")
+        require(self.cells.shape[1:] == (len(self.encoder),), "cells")
+        require(len(self.cells) > 0, "cells")
+        require(np.isfinite(self.cells).all(), "cells")
+
+
+def _cell_means(X: Array, cell_rows: int) -> Array:
+    """The distinct means of runs of rows in k-d order. The last run also takes the rows that are left over."""
+    ordered = X[kd_order(X, cell_rows)]
+    n_cells = max(len(X) // cell_rows, 1)
+    starts = np.arange(n_cells) * cell_rows
+    counts = np.diff(starts, append=len(X))
+    means = np.add.reduceat(ordered, starts) / counts[:, None]
+    return np.unique(means, axis=0)
+
+
+def _reach(cells: Array, X: Array, cell_rows: int) -> float:
+    usual = np.quantile(_distances(Index(cells), X), _USUAL_SHARE)
+    # A training row draws its own cell's mean towards itself, and a new row does not.
+    far = _FAR * usual * cell_rows / (cell_rows - 1)
+    return float(far) + _ADDED_REACH
 
 
 def _distances(cells: Index, X: Array) -> Array:
-    distances = np.empty(len(X))
+    """From each row to the nearest cell."""
+    nearest = np.empty(len(X))
 
-    def keep(rows: Array, found: Array, _: Array) -> None:
-        distances[rows] = found[:, 0]
+    def keep(rows: Array, distances: Array, _indices: Array) -> None:
+        nearest[rows] = distances[:, 0]
 
-    cells.visit(np.clip(X, -1e100, 1e100), 1, keep)
-    return distances
+    cells.visit(np.clip(X, -_LARGEST_COORDINATE, _LARGEST_COORDINATE), 1, keep)
+    return nearest
+
+
+def _labels(column: Column) -> dict[int, str]:
+    outside = f"{column.name} (unseen)" if column.kind == CATEGORY else column.name
+    return {_OUTSIDE: outside, _MISSING: f"{column.name} (missing)"}
+
+
+def _rows_as_bytes(codes: Array) -> Array:
+    """Each row as one item, which sorts far faster than rows do."""
+    return np.ascontiguousarray(codes).view(f"V{codes.shape[1]}").ravel()
+
+
+def _text(codes: bytes, labels: list[dict[int, str]]) -> str:
+    return "; ".join(label[code] for label, code in zip(labels, codes, strict=True) if code)

@@ -1,29 +1,44 @@
 """Wider intervals for rows with a gap where no training row had one, whose cost no residual has shown."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.model.extrapolation import Domain
 from leastwise.runtime.arrays import Array, blocks
 
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS = 2**21  # 16 MB
 
 
-def reach_of_gaps(predict: Callable[[Array], Array], domain: Domain, raw: Array, predicted: Array) -> Array:
-    """How far each prediction falls and rises as its missing values take their columns' ends: (2, rows).
+class Swing(NamedTuple):
+    """How far each row's prediction could move. Neither is negative."""
+
+    fall: Array
+    rise: Array
+
+
+def reach_of_gaps(predict: Callable[[Array], Array], domain: Domain, raw: Array, predicted: Array) -> Swing:
+    """How far each prediction falls and rises as its missing values take their columns' ends.
 
     The effects of several gaps add as independent errors do.
     """
-    rows, columns = np.nonzero(np.isnan(raw) & ~domain.had_gaps)
-    squares = np.zeros((2, len(raw)))
-    for part in blocks(len(rows), max(_BLOCK_CELLS // raw.shape[1], 1)):
-        shifts = []
-        for ends in (domain.low, domain.high):
-            filled = raw[rows[part]]
-            filled[np.arange(len(filled)), columns[part]] = ends[columns[part]]
-            shifts.append(predict(filled) - predicted[rows[part]])
-        fall, rise = np.minimum(np.min(shifts, axis=0), 0), np.maximum(np.max(shifts, axis=0), 0)
-        squares[0] += np.bincount(rows[part], fall**2, len(raw))
-        squares[1] += np.bincount(rows[part], rise**2, len(raw))
-    return np.sqrt(squares)
+
+    def shift(rows: Array, columns: Array, ends: Array) -> Array:
+        filled = raw[rows]
+        filled[np.arange(len(rows)), columns] = ends[columns]
+        return predict(filled) - predicted[rows]
+
+    gap_rows, gap_columns = np.nonzero(np.isnan(raw) & ~domain.had_gaps)
+    gaps_per_block = max(_BLOCK_CELLS // raw.shape[1], 1)
+    squared_fall = np.zeros(len(raw))
+    squared_rise = np.zeros(len(raw))
+    for block in blocks(len(gap_rows), gaps_per_block):
+        rows = gap_rows[block]
+        at_low = shift(rows, gap_columns[block], domain.low)
+        at_high = shift(rows, gap_columns[block], domain.high)
+        fall = np.minimum(np.minimum(at_low, at_high), 0)
+        rise = np.maximum(np.maximum(at_low, at_high), 0)
+        squared_fall += np.bincount(rows, fall**2, len(raw))
+        squared_rise += np.bincount(rows, rise**2, len(raw))
+    return Swing(fall=np.sqrt(squared_fall), rise=np.sqrt(squared_rise))

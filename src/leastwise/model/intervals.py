@@ -1,7 +1,10 @@
 """Conformal prediction intervals: out-of-fold residuals, measured against a model of their size."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,28 +17,57 @@ from leastwise.table.columns.schema import UNSEEN
 
 # With fewer residuals than this, the two tails cannot be told apart.
 _SKEW_FROM = 200
+# Neither side of an interval has less than this share of its width, however lopsided the scores are.
+_LEAST_SIDE = 0.05
+# Keeps a product such as 100 × 0.55, which a float makes 55.00000000000001, from being rounded up.
+_ROUNDING = 1e-9
 
 
-def conformal_reach(scores: Array, level: float, degrees_of_freedom: float | None = None) -> tuple[float, float]:
+class Reach(NamedTuple):
+    """How far an interval goes on each side of the prediction."""
+
+    below: float
+    above: float
+
+
+class Bounds(NamedTuple):
+    lower: Array
+    upper: Array
+
+
+def conformal_reach(scores: Array, level: float, degrees_of_freedom: float | None = None) -> Reach:
     """How far below and above the prediction to go so that a new score is covered with probability `level`.
 
     The bound is the ceil((n + 1) level)th smallest of n scores, and infinite if there are not that many.
     Scores that come in groups have fewer `degrees_of_freedom`, and the bound widens as Student's t does.
     """
     require_level(level, usual=0.9)
-    rank = int(np.ceil((len(scores) + 1) * level - 1e-9))
+    rank = max(math.ceil((len(scores) + 1) * level - _ROUNDING), 1)
     if rank > len(scores):
-        return np.inf, np.inf
-    below = above = 1.0
-    if (degrees_of_freedom or len(scores)) >= _SKEW_FROM:
-        low, high = np.quantile(scores, [(1 - level) / 2, (1 + level) / 2])
-        if high > low:
-            below, above = np.maximum([-low, high], 0.05 * (high - low))
-    bound = np.partition(np.maximum(-scores / below, scores / above), max(rank, 1) - 1)[max(rank, 1) - 1]
+        return Reach(below=np.inf, above=np.inf)
+    shape = _shape(scores, level, degrees_of_freedom or len(scores))
+    multiples_to_cover = np.maximum(-scores / shape.below, scores / shape.above)
+    multiple = np.partition(multiples_to_cover, rank - 1)[rank - 1]
     if degrees_of_freedom:
-        z = NormalDist().inv_cdf((1 + level) / 2)
-        bound *= max(t_equivalent(z, degrees_of_freedom) / t_equivalent(z, len(scores)), 1)
-    return float(bound * below), float(bound * above)
+        multiple *= _widening_for_groups(level, degrees_of_freedom, len(scores))
+    return Reach(below=float(multiple * shape.below), above=float(multiple * shape.above))
+
+
+def _shape(scores: Array, level: float, observations: float) -> Reach:
+    """The proportions of an interval's two sides, which are equal unless there are enough scores to show a skew."""
+    symmetric = Reach(below=1.0, above=1.0)
+    if observations < _SKEW_FROM:
+        return symmetric
+    low, high = np.quantile(scores, [(1 - level) / 2, (1 + level) / 2])
+    if not high > low:
+        return symmetric
+    least = _LEAST_SIDE * (high - low)
+    return Reach(below=max(-low, least), above=max(high, least))
+
+
+def _widening_for_groups(level: float, degrees_of_freedom: float, n_scores: int) -> float:
+    z = NormalDist().inv_cdf((1 + level) / 2)
+    return max(t_equivalent(z, degrees_of_freedom) / t_equivalent(z, n_scores), 1)
 
 
 @dataclass(frozen=True)
@@ -47,7 +79,8 @@ class Noise:
     floor: float
 
     def __call__(self, raw: Array, predicted: Array) -> Array:
-        return self.size(self.root_size.predict(np.column_stack([self.encoder(raw), predicted])))
+        features = np.column_stack([self.encoder(raw), predicted])
+        return self.size(self.root_size.predict(features))
 
     def size(self, roots: Array) -> Array:
         return np.maximum(roots, self.floor) ** 2
@@ -90,27 +123,40 @@ class Intervals:
 
     @property
     def _harder_rows(self) -> list[Drift | NewId]:
-        return [*([self.drift] if self.drift else []), *self.new_ids]
+        if self.drift is None:
+            return list(self.new_ids)
+        return [self.drift, *self.new_ids]
 
-    def reach(self, level: float) -> Array:
-        """Below and above, in units of the noise: for ordinary rows, and then for each kind of harder row."""
-        known = vars(self).setdefault("_reach", {})
-        if level not in known:
-            usual = conformal_reach(self.scores, level, self.degrees_of_freedom)
-            known[level] = np.array([usual, *(conformal_reach(kind.scores, level) for kind in self._harder_rows)])
-        return known[level]
+    @cached_property
+    def _reaches_by_level(self) -> dict[float, list[Reach]]:
+        """A cache, since every batch of a table asks for the same level."""
+        return {}
+
+    def _reaches(self, level: float) -> list[Reach]:
+        """In units of the noise: for ordinary rows, and then for each kind of harder row."""
+        if level not in self._reaches_by_level:
+            ordinary = conformal_reach(self.scores, level, self.degrees_of_freedom)
+            harder = [conformal_reach(kind.scores, level) for kind in self._harder_rows]
+            self._reaches_by_level[level] = [ordinary, *harder]
+        return self._reaches_by_level[level]
+
+    def ordinary_reach(self, level: float) -> Reach:
+        """In units of the noise."""
+        return self._reaches(level)[0]
 
     def are_finite(self, level: float) -> bool:
-        return bool(np.isfinite(self.reach(level)).all())
+        return bool(np.isfinite(self._reaches(level)).all())
 
-    def bounds(self, raw: Array, predicted: Array, level: float) -> tuple[Array, Array]:
-        usual, *harder = self.reach(level)
-        reach = np.tile(usual, (len(raw), 1))
-        for kind, wider in zip(self._harder_rows, harder, strict=True):
+    def bounds(self, raw: Array, predicted: Array, level: float) -> Bounds:
+        ordinary, *harder = self._reaches(level)
+        below = np.full(len(raw), ordinary.below)
+        above = np.full(len(raw), ordinary.above)
+        for kind, reach in zip(self._harder_rows, harder, strict=True):
             rows = kind.applies(raw)
-            reach[rows] = np.maximum(reach[rows], wider)
-        below, above = reach.T * (self.noise(raw, predicted) if self.noise else 1)
-        return predicted - below, predicted + above
+            below[rows] = np.maximum(below[rows], reach.below)
+            above[rows] = np.maximum(above[rows], reach.above)
+        noise = self.noise(raw, predicted) if self.noise else 1.0
+        return Bounds(lower=predicted - below * noise, upper=predicted + above * noise)
 
     def check(self, n_columns: int) -> None:
         require(self.scores.ndim == 1, "interval scores")
@@ -119,4 +165,5 @@ class Intervals:
             self.noise.encoder.check(n_columns)
             self.noise.root_size.check(len(self.noise.encoder) + 1)
         for kind in self._harder_rows:
-            require(0 <= kind.column < n_columns and kind.scores.ndim == 1, "interval scores")
+            require(0 <= kind.column < n_columns, "interval scores")
+            require(kind.scores.ndim == 1, "interval scores")

@@ -3,16 +3,18 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from leastwise.methods.state import require
+from leastwise.model.added_columns import added_table, beside_arrow, beside_pandas
 from leastwise.model.blend import Blend
-from leastwise.model.explain import Examples, Explanation, shapley
+from leastwise.model.examples import Examples
+from leastwise.model.explain import Explanation, explain_rows
 from leastwise.model.extrapolation import Domain
-from leastwise.model.gaps import reach_of_gaps
+from leastwise.model.forecast import Forecast, forecast_rows
 from leastwise.model.intervals import Intervals
 from leastwise.model.summary import Leaderboard, Summary
 from leastwise.runtime import threads
@@ -22,24 +24,53 @@ from leastwise.table.columns.reader import Reader
 from leastwise.table.columns.schema import NUMBER, Column, Schema
 from leastwise.table.dialect import Dialect, DialectOptions
 from leastwise.table.files.opening import open_table
-from leastwise.table.names import unique_names
+from leastwise.table.inputs import TableLike, is_dask_frame, is_pandas_frame, is_polars
 from leastwise.table.source import join
-
-ADDED = ("prediction", "lower", "upper", "extrapolates")
-
-
-class Forecast(NamedTuple):
-    prediction: Array
-    lower: Array
-    upper: Array
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """Rows can be a path, or a pandas, Polars or Arrow table. Columns are matched by name, and others are ignored.
+    """The best model of a table, with all that it needs to predict new rows. `compare` and `load` give one.
 
+    Rows can be a path, or a pandas, Polars or Arrow table. Columns are matched by name, and others are ignored.
     The keywords `sheet`, `encoding`, `separator`, `header_row`, `missing`, `decimal` and `dates` are those of
     `compare`, and are needed only where a file is ambiguous or is guessed wrongly.
+
+    Attributes
+    ----------
+    schema : Schema
+        The columns that it reads, and what each means. `schema.names` lists them.
+    target : Column
+        The column that it predicts.
+    blend : Blend
+        The fitted methods, and their weights.
+    intervals : Intervals
+        The held-out errors that set the width of its intervals.
+    domain : Domain
+        What the training rows covered.
+    typical : ndarray of shape (columns,)
+        The row that explanations start from: each column's median or commonest level.
+    examples : Examples or None
+        Training rows to show in explanations. They are kept only if a method holds rows anyway.
+    summary : Summary
+        What the comparison found, such as the `estimate` of the error on unseen rows.
+    leaderboard : Leaderboard
+        The methods that were compared, best first.
+    holds_rows : bool
+        Whether training rows can be read back out of the model.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> area = list(range(40, 100))
+    >>> model = lw.compare({"area": area, "price": [3 * a for a in area]}, "price", method="linear").model
+    >>> model.predict({"area": [50, 120]}).round(1)
+    array([150., 360.])
+    >>> model.predict_table({"area": [50, 120]})["extrapolates"].to_pylist()
+    ['', 'area; prediction']
+    >>> [explanation] = model.explain({"area": [50]})
+    >>> round(explanation.reference), round(explanation.contributions["area"])
+    (207, -57)
     """
 
     schema: Schema
@@ -52,12 +83,12 @@ class Model:
     summary: Summary
 
     def __repr__(self) -> str:
-        return (
-            f"<leastwise model of {self.target.name!r}: {self.summary.method}, RMSE {self.summary.estimate.rmse:.4g}>"
-        )
+        rmse = self.summary.estimate.rmse
+        return f"<leastwise model of {self.target.name!r}: {self.summary.method}, RMSE {rmse:.4g}>"
 
     @property
     def leaderboard(self) -> Leaderboard:
+        """The methods that were compared, best first."""
         return self.summary.leaderboard
 
     @property
@@ -65,125 +96,128 @@ class Model:
         """Whether training rows can be read back out of the model."""
         return self.blend.holds_rows
 
-    def open(self, rows: Any, dialect: Dialect) -> Opened:
-        numeric = [column.name for column in self.schema.columns if column.kind == NUMBER]
-        return open_by(self.schema, open_table(rows, dialect, self.schema.names, numeric), dialect)
+    def predict(self, rows: TableLike, **dialect: Unpack[DialectOptions]) -> Array:
+        """Predict the target.
 
-    def _raw(self, rows: Any, dialect: Dialect) -> Iterator[Array]:
-        source, reader = self.open(rows, dialect)
-        yield from map(reader, source.scan())
-        _warn([*source.notes, *reader.notes])
+        Parameters
+        ----------
+        rows : path or table
+            Rows with the model's columns.
+        **dialect
+            How a file is written, as in `compare`.
 
-    def predict(self, rows: Any, **dialect: Unpack[DialectOptions]) -> Any:
-        """An array with a prediction for each row; for a Dask DataFrame, a lazy Dask array."""
-        if hasattr(rows, "map_partitions"):
+        Returns
+        -------
+        ndarray of shape (rows,)
+            For a Dask DataFrame, it is a lazy Dask array.
+        """
+        if is_dask_frame(rows):
             return rows.map_partitions(self.predict, **dialect, meta=np.empty(0))
         with threads.limit():
-            return np.concatenate([self.blend.predict(raw) for raw in self._raw(rows, Dialect(**dialect))])
+            return np.concatenate([self.blend.predict(raw) for raw in self._read(rows, Dialect(**dialect))])
 
-    def predict_table(self, rows: Any, level: float = 0.9, **dialect: Unpack[DialectOptions]) -> Any:
-        """The rows with `prediction`, `lower`, `upper` and `extrapolates` added.
+    def predict_table(self, rows: TableLike, level: float = 0.9, **dialect: Unpack[DialectOptions]) -> Any:
+        """Add a prediction, an interval and an extrapolation flag to each row.
 
-        A pandas, Polars or Dask frame gives one of its kind, and anything else an Arrow table.
+        Parameters
+        ----------
+        rows : path or table
+            Rows with the model's columns.
+        level : float, default 0.9
+            The share of rows that the intervals should cover.
+        **dialect
+            How a file is written, as in `compare`.
+
+        Returns
+        -------
+        table
+            The rows with `prediction`, `lower`, `upper` and `extrapolates` added. A pandas, Polars or Dask frame
+            gives one of its kind, and anything else an Arrow table.
         """
-        if hasattr(rows, "map_partitions"):
-            return rows.map_partitions(self.predict_table, level, **dialect, meta=self.predict_table(rows._meta))
-        source, reader = self.open(rows, Dialect(**dialect))
-        tables = source.as_written().scan()
-        if hasattr(rows, "iloc") and rows.ndim == 2:
-            added = join([pa.table(self.added_columns(reader(table), level)) for table in tables])
-            result = _beside(rows, added)
+        if is_dask_frame(rows):
+            without_rows = self.predict_table(rows._meta)
+            return rows.map_partitions(self.predict_table, level, **dialect, meta=without_rows)
+
+        opened = self.open(rows, Dialect(**dialect))
+        batches = opened.source.as_written().scan()
+        if is_pandas_frame(rows):
+            added = join([self._added_columns(opened.reader(batch), level) for batch in batches])
+            result = beside_pandas(rows, added)
         else:
-            result = join([self.extend(table, reader, level) for table in tables])
-        _warn([*source.notes, *reader.notes])
-        if type(rows).__module__.startswith("polars"):
+            result = join([self.extend(batch, opened.reader, level) for batch in batches])
+        _warn_of_notes(opened)
+        if is_polars(rows):
             import polars
 
             return polars.from_arrow(result)
         return result
 
-    def forecast(self, raw: Array, level: float) -> Forecast:
-        with threads.limit():
-            predicted = self.blend.predict(raw)
-            lower, upper = self.intervals.bounds(raw, predicted, level)
-            if self.intervals.allows_for_gaps:
-                fall, rise = reach_of_gaps(self.blend.predict, self.domain, raw, predicted)
-                lower, upper = lower - fall, upper + rise
-        return Forecast(prediction=predicted, lower=self.blend.hold(lower), upper=self.blend.hold(upper))
+    def explain(self, rows: TableLike, **dialect: Unpack[DialectOptions]) -> list[Explanation]:
+        """Say why each row got its prediction.
 
-    def added_columns(self, raw: Array, level: float) -> dict[str, Any]:
+        Parameters
+        ----------
+        rows : path or table
+            Rows with the model's columns.
+        **dialect
+            How a file is written, as in `compare`.
+
+        Returns
+        -------
+        list of Explanation
+            For each row, the `contributions` of its columns. Added to the `reference`, they give its `prediction`.
+        """
+        batches = self._read(rows, Dialect(**dialect))
+        return [explanation for raw in batches for explanation in self.explain_raw(raw)]
+
+    # The steps below serve callers that work through a table a batch at a time, as the command line does.
+
+    def open(self, rows: TableLike, dialect: Dialect) -> Opened:
+        """A source of the table's batches, and a reader that turns each into `raw` rows by the model's schema."""
+        numeric = [column.name for column in self.schema.columns if column.kind == NUMBER]
+        source = open_table(rows, dialect, self.schema.names, numeric)
+        return open_by(self.schema, source, dialect)
+
+    def forecast(self, raw: Array, level: float) -> Forecast:
+        """Predictions and intervals for rows that have been read."""
+        with threads.limit():
+            return forecast_rows(self.blend, self.intervals, self.domain, raw, level)
+
+    def extend(self, table: pa.Table, reader: Reader, level: float) -> pa.Table:
+        """One batch with the columns of `predict_table` added."""
+        return beside_arrow(table, self._added_columns(reader(table), level))
+
+    def explain_raw(self, raw: Array) -> list[Explanation]:
+        """Explanations of rows that have been read."""
+        with threads.limit():
+            return explain_rows(self, raw)
+
+    def check(self) -> None:
+        """Refuse a model whose parts do not fit together, as those of a damaged file may not."""
+        n_columns = len(self.schema.columns)
+        self.schema.check()
+        Schema(columns=(self.target,)).check()
+        self.blend.check(n_columns)
+        self.intervals.check(n_columns)
+        self.domain.check(n_columns)
+        require(self.typical.shape == (n_columns,), "summary")
+        require(len(self.leaderboard) > 0, "summary")
+        if self.examples:
+            self.examples.check(n_columns)
+
+    def _read(self, rows: TableLike, dialect: Dialect) -> Iterator[Array]:
+        opened = self.open(rows, dialect)
+        yield from map(opened.reader, opened.source.scan())
+        _warn_of_notes(opened)
+
+    def _added_columns(self, raw: Array, level: float) -> pa.Table:
         raw = for_kernel(raw)
         with threads.limit():
             forecast = self.forecast(raw, level)
-            texts, which = self.domain.reasons(self.schema, raw, forecast.prediction)
-        return dict(zip(ADDED, [*forecast, pa.array(texts, pa.string()).take(pa.array(which))], strict=True))
-
-    def extend(self, table: Any, reader: Reader, level: float) -> Any:
-        """One batch with the added columns. An input column of the same name is kept, as `prediction_2`."""
-        added = self.added_columns(reader(table), level)
-        return pa.table([*table.columns, *added.values()], [*unique_names(table.column_names, ADDED), *added])
-
-    def explain(self, rows: Any, **dialect: Unpack[DialectOptions]) -> list[Explanation]:
-        """For each row, the contributions of its columns, which add up to its prediction."""
-        return [found for raw in self._raw(rows, Dialect(**dialect)) for found in self.explain_raw(raw)]
-
-    def explain_raw(self, raw: Array) -> list[Explanation]:
-        names, columns = self.schema.names, self.schema.columns
-
-        def written(row: Array) -> dict[str, str]:
-            return {column.name: column.write(value) for column, value in zip(columns, row, strict=True)}
-
-        with threads.limit():
-            reference, predicted = float(self.blend.predict(self.typical[None])[0]), self.blend.predict(raw)
-            amounts = threads.each(lambda row: shapley(self.blend.predict, self.typical, row), raw)
-            similar = (
-                self.examples.nearest(self.domain.encoder, self.schema, raw) if self.examples else [[] for _ in raw]
-            )
-        return [
-            Explanation(
-                self.target.name,
-                float(value),
-                reference,
-                {names[j]: float(own[j]) for j in np.argsort(-np.abs(own), kind="stable")},
-                written(row),
-                written(self.typical),
-                near,
-            )
-            for row, value, own, near in zip(raw, predicted, amounts, similar, strict=True)
-        ]
-
-    def check(self) -> None:
-        width = len(self.schema.columns)
-        self.schema.check()
-        Schema(columns=(self.target,)).check()
-        for part in (self.blend, self.intervals, self.domain):
-            part.check(width)
-        require(self.typical.shape == (width,) and len(self.leaderboard), "summary")
-        if self.examples:
-            n = self.examples.y.size
-            require(
-                n
-                and (self.examples.raw.shape, self.examples.y.shape, self.examples.row_numbers.shape)
-                == ((n, width), (n,), (n,)),
-                "examples",
-            )
+            reasons = self.domain.reasons(self.schema, raw, forecast.prediction)
+        return added_table(forecast, reasons)
 
 
-def _warn(notes: list[str]) -> None:
-    for note in notes:
+def _warn_of_notes(opened: Opened) -> None:
+    for note in (*opened.source.notes, *opened.reader.notes):
         warnings.warn(note, stacklevel=3)
-
-
-def _beside(frame: Any, added: Any) -> Any:
-    import pandas
-
-    columns = {name: cells.to_numpy() for name, cells in zip(ADDED, added.columns, strict=True)}
-    if any(name in ADDED for name in frame.columns):
-        frame = frame.set_axis(
-            [
-                new if old in ADDED else old
-                for old, new in zip(frame.columns, unique_names(frame.columns, ADDED), strict=True)
-            ],
-            axis=1,
-        )
-    return pandas.concat([frame, pandas.DataFrame(columns, index=frame.index)], axis=1)

@@ -5,17 +5,46 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, overload
 
+import numpy as np
+
 from leastwise.evaluation.record import Record
 from leastwise.evaluation.scores import Scores
-from leastwise.evaluation.tabulate import Tabular, figure
+from leastwise.evaluation.tabulate import Display, Row, Tabular, figure
 from leastwise.table.names import listing
 
 BLEND = "blend"
 
+# A gap below this share of the error is only rounding.
+_ROUNDING = 1e-9
+# A method that failed wildly can have an R² with too many digits for fixed decimals.
+_WILD_R2 = 1000
+
 
 @dataclass(frozen=True)
 class Entry(Record):
-    """`gap` is the error less the leader's, and `gap_se` its standard error, paired on the same rows."""
+    """One method's row of the leaderboard.
+
+    Attributes
+    ----------
+    method : str
+        Its name, or "blend".
+    rmse, mae, r2, pearson : float
+        Its scores on held-out rows.
+    seconds : float
+        The time spent on it.
+    gap : float
+        Its error less the leader's.
+    gap_se : float
+        The standard error of the gap, paired on the same rows.
+    clearly_worse : bool
+        Whether the paired test finds it worse than the leader.
+    rows : int
+        The most rows that it learned from in a fold.
+    setting : str
+        Its best setting, in words.
+    extrapolates : bool
+        Whether its predictions can go beyond the targets that it saw.
+    """
 
     method: str
     rmse: float
@@ -25,23 +54,37 @@ class Entry(Record):
     seconds: float
     gap: float
     gap_se: float
-    clearly_worse: bool  # than the leader, by the paired test
+    clearly_worse: bool
     rows: int
     setting: str
     extrapolates: bool
 
     @property
     def gap_text(self) -> str:
-        return "0" if abs(self.gap) <= 1e-9 * self.mae else f"{figure(self.gap, 2)} ± {figure(self.gap_se, 2)}"
+        """The gap and its standard error, as they are printed."""
+        if abs(self.gap) <= _ROUNDING * self.mae:
+            return "0"
+        return f"{figure(self.gap, 2)} ± {figure(self.gap_se, 2)}"
 
     @property
     def r2_text(self) -> str:
-        return f"{self.r2:z.3f}" if abs(self.r2) < 1000 else figure(self.r2)
+        """R², as it is printed."""
+        return f"{self.r2:z.3f}" if abs(self.r2) < _WILD_R2 else figure(self.r2)
 
 
 @dataclass(frozen=True, repr=False)
 class Leaderboard(Tabular, Sequence[Entry]):
-    """Methods, best first. `skipped` says why each other method has no row."""
+    """The methods that were compared. It is a sequence of its entries, and prints as a table.
+
+    Attributes
+    ----------
+    entries : tuple of Entry
+        The best first.
+    skipped : dict of str to str
+        Why each other method has no row.
+    metric : {"rmse", "mae"}
+        The error that they are ranked by.
+    """
 
     entries: tuple[Entry, ...]
     skipped: dict[str, str]
@@ -60,25 +103,25 @@ class Leaderboard(Tabular, Sequence[Entry]):
     def __iter__(self) -> Iterator[Entry]:
         return iter(self.entries)
 
-    def records(self) -> list[dict[str, Any]]:
+    def records(self) -> list[Row]:
         return [asdict(entry) for entry in self]
 
-    def display(self) -> tuple[list[dict[str, Any]], list[str]]:
-        sampled = len({entry.rows for entry in self}) > 1
-        rows = [
-            {"method": entry.method, "RMSE": entry.rmse, "MAE": entry.mae, "R²": entry.r2_text}
-            | {"behind by": "" if entry is self[0] else entry.gap_text + (" *" if entry.clearly_worse else "  ")}
-            | ({"rows": entry.rows} if sampled else {})
-            | {
-                "seconds": f"{entry.seconds:.2f}",
-                "beyond the data": "extrapolates" if entry.extrapolates else "interpolates",
-            }
-            for entry in self
-        ]
-        notes = [f"* clearly worse than the first in {self.metric.upper()}, by a paired test on the same rows."] * any(
-            entry.clearly_worse for entry in self
-        )
-        return rows, notes + [f"{method} has no row: {reason.rstrip('.')}." for method, reason in self.skipped.items()]
+    def display(self) -> Display:
+        notes = []
+        if any(entry.clearly_worse for entry in self):
+            notes.append(f"* clearly worse than the first in {self.metric.upper()}, by a paired test on the same rows.")
+        notes += [f"{method} has no row: {reason.rstrip('.')}." for method, reason in self.skipped.items()]
+        return Display(rows=[self._line(entry) for entry in self], notes=notes)
+
+    def _line(self, entry: Entry) -> Row:
+        line: Row = {"method": entry.method, "RMSE": entry.rmse, "MAE": entry.mae, "R²": entry.r2_text}
+        mark = "*" if entry.clearly_worse else " "
+        line["behind by"] = "" if entry is self[0] else f"{entry.gap_text} {mark}"
+        if any(other.rows != entry.rows for other in self):  # some methods learned from a sample
+            line["rows"] = entry.rows
+        line["seconds"] = f"{entry.seconds:.2f}"
+        line["beyond the data"] = "extrapolates" if entry.extrapolates else "interpolates"
+        return line
 
 
 @dataclass(frozen=True)
@@ -91,18 +134,54 @@ class Description:
 
 @dataclass(frozen=True)
 class Summary:
+    """What a comparison found.
+
+    Attributes
+    ----------
+    rows, rows_without_target : int
+        How many rows were used, and how many were left out for having no target.
+    method : str
+        That of the saved model, or "blend".
+    weights : dict of str to float
+        Each method's share in the saved model.
+    estimate : Scores
+        On unseen rows like the training rows.
+    later_estimate : Scores or None
+        On later dates, if the table has dates but was not validated by time.
+    new_id_estimates : dict of str to Scores
+        On rows of new IDs, by the column whose IDs repeat.
+    baseline : Scores
+        Of always guessing the same value.
+    beats_baseline : bool
+        Whether the model is reliably better than that.
+    giveaways : tuple of str
+        The columns that leak the target.
+    leaderboard : Leaderboard
+        The methods that were compared.
+    simplest : str
+        The simplest method that is nearly as good as the saved model.
+    description : Description or None
+        The `lines` of an equation or rules, and the `method` that they are of.
+    validation : str
+        How rows were held out, in words.
+    left_out : dict of str to str
+        Why each unused column was left out.
+    notes : tuple of str
+        What was done to the rows and columns.
+    """
+
     rows: int
     rows_without_target: int
-    method: str  # of the saved model
-    weights: dict[str, float]  # each method's share in it
+    method: str
+    weights: dict[str, float]
     estimate: Scores
-    later_estimate: Scores | None  # for later dates, if the table has dates but was not validated by time
-    new_id_estimates: dict[str, Scores]  # for rows of new IDs, by the column whose IDs repeat
+    later_estimate: Scores | None
+    new_id_estimates: dict[str, Scores]
     baseline: Scores
     beats_baseline: bool
     giveaways: tuple[str, ...]
     leaderboard: Leaderboard
-    simplest: str  # the simplest method that is nearly as good as the saved model
+    simplest: str
     description: Description | None
     validation: str
     left_out: dict[str, str]
@@ -111,9 +190,11 @@ class Summary:
 
 def giveaway_warning(columns: Sequence[str], target: str) -> str:
     several = len(columns) > 1
+    give = "give" if several else "gives"
+    they_are = "they are" if several else "it is"
     return (
-        f"Warning: {listing(columns)} give{'' if several else 's'} {target!r} away almost exactly. Unless "
-        f"{'they are' if several else 'it is'} known before the target is, the error is far too good: use --drop."
+        f"Warning: {listing(columns)} {give} {target!r} away almost exactly. "
+        f"Unless {they_are} known before the target is, the error is far too good: use --drop."
     )
 
 
@@ -123,5 +204,8 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    value = value.item() if hasattr(value, "item") else value
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leastwise.evaluation.tabulate import Tabular
+from leastwise.evaluation.tabulate import Display, Tabular
 from leastwise.runtime.arrays import Array
 
 if TYPE_CHECKING:
@@ -28,16 +28,17 @@ class Predictions(Tabular, dict[str, Array]):
 
         return pandas.DataFrame(dict(self))
 
-    def display(self) -> tuple[list[dict[str, object]], list[str]]:
+    def display(self) -> Display:
         shown = enumerate(self._first_records(_ROWS_SHOWN), 1)
-        rows: list[dict[str, object]] = [{"row": number, **record} for number, record in shown]
+        rows = [{"row": number, **record} for number, record in shown]
         predicted = self["prediction"]
+        missing = np.flatnonzero(np.isnan(predicted))
         notes = []
         if len(predicted) > _ROWS_SHOWN:
             notes.append(f"The first {_ROWS_SHOWN} of {len(predicted):,} rows.")
-        if len(missing := np.flatnonzero(np.isnan(predicted))):
+        if len(missing):
             notes.append(
                 f"No prediction for {len(missing):,} of the rows, first for row {missing[0] + 1:,}. Each has a gap, a "
                 "level or combination that the fit never saw, or a value that a transform cannot take."
             )
-        return rows, notes
+        return Display(rows=rows, notes=notes)

@@ -26,7 +26,7 @@ _MODULES = {
     "model.blend": ("Member", "Blend"),
     "model.intervals": ("Noise", "Drift", "NewId", "Intervals"),
     "model.extrapolation": ("Domain",),
-    "model.explain": ("Examples",),
+    "model.examples": ("Examples",),
     "evaluation.scores": ("Scores",),
     "model.summary": ("Entry", "Leaderboard", "Description", "Summary"),
     "model.model": ("Model",),

@@ -11,7 +11,7 @@ from leastwise.catalogue.listing import BASELINE, CATALOGUE, choose_methods
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Failure, Runner, run_here
 from leastwise.model.blend import Blend, Member
-from leastwise.model.explain import Examples, typical_row
+from leastwise.model.examples import Examples, typical_row
 from leastwise.model.extrapolation import Domain
 from leastwise.model.model import Model
 from leastwise.model.summary import BLEND, Leaderboard, Summary, giveaway_warning

@@ -1,0 +1,39 @@
+"""Predictions together with the ends of their intervals."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.model.blend import Blend
+from leastwise.model.extrapolation import Domain
+from leastwise.model.gaps import reach_of_gaps
+from leastwise.model.intervals import Intervals
+from leastwise.runtime.arrays import Array
+
+
+class Forecast(NamedTuple):
+    prediction: Array
+    lower: Array
+    upper: Array
+
+    @staticmethod
+    def joined(parts: Sequence["Forecast"]) -> "Forecast":
+        return Forecast(
+            prediction=np.concatenate([part.prediction for part in parts]),
+            lower=np.concatenate([part.lower for part in parts]),
+            upper=np.concatenate([part.upper for part in parts]),
+        )
+
+    def take(self, rows: Array) -> "Forecast":
+        return Forecast(prediction=self.prediction[rows], lower=self.lower[rows], upper=self.upper[rows])
+
+
+def forecast_rows(blend: Blend, intervals: Intervals, domain: Domain, raw: Array, level: float) -> Forecast:
+    predicted = blend.predict(raw)
+    lower, upper = intervals.bounds(raw, predicted, level)
+    if intervals.allows_for_gaps:
+        fall, rise = reach_of_gaps(blend.predict, domain, raw, predicted)
+        lower = lower - fall
+        upper = upper + rise
+    return Forecast(prediction=predicted, lower=blend.hold(lower), upper=blend.hold(upper))
