@@ -246,7 +246,7 @@ def test_units_of_weights(model, fewest, most):
 @pytest.mark.parametrize("model", [*COUNTING_ROWS, lw.KNeighborsRegressor(), lw.Ridge()], ids=name)
 def test_a_bootstrap_sample_is_fitted_as_its_repeated_rows(model):
     drawn = np.sort(np.random.default_rng(0).choice(150, 150))
-    learned = Learner(model, np.vstack([X, QUERIES]))(drawn, y[drawn], np.arange(150, 190))
+    learned = Learner(estimator=model, X=np.vstack([X, QUERIES]))(drawn, y[drawn], np.arange(150, 190))
     assert_allclose(learned[0], predictions(model, X[drawn], y[drawn], QUERIES), atol=1e-9)
 
 
@@ -294,7 +294,8 @@ def test_each_point_of_a_path_is_a_fresh_fit(model, parameter, values):
     path = copy._path(copy._data(X, y, None), parameter, values)
     states = [path.state(index) for index in range(len(values))]
     assert_allclose([state.predict(QUERIES) for state in states], path.predict(QUERIES), atol=1e-8)
-    along = Learner(model, np.vstack([X, QUERIES]), None, parameter, values)(np.arange(150), y, np.arange(150, 190))
+    learn = Learner(estimator=model, X=np.vstack([X, QUERIES]), name=parameter, values=values)
+    along = learn(np.arange(150), y, np.arange(150, 190))
     assert_allclose(
         along,
         [predictions(clone(model).set_params(**{parameter: value}), X, y, QUERIES) for value in values],

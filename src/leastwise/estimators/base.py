@@ -5,48 +5,60 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
 from leastwise.errors import InputError
 from leastwise.estimators.parameters import RULES, Rule
-from leastwise.estimators.validation import as_matrix, as_target, as_weights, match_columns, require_finite
+from leastwise.estimators.validation import Matrix, as_matrix, as_target, as_weights, match_columns, require_finite
 from leastwise.methods.duplicates import canonical_order
 from leastwise.methods.rounding import without_rounding
 from leastwise.methods.state import Path, State, require
 from leastwise.methods.weighted import TIE, are_equal
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
-from leastwise.table.inputs import is_frame
+from leastwise.table.inputs import MatrixLike, is_frame
 
 Class = TypeVar("Class", bound=type)
+
+DROPPED = -1  # as a row's position: its weight was zero
 _MOST_REPEATS = 4  # on average. Larger weights as repeats would put every row in every bootstrap sample.
+# Up to this many cells, a pass of its own to look for NaN costs too little to be worth skipping.
+_FEW_CELLS = 10**5
 
 
 @dataclass_transform(eq_default=False)
 def estimator(cls: Class) -> Class:
     """The annotated attributes become the constructor's parameters, stored as given."""
     made: Any = dataclass(repr=False, eq=False)(cls)
-    rules = RULES | getattr(cls, "_rules", {})
-    made._checks = [(name, rules[name]) for name in made.__dataclass_fields__ if name in rules]
+    rules = RULES | made._rules
+    made._checks = {name: rules[name] for name in made.__dataclass_fields__ if name in rules}
     return cls
 
 
 class Data(NamedTuple):
-    """Checked rows of positive weight. `position` says where each of the user's rows went, or is None if nowhere."""
+    """Checked rows of positive weight."""
 
-    X: Any
+    X: Matrix
     y: Array
     weights: Array
-    position: Array | None = None  # -1 for a row of zero weight
+    position: Array | None = None  # where each of the user's rows went, or None if all stayed in place
 
     def take(self, rows: Array) -> "Data":
-        return Data(self.X[rows], self.y[rows], self.weights[rows])
+        return Data(X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
 
-    def per_given_row(self, values: Array, fill: Any = np.nan) -> Array:
+    def per_given_row(self, values: Array, fill: float = np.nan) -> Array:
+        """A value for each of these rows, put in the order of the user's, with `fill` for those that were dropped."""
         if self.position is None:
             return values
-        return np.concatenate([values, np.full((1, *values.shape[1:]), fill, values.dtype)])[self.position]
+        filler = np.full((1, *values.shape[1:]), fill, values.dtype)
+        return np.concatenate([values, filler])[self.position]  # DROPPED picks the last
+
+    def without_zero_weights(self) -> "Data":
+        kept = self.weights > 0
+        return self.take(kept)._replace(position=np.where(kept, np.cumsum(kept) - 1, DROPPED))
 
     def canonical(self) -> "Data":
         """In an order of the rows' own, so that a seed gives one model."""
@@ -57,7 +69,7 @@ class Data(NamedTuple):
             X=self.X.take(order, axis=0),
             y=self.y[order],
             weights=self.weights[order],
-            position=self.per_given_row(position, -1),
+            position=self.per_given_row(position, fill=DROPPED),
         )
 
     def as_repeats(self) -> "Data":
@@ -78,16 +90,19 @@ class Data(NamedTuple):
 
 @estimator
 class Estimator(BaseEstimator):
+    """Parameters that are checked when `fit` is called, and a fitted state in `state_`."""
+
     _: KW_ONLY
     n_jobs: int | None = None
 
-    _rules: ClassVar[dict[str, Rule]] = {}
-    _checks: ClassVar[list[tuple[str, Rule]]]
+    _rules: ClassVar[dict[str, Rule]] = {}  # beside or in place of the usual `RULES`
+    _checks: ClassVar[dict[str, Rule]]  # the rule of each parameter that has one
     _unsaved: ClassVar[tuple[str, ...]] = ()  # attributes that stay in this process
 
     def _check_parameters(self) -> None:
-        for name, rule in self._checks:
-            if not rule.allows(value := getattr(self, name)):
+        for name, rule in self._checks.items():
+            value = getattr(self, name)
+            if not rule.allows(value):
                 raise InputError(
                     f"The {name!r} parameter of {type(self).__name__} must be {rule.wording}, not {value!r}."
                 )
@@ -99,7 +114,7 @@ class Estimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "state_" in vars(self)
 
-    def __getstate__(self) -> Any:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in super().__getstate__().items() if name not in self._unsaved}
 
     def _check_loaded(self) -> None:
@@ -110,30 +125,65 @@ class Estimator(BaseEstimator):
 
 @estimator
 class Regressor(RegressorMixin, Estimator):
+    """A subclass declares its parameters and what input it takes, and writes `_fit`.
+
+    `score` is scikit-learn's own, which gives R².
+    """
+
     _takes_gaps: ClassVar[bool] = False
     _takes_several_targets: ClassVar[bool] = False
     _keeps_sparse: ClassVar[bool] = False
     _keeps_column_target: ClassVar[bool] = False  # whether y of shape (n, 1) gives predictions of that shape
-    _checks_finite_itself: ClassVar[bool] = False
+    _checks_finite_itself: ClassVar[bool] = False  # whether `_fit` finds NaN in a large X by its own sums
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from the rows.
 
-        A weight of zero deletes a row. Any other row counts once toward a number of rows, such as
-        `min_samples_leaf` or `n_neighbors`; apart from that, a weight of 2 is a row given twice.
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+            The predictors. A frame's column names are remembered, and checked in `predict`.
+        y : array-like of shape (n_samples,)
+            The target. An estimator that takes several targets also takes (n_samples, n_targets).
+        sample_weight : float or array-like of shape (n_samples,), optional
+            A weight of zero deletes a row. Any other row counts once toward a number of rows, such as
+            `min_samples_leaf` or `n_neighbors`; apart from that, a weight of 2 is a row given twice.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Raises
+        ------
+        InputError
+            If a parameter or the data cannot be used.
         """
         self._check_parameters()
         with threads.limit(self.n_jobs):
             self.__dict__.pop("state_", None)  # a fit that fails must not leave the old state beside new columns
-            self.state_ = self._fit(self._data(X, y, sample_weight))
+            self.state_: Any = self._fit(self._data(X, y, sample_weight))  # of the subclass's own kind
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: MatrixLike) -> Array:
+        """Predict the target of each row.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns that `fit` had, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions.
+        """
         self._require_fitted()
         with threads.limit(self.n_jobs):
             return self._shaped(self.state_.predict(self._matrix(X)))
 
-    def _fit(self, data: Data) -> Any:
+    def _fit(self, data: Data) -> State | list[BaseEstimator]:
+        """The fitted state, or the members of an ensemble of estimators."""
         raise NotImplementedError
 
     @property
@@ -148,38 +198,46 @@ class Regressor(RegressorMixin, Estimator):
     def _shaped(self, predicted: Array) -> Array:
         return predicted.reshape(len(predicted), *self._target_shape)
 
-    def _matrix(self, X: Any, reset: bool = False) -> Any:
-        matrix = as_matrix(self, X, self._keeps_sparse) if not is_frame(X) else None
-        match_columns(self, X, np.shape(X)[1] if matrix is None else matrix.shape[1], reset)
-        matrix = as_matrix(self, X, self._keeps_sparse) if matrix is None else matrix
-        if not (reset and self._checks_finite_itself and matrix.size > 10**5):
-            require_finite(matrix, "X", self._takes_gaps)
+    def _matrix(self, X: MatrixLike, reset: bool = False) -> Matrix:
+        """`X` as checked floats. With `reset`, its columns become those that later rows must have."""
+        if is_frame(X):  # wrong names are the likelier cause of a failed conversion, so they are reported first
+            match_columns(self, X, X.shape[1], reset)
+            matrix = as_matrix(self, X, self._keeps_sparse)
+        else:
+            matrix = as_matrix(self, X, self._keeps_sparse)
+            match_columns(self, X, matrix.shape[1], reset)
+        is_checked_later = reset and self._checks_finite_itself and matrix.size > _FEW_CELLS
+        if not is_checked_later:
+            require_finite(matrix, "X", gaps=self._takes_gaps)
         return matrix
 
-    def _data(self, X: Any, y: Any, sample_weight: Any, reset: bool = True) -> Data:
-        X = self._matrix(X, reset)
-        y, weights = (
-            as_target(self, y, X.shape[0], self._takes_several_targets),
-            as_weights(sample_weight, X.shape[0]),
-        )
-        y = y[:, 0] if y.shape[1:] == (1,) and not self._keeps_column_target else y
-        self._target_shape = y.shape[1:]
-        position = None
+    def _data(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, reset: bool = True) -> Data:
+        matrix = self._matrix(X, reset)
+        n_rows = matrix.shape[0]
+        target = as_target(self, y, n_rows, several=self._takes_several_targets)
+        weights = as_weights(sample_weight, n_rows)
+        if target.shape[1:] == (1,) and not self._keeps_column_target:
+            target = target[:, 0]
+        self._target_shape = target.shape[1:]
+
+        data = Data(X=matrix, y=target, weights=weights)
         if sample_weight is not None and not weights.all():
-            kept = weights > 0
-            X, y, weights = X[kept], y[kept], weights[kept]
-            position = np.where(kept, np.cumsum(kept) - 1, -1)
+            data = data.without_zero_weights()
         # Only here is the input's precision known, and no method should learn from its rounding errors.
-        return Data(X=without_rounding(X), y=y, weights=weights, position=position)
+        return data._replace(X=without_rounding(data.X))
 
     def _column_names(self, given: Sequence[str] | None = None) -> list[str]:
+        """Those `given`, or else those from `fit`, or else x0, x1 and so on."""
         names = getattr(self, "feature_names_in_", None) if given is None else given
-        if names is not None and len(names) != self.n_features_in_:
+        if names is None:
+            return [f"x{j}" for j in range(self.n_features_in_)]
+        if len(names) != self.n_features_in_:
             raise InputError(f"Give {self.n_features_in_} feature names, not {len(names)}.")
-        return [f"x{j}" for j in range(self.n_features_in_)] if names is None else list(map(str, names))
+        return list(map(str, names))
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._takes_gaps
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self._takes_gaps
         tags.target_tags.multi_output = self._takes_several_targets
         return tags

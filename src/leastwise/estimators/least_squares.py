@@ -15,6 +15,7 @@ from leastwise.methods.linear.least_squares import Solution, least_squares, non_
 from leastwise.methods.linear.polynomial import TRANSFORMS, Monomials, Polynomial, transform
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
+from leastwise.table.inputs import MatrixLike
 
 if TYPE_CHECKING:
     from leastwise.report.write_up import WriteUp
@@ -102,7 +103,7 @@ class LeastSquares(LinearModel):
                 "summary(X, y, sample_weight)."
             )
 
-    def _matrix_with_gaps(self, X: object) -> Array:
+    def _matrix_with_gaps(self, X: MatrixLike) -> Array:
         matrix = as_matrix(self, X, self._keeps_sparse)
         match_columns(self, X, matrix.shape[1], reset=False)
         return matrix

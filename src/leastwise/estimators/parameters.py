@@ -1,119 +1,131 @@
 """What each parameter may be. A name means the same in every estimator, unless one says otherwise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
+from sklearn.utils import check_random_state
+
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+
+_DRAWN_SEEDS = 2**31
+_GIVEN_SEEDS = 2**32
 
 
 class Rule(NamedTuple):
+    """The values that a parameter allows, and the words for them in an error."""
+
     wording: str
     allows: Callable[[Any], bool]
 
     def __or__(self, other: "Rule") -> "Rule":
-        return Rule(f"{self.wording} or {other.wording}", lambda value: self.allows(value) or other.allows(value))
+        return Rule(
+            wording=f"{self.wording} or {other.wording}",
+            allows=lambda value: self.allows(value) or other.allows(value),
+        )
 
 
-def one_of(*choices: Any) -> Rule:
-    return Rule(
-        " or ".join(map(repr, choices)),
-        lambda value: (value is None or isinstance(value, str | int | float)) and value in choices,
-    )
+def one_of(*choices: str | float | None) -> Rule:
+    def allows(value: object) -> bool:
+        is_scalar = value is None or isinstance(value, str | int | float)  # an array cannot be compared so
+        return is_scalar and value in choices
+
+    return Rule(wording=" or ".join(map(repr, choices)), allows=allows)
 
 
 def whole(least: int, most: float = np.inf) -> Rule:
-    wording = f"a whole number from {least} " + ("up" if most == np.inf else f"to {most}")
-    return Rule(
-        wording, lambda value: (type(value) is int or isinstance(value, Integral)) and least <= int(value) <= most
-    )
+    def allows(value: object) -> bool:
+        # The plain type comes first here and below, since checking an abstract one is slow.
+        return isinstance(value, (int, Integral)) and least <= int(value) <= most
+
+    upper_end = "up" if most == np.inf else f"to {most}"
+    return Rule(wording=f"a whole number from {least} {upper_end}", allows=allows)
 
 
-def real(wording: str, test: Callable[[Any], bool]) -> Rule:
-    return Rule(wording, lambda value: (type(value) is float or isinstance(value, Real)) and test(value))
+def real(wording: str, test: Callable[[float], bool]) -> Rule:
+    return Rule(wording=wording, allows=lambda value: isinstance(value, (float, Real)) and test(cast(float, value)))
 
 
 def each(rule: Rule) -> Rule:
-    return Rule(
-        "a list of such", lambda values: np.ndim(values) == 1 and len(values) > 0 and all(map(rule.allows, values))
-    )
+    def allows(values: Sequence[float]) -> bool:
+        return np.ndim(values) == 1 and len(values) > 0 and all(map(rule.allows, values))
+
+    return Rule(wording="a list of such", allows=allows)
 
 
 NONE = one_of(None)
-FLAG = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+FLAG = Rule(wording="True or False", allows=lambda value: isinstance(value, bool | np.bool_))
 NOT_NEGATIVE = real("a number from 0 up", lambda value: 0 <= value < np.inf)
 POSITIVE = real("a positive number", lambda value: 0 < value < np.inf)
 UNIT = real("a number from 0 to 1", lambda value: 0 <= value <= 1)
 SHARE = real("a share above 0 and up to 1", lambda value: 0 < value <= 1)
 PROPER_SHARE = real("a share between 0 and 1", lambda value: 0 < value < 1)
 
+DECAY = real("a number from 0 to below 1", lambda value: 0 <= value < 1)
+COUNT = whole(1)
+THREADS = Rule(wording="a whole number other than 0", allows=lambda value: isinstance(value, Integral) and value != 0)
+
 RULES: dict[str, Rule] = {
-    **dict.fromkeys(
-        (
-            "fit_intercept",
-            "positive",
-            "shuffle",
-            "bootstrap",
-            "oob_score",
-            "interaction_only",
-            "early_stopping",
-        ),
-        FLAG,
-    ),
-    **dict.fromkeys(
-        (
-            "alpha",
-            "ccp_alpha",
-            "l2_regularization",
-            "min_impurity_decrease",
-            "tol",
-            "epsilon",
-            "power_t",
-            "smoothing",
-            "pruning",
-            "extrapolation",
-        ),
-        NOT_NEGATIVE,
-    ),
-    **dict.fromkeys(
-        ("max_iter", "n_estimators", "n_iter_no_change", "n_neighbors", "degree", "n_committees", "max_landmarks"),
-        whole(1),
-    ),
-    **dict.fromkeys(("validation_fraction", "eps"), PROPER_SHARE),
-    **dict.fromkeys(("beta_1", "beta_2"), real("a number from 0 to below 1", lambda value: 0 <= value < 1)),
-    "l1_ratio": UNIT,
-    "quantile": UNIT | NONE,
-    "max_depth": whole(1) | NONE,
-    "max_leaf_nodes": whole(2) | NONE,
-    "min_samples_leaf": whole(1) | PROPER_SHARE,
-    "min_samples_split": whole(2) | SHARE,
-    "max_features": whole(1) | SHARE | one_of("sqrt", "log2", None),
-    "max_samples": whole(1) | SHARE | NONE,
+    "alpha": NOT_NEGATIVE,
+    "beta_1": DECAY,
+    "beta_2": DECAY,
+    "bootstrap": FLAG,
+    "ccp_alpha": NOT_NEGATIVE,
     "criterion": one_of("squared_error", "absolute_error"),
+    "degree": COUNT,
+    "early_stopping": FLAG,
+    "eps": PROPER_SHARE,
+    "epsilon": NOT_NEGATIVE,
+    "extrapolation": NOT_NEGATIVE,
+    "fit_intercept": FLAG,
+    "interaction_only": FLAG,
+    "l1_ratio": UNIT,
+    "l2_regularization": NOT_NEGATIVE,
+    "max_depth": COUNT | NONE,
+    "max_features": COUNT | SHARE | one_of("sqrt", "log2", None),
+    "max_iter": COUNT,
+    "max_landmarks": COUNT,
+    "max_leaf_nodes": whole(2) | NONE,
+    "max_samples": COUNT | SHARE | NONE,
+    "min_impurity_decrease": NOT_NEGATIVE,
+    "min_samples_leaf": COUNT | PROPER_SHARE,
+    "min_samples_split": whole(2) | SHARE,
+    "n_committees": COUNT,
+    "n_estimators": COUNT,
+    "n_iter_no_change": COUNT,
+    "n_jobs": NONE | THREADS,
+    "n_neighbors": COUNT,
+    "oob_score": FLAG,
+    "positive": FLAG,
+    "power_t": NOT_NEGATIVE,
+    "pruning": NOT_NEGATIVE,
+    "quantile": UNIT | NONE,
     "rule": one_of("min", "one_se"),
-    "n_jobs": NONE | Rule("a whole number other than 0", lambda value: isinstance(value, Integral) and value != 0),
+    "shuffle": FLAG,
+    "smoothing": NOT_NEGATIVE,
+    "tol": NOT_NEGATIVE,
+    "validation_fraction": PROPER_SHARE,
 }
 
 
-def count_or_share(value: Any, total: float, rounding: Callable[[float], Any] = int) -> int:
-    """A whole number is a count, and a float is a share of `total`."""
-    if value in ("sqrt", "log2"):
-        return max(int(np.sqrt(total) if value == "sqrt" else np.log2(total)), 1)
-    return (
-        int(total)
-        if value is None
-        else int(value)
-        if isinstance(value, Integral)
-        else max(int(rounding(value * total)), 1)
-    )
+def count_or_share(value: float | str | None, total: float, rounding: Callable[[float], float] = int) -> int:
+    """A whole number is a count, a float is a share of `total`, and None is all. "sqrt" and "log2" are of `total`."""
+    if value is None:
+        return int(total)
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, str):
+        count = np.sqrt(total) if value == "sqrt" else np.log2(total)
+    else:
+        count = rounding(value * total)
+    return max(int(count), 1)
 
 
-def seed_from(random_state: Any) -> int:
+def seed_from(random_state: Seed) -> int:
     """As in scikit-learn, None draws from NumPy's global generator."""
     if isinstance(random_state, Integral):
-        return int(random_state) % 2**32
+        return int(random_state) % _GIVEN_SEEDS
     if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31))
-    from sklearn.utils import check_random_state
-
-    return int(check_random_state(random_state).randint(2**31))
+        return int(random_state.integers(_DRAWN_SEEDS))
+    return int(check_random_state(random_state).randint(_DRAWN_SEEDS))

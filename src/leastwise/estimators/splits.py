@@ -1,40 +1,74 @@
 """Rows that an estimator holds out from its own training: for `cv`, and for early stopping."""
 
+from collections.abc import Iterable
 from numbers import Integral
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from numpy.typing import ArrayLike
+from sklearn.model_selection import BaseCrossValidator, check_cv
 
-from leastwise.estimators.base import Data
+from leastwise.estimators.base import DROPPED, Data
+from leastwise.estimators.validation import Matrix
 from leastwise.evaluation.folds import Fold, make_folds
 from leastwise.methods.duplicates import canonical_order
-from leastwise.runtime.arrays import is_sparse
+from leastwise.runtime.arrays import Array, is_sparse
+from leastwise.table.inputs import MatrixLike
+
+# A number of folds, a scikit-learn splitter, or pairs of training and test rows.
+CrossValidator: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] | None
+
+_DEFAULT_FOLDS = 5
+# With fewer rows on either side, a held-out error cannot tell when to stop.
+_LEAST_ROWS_A_SIDE = 2
 
 
-def given_folds(cv: Any, X: Any, y: Any, groups: Any = None) -> list[Fold]:
+def fold_count(cv: CrossValidator) -> int | None:
+    """The number of random folds that `cv` asks for, or None if it gives the folds itself."""
+    if cv is None:
+        return _DEFAULT_FOLDS
+    return int(cv) if isinstance(cv, Integral) else None
+
+
+def given_folds(cv: CrossValidator, X: MatrixLike, y: Array, groups: ArrayLike | None = None) -> list[Fold]:
     """From a scikit-learn splitter, or from pairs of training and test rows."""
-    everything = np.arange(len(y))
-    return [Fold(everything[train], everything[test]) for train, test in check_cv(cv).split(X, y, groups)]
+    rows = np.arange(len(y))  # indexing turns masks and lists into positions
+    return [Fold(train=rows[train], test=rows[test]) for train, test in check_cv(cv).split(X, y, groups)]
 
 
 def hold_out(data: Data, share: float, seed: int) -> tuple[Data, Data | None]:
     """Rows to train on, and rows to stop on: None if there are too few to tell when to stop."""
-    order, size = np.random.default_rng(seed).permutation(len(data.y)), int(np.ceil(share * len(data.y)))
-    if min(size, len(order) - size) < 2:
+    n_rows = len(data.y)
+    n_held = int(np.ceil(share * n_rows))
+    if min(n_held, n_rows - n_held) < _LEAST_ROWS_A_SIDE:
         return data, None
-    return data.take(np.sort(order[size:])), data.take(np.sort(order[:size]))
+    order = np.random.default_rng(seed).permutation(n_rows)
+    return data.take(np.sort(order[n_held:])), data.take(np.sort(order[:n_held]))
 
 
-def folds_for(cv: Any, data: Data, seed: int) -> list[Fold]:
+def folds_for(cv: CrossValidator, data: Data, seed: int) -> list[Fold]:
     """A number gives seeded random folds, which do not depend on the rows' order."""
-    if cv is None or isinstance(cv, Integral):
-        X = data.X @ np.sin(np.arange(1.0, data.X.shape[1] + 1))[:, None] if is_sparse(data.X) else data.X
-        order = canonical_order(X, data.y)
-        folds = make_folds(len(order), 5 if cv is None else int(cv), seed)
-        return [Fold(order[fold.train], np.sort(order[fold.test])) for fold in folds]
+    count = fold_count(cv)
+    if count is not None:
+        order = canonical_order(_sort_keys(data.X), data.y)
+        folds = make_folds(len(order), count, seed)
+        return [Fold(train=order[fold.train], test=np.sort(order[fold.test])) for fold in folds]
     if data.position is None:
         return given_folds(cv, data.X, data.y)
-    given = given_folds(cv, data.position[:, None], data.per_given_row(data.y, 0))
-    folds = [Fold(*(data.position[rows][data.position[rows] >= 0] for rows in fold)) for fold in given]
+
+    # The user's folds number all the rows that were given, those of zero weight among them.
+    given = given_folds(cv, data.position[:, None], data.per_given_row(data.y, fill=0))
+    folds = [Fold(train=_kept(data.position[fold.train]), test=_kept(data.position[fold.test])) for fold in given]
     return [fold for fold in folds if len(fold.train) and len(fold.test)]
+
+
+def _sort_keys(X: Matrix) -> Array:
+    """Dense columns by which to order the rows. Sparse rows get one: a sum in which different rows hardly ever tie."""
+    if not is_sparse(X):
+        return X
+    multipliers = np.sin(np.arange(1.0, X.shape[1] + 1))
+    return X @ multipliers[:, None]
+
+
+def _kept(positions: Array) -> Array:
+    return positions[positions != DROPPED]

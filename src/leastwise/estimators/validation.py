@@ -1,104 +1,135 @@
 """Users' arrays and frames, checked. Plain input takes a short cut; the rest goes through scikit-learn."""
 
-from typing import Any
+from typing import TypeAlias, TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array, is_sparse
 from leastwise.runtime.memory import require_memory
-from leastwise.table.inputs import is_pandas, is_pandas_frame
+from leastwise.table.inputs import MatrixLike, is_frame, is_pandas, is_pandas_frame
+
+# Checked floats, which are sparse only for an estimator that keeps them so.
+Matrix: TypeAlias = Array | csr_matrix
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+# NumPy's codes for kinds of dtype.
+_NUMERIC_KINDS = "fiub"
+_TEMPORAL_KINDS = "Mm"
+_BYTES_PER_DOUBLE = 8.0
+# Beyond these, sums of squares overflow or vanish.
+_LARGEST_VALUE = np.float64(1e150)
+_LEAST_WEIGHT_SCALE = 1e-100
+_MOST_WEIGHT_SCALE = 1e100
 
 
-def match_columns(estimator: Any, X: Any, width: int, reset: bool) -> None:
+def match_columns(estimator: BaseEstimator, X: MatrixLike, width: int, reset: bool) -> None:
     """Record the number and names of the columns, or check them against the record."""
-    columns, known = getattr(X, "columns", None), vars(estimator)
-    if columns is None and "feature_names_in_" not in known and (reset or width == known["n_features_in_"]):
-        estimator.n_features_in_ = width
-    elif (
-        reset
-        or columns is None
-        or "feature_names_in_" not in known
-        or list(columns) != known["feature_names_in_"].tolist()
-    ):
-        validate_data(
-            estimator,
-            X if columns is not None or hasattr(X, "shape") else np.empty((1, width)),
-            reset=reset,
-            skip_check_array=True,
-        )
+    names = X.columns if is_frame(X) else None
+    known_names = vars(estimator).get("feature_names_in_")
+    if names is None and known_names is None:
+        if reset or width == estimator.n_features_in_:
+            estimator.n_features_in_ = width
+            return
+    elif not reset and names is not None and known_names is not None and list(names) == known_names.tolist():
+        return
+
+    # scikit-learn words the warnings and errors. It cannot count the columns of everything that NumPy converts.
+    can_be_counted = names is not None or hasattr(X, "shape")
+    validate_data(estimator, X if can_be_counted else np.empty((1, width)), reset=reset, skip_check_array=True)
 
 
-def as_matrix(estimator: Any, X: Any, keep_sparse: bool = False) -> Any:
+def as_matrix(estimator: BaseEstimator, X: MatrixLike, keep_sparse: bool = False) -> Matrix:
     """Two-dimensional floats, not yet checked for NaN."""
-    if is_pandas_frame(X) and not hasattr(X, "sparse") and (values := X.to_numpy()).dtype.kind in "fiub":
-        X = values
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+    # pandas offers `sparse` only on a frame whose columns all are.
+    if is_pandas_frame(X) and not hasattr(X, "sparse"):
+        values = X.to_numpy()
+        if values.dtype.kind in _NUMERIC_KINDS:
+            X = values
+    if _is_plain_array(X, ndim=2) and X.size:
         return X if X.dtype in _FLOATS else X.astype(np.float64)
-    if is_pandas_frame(X) and (dated := [name for name, kind in X.dtypes.items() if kind.kind in "Mm"]):
-        raise InputError(f"Column {dated[0]!r} holds dates or times. Convert it to numbers, or use AutoRegressor.")
-    X = check_array(
+
+    _refuse_dates(X)
+    matrix = check_array(
         X, accept_sparse="csr", dtype=list(_FLOATS), ensure_all_finite=False, estimator=estimator, input_name="X"
     )
-    if is_sparse(X) and not keep_sparse:
-        require_memory(
-            8.0 * X.shape[0] * X.shape[1],
-            f"{type(estimator).__name__} on sparse input",
-            "Use a linear method, or fewer columns.",
-        )
-        return X.toarray()
-    return X
+    if keep_sparse or not is_sparse(matrix):
+        return matrix
+    n_rows, n_columns = matrix.shape
+    dense_bytes = _BYTES_PER_DOUBLE * n_rows * n_columns
+    require_memory(dense_bytes, f"{type(estimator).__name__} on sparse input", "Use a linear method, or fewer columns.")
+    return matrix.toarray()
 
 
-def require_finite(values: Any, name: str, gaps: bool = False) -> None:
-    values = values.data if is_sparse(values) else values
+def _is_plain_array(values: object, ndim: int) -> TypeGuard[Array]:
+    """Of numbers, and no subclass such as a masked array."""
+    return type(values) is np.ndarray and values.ndim == ndim and values.dtype.kind in _NUMERIC_KINDS
+
+
+def _refuse_dates(X: MatrixLike) -> None:
+    if not is_pandas_frame(X):
+        return
+    for name, dtype in X.dtypes.items():
+        if dtype.kind in _TEMPORAL_KINDS:
+            raise InputError(f"Column {name!r} holds dates or times. Convert it to numbers, or use AutoRegressor.")
+
+
+def require_finite(matrix: Matrix, name: str, gaps: bool = False) -> None:
+    """Refuse infinity, a value too large to square, and NaN unless `gaps` are allowed."""
+    values = np.asarray(matrix.data) if is_sparse(matrix) else matrix
     # The sum of squares is the quickest way to touch every cell, and it overflows when the methods' own sums would.
     flat = values.ravel("K")
     with np.errstate(over="ignore", invalid="ignore"):
         if flat @ flat < np.inf:
             return
-    if np.isinf(flat).any() or (not gaps and np.isnan(flat).any()):
-        position = np.argwhere(np.isinf(values) if gaps else ~np.isfinite(values))[0]
+
+    is_refused = np.isinf(values) if gaps else ~np.isfinite(values)
+    if is_refused.any():
+        position = np.argwhere(is_refused)[0].tolist()
         what = "NaN" if np.isnan(values[tuple(position)]) else "infinity"
-        raise InputError(
-            f"Input {name} contains {what}, first at index {position.tolist()}. Fill or drop those values."
-        )
-    if max(np.fmax.reduce(flat), -np.fmin.reduce(flat)) > np.float64(1e150):
+        raise InputError(f"Input {name} contains {what}, first at index {position}. Fill or drop those values.")
+    largest = max(np.fmax.reduce(flat), -np.fmin.reduce(flat))
+    if largest > _LARGEST_VALUE:
         raise InputError(f"Input {name} contains a value too large to square. Rescale it.")
 
 
-def as_target(estimator: Any, y: Any, n: int, several: bool) -> Array:
+def as_target(estimator: BaseEstimator, y: ArrayLike | None, n: int, several: bool) -> Array:
+    """Finite doubles for `n` rows, in one column unless `several` targets are allowed."""
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    if is_pandas(y):
-        y = y.to_numpy()
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiub"):
-        y = check_array(
-            y, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, estimator=estimator, input_name="y"
+    target = y.to_numpy() if is_pandas(y) else y
+    if not _is_plain_array(target, ndim=1):
+        target = check_array(
+            target, ensure_2d=False, dtype=np.float64, ensure_all_finite=False, estimator=estimator, input_name="y"
         )
-        y = y if several else column_or_1d(y, warn=True)
-    if len(y) != n:
+        if not several:
+            target = column_or_1d(target, warn=True)
+    values = np.asarray(target, np.float64)
+    if len(values) != n:
         raise InputError(
-            f"Found input variables with inconsistent numbers of samples: X has {n} rows and y has {len(y)}."
+            f"Found input variables with inconsistent numbers of samples: X has {n} rows and y has {len(values)}."
         )
-    y = y.astype(np.float64, copy=False)
-    require_finite(y, "y")
-    return np.asarray(y)
+    require_finite(values, "y")
+    return values
 
 
-def as_weights(sample_weight: Any, n: int) -> Array:
+def as_weights(sample_weight: ArrayLike | None, n: int) -> Array:
+    """A new array with a weight for each of `n` rows."""
     if sample_weight is None:
         return np.ones(n)
-    weights = np.array(np.asarray(sample_weight), np.float64) * (np.ones(n) if np.isscalar(sample_weight) else 1)
+    weights = np.asarray(sample_weight).astype(np.float64)
+    if np.isscalar(sample_weight):
+        weights = np.full(n, weights)
     if weights.shape != (n,):
         raise InputError(f"sample_weight.shape == {weights.shape}, expected ({n},): one weight for each row.")
     if not (weights.min() >= 0 and weights.max() < np.inf):
         raise InputError("Negative values, NaN and infinity are not allowed in sample_weight.")
     if not weights.any():
         raise InputError("Sample weights must contain at least one non-zero number.")
-    if not 1e-100 < weights.max() < 1e100:
+    if not _LEAST_WEIGHT_SCALE < weights.max() < _MOST_WEIGHT_SCALE:
         raise InputError("sample_weight is too large or too small to work with. Rescale it.")
     return weights

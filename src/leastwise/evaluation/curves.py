@@ -1,46 +1,42 @@
-"""Cross-validation, validation and learning curves, and bias and variance, for any function that fits."""
+"""Validation and learning curves, for any function that fits."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from leastwise.errors import InputError
-from leastwise.evaluation import metrics
+from leastwise.evaluation.cross_validation import Learn, estimator_failed, fit_each
 from leastwise.evaluation.engine import Failure, run_folds
 from leastwise.evaluation.folds import Fold
 from leastwise.evaluation.loss import as_error, losses
-from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import Display, Tabular
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 
-# (training rows, their targets, rows to predict) -> predictions, shaped (settings, rows)
-Learn = Callable[[Array, Array, Array], Array]
+# Enough to show the training error, which would otherwise cost more to measure than the validation error.
 _MOST_TRAINING_ROWS_SCORED = 5000
 
 
 @dataclass(frozen=True, repr=False)
-class CrossValidation(Tabular):
-    """Scores of the pooled out-of-fold `predictions`, which are NaN for rows that were never held out."""
-
-    rmse: float
-    mae: float
-    r2: float
-    pearson: float
-    predictions: Array
-    fold_rmse: Array
-
-    def records(self) -> list[dict[str, Any]]:
-        return [
-            {"rmse": self.rmse, "mae": self.mae, "r2": self.r2, "pearson": self.pearson, "folds": len(self.fold_rmse)}
-        ]
-
-
-@dataclass(frozen=True, repr=False)
 class Curve(Tabular):
-    """RMSE on training and held-out rows at each of the `values`. It is NaN where `failures` says why."""
+    """What `validation_curve` or `learning_curve` found. It prints as a table.
+
+    Attributes
+    ----------
+    name : str
+        What was varied: a parameter, or "training rows".
+    values : sequence
+        Its values.
+    train_error, validation_error : ndarray of shape (n_values,)
+        The RMSE on training rows and on held-out rows, over all the folds together.
+    standard_error : ndarray of shape (n_values,)
+        Of the validation error, from its spread among the folds.
+    failures : dict
+        The reason for each value at which the fit failed. Its errors are NaN.
+    best : object
+        The value with the least validation error.
+    """
 
     name: str
     values: Sequence[Any]
@@ -53,72 +49,20 @@ class Curve(Tabular):
     def best(self) -> Any:
         return self.values[int(np.nanargmin(self.validation_error))]
 
-    def records(self) -> list[dict[str, Any]]:
-        columns = zip(self.values, self.train_error, self.validation_error, self.standard_error, strict=True)
+    def records(self) -> list[dict[str, object]]:
         return [
-            dict(zip((self.name, "train_error", "validation_error", "standard_error"), row, strict=True))
-            for row in columns
+            {
+                self.name: value,
+                "train_error": self.train_error[index],
+                "validation_error": self.validation_error[index],
+                "standard_error": self.standard_error[index],
+            }
+            for index, value in enumerate(self.values)
         ]
 
     def display(self) -> Display:
         notes = [f"At {value} it failed: {reason}" for value, reason in self.failures.items()]
         return Display(rows=self.records(), notes=notes)
-
-
-@dataclass(frozen=True, repr=False)
-class BiasVariance(Tabular):
-    """The measured mean squared `error` and its parts: numbers, or arrays over the `values` of a parameter.
-
-    Without the true function, `bias_squared` and `noise` are None: only their sum can be known.
-    """
-
-    error: Any
-    variance: Any
-    bias_squared_plus_noise: Any
-    bias_squared: Any
-    noise: Any
-    name: str | None = None
-    values: Sequence[Any] = (None,)
-
-    def terms(self) -> dict[str, Array]:
-        known = (
-            {"bias² + noise": self.bias_squared_plus_noise}
-            if self.noise is None
-            else {"bias²": self.bias_squared, "noise": self.noise}
-        )
-        return {
-            label: np.atleast_1d(term)
-            for label, term in (known | {"variance": self.variance, "error": self.error}).items()
-        }
-
-    def records(self) -> list[dict[str, Any]]:
-        return [
-            ({self.name: value} if self.name else {}) | {label: term[k] for label, term in self.terms().items()}
-            for k, value in enumerate(self.values)
-        ]
-
-
-def _each_fold(task: Callable[[int], Any], count: int) -> list[Any]:
-    outcome = run_folds(lambda _, __, fold: task(fold), None, [None], count)[0]
-    if isinstance(outcome, Failure):
-        raise InputError(f"The estimator failed: {outcome.reason}")
-    return outcome
-
-
-def cross_validate(learn: Learn, y: Array, weights: Array, folds: Sequence[Fold]) -> CrossValidation:
-    found = _each_fold(lambda k: learn(folds[k].train, y[folds[k].train], folds[k].test)[0], len(folds))
-    rows, pooled, predictions = (
-        np.concatenate([fold.test for fold in folds]),
-        np.concatenate(found),
-        np.full(len(y), np.nan),
-    )
-    predictions[rows] = pooled
-    scores = Scores.of(y[rows], pooled, weights[rows])
-    by_fold = [
-        metrics.rmse(y[fold.test], own, weights[fold.test]) if weights[fold.test].any() else np.nan
-        for fold, own in zip(folds, found, strict=True)
-    ]
-    return CrossValidation(**asdict(scores), predictions=predictions, fold_rmse=np.array(by_fold))
 
 
 @dataclass(frozen=True)
@@ -145,6 +89,16 @@ class Errors(NamedTuple):
     validation: Array
     standard_error: Array
 
+    def as_curve(self, name: str, values: Sequence[object], failures: dict[Any, str]) -> Curve:
+        return Curve(
+            name=name,
+            values=values,
+            train_error=self.train,
+            validation_error=self.validation,
+            standard_error=self.standard_error,
+            failures=failures,
+        )
+
 
 def pooled_errors(by_fold: Sequence[FoldPredictions], y: Array, weights: Array, absolute: bool = False) -> Errors:
     def total_loss(predicted: Array, rows: Array) -> Array:
@@ -165,10 +119,10 @@ def pooled_errors(by_fold: Sequence[FoldPredictions], y: Array, weights: Array, 
 
 
 def validation_curve(
-    learn: Learn, y: Array, weights: Array, folds: Sequence[Fold], name: str, values: Sequence[Any]
+    learn: Learn, y: Array, weights: Array, folds: Sequence[Fold], name: str, values: Sequence[object]
 ) -> Curve:
-    by_fold = _each_fold(lambda k: FoldPredictions.of(learn, y, folds[k]), len(folds))
-    return Curve(name, values, *pooled_errors(by_fold, y, weights), failures={})
+    by_fold = fit_each(lambda fold: FoldPredictions.of(learn, y, fold), folds)
+    return pooled_errors(by_fold, y, weights).as_curve(name, values, failures={})
 
 
 def predict_by_size(
@@ -176,16 +130,19 @@ def predict_by_size(
 ) -> list[list[FoldPredictions] | Failure]:
     """Smaller training sets lie within larger ones. They are random, or with `times`, the latest rows."""
     random = np.random.default_rng(seed)
-    orders = [
-        random.permutation(fold.train) if times is None else fold.train[np.argsort(-times[fold.train], kind="stable")]
-        for fold in folds
-    ]
+    orders = [_in_order_of_use(fold.train, times, random) for fold in folds]
 
     def predict(_: None, size: int, k: int) -> FoldPredictions:
         return FoldPredictions.of(learn, y, Fold(train=np.sort(orders[k][:size]), test=folds[k].test))
 
     # The largest go first, so that no thread is left with a long fit at the end.
     return run_folds(predict, None, sizes[::-1], len(folds))[::-1]
+
+
+def _in_order_of_use(rows: Array, times: Array | None, random: np.random.Generator) -> Array:
+    if times is None:
+        return random.permutation(rows)
+    return rows[np.argsort(-times[rows], kind="stable")]
 
 
 def curve_by_size(
@@ -196,14 +153,19 @@ def curve_by_size(
     absolute: bool = False,
 ) -> Curve:
     """Each size is shown at the setting that suits it best."""
-    points, failures = np.full((len(Errors._fields), len(sizes)), np.nan), {}
+    train, validation, standard_error = np.full((3, len(sizes)), np.nan)
+    failures = {}
     for position, (size, outcome) in enumerate(zip(sizes, outcomes, strict=True)):
         if isinstance(outcome, Failure):
             failures[size] = outcome.reason
-        else:
-            errors = pooled_errors(outcome, y, weights, absolute)
-            points[:, position] = np.array(errors)[:, np.argmin(errors.validation)]
-    return Curve("training rows", sizes, *Errors(*points), failures=failures)
+            continue
+        errors = pooled_errors(outcome, y, weights, absolute)
+        best = np.argmin(errors.validation)
+        train[position] = errors.train[best]
+        validation[position] = errors.validation[best]
+        standard_error[position] = errors.standard_error[best]
+    by_size = Errors(train=train, validation=validation, standard_error=standard_error)
+    return by_size.as_curve("training rows", sizes, failures)
 
 
 def learning_curve(
@@ -217,46 +179,5 @@ def learning_curve(
 ) -> Curve:
     curve = curve_by_size(sizes, predict_by_size(learn, y, folds, sizes, seed, times), y, weights)
     if len(curve.failures) == len(sizes):
-        raise InputError(f"The estimator failed: {curve.failures[sizes[-1]]}")
+        raise estimator_failed(curve.failures[sizes[-1]])
     return curve
-
-
-def bias_variance(
-    learn: Learn,
-    y: Array,
-    fold: Fold,
-    truth: Array | None,
-    rounds: int,
-    seed: int,
-    name: str | None,
-    values: Sequence[Any],
-) -> BiasVariance:
-    """Refit on bootstrap samples. With the `truth` at each row, each round also gets fresh noise: the observed
-    noise with random signs, which keeps its size row by row and keeps one sample's luck out of the bias."""
-
-    def targets(rows: Array, random: np.random.Generator) -> Array:
-        return y[rows] if truth is None else truth[rows] + (y - truth)[rows] * random.choice([-1.0, 1.0], len(rows))
-
-    def one_round(index: int) -> tuple[Array, Array]:
-        random = np.random.default_rng([seed, index])
-        rows = np.sort(random.choice(fold.train, len(fold.train)))
-        predicted = learn(rows, targets(rows, random), fold.test)
-        return predicted, ((predicted - targets(fold.test, random)) ** 2).mean(axis=1)
-
-    predictions, errors = map(np.array, zip(*_each_fold(one_round, rounds), strict=True))
-    mean = predictions.mean(axis=0)
-    terms = [
-        errors.mean(axis=0),
-        predictions.var(axis=0).mean(axis=1),
-        ((mean - y[fold.test]) ** 2).mean(axis=1),
-        None,
-        None,
-    ]
-    if truth is not None:
-        bias, noise = (
-            ((mean - truth[fold.test]) ** 2).mean(axis=1),
-            np.full(len(mean), ((y - truth)[fold.test] ** 2).mean()),
-        )
-        terms[2:] = bias + noise, bias, noise
-    shaped: Any = [term if name or term is None else float(term[0]) for term in terms]
-    return BiasVariance(shaped[0], shaped[1], shaped[2], shaped[3], shaped[4], name, values)

@@ -18,16 +18,22 @@ def assign(n: int, count: int, seed: int = 0, groups: Array | None = None) -> Ar
     random = np.random.default_rng(seed)
     if groups is None:
         return random.permutation(n) % count
-    codes, sizes = np.unique(groups, return_inverse=True, return_counts=True)[1:]
+    _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         raise InputError(
             "All rows are in one group, so none can be held out. Cross-validation needs two groups or more."
         )
-    # Dealing the largest first, back and forth, balances the parts.
+    return _deal_groups(sizes, count, random)[group_of_row]
+
+
+def _deal_groups(sizes: Array, count: int, random: np.random.Generator) -> Array:
+    """A part for each group. Dealing the largest first, back and forth, balances the parts."""
     shuffled = random.permutation(len(sizes))
-    turn = np.empty(len(sizes), np.int64)
-    turn[shuffled[np.argsort(-sizes[shuffled], kind="stable")]] = np.arange(len(sizes)) % (2 * count)
-    return np.minimum(turn, 2 * count - 1 - turn)[codes]
+    largest_first = shuffled[np.argsort(-sizes[shuffled], kind="stable")]
+    back_and_forth = np.concatenate([np.arange(count), np.arange(count)[::-1]])
+    parts = np.empty(len(sizes), np.int64)
+    parts[largest_first] = np.resize(back_and_forth, len(sizes))
+    return parts
 
 
 def make_folds(
@@ -38,18 +44,28 @@ def make_folds(
         raise InputError(f"Cross-validation needs at least 2 folds and 2 rows, not {count} folds and n_samples={n}.")
     if times is None:
         part = assign(n, min(count, n), seed, groups)
-        return [Fold(np.flatnonzero(part != k), np.flatnonzero(part == k)) for k in np.unique(part)]
+        return [Fold(train=np.flatnonzero(part != k), test=np.flatnonzero(part == k)) for k in np.unique(part)]
+    folds = _folds_in_time(times, count)
+    if groups is None:
+        return folds
+    return [_without_tested_groups(fold, groups) for fold in folds]
+
+
+def _folds_in_time(times: Array, count: int) -> list[Fold]:
     # The first third only ever trains: a model of less says little about a model of everything.
-    cuts = np.unique(np.sort(times)[(n * (1 + 2 * np.arange(count) / count) / 3).astype(int)])
-    cuts = cuts[cuts > times.min()]
-    if not len(cuts):
+    thirds_before = 1 + 2 * np.arange(count) / count
+    rows_before = (len(times) * thirds_before / 3).astype(int)
+    starts = np.unique(np.sort(times)[rows_before])
+    starts = starts[starts > times.min()]
+    if not len(starts):
         raise InputError("Nearly all rows have the same time, so there are no later rows to score.")
-    part = np.searchsorted(cuts, times, side="right")
-    folds = [Fold(np.flatnonzero(part < k), np.flatnonzero(part == k)) for k in range(1, len(cuts) + 1)]
-    if groups is not None:
-        folds = [Fold(train[~np.isin(groups[train], groups[test])], test) for train, test in folds]
-        if not all(len(fold.train) for fold in folds):
-            raise InputError(
-                "Every earlier group also appears later, so rows cannot be held out by both group and time."
-            )
-    return folds
+    stretch = np.searchsorted(starts, times, side="right")
+    tested = range(1, len(starts) + 1)
+    return [Fold(train=np.flatnonzero(stretch < k), test=np.flatnonzero(stretch == k)) for k in tested]
+
+
+def _without_tested_groups(fold: Fold, groups: Array) -> Fold:
+    is_tested = np.isin(groups[fold.train], groups[fold.test])
+    if is_tested.all():
+        raise InputError("Every earlier group also appears later, so rows cannot be held out by both group and time.")
+    return Fold(train=fold.train[~is_tested], test=fold.test)

@@ -10,7 +10,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from numpy.typing import ArrayLike
 
 from leastwise.analysis.effects import Effect
-from leastwise.evaluation.curves import BiasVariance, Curve
+from leastwise.evaluation.bias_variance import BiasVariance
+from leastwise.evaluation.curves import Curve
 from leastwise.evaluation.tabulate import figure
 from leastwise.model.explain import Explanation
 from leastwise.runtime.arrays import Array

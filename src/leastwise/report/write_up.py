@@ -107,7 +107,7 @@ class WriteUp(Tabular):
         *,
         columns: Sequence[str],
         target: str,
-        design: Callable[[TableLike], Array],
+        design: Callable[[Any], Array],
         level: float,
         term_tests: Mapping[str, Test] | None = None,
         notes: Sequence[str] = (),
