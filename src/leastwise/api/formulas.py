@@ -6,7 +6,7 @@ from leastwise.methods.linear.terms import type_two_tests
 from leastwise.report.write_up import WriteUp, infer
 from leastwise.runtime import threads
 from leastwise.table.dialect import Dialect, DialectOptions
-from leastwise.table.formula import design_for
+from leastwise.table.formulas.design import design_for
 from leastwise.table.inputs import TableLike
 
 

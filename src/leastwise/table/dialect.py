@@ -4,12 +4,15 @@ import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TypeAlias, TypedDict
+from typing import TypeAlias, TypedDict, cast
 
 from leastwise.errors import InputError
 
-POINT, COMMA = "point", "comma"
-DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day-first", "month-first", "year-first"
+POINT = "point"
+COMMA = "comma"
+DAY_FIRST = "day-first"
+MONTH_FIRST = "month-first"
+YEAR_FIRST = "year-first"
 DATE_ORDERS = (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
 # As a separator, it stands for any run of spaces and tabs.
 SPACES = " "
@@ -38,7 +41,7 @@ class Dialect:
     encoding: str | None = None
     separator: str | None = None
     header_row: int | None = None  # counted from 1; with 0 there is no header
-    missing: Codes = None
+    missing: Codes = None  # kept as a tuple of texts
     decimal: str | None = None
     dates: str | None = None
 
@@ -49,11 +52,9 @@ class Dialect:
 
         if self.encoding is not None:
             _check_encoding(self.encoding)
-        if self.separator is not None and (
-            len(str(self.separator)) != 1 or str(self.separator).isdigit() or self.separator in '"\r\n'
-        ):
+        if self.separator is not None and not _can_separate(str(self.separator)):
             raise InputError(f"separator must be one character, 'tab' or 'space', not {self.separator!r}.")
-        if self.header_row is not None and not (isinstance(self.header_row, Integral) and int(self.header_row) >= 0):
+        if self.header_row is not None and not _is_row_number(self.header_row):
             raise InputError(f"header_row must be a row's number, or 0 for no header, not {self.header_row!r}.")
         if self.decimal not in (None, POINT, COMMA):
             raise InputError(f"decimal must be 'point' or 'comma', not {self.decimal!r}.")
@@ -61,12 +62,16 @@ class Dialect:
             raise InputError(f"dates must be 'day-first', 'month-first' or 'year-first', not {self.dates!r}.")
 
     @property
+    def _codes(self) -> tuple[str, ...]:
+        return cast(tuple[str, ...], self.missing)
+
+    @property
     def declared_missing(self) -> tuple[str, ...]:
-        return tuple(code for code in _as_texts(self.missing) if code != _NO_GUESS)
+        return tuple(code for code in self._codes if code != _NO_GUESS)
 
     @property
     def guesses_missing(self) -> bool:
-        return _NO_GUESS not in _as_texts(self.missing)
+        return _NO_GUESS not in self._codes
 
 
 def _as_texts(codes: Codes) -> tuple[str, ...]:
@@ -75,6 +80,14 @@ def _as_texts(codes: Codes) -> tuple[str, ...]:
     if isinstance(codes, str) or not isinstance(codes, Iterable):
         return (str(codes),)
     return tuple(map(str, codes))
+
+
+def _can_separate(mark: str) -> bool:
+    return len(mark) == 1 and not mark.isdigit() and mark not in '"\r\n'
+
+
+def _is_row_number(row: object) -> bool:
+    return isinstance(row, Integral) and int(row) >= 0
 
 
 def _check_encoding(name: str) -> None:

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from leastwise.errors import InputError
 
+_MOST_LISTED_CHARACTERS = 60
+_ELLIPSIS = "..."
+
 
 def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
@@ -25,9 +28,12 @@ def words_of(name: str) -> list[str]:
 def unique_names(names: Iterable[object], reserved: Sequence[str] = ()) -> list[str]:
     """A blank name becomes `column3`, after its position; a repeated or reserved one becomes `name_2`."""
     wanted = [tidy(str(name)) or f"column{position}" for position, name in enumerate(names, 1)]
-    given, taken, result = set(wanted), set(reserved), []
+    given = set(wanted)
+    taken = set(reserved)
+    result = []
     for name in wanted:
-        candidate, copy = name, 1
+        candidate = name
+        copy = 1
         while candidate in taken or (copy > 1 and candidate in given):
             copy += 1
             candidate = f"{name}_{copy}"
@@ -51,7 +57,8 @@ def find_columns(
     for name, matches in zip(wanted, found, strict=True):
         if len(matches) > 1:
             raise InputError(f"In {source}, {name!r} could mean {listing(matches, 'or')}. Give the exact name.")
-    if absent := [str(name) for name, matches in zip(wanted, found, strict=True) if not matches]:
+    absent = [str(name) for name, matches in zip(wanted, found, strict=True) if not matches]
+    if absent:
         near = [alike[key][0] for key in difflib.get_close_matches(name_key(absent[0]), alike)]
         hint = f"Did you mean {listing(near, 'or')}?" if near else f"Its columns are {listing(names)}."
         raise InputError(f"{source} has no {role} {listing(absent, 'or')}. {hint} {advice}".strip())
@@ -59,7 +66,15 @@ def find_columns(
 
 
 def listing(items: Sequence[str], joiner: str = "and", most: int = 12) -> str:
-    shown = [repr(item if len(item) <= 60 else item[:57] + "...") for item in items[:most]]
+    shown = [repr(_shortened(item)) for item in items[:most]]
     if len(items) > most:
         shown.append(f"{len(items) - most:,} more")
-    return f"{', '.join(shown[:-1])} {joiner} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} {joiner} {shown[-1]}"
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _MOST_LISTED_CHARACTERS:
+        return text
+    return text[: _MOST_LISTED_CHARACTERS - len(_ELLIPSIS)] + _ELLIPSIS

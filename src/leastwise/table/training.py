@@ -22,7 +22,10 @@ from leastwise.table.names import listing
 from leastwise.table.source import Source
 
 LEAST_ROWS = 4
+# Over fewer days than this, rows are put in order by their time of day too.
 _LEAST_DAYS = 7
+_MOST_REASONS_SHOWN = 5
+_MOST_WORDS_SHOWN = 3
 # Rows are copied into the matrix this many at a time, which keeps the transposition in the cache.
 _COPIED_ROWS = 4096
 
@@ -99,9 +102,13 @@ class Training:
 
 
 def usable_rows(y: Array, weights: Array, row_numbers: Array, weight: str | None, source: str) -> Array:
-    if len(bad := np.flatnonzero((y == y) & ~(weights >= 0))):
-        raise InputError(f"In {source}, the weight {weight!r} is missing or negative in row {row_numbers[bad[0]]:,}.")
-    return np.asarray((y == y) & (weights > 0))
+    """Which rows have a target and a positive weight."""
+    has_target = ~np.isnan(y)
+    lacks_weight = has_target & (np.isnan(weights) | (weights < 0))
+    if lacks_weight.any():
+        row = row_numbers[lacks_weight.argmax()]
+        raise InputError(f"In {source}, the weight {weight!r} is missing or negative in row {row:,}.")
+    return np.asarray(has_target & (weights > 0))
 
 
 def training_source(source: Source, roles: Roles) -> Source:
@@ -133,11 +140,7 @@ def prepare(
     usable = usable_rows(target.values, weights, row_numbers, roles.weight, source.name)
     _check_target(target.values[usable], roles.target, source.name)
 
-    count = RowCount(
-        numbers=row_numbers[usable],
-        total=excerpt.total_rows if excerpt else table.num_rows,
-        unusable=excerpt.unusable_rows if excerpt else int(np.count_nonzero(~usable)),
-    )
+    count = _count_rows(row_numbers, usable, excerpt)
     strays = excerpt.target_strays if excerpt else target.strays
     notes = [*source.notes, *strays.notes_on_target(roles.target, source.name, count.total)]
     notes += [f"Column {roles.target!r} {note}." for note in target.notes]
@@ -145,20 +148,16 @@ def prepare(
         interpret = interpret.on_rows(usable)
     predictors = _choose_predictors(interpret, roles, count, excerpt)
     if not predictors.kept:
-        reasons = "".join(f" {name!r} is left out: {why}." for name, why in list(predictors.left_out.items())[:5])
-        raise InputError(f"{source.name} has no column to predict {roles.target!r} from.{reasons}")
+        raise _no_predictors(source.name, roles.target, predictors.left_out)
 
     columns = tuple(found.column for found in predictors.kept)
     check_levels(columns, source.name)
     schema = Schema(columns=columns, decimal=interpret.decimal, missing=dialect.declared_missing)
-    raw = np.empty((len(count.numbers), len(columns)))
-    for part in blocks(len(raw), _COPIED_ROWS):
-        raw[part] = np.array([found.values[part] for found in predictors.kept]).T
     return Training(
         schema=schema,
         target=target.column,
         weight=weight.column if weight else None,
-        raw=raw,
+        raw=_side_by_side([found.values for found in predictors.kept]),
         y=target.values[usable],
         weights=weights[usable],
         row_numbers=count.numbers,
@@ -173,6 +172,24 @@ def prepare(
     )
 
 
+def _count_rows(row_numbers: Array, usable: Array, excerpt: Excerpt | None) -> RowCount:
+    if excerpt:
+        return RowCount(numbers=row_numbers[usable], total=excerpt.total_rows, unusable=excerpt.unusable_rows)
+    return RowCount(numbers=row_numbers[usable], total=len(usable), unusable=int(np.count_nonzero(~usable)))
+
+
+def _no_predictors(source: str, target: str, left_out: dict[str, str]) -> InputError:
+    reasons = [f" {name!r} is left out: {why}." for name, why in left_out.items()]
+    return InputError(f"{source} has no column to predict {target!r} from.{''.join(reasons[:_MOST_REASONS_SHOWN])}")
+
+
+def _side_by_side(columns: Sequence[Array]) -> Array:
+    matrix = np.empty((len(columns[0]), len(columns)))
+    for rows in blocks(len(matrix), _COPIED_ROWS):
+        matrix[rows] = np.array([values[rows] for values in columns]).T
+    return matrix
+
+
 @dataclass
 class _Predictors:
     kept: list[Interpreted]
@@ -182,11 +199,7 @@ class _Predictors:
 
 
 def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, excerpt: Excerpt | None) -> _Predictors:
-    left_out = dict.fromkeys(roles.drop, "dropped by option")
-    if roles.weight:
-        left_out[roles.weight] = "it is the row weight"
-    if roles.group and roles.group != roles.time:
-        left_out[roles.group] = "it defines the groups"
+    left_out = _left_out_by_role(roles)
     candidates = [name for name in interpret.cells if name != roles.target and name not in left_out]
     categories = {*roles.categorical, *(excerpt.categories if excerpt else ())}
     most_ids = excerpt.most_ids if excerpt else MOST_LEVELS
@@ -199,9 +212,8 @@ def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, ex
             chosen.repeated_ids[name] = found.values
         is_needed_number = found.column.kind == NUMBER and (len(candidates) == 1 or name == roles.time)
         has_all_levels = not excerpt or name not in excerpt.unlisted
-        why = reason_to_leave_out(
-            found, count, is_kept=name in categories or is_needed_number, has_all_levels=has_all_levels
-        )
+        is_kept = name in categories or is_needed_number
+        why = reason_to_leave_out(found, count, is_kept=is_kept, has_all_levels=has_all_levels)
         has_too_many_ids = name in chosen.repeated_ids and len(found.column.levels) > most_ids
         if has_too_many_ids and not why and name not in roles.categorical:
             why = f"it is an ID with over {most_ids:,} values"
@@ -212,6 +224,15 @@ def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, ex
             chosen.kept.append(found)
             chosen.notes += found.sentences(is_complete=excerpt is None)
     return chosen
+
+
+def _left_out_by_role(roles: Roles) -> dict[str, str]:
+    left_out = dict.fromkeys(roles.drop, "dropped by option")
+    if roles.weight:
+        left_out[roles.weight] = "it is the row weight"
+    if roles.group and roles.group != roles.time:
+        left_out[roles.group] = "it defines the groups"
+    return left_out
 
 
 def _check_target(y: Array, name: str, source: str) -> None:
@@ -240,11 +261,12 @@ def _numeric(interpret: Interpreter, name: str, role: str) -> Interpreted:
     found = interpret(name)
     if found.column.kind == NUMBER:
         return found
-    words = [level for level in found.column.levels if re.search(r"[^\d.]", level)][:3]
-    example = listing(words) if words else cell_text(interpret.cells[name], 0)
+    words = [level for level in found.column.levels if re.search(r"[^\d.]", level)]
+    example = listing(words[:_MOST_WORDS_SHOWN]) if words else cell_text(interpret.cells[name], 0)
+    contents = "dates" if found.column.kind == DATE else "text"
     raise InputError(
-        f"In {interpret.source}, the {role} {name!r} holds {'dates' if found.column.kind == DATE else 'text'} "
-        f"such as {example}. It must be a column of numbers. If a word stands for missing, name it with --missing."
+        f"In {interpret.source}, the {role} {name!r} holds {contents} such as {example}. "
+        "It must be a column of numbers. If a word stands for missing, name it with --missing."
     )
 
 
@@ -254,5 +276,6 @@ def _times(found: Interpreted, source: str) -> Array:
         raise InputError(
             f"In {source}, the time column {found.column.name!r} must hold a date or a number in every row."
         )
-    # Whole dates stay together, unless the table spans too few of them.
-    return np.floor(values) if found.column.kind == DATE and np.ptp(values) >= _LEAST_DAYS else values
+    if found.column.kind == DATE and np.ptp(values) >= _LEAST_DAYS:
+        return np.floor(values)  # a day's rows stay together
+    return values

@@ -12,7 +12,8 @@ _FAR = 5
 # Among fewer values, such a gap comes by chance.
 _LEAST_VALUES = 20
 # One value in this many can be wild, up to a few. More are a kind of row of their own, which can be learned.
-_VALUES_PER_WILD, MOST_WILD = 50, 3
+_VALUES_PER_WILD = 50
+MOST_WILD = 3
 # The others' range means little if nearly all are the same, so this many must differ for each wild one.
 _VARIED_PER_WILD = 10
 _SCREENED_ROWS = 256
@@ -34,6 +35,10 @@ class Range(NamedTuple):
         margin = reach * (self.high - self.low)
         return Range(low=self.low - margin, high=self.high + margin)
 
+    def excludes(self, values: Array) -> Array:
+        """Which values lie outside. A gap does not."""
+        return np.asarray((values < self.low) | (values > self.high))
+
 
 def usual_ranges(raw: Array) -> Range:
     """The range of each column without its wild values."""
@@ -48,8 +53,7 @@ def usual_ranges(raw: Array) -> Range:
 
 
 def are_wild(values: Array) -> Array:
-    usual = usual_ranges(values[:, None])
-    return np.asarray((values < usual.low) | (values > usual.high))
+    return usual_ranges(values[:, None]).excludes(values)
 
 
 def are_typos(y: Array, raw: Array, is_category: Array) -> Array:
@@ -57,9 +61,10 @@ def are_typos(y: Array, raw: Array, is_category: Array) -> Array:
     wild = are_wild(y)
     if not wild.any():
         return wild
-    others, suspects = raw[~wild], raw[wild]
+    others = raw[~wild]
+    suspects = raw[wild]
     ordinary = Range.of(others).widened(1)
-    stands_out = ((suspects < ordinary.low) | (suspects > ordinary.high)) & ~is_category
+    stands_out = ordinary.excludes(suspects)
     for column in np.flatnonzero(is_category):
         stands_out[:, column] = ~np.isin(suspects[:, column], others[:, column])
     typos = wild.copy()
@@ -70,11 +75,12 @@ def are_typos(y: Array, raw: Array, is_category: Array) -> Array:
 def trusted_ranges(raw: Array, y: Array) -> Range:
     """The usual ranges, and also a wild value whose row's target bears it out by lying beyond all the others'."""
     usual = usual_ranges(raw)
-    is_wild = (raw < usual.low) | (raw > usual.high)
+    is_wild = usual.excludes(raw)
     for column in np.flatnonzero(is_wild.any(axis=0)):
         wild = is_wild[:, column]
         others = y[~wild]
-        borne_out = raw[wild & ((y < others.min()) | (y > others.max())), column]
+        has_extreme_target = (y < others.min()) | (y > others.max())
+        borne_out = raw[wild & has_extreme_target, column]
         usual.low[column] = borne_out.min(initial=usual.low[column])
         usual.high[column] = borne_out.max(initial=usual.high[column])
     return usual
@@ -87,10 +93,12 @@ def _could_be_wild(raw: Array, ranges: Range) -> Array:
     columns = np.arange(raw.shape[1])
     lowest = ordered[min(MOST_WILD, len(ordered) - 1), columns]
     highest = ordered[np.maximum(present - 1 - MOST_WILD, 0), columns]
-    return ~(ranges.high - ranges.low <= _FAR * (highest - lowest))
+    is_surely_tame = ranges.high - ranges.low <= _FAR * (highest - lowest)  # false too for a sample of gaps
+    return ~is_surely_tame
 
 
 def _greatest_usual(ordered: Array) -> float:
+    """Of rising values. The lowest few are left out of the others' range, since they may be wild too."""
     most_wild = int(np.clip(len(ordered) // _VALUES_PER_WILD, 1, MOST_WILD))
     for count in range(most_wild, 0, -1):
         others = ordered[most_wild:-count]

@@ -12,7 +12,7 @@ from leastwise.table.cells import MISSING, as_text, is_numeric, is_text
 from leastwise.table.columns.dates import WITHOUT_YEAR, Dates, DateTally, is_temporal
 from leastwise.table.columns.durations import SECONDS_IN
 from leastwise.table.columns.inference import ambiguous_comma
-from leastwise.table.columns.missing_codes import without_declared
+from leastwise.table.columns.missing_codes import DeclaredCodes
 from leastwise.table.columns.numbers import (
     EITHER,
     MULTIPLES,
@@ -49,9 +49,7 @@ class _Evidence:
     is_readable: bool = False
 
     def add(self, column: Column, cells: pa.ChunkedArray) -> None:
-        known = [] if self.first_cells is None else [self.first_cells]
-        if (room := _PROBED_CELLS - sum(map(len, known))) and len(filled := _first_filled(cells, room)):
-            self.first_cells = pa.concat_arrays([*known, filled])
+        self._keep_first_cells(cells)
         if column.kind == NUMBER:
             numbers = Numbers(cells, expected=True)
             self.numbers = numbers.tally if self.numbers is None else self.numbers + numbers.tally
@@ -60,6 +58,15 @@ class _Evidence:
             dates = Dates(cells)
             self.dates = dates.tally if self.dates is None else self.dates + dates.tally
             self.is_readable |= dates.direct is not None or bool(self.dates.texts)
+
+    def _keep_first_cells(self, cells: pa.ChunkedArray) -> None:
+        known = [] if self.first_cells is None else [self.first_cells]
+        room = _PROBED_CELLS - sum(map(len, known))
+        if not room:
+            return
+        filled = _first_filled(cells, room)
+        if len(filled):
+            self.first_cells = pa.concat_arrays([*known, filled])
 
 
 def _first_filled(cells: pa.ChunkedArray, count: int) -> pa.Array:
@@ -80,9 +87,10 @@ def open_by(schema: Schema, source: Source, dialect: Dialect) -> Opened:
         columns = [replace(column, missing_codes=()) for column in columns]
     missing = (*schema.missing, *dialect.declared_missing)
     has_decimal_comma = (dialect.decimal or schema.decimal) == COMMA
-    source = source.as_written(None if has_decimal_comma else [c.name for c in columns if c.kind == CATEGORY])
+    categories = [column.name for column in columns if column.kind == CATEGORY]
+    source = source.as_written(None if has_decimal_comma else categories)
 
-    evidence = _gather(source, columns, missing)
+    evidence = _gather(source, columns, DeclaredCodes(missing))
     tallies = [found.numbers for found in evidence.values() if found.numbers]
     # Where commas part the cells and none is in a number, 12.345 is twelve, however the training file was written.
     has_points = source.is_comma_separated and not any(tally.mark == EITHER for tally in tallies)
@@ -90,10 +98,11 @@ def open_by(schema: Schema, source: Source, dialect: Dialect) -> Opened:
     for j, column in enumerate(columns):
         if found := evidence.get(column.name):
             columns[j] = _adapted(column, found, mark, dialect, f"In {source.name}, column {column.name!r}")
-    return Opened(source, Reader(Schema(columns=tuple(columns), decimal=mark, missing=missing), source.name))
+    adapted = Schema(columns=tuple(columns), decimal=mark, missing=missing)
+    return Opened(source=source, reader=Reader(schema=adapted, source=source.name))
 
 
-def _gather(source: Source, columns: list[Column], missing: tuple[str, ...]) -> dict[str, _Evidence]:
+def _gather(source: Source, columns: list[Column], declared: DeclaredCodes) -> dict[str, _Evidence]:
     tables = source.scan()
     first = next(tables)
     # Any column of a text file can turn to text further down.
@@ -103,9 +112,11 @@ def _gather(source: Source, columns: list[Column], missing: tuple[str, ...]) -> 
         if column.kind != CATEGORY and (source.is_text_file or not _is_stored_as(column, first[column.name]))
     ]
     evidence = {column.name: _Evidence() for column in unsettled}
-    for table in chain([first], tables) if unsettled else ():
+    if not unsettled:
+        return evidence
+    for table in chain([first], tables):
         for column in unsettled:
-            evidence[column.name].add(column, without_declared(table[column.name], missing))
+            evidence[column.name].add(column, declared.out_of_cells(table[column.name]))
     return evidence
 
 
@@ -120,26 +131,41 @@ def _adapted(column: Column, found: _Evidence, mark: str | None, dialect: Dialec
     if cells is None:
         return column
     if found.numbers:
-        if mark is None and found.numbers.mark == EITHER:
-            raise ambiguous_comma(cells, where)
-        style = found.numbers.style(mark)
-        unit = _unit_of_new_rows(column, found.numbers, where)
-        _check_currency(column, style.currency, where)
-        adapted = replace(column, decimal=style.mark, unit=unit, currency=style.currency)
-        _check_per_cent(column, adapted, cells, where)
+        adapted = _adapted_numbers(column, found.numbers, mark, cells, where)
     else:
         assert found.dates
-        order = found.dates.order(dialect.dates, column.date_order, where)
-        if found.is_readable and (order == WITHOUT_YEAR) != (column.date_order == WITHOUT_YEAR):
-            has, had = ("lack", "had") if order == WITHOUT_YEAR else ("have", "had no")
-            raise InputError(f"{where} has dates that {has} a year, but the training rows {had} years. Write it alike.")
-        adapted = replace(column, date_order=order)
-
-    if not found.is_readable and not (reading := adapted.read(cells)).share and reading.stray.any():
-        raise InputError(
-            f"{where} should hold {column.kind}s, but has {cell_text(cells, int(reading.stray.argmax()))}."
-        )
+        adapted = replace(column, date_order=found.dates.order(dialect.dates, column.date_order, where))
+        if found.is_readable:
+            _check_years(column, adapted, where)
+    if not found.is_readable:
+        _check_kind(adapted, cells, where)
     return adapted
+
+
+def _adapted_numbers(trained: Column, tally: NumberTally, mark: str | None, cells: pa.Array, where: str) -> Column:
+    if mark is None and tally.mark == EITHER:
+        raise ambiguous_comma(cells, where)
+    style = tally.style(mark)
+    unit = _unit_of_new_rows(trained, tally, where)
+    _check_currency(trained, style.currency, where)
+    adapted = replace(trained, decimal=style.mark, unit=unit, currency=style.currency)
+    _check_per_cent(trained, adapted, cells, where)
+    return adapted
+
+
+def _check_years(trained: Column, adapted: Column, where: str) -> None:
+    lacks_year = adapted.date_order == WITHOUT_YEAR
+    if lacks_year != (trained.date_order == WITHOUT_YEAR):
+        has, had = ("lack", "had") if lacks_year else ("have", "had no")
+        raise InputError(f"{where} has dates that {has} a year, but the training rows {had} years. Write it alike.")
+
+
+def _check_kind(column: Column, cells: pa.Array, where: str) -> None:
+    """Refuse a column of which nothing can be read, unless it is empty."""
+    reading = column.read(cells)
+    if not reading.share and reading.stray.any():
+        example = cell_text(cells, int(reading.stray.argmax()))
+        raise InputError(f"{where} should hold {column.kind}s, but has {example}.")
 
 
 def _unit_of_new_rows(trained: Column, tally: NumberTally, where: str) -> str:

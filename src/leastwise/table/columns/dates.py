@@ -7,6 +7,8 @@ import re
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, lru_cache
+from itertools import chain, compress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +16,7 @@ import pyarrow.compute as pc
 
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array
-from leastwise.table.cells import MISSING, distinct, flags, folded, plain
+from leastwise.table.cells import MISSING, Cells, distinct, flags, folded, normalised, plain
 from leastwise.table.columns.numbers import Reading
 from leastwise.table.dialect import DATE_ORDERS, DAY_FIRST, MONTH_FIRST, YEAR_FIRST
 
@@ -28,7 +30,7 @@ _READINGS = (*DATE_ORDERS, WITHOUT_YEAR)
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _WEEKDAY_OF_EPOCH = 3
-_SECONDS_IN_DAY = 86400
+SECONDS_IN_DAY = 86400
 _EARLIEST_TWO_DIGIT_YEAR = 40
 _PROBED_TEXTS = 50
 _PROBED_CELLS = 1000
@@ -58,11 +60,20 @@ _MONTH_NUMBERS = {name[:length]: n for n, name in enumerate(_MONTHS.split(), 1) 
 _FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(st|nd|rd|th)\b| of\b")
 _NAMED_MONTH = re.compile(r"(?:(\d{1,4})[-/. ]*)?([a-z]{3,9})\.?(?:[-/., ]*(\d{1,4}))?(?:[-/., ]+(\d{4}|\d\d))?")
 
-_Days = tuple[float, float, float, float]  # in each of the orders
-_NO_DAY: _Days = (np.nan,) * 4
+
+class _Days(NamedTuple):
+    """What one text means in each of the `_READINGS`, or NaN."""
+
+    day_first: float = np.nan
+    month_first: float = np.nan
+    year_first: float = np.nan
+    without_year: float = np.nan
 
 
-def is_temporal(cells: pa.Array | pa.ChunkedArray) -> bool:
+_NO_DAY = _Days()
+
+
+def is_temporal(cells: Cells) -> bool:
     return bool(pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type))
 
 
@@ -76,7 +87,7 @@ def _day(year: int, month: int, day: int) -> float:
 
 
 def _in_any_order(day: float) -> _Days:
-    return day, day, day, np.nan
+    return _Days(day_first=day, month_first=day, year_first=day)
 
 
 @lru_cache(2**16)
@@ -86,7 +97,9 @@ def _read_day(text: str) -> _Days:
     if found := _THREE_NUMBERS.fullmatch(text):
         first, second, third = map(int, found.groups())
         year_first = _day(first, second, third) if len(found[1]) == len(found[3]) else np.nan
-        return _day(third, second, first), _day(third, first, second), year_first, np.nan
+        day_first = _day(third, second, first)
+        month_first = _day(third, first, second)
+        return _Days(day_first=day_first, month_first=month_first, year_first=year_first)
     if found := _FULL_YEAR_FIRST.fullmatch(text):
         year, month, *day = (int(part) for part in found.groups() if part)
         return _in_any_order(_day(year, month, day[0] if day else 1))
@@ -114,7 +127,8 @@ def _read_named_month(text: str) -> _Days:
     if len(numbers) == 1:
         number = numbers[0]
         as_year = _day(int(number), month, 1) if len(number) in (2, 4) else np.nan
-        return as_year, as_year, as_year, _day(NOMINAL_YEAR, month, int(number))
+        as_day = _day(NOMINAL_YEAR, month, int(number))
+        return _Days(day_first=as_year, month_first=as_year, year_first=as_year, without_year=as_day)
     if len(numbers) != 2:
         return _NO_DAY
     first, last = map(int, numbers)
@@ -122,12 +136,14 @@ def _read_named_month(text: str) -> _Days:
         return _in_any_order(_day(first, month, last))
     year_last = _day(last, month, first)
     could_start_with_year = before and len(numbers[1]) <= 2
-    return year_last, year_last, _day(first, month, last) if could_start_with_year else year_last, np.nan
+    year_first = _day(first, month, last) if could_start_with_year else year_last
+    return _Days(day_first=year_last, month_first=year_last, year_first=year_first)
 
 
 def _read_days(texts: list[str]) -> Array:
     """(texts, orders)"""
-    return np.array([_read_day(text) for text in texts]).reshape(-1, len(_READINGS))
+    days = chain.from_iterable(map(_read_day, texts))
+    return np.fromiter(days, float).reshape(-1, len(_READINGS))
 
 
 @dataclass(frozen=True)
@@ -149,18 +165,7 @@ class DateTally:
         if 2 * np.count_nonzero(could_lack_year) > len(texts):
             return _order_of_lone_numbers(texts, could_lack_year, chosen, known)
 
-        are_days = ~np.isnan(days[:, : len(DATE_ORDERS)])
-        are_usual = are_days[:, 0] | are_days[:, 1]
-        has_typos = np.mean(~are_usual) <= _MOST_IMPOSSIBLE_SHARE and YEAR_FIRST not in (chosen, known)
-        counted = are_usual if has_typos else are_days.any(axis=1)
-        by_order = dict(zip(DATE_ORDERS, days[counted].T, strict=False))
-        fitting = {order: own for order, own in by_order.items() if not np.isnan(own).any()}
-        if not fitting:
-            examples = [texts[int(np.argmax(counted & ~are_days[:, k]))] for k in (1, 0)]
-            raise InputError(
-                f"{where} has both day-first and month-first dates, such as {examples[0]!r} and {examples[1]!r}. "
-                "Write them all one way, such as 2024-01-31."
-            )
+        fitting = _fitting_orders(texts, days, expects_year_first=YEAR_FIRST in (chosen, known), where=where)
         if chosen and chosen not in fitting:
             raise InputError(
                 f"{where} has {next(iter(fitting))} dates, but --dates says {chosen}. "
@@ -182,14 +187,36 @@ class DateTally:
         )
 
 
+def _fitting_orders(texts: list[str], days: Array, expects_year_first: bool, where: str) -> dict[str, Array]:
+    """The orders in which every text is a day, each with those days."""
+    are_days = ~np.isnan(days[:, : len(DATE_ORDERS)])
+    fits_day_first, fits_month_first, _ = are_days.T
+    are_usual = fits_day_first | fits_month_first
+    has_typos = np.mean(~are_usual) <= _MOST_IMPOSSIBLE_SHARE and not expects_year_first
+    counted = are_usual if has_typos else are_days.any(axis=1)
+    by_order = dict(zip(DATE_ORDERS, days[counted].T, strict=False))
+    fitting = {order: own for order, own in by_order.items() if not np.isnan(own).any()}
+    if not fitting:
+        day_first = texts[int(np.argmax(counted & ~fits_month_first))]
+        month_first = texts[int(np.argmax(counted & ~fits_day_first))]
+        raise InputError(
+            f"{where} has both day-first and month-first dates, such as {day_first!r} and {month_first!r}. "
+            "Write them all one way, such as 2024-01-31."
+        )
+    return fitting
+
+
 def _order_of_lone_numbers(texts: list[str], could_be_days: Array, chosen: str | None, known: str | None) -> str:
     """Whether the number beside a month's name is its year or its day. A spreadsheet writes a month as Jan-24."""
     if chosen == YEAR_FIRST:
         return AS_MONTHS
     if known in (AS_MONTHS, WITHOUT_YEAR):
         return known
-    numbers = {found[1] if (found := _MONTH_DASH_NUMBER.fullmatch(text)) else None for text in texts}
-    are_days = None in numbers or (could_be_days.all() and len(numbers) > _MOST_YEARS_OF_MONTHS)
+    matches = list(map(_MONTH_DASH_NUMBER.fullmatch, texts))
+    if not all(matches):
+        return WITHOUT_YEAR
+    numbers = {match[1] for match in matches if match}
+    are_days = could_be_days.all() and len(numbers) > _MOST_YEARS_OF_MONTHS
     return WITHOUT_YEAR if are_days else AS_MONTHS
 
 
@@ -223,14 +250,14 @@ class _Written:
 class Dates:
     """A column's cells, taken apart once."""
 
-    def __init__(self, cells: pa.Array | pa.ChunkedArray) -> None:
+    def __init__(self, cells: Cells) -> None:
         self.cells = plain(cells)
         self.direct = _cast(self.cells)
 
     @staticmethod
     def are_likely(cells: pa.Array) -> bool:
         """Whether most of the first cells are dates."""
-        probe = Dates(distinct(cells.drop_null()[:_PROBED_CELLS])[0][:_PROBED_TEXTS])
+        probe = Dates(distinct(cells.drop_null()[:_PROBED_CELLS]).texts[:_PROBED_TEXTS])
         if _are_seasons(probe.cells.to_pylist()):
             return False
         return probe.are_mostly_dates
@@ -238,14 +265,13 @@ class Dates:
     @property
     def are_mostly_dates(self) -> bool:
         """In one order or another."""
-        readings = [self.read(order) for order in (None, *_READINGS)]
-        values = np.fmax.reduce([reading.values for reading in readings])
-        return Reading(values=values, stray=np.isnan(values) & readings[0].stray).share > 0.5
+        reading = self.read(None) if self.direct is not None else self._with_times(np.fmax.reduce(self._days, axis=1))
+        return reading.share > 0.5
 
     @cached_property
     def _written(self) -> _Written:
         texts, codes = distinct(self.cells)
-        texts = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")))
+        texts = normalised(texts)
         with_minutes = pc.replace_substring_regex(texts, _HOUR_ALONE, r"\1\3:00\2")
         clocks = pc.extract_regex(with_minutes, _CLOCK)
         space = pa.scalar(" ", texts.type)
@@ -259,21 +285,29 @@ class Dates:
             codes=codes,
         )
 
+    @cached_property
+    def _days(self) -> Array:
+        """Each different day in each order: (days, orders)."""
+        return _read_days(self._written.days)
+
     @property
     def tally(self) -> DateTally:
         if self.direct is not None:
             return DateTally(frozenset())
-        days = self._written.days
-        are_days = ~np.isnan(_read_days(days)).all(axis=1)
-        return DateTally(frozenset(days[k] for k in np.flatnonzero(are_days)))
+        are_days: Array = np.any(~np.isnan(self._days), axis=1)
+        return DateTally(frozenset(compress(self._written.days, are_days)))
 
     def read(self, order: str | None) -> Reading:
         if self.direct is not None:
             return Reading(values=self.direct, stray=np.zeros(len(self.direct), bool))
-        written = self._written
-        days = _read_days(written.days)[:, _READINGS.index(order) if order in _READINGS else 0]
+        days = self._days[:, _READINGS.index(order if order in _READINGS else DAY_FIRST)]
         if order:  # among dates, a time alone is none
-            days = np.where([bool(day) for day in written.days], days, np.nan)
+            days = np.where([bool(day) for day in self._written.days], days, np.nan)
+        return self._with_times(days)
+
+    def _with_times(self, days: Array) -> Reading:
+        """The whole column, from the value of each different day."""
+        written = self._written
         values = days[written.day_codes] + written.times
         stray = np.isnan(values) & ~written.is_missing
         return Reading(values=values[written.codes], stray=stray[written.codes])
@@ -298,8 +332,8 @@ def _cast(cells: pa.Array) -> Array | None:
         except pa.ArrowInvalid:
             return None
     ticks = stamps.cast(pa.int64()).to_numpy(zero_copy_only=False)
-    whole, rest = np.divmod(ticks, _SECONDS_IN_DAY * 10**6)
-    return np.asarray(whole + rest / 1e6 / _SECONDS_IN_DAY)
+    whole, rest = np.divmod(ticks, SECONDS_IN_DAY * 10**6)
+    return np.asarray(whole + rest / 1e6 / SECONDS_IN_DAY)
 
 
 def _times_of_day(clocks: pa.StructArray) -> Array:
@@ -309,4 +343,4 @@ def _times_of_day(clocks: pa.StructArray) -> Array:
 
     is_morning, is_afternoon = (flags(pc.equal(clocks.field("half"), half)) for half in "ap")
     hours = np.where(is_morning | is_afternoon, number("hour") % 12 + 12 * is_afternoon, number("hour"))
-    return (hours * 3600 + number("minute") * 60 + number("second")) / _SECONDS_IN_DAY
+    return (hours * 3600 + number("minute") * 60 + number("second")) / SECONDS_IN_DAY

@@ -1,4 +1,4 @@
-"""Columns that name who or what a row is about, where each has several rows."""
+"""Columns that name a row, or who or what it is about."""
 
 import re
 
@@ -7,24 +7,38 @@ import numpy as np
 from leastwise.runtime.arrays import Array
 
 _SUBJECTS = "subject|subj|patient|person|participant|respondent|customer|client|user|member|employee|student|household"
-_NAME = re.compile(
+_ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_]))"  # id, person_id, ID of shop
     r"|[a-z](ID|Id)$"  # storeID
     rf"|(?i:^({_SUBJECTS})[\W_]?(id|no|nr|num|number|code)?\.?$)"  # Subject, customer no.
 )
+# These name the row itself, so they are never taken for an ID with several rows.
+_INDEX_NAME = re.compile(r"(?i)^unnamed\b|^(no|nr|#|key|index|idx|row|rownames|serial)\.?$")
 # With fewer, the column tells kinds apart, and new ones are not expected.
 _LEAST_IDS = 5
 # With fewer rows that repeat an earlier row's ID, the repeats cannot sway an estimate.
 _LEAST_REPEATED_SHARE = 0.03
+_MOST_DISTINCT_SHARE = 1 - _LEAST_REPEATED_SHARE
 
 
 def is_named_as_id(name: str) -> bool:
-    return bool(_NAME.search(name))
+    return bool(_ID_NAME.search(name))
+
+
+def is_named_as_id_or_index(name: str) -> bool:
+    return is_named_as_id(name) or bool(_INDEX_NAME.search(name))
 
 
 def are_repeated_ids(values: Array) -> bool:
     """Whether these numbers or codes stand for many things, with several rows for some."""
     present = values[~np.isnan(values)]
-    count = len(np.unique(present))
-    are_whole = bool((present % 1 == 0).all())
-    return are_whole and _LEAST_IDS <= count <= (1 - _LEAST_REPEATED_SHARE) * len(present)
+    return _are_whole(present) and _LEAST_IDS <= len(np.unique(present)) <= _MOST_DISTINCT_SHARE * len(present)
+
+
+def are_unique_ids(values: Array) -> bool:
+    """Whether every row has a whole number, and nearly every row its own."""
+    return _are_whole(values) and len(np.unique(values)) > _MOST_DISTINCT_SHARE * len(values)
+
+
+def _are_whole(values: Array) -> bool:
+    return bool((values % 1 == 0).all())

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array
-from leastwise.table.cells import distinct, is_numeric, is_text, level_key, plain
+from leastwise.table.cells import Cells, distinct, is_numeric, is_text, level_key, plain
 from leastwise.table.columns.dates import AS_MONTHS, WITHOUT_YEAR, Dates, is_temporal
-from leastwise.table.columns.missing_codes import as_numbers, guess_codes, without_codes, without_declared
+from leastwise.table.columns.missing_codes import DeclaredCodes, guess_codes, without_codes
 from leastwise.table.columns.numbers import EITHER, MULTIPLES, SECONDS, Numbers, Reading, shared_mark
 from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column
 from leastwise.table.columns.strays import Strays
@@ -28,7 +28,8 @@ _FEW_CODES = 12
 _NOTED_SHARE = 0.1
 _PACKED_DATES = 19000100, 21000000
 _SERIAL_DATES = 36526, 51136  # the years 2000 to 2039
-_EARLY_1940S, _LATE_2030S = -9131, 23741  # the first days of 1945 and 2035
+_EARLY_1940S = -9131  # the first day of 1945
+_LATE_2030S = 23741  # the first day of 2035
 
 # Each follows the column's name.
 _NOTES = {
@@ -76,11 +77,14 @@ class Interpreter:
     ) -> None:
         """`numeric` columns must be numbers. Any rows after the `sampled_rows` were picked for being unusual."""
         self.sampled_rows = sampled_rows
-        self.source, self.dialect = source, dialect
-        self.categorical, self.numeric = categorical, numeric
+        self.source = source
+        self.dialect = dialect
+        self.categorical = categorical
+        self.numeric = numeric
         self.row_numbers = np.arange(1, table.num_rows + 1) if row_numbers is None else row_numbers
         self.known_codes: set[float] = set()
-        self.cells = {name: without_declared(table[name], dialect.declared_missing) for name in table.column_names}
+        self._declared = DeclaredCodes(dialect.declared_missing)
+        self.cells = {name: self._declared.out_of_cells(table[name]) for name in table.column_names}
         self.numbers = {
             name: Numbers(cells, expected=name in numeric)
             for name, cells in self.cells.items()
@@ -159,9 +163,8 @@ class Interpreter:
 
     @cached_property
     def _readings(self) -> dict[str, Reading]:
-        declared = as_numbers(self.dialect.declared_missing)  # -1 is also written -1.00 and -1,0
         readings = {name: numbers.read(numbers.tally.style(self.decimal)) for name, numbers in self.numbers.items()}
-        return {name: replace(own, values=without_codes(own.values, declared)) for name, own in readings.items()}
+        return {name: self._declared.out_of_reading(own) for name, own in readings.items()}
 
     @cached_property
     def _missing_codes(self) -> dict[str, tuple[float, ...]]:
@@ -171,7 +174,8 @@ class Interpreter:
         return guess_codes(columns, self.known_codes)
 
     def _are_numbers(self, name: str) -> bool:
-        numbers, whole = self.numbers[name], self._readings[name]
+        numbers = self.numbers[name]
+        whole = self._readings[name]
         reading = Reading(values=whole.values[: self.sampled_rows], stray=whole.stray[: self.sampled_rows])
         if numbers.typed or not reading.stray.any() or reading.share > _LEAST_SHARE_OF_CODES:
             return True
@@ -180,7 +184,8 @@ class Interpreter:
         return name in self.numeric or not (numbers.tally.unit or _has_few_values(reading))
 
     def _as_numbers(self, name: str) -> Interpreted:
-        numbers, reading = self.numbers[name], self._readings[name]
+        numbers = self.numbers[name]
+        reading = self._readings[name]
         if self.decimal is None and numbers.tally.mark == EITHER:
             raise ambiguous_comma(numbers.cells, self._where(name))
         if not self._are_numbers(name):
@@ -190,7 +195,8 @@ class Interpreter:
         codes = self._missing_codes.get(name, ())
         values = without_codes(reading.values, codes)
         notes = [_NOTES[style.unit]] if style.unit in _NOTES else []
-        if met := [f"{code:.7g}" for code in codes if (reading.values == code).any()]:
+        met = [f"{code:.7g}" for code in codes if (reading.values == code).any()]
+        if met:
             notes.append(
                 f"has {' and '.join(met)} well outside its other values, which counts as missing; "
                 "if it is real, use --missing none"
@@ -198,8 +204,8 @@ class Interpreter:
         if not (style.unit or style.currency) and _are_whole_within(values, _SERIAL_DATES):
             notes.append("could be a spreadsheet's serial dates, but is read as numbers; if it is dates, format it so")
         column = Column(
-            name,
-            NUMBER,
+            name=name,
+            kind=NUMBER,
             unit=style.unit,
             size=replace(reading, values=values).size,
             decimal=style.mark,
@@ -215,7 +221,8 @@ class Interpreter:
         )
 
     def _as_mixture(self, name: str) -> Interpreted:
-        reading, found = self._readings[name], self.levels(name)
+        reading = self._readings[name]
+        found = self.levels(name)
         are_names = self.numbers[name].tally.unit and _has_few_values(reading)
         if reading.share <= _NOTED_SHARE or are_names:
             return found
@@ -226,8 +233,8 @@ class Interpreter:
         return Strays.among(self.cells[name], reading.stray, self.row_numbers)
 
 
-def ambiguous_comma(cells: pa.Array | pa.ChunkedArray, where: str) -> InputError:
-    example = next((text for text in distinct(cells)[0].to_pylist() if "," in text), "1,234")
+def ambiguous_comma(cells: Cells, where: str) -> InputError:
+    example = next((text for text in distinct(cells).texts.to_pylist() if "," in text), "1,234")
     return InputError(
         f"{where} has numbers such as {example!r}, in which the comma could mark thousands or decimals. "
         "Say which with --decimal point (for thousands) or --decimal comma."

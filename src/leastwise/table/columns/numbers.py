@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
-from leastwise.table.cells import MISSING, distinct, flags, is_numeric, is_text, plain
+from leastwise.table.cells import MISSING, Cells, distinct, flags, is_numeric, is_text, normalised, plain
 from leastwise.table.columns import durations
 from leastwise.table.dialect import COMMA, POINT
 
@@ -23,11 +23,14 @@ LARGEST = 1e100  # beyond it a value is a marker for "no data", and would overfl
 EITHER = "either"  # as the decimal mark: it matters, and the cells do not show it
 PER_CENT = "%"
 # The units of columns whose cells have several: 54.2K beside 9.6M, and 2h 50m beside 45m.
-MULTIPLES, SECONDS = "K, M or B", "hours and minutes"
+MULTIPLES = "K, M or B"
+SECONDS = "hours and minutes"
 MULTIPLIERS = {"k": 1e3, "m": 1e6, "mn": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
 
 # Where this share of the cells is in m, a few in another unit do not make them minutes or millions.
 _MOSTLY = 0.95
+# With more cells in k than this for each plain number, the plain ones are slips, and k is the column's unit.
+_MOST_K_PER_PLAIN = 10
 _SIZED_CELLS = 1000
 _PROBED_CELLS = 50
 _CURRENCY = r"(?:[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|sek|nok|dkk|pln|kr\.?|zł)"
@@ -61,7 +64,7 @@ class Reading:
     @property
     def share(self) -> float:
         """Of the cells that are not missing, the share that could be read."""
-        read = int(np.count_nonzero(self.values == self.values))
+        read = int(np.count_nonzero(~np.isnan(self.values)))
         return read / max(read + int(np.count_nonzero(self.stray)), 1)
 
 
@@ -113,7 +116,8 @@ class NumberTally:
         # Alone, k may be kelvins.
         multipliers = units & MULTIPLIERS.keys()
         is_money = bool(multipliers & self.priced_units.keys())
-        if is_money or len(multipliers) > 1 or ("k" in units and self.units[""] > self.units["k"] / 10):
+        has_plain_beside_k = "k" in units and self.units[""] > self.units["k"] / _MOST_K_PER_PLAIN
+        if is_money or len(multipliers) > 1 or has_plain_beside_k:
             return MULTIPLES
         return _commonest(self.units)
 
@@ -137,7 +141,7 @@ class _Parts(NamedTuple):
 class Numbers:
     """A column's cells, taken apart once."""
 
-    def __init__(self, cells: pa.Array | pa.ChunkedArray, expected: bool = False) -> None:
+    def __init__(self, cells: Cells, expected: bool = False) -> None:
         """Where numbers are `expected`, true and false are 1 and 0, and 2:31:38 is a length of time."""
         self.expected = expected
         self.are_durations = pa.types.is_duration(cells.type)
@@ -148,10 +152,13 @@ class Numbers:
     @cached_property
     def _parts(self) -> _Parts:
         texts, codes = distinct(self.cells)
-        texts = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(texts, "NFKC")))
+        texts = normalised(texts)
         if self.expected:
-            texts = pc.replace_substring_regex(pc.replace_substring_regex(texts, "^true$", "1"), "^false$", "0")
-        fields = pc.extract_regex(pc.replace_substring(pc.replace_substring(texts, "−", "-"), "’", "'"), _PARTS)
+            texts = pc.replace_substring_regex(texts, "^true$", "1")
+            texts = pc.replace_substring_regex(texts, "^false$", "0")
+        in_ascii = pc.replace_substring(texts, "−", "-")
+        in_ascii = pc.replace_substring(in_ascii, "’", "'")
+        fields = pc.extract_regex(in_ascii, _PARTS)
         matched = flags(fields.is_valid())
         return _Parts(
             texts=texts,
@@ -186,12 +193,12 @@ class Numbers:
 
     def _tally_of_plain_numbers(self, values: Array) -> NumberTally:
         count = int(np.count_nonzero(values)) - int(np.count_nonzero(np.isnan(values)))
-        shows_point = (
-            0 if self.typed else pc.sum(pc.match_substring_regex(self.cells, _POINT_THAT_GROUPS_NOTHING)).as_py()
-        )
+        shows_point = 0
+        if not self.typed:
+            shows_point = pc.sum(pc.match_substring_regex(self.cells, _POINT_THAT_GROUPS_NOTHING)).as_py() or 0
         return NumberTally(
             filled=count,
-            marks=Counter({POINT: shows_point or 0}),
+            marks=Counter({POINT: shows_point}),
             units=+Counter({"s" if self.are_durations else "": count}),
             currencies=Counter(),
             priced_units=Counter(),

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from leastwise.runtime.arrays import Array
-from leastwise.table.columns.missing_codes import as_numbers, without_codes, without_declared
+from leastwise.table.columns.missing_codes import DeclaredCodes, without_codes
 from leastwise.table.columns.schema import NUMBER, Column, Schema
 from leastwise.table.columns.strays import Strays
 
@@ -24,11 +24,15 @@ class Reader:
     def __call__(self, table: pa.Table) -> Array:
         """The table as (rows, columns). A cell that cannot be read counts as missing, with a note."""
         row_numbers = np.arange(self.rows_read + 1, self.rows_read + 1 + table.num_rows)
+        declared = DeclaredCodes(self.schema.missing)
         raw = np.empty((len(self.schema.columns), table.num_rows))
         for j, column in enumerate(self.schema.columns):
-            cells = without_declared(table.column(column.name), self.schema.missing)
+            cells = declared.out_of_cells(table.column(column.name))
             reading = column.read(cells)
-            raw[j] = self._without_codes(column, reading.values) if column.kind == NUMBER else reading.values
+            if column.kind == NUMBER:
+                raw[j] = self._without_guessed_codes(column, declared.out_of_reading(reading).values)
+            else:
+                raw[j] = reading.values
             if reading.stray.any() and self.schema.names.index(column.name) == j:  # a column can be asked for twice
                 found = Strays.among(cells, reading.stray, row_numbers)
                 self.strays[column.name] = self.strays.get(column.name, Strays()) + found
@@ -45,8 +49,7 @@ class Reader:
         ]
         return [*strays, *codes]
 
-    def _without_codes(self, column: Column, values: Array) -> Array:
-        values = without_codes(values, as_numbers(self.schema.missing))
+    def _without_guessed_codes(self, column: Column, values: Array) -> Array:
         for code in column.missing_codes:
             if (values == code).any():
                 self.codes_met.setdefault(column.name, code)

@@ -9,13 +9,16 @@ import pyarrow as pa
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import MISSING, distinct, level_key
-from leastwise.table.columns.dates import NOMINAL_YEAR, ORDERS, WITHOUT_YEAR, Dates
+from leastwise.table.columns.dates import NOMINAL_YEAR, ORDERS, SECONDS_IN_DAY, WITHOUT_YEAR, Dates
 from leastwise.table.columns.numbers import Numbers, NumberStyle, Reading
 from leastwise.table.dialect import COMMA, POINT
 
-NUMBER, CATEGORY, DATE = "number", "category", "date"
+NUMBER = "number"
+CATEGORY = "category"
+DATE = "date"
 UNSEEN = -1
-_TRUE, _FALSE = ("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0")
+_TRUE = ("true", "yes", "y", "t", "1")
+_FALSE = ("false", "no", "n", "f", "0")
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class Column:
                 if len(known) == 1:
                     codes = dict.fromkeys(spellings, codes[known[0]]) | codes
         # Data-frame libraries turn a category called NA or None into a gap.
-        if "" not in codes and (named := [key for key in ("na", "none") if key in codes]):
+        named = [key for key in ("na", "none") if key in codes]
+        if named and "" not in codes:
             codes[""] = codes[named[0]]
         return codes
 
@@ -63,12 +67,15 @@ class Column:
         return np.array(found, float)[positions]
 
     def write(self, value: float) -> str:
-        if value != value:
+        if np.isnan(value):
             return "missing"
         if self.kind == CATEGORY:
-            return "unseen" if value == UNSEEN else self.levels[int(value)] or "missing"
+            if value == UNSEEN:
+                return "unseen"
+            return self.levels[int(value)] or "missing"
         if self.kind == DATE:
-            text = str(np.datetime64(round(value * 86400), "s")).removesuffix("T00:00:00").replace("T", " ")
+            moment = np.datetime64(round(value * SECONDS_IN_DAY), "s")
+            text = str(moment).removesuffix("T00:00:00").replace("T", " ")
             return text.removeprefix(f"{NOMINAL_YEAR}-") if self.date_order == WITHOUT_YEAR else text
         return f"{value:.6g}" if abs(value) < 1e6 else f"{value:.12g}"
 

@@ -9,13 +9,12 @@ import numpy as np
 from leastwise.errors import InputError
 from leastwise.methods.rounding import varies
 from leastwise.runtime.arrays import Array
-from leastwise.table.columns.ids import is_named_as_id
+from leastwise.table.columns.ids import are_unique_ids, is_named_as_id_or_index
 from leastwise.table.columns.inference import Interpreted
 from leastwise.table.columns.schema import CATEGORY, NUMBER, Column
 from leastwise.table.limits import MOST_LEVELS
 from leastwise.table.names import words_of
 
-_INDEX_NAME = re.compile(r"(?i)^unnamed\b|^(no|nr|#|key|index|idx|row|rownames|serial)\.?$")
 # A column that counts up from one is a real quantity if its name has one of these words, or is a letter such as t.
 _QUANTITIES = {
     *("time", "timestep", "hour", "day", "week", "month", "quarter", "year", "period", "step"),
@@ -23,14 +22,17 @@ _QUANTITIES = {
 }
 _LETTER = re.compile(r"(?i)[a-z]\d?")
 _LEAST_ROWS_TO_NUMBER = 8
-_LEAST_DISTINCT_SHARE_OF_ID = 0.97
 
 # Free text has over this many different cells, in over this share of its rows, and of this many words.
-_TEXT_LEVELS, _TEXT_VARIETY, _TEXT_WORDS = 10, 0.2, 5
+_TEXT_LEVELS = 10
+_TEXT_VARIETY = 0.2
+_TEXT_WORDS = 5
 _PROBED_LEVELS = 200
 # An ID is different in this share of the rows. Up to `_FEW_LEVELS`, a short table can be as varied by chance.
-_ID_VARIETY, _ID_VARIETY_OF_FEW_LEVELS = 0.6, 0.95
-_LEAST_ID_LEVELS, _FEW_LEVELS = 4, 30
+_ID_VARIETY = 0.6
+_ID_VARIETY_OF_FEW_LEVELS = 0.95
+_FEW_LEVELS = 30
+_LEAST_ID_LEVELS = 4
 
 
 class RowCount(NamedTuple):
@@ -43,7 +45,8 @@ class RowCount(NamedTuple):
 
 def reason_to_leave_out(found: Interpreted, rows: RowCount, *, is_kept: bool, has_all_levels: bool) -> str | None:
     """A column that `is_kept` is left out only if it tells no rows apart."""
-    column, values = found.column, found.values
+    column = found.column
+    values = found.values
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if np.isnan(low) or column.levels == ("",):
         return "it is empty"
@@ -58,15 +61,16 @@ def reason_to_leave_out(found: Interpreted, rows: RowCount, *, is_kept: bool, ha
         return None
 
     counts_rows = _spans_row_numbers(values, low, high, rows) and not _is_named_as_quantity(column.name)
-    is_named = is_named_as_id(column.name) or _INDEX_NAME.search(column.name)
-    if (counts_rows or is_named) and _are_distinct_and_whole(values):
+    if (counts_rows or is_named_as_id_or_index(column.name)) and are_unique_ids(values):
         return "it numbers the rows" if counts_rows else "it looks like an ID"
     return None
 
 
 def _reason_against_category(column: Column, values: Array, level_count: int, row_count: int) -> str | None:
     gaps = np.count_nonzero(values == column.levels.index("")) if "" in column.levels else 0
-    variety = (level_count - bool(gaps)) / max(row_count * (1 - gaps / len(values)), 1)
+    named_levels = level_count - 1 if gaps else level_count
+    filled_rows = row_count * (1 - gaps / len(values))
+    variety = named_levels / max(filled_rows, 1)
     words = np.mean([len(level.split(" ")) for level in column.levels[:_PROBED_LEVELS]] or [0])
     if variety > _TEXT_VARIETY and level_count > _TEXT_LEVELS and words >= _TEXT_WORDS:
         return "it looks like free text"
@@ -78,7 +82,9 @@ def _reason_against_category(column: Column, values: Array, level_count: int, ro
 
 def _spans_row_numbers(values: Array, low: float, high: float, rows: RowCount) -> bool:
     """From 0 or 1, in the rows' order or shuffled. The first or the last may be in a row without a target."""
-    if 0 <= low <= 1 + rows.unusable and rows.total - 1 - rows.unusable <= high <= rows.total:
+    starts_with_table = 0 <= low <= 1 + rows.unusable
+    ends_with_table = rows.total - 1 - rows.unusable <= high <= rows.total
+    if starts_with_table and ends_with_table:
         return bool(high - low + 1 >= rows.total - rows.unusable)
     offset = rows.numbers[0] - values[0]
     return bool(offset in (0, 1) and (rows.numbers - values == offset).all())
@@ -86,10 +92,6 @@ def _spans_row_numbers(values: Array, low: float, high: float, rows: RowCount) -
 
 def _is_named_as_quantity(name: str) -> bool:
     return bool(_LETTER.fullmatch(name) or _QUANTITIES & {word.removesuffix("s") for word in words_of(name)})
-
-
-def _are_distinct_and_whole(values: Array) -> bool:
-    return bool((values % 1 == 0).all()) and len(np.unique(values)) > _LEAST_DISTINCT_SHARE_OF_ID * len(values)
 
 
 def check_levels(columns: Sequence[Column], source: str) -> None:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array
-from leastwise.table.cells import as_text
+from leastwise.table.cells import Cells, as_text, flags
 
 _MOST_QUOTED_CHARACTERS = 60
 # A placeholder such as "On request" says nothing of its row's value. "<5" does, so leaving out many would bias a model.
@@ -31,7 +31,7 @@ class Strays:
             return cls()
         rows = np.flatnonzero(is_stray)
         texts = as_text(cells.take(rows))
-        with_digits = np.flatnonzero(pc.match_substring_regex(texts, r"\d").to_numpy(zero_copy_only=False))
+        with_digits = np.flatnonzero(flags(pc.match_substring_regex(texts, r"\d")))
 
         def described(k: int) -> str:
             return f"{cell_text(texts, k)} in row {row_numbers[rows[k]]:,}"
@@ -66,5 +66,5 @@ class Strays:
         ]
 
 
-def cell_text(cells: pa.Array | pa.ChunkedArray, row: int) -> str:
+def cell_text(cells: Cells, row: int) -> str:
     return repr(str(as_text(cells.slice(row, 1))[0])[:_MOST_QUOTED_CHARACTERS])

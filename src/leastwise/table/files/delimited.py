@@ -107,7 +107,8 @@ def open_delimited(file: TextFile, dialect: Dialect, expected: Sequence[str]) ->
 
 def _explain(error: Exception) -> str:
     text = str(error)
-    line = f"Line {found[1]}" if (found := re.search(r"Line: (\d+)", text)) else "A line"
+    number = re.search(r"Line: (\d+)", text)
+    line = f"Line {number[1]}" if number else "A line"
     if found := re.search(r"Expected Number of Columns: (\d+)", text):
         return (
             f"{line} has more than the {found[1]} cells of the header. Put quotes around cells that hold the "

@@ -12,8 +12,9 @@ from leastwise.table.source import batch_rows
 
 
 def connect() -> duckdb.DuckDBPyConnection:
-    settings = {"threads": threads.count(), "autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    connection = duckdb.connect(config=settings)  # type: ignore[arg-type]
+    connection = duckdb.connect(
+        config={"threads": threads.count(), "autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    )
     return connection.execute("SET enable_progress_bar = false")  # it would be drawn on standard output
 
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from leastwise.errors import InputError
 from leastwise.table.files.text import STANDARD_INPUT
+from leastwise.table.inputs import FilePath
 from leastwise.table.names import listing, name_key
 
 # Also the lock file of an open workbook, and a folder's description.
@@ -27,14 +28,15 @@ class File(NamedTuple):
     partition: dict[str, str | None]
 
 
-def files_of(table: str | os.PathLike[str]) -> list[File]:
+def files_of(table: FilePath) -> list[File]:
     """In natural order, without hidden files or those in hidden folders."""
     pattern = os.path.expanduser(table)
     path = Path(pattern)
     if pattern == STANDARD_INPUT or (path.exists() and not path.is_dir()):
         return [File(path=path, partition={})]
     if path.is_dir():
-        root, found = path, list(path.rglob("*"))
+        root = path
+        found = list(path.rglob("*"))
     else:
         root = Path(*takewhile(lambda part: not glob.has_magic(part), path.parts))
         found = list(map(Path, glob.glob(pattern, recursive=True)))

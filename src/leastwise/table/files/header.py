@@ -49,8 +49,12 @@ class _Grid:
     @cached_property
     def numeric_columns(self) -> list[int]:
         probe = self.body[-_PROBED_ROWS:]
-        figures = [sum(bool(_FIGURE.fullmatch(_cell(row, j))) for row in probe) for j in range(self.width)]
-        return [j for j, count in enumerate(figures) if 2 * count > len(probe)]
+
+        def is_mostly_figures(column: int) -> bool:
+            figures = sum(_is_figure(_cell(row, column)) for row in probe)
+            return 2 * figures > len(probe)
+
+        return list(filter(is_mostly_figures, range(self.width)))
 
     @cached_property
     def first_row_of_figures(self) -> int | None:
@@ -59,10 +63,16 @@ class _Grid:
         return next((i for i in self.full_rows if not self.words_among_numbers(self.rows[i])), None)
 
     def words_among_numbers(self, row: Sequence[str]) -> list[str]:
-        return [cell for j in self.numeric_columns if _is_word(cell := _cell(row, j))]
+        return list(filter(_is_word, self.in_numeric_columns(row)))
+
+    def in_numeric_columns(self, row: Sequence[str]) -> list[str]:
+        return [_cell(row, j) for j in self.numeric_columns]
 
     def _is_comment(self, row: Sequence[str]) -> bool:
-        return row[0].startswith(("#", "//", "%")) and (len(row) != self.width or row[0].startswith("# "))
+        """A row as wide as the data may only start with a name or a value such as "%fat" or "#1"."""
+        if len(row) == self.width:
+            return row[0].startswith("# ")
+        return row[0].startswith(("#", "//", "%"))
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str], header_row: int | None, name: str) -> Header:
@@ -76,12 +86,16 @@ def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str], header_r
         raise InputError(f"{name} has only {len(rows):,} rows, so its header cannot be row {header_row:,}.")
     else:
         at = header_row - 1 if header_row else None
-        start, notes = header_row, []
+        start = header_row
+        notes = []
 
     if at is None:
-        return Header(unique_names([""] * grid.width), [False] * grid.width, start, notes)
-    names = _names_in(grid, at)
-    return Header(unique_names(names), [not name for name in names], start, notes)
+        names = [""] * grid.width
+        blank = [False] * grid.width
+    else:
+        names = _names_in(grid, at)
+        blank = [not name for name in names]
+    return Header(names=unique_names(names), blank=blank, first_data_row=start, notes=notes)
 
 
 def _guess_header_row(grid: _Grid, expected: Sequence[str]) -> int | None:
@@ -95,8 +109,11 @@ def _guess_header_row(grid: _Grid, expected: Sequence[str]) -> int | None:
     def hits(i: int) -> int:
         return len(keys & {name_key(cell.lstrip("#")) for cell in grid.rows[i]})
 
+    def is_wide_enough(i: int) -> bool:
+        return i in grid.full_rows or len(grid.rows[i]) >= grid.width
+
     searched = range(min(len(grid.rows), (figures or 0) + _ROWS_PAST_FIGURES))
-    named = [i for i in searched if hits(i) and (i in grid.full_rows or len(grid.rows[i]) >= grid.width)]
+    named = [i for i in searched if hits(i) and is_wide_enough(i)]
     if named:
         return max(named, key=lambda i: (hits(i), variety(i)))
     if figures is not None:
@@ -118,10 +135,13 @@ def _guess_start(grid: _Grid, header: int | None) -> int:
 
 def _is_row_of_units(grid: _Grid, row: Sequence[str]) -> bool:
     """It has a short word under most numbers, and nothing under the other columns, unless it is in brackets."""
-    labels = [cell for j in grid.numeric_columns if (cell := _cell(row, j)).casefold() not in MISSING]
-    others = [cell for j, cell in enumerate(row) if j not in grid.numeric_columns and cell and cell[0] not in "(["]
-    dashes = sum(_cell(row, j) == "-" for j in grid.numeric_columns)  # which stand for no unit
-    if others or not labels or 2 * (len(labels) + dashes) < len(grid.numeric_columns):
+    others = [cell for j, cell in enumerate(row) if cell and j not in grid.numeric_columns]
+    if not all(cell.startswith(("(", "[")) for cell in others):
+        return False
+    cells = grid.in_numeric_columns(row)
+    labels = [cell for cell in cells if cell.casefold() not in MISSING]
+    dashes = cells.count("-")  # which stand for no unit
+    if not labels or 2 * (len(labels) + dashes) < len(cells):
         return False
     could_be_a_placeholder = len(labels) == 1 and labels[0].isalpha()
     return not could_be_a_placeholder and all(_is_word(cell) and _UNIT.fullmatch(cell) for cell in labels)
@@ -130,7 +150,9 @@ def _is_row_of_units(grid: _Grid, row: Sequence[str]) -> bool:
 def _is_row_of_descriptions(grid: _Grid, row: Sequence[str]) -> bool:
     """It has another word under each number. A row of data would repeat its placeholder."""
     words = grid.words_among_numbers(row)
-    return len(words) == len(grid.numeric_columns) and 2 * len(set(words)) > max(len(words), 2)
+    different = len(set(words))
+    are_varied = different > 1 and 2 * different > len(words)
+    return len(words) == len(grid.numeric_columns) and are_varied
 
 
 def _names_in(grid: _Grid, header: int) -> list[str]:
@@ -138,15 +160,18 @@ def _names_in(grid: _Grid, header: int) -> list[str]:
     if len(names) > 1 and _COMMENTED_NAME.match(names[0]):
         names[0] = names[0].removeprefix("# ")
     below = [row for row in grid.rows[header + 1 :] if any(row)]
-    # R gives row names no heading.
-    first_cells_differ = len({row[0] for row in below}) == len(below) > 1
-    has_row_names = first_cells_differ and all(len(row) == len(names) + 1 and row[-1] for row in below)
-    if has_row_names:
+    if _have_row_names(below, n_names=len(names)):
         names.insert(0, "")
     ends_in_separators = not any(cell for row in below for cell in row[len(names) :])
     if ends_in_separators:
         names += [""] * (grid.width - len(names))
     return names
+
+
+def _have_row_names(rows: Sequence[Sequence[str]], n_names: int) -> bool:
+    """R starts each row with a name of its own, and gives those no heading."""
+    first_cells_differ = len({row[0] for row in rows}) == len(rows) > 1
+    return first_cells_differ and all(len(row) == n_names + 1 and row[-1] for row in rows)
 
 
 def _notes_on_guess(grid: _Grid, header: int | None, start: int, name: str) -> list[str]:
@@ -157,7 +182,8 @@ def _notes_on_guess(grid: _Grid, header: int | None, start: int, name: str) -> l
     skipped = []
     if any(map(any, grid.rows[:header])):
         skipped.append("the rows above it")
-    if extra := start - header - 1:
+    extra = start - header - 1
+    if extra:
         rows = "row" if extra == 1 else f"{extra} rows"
         skipped.append(f"the {rows} of units or descriptions below it")
     if not skipped:
@@ -173,5 +199,9 @@ def _count_filled(row: Sequence[str]) -> int:
     return sum(map(bool, row))
 
 
+def _is_figure(cell: str) -> bool:
+    return bool(_FIGURE.fullmatch(cell))
+
+
 def _is_word(cell: str) -> bool:
-    return cell.casefold() not in MISSING and not _FIGURE.fullmatch(cell)
+    return cell.casefold() not in MISSING and not _is_figure(cell)

@@ -45,14 +45,17 @@ def find_layout(file: TextFile, dialect: Dialect, expected: Sequence[str]) -> La
     csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
     wanted_lines = SAMPLE_ROWS + (dialect.header_row or 0)
     head = file.head(wanted_lines)
-    separator = dialect.separator or _guess_separator(head[max((dialect.header_row or 0) - 1, 0) :] or head, expected)
+    from_header = head[dialect.header_row - 1 :] if dialect.header_row else head
+    separator = dialect.separator or _guess_separator(from_header or head, expected)
     if separator == SPACES:
         _align_with_tabs(file, head, is_declared=bool(dialect.separator))
-        head, separator = file.head(wanted_lines), "\t"
+        head = file.head(wanted_lines)
+        separator = "\t"
 
     has_padded_quotes = any(f'{separator} "' in line for line in head)
     reader = csv.reader(head, delimiter=separator, skipinitialspace=has_padded_quotes)
-    grid, lines_before = [], [0]
+    grid = []
+    lines_before = [0]  # each row, which can run over several lines
     for row in reader:
         check_width(len(row), file.name)
         grid.append(row)
@@ -92,7 +95,7 @@ def _guess_separator(head: list[str], expected: Sequence[str]) -> str:
     body = _later_half(lines)
     marks = [mark for mark in _SEPARATORS if _splits_most_rows(lines, mark)]
     commas_are_in_numbers = not any(map(_COMMA_BESIDE_A_WORD.search, body))
-    if commas_are_in_numbers and marks[1:] and "," in marks:
+    if commas_are_in_numbers and len(marks) > 1 and "," in marks:
         marks.remove(",")
     if not marks:
         return SPACES
@@ -120,6 +123,7 @@ def _align_with_tabs(file: TextFile, head: list[str], is_declared: bool) -> None
     """If runs of spaces separate the columns, rewrite them as tabs. Cells may hold a space if the gaps are wider."""
     lines = _content(head)
     body = _later_half(lines)
+    # The first way to cut cells that gives the judged lines one width is taken.
     for cell, judged in ((_PHRASE, lines), (_WORD, body), (_PHRASE, body)):
         widths = {len(cell.findall(line)) for line in judged}
         if len(widths) == 1 and min(widths) > 1:

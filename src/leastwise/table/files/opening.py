@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
 
 _FRAME = "the table"
-_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 # How each kind of file starts.
 _PARQUET_MARK = b"PAR1"
@@ -114,7 +114,9 @@ def _is_parquet(path: Path) -> bool:
 def _is_spreadsheet(path: Path) -> bool:
     """Web exports often call delimited text ".xls", and a workbook is sometimes renamed ".csv"."""
     suffix = path.suffix.lower()
-    return suffix in set(_SPREADSHEETS) - {".xls"} or (suffix in (".xls", ".csv") and _start(path) in _WORKBOOK_MARKS)
+    if suffix in (".xls", ".csv"):
+        return _start(path) in _WORKBOOK_MARKS
+    return suffix in _SPREADSHEETS
 
 
 def _open_member(file: File, dialect: Dialect, expected: Sequence[str], numeric: Collection[str]) -> Source:

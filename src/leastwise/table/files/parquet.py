@@ -35,7 +35,8 @@ class RowGroup:
 
 
 def open_parquet(files: Sequence[File], name: str) -> Source:
-    groups: list[tuple[int, RowGroup]] = []
+    groups = []
+    parts = []
     rows = 0
     first_schema, _ = _describe(files[0].path)
     empty = _finished(first_schema.empty_table(), files[0])
@@ -45,16 +46,17 @@ def open_parquet(files: Sequence[File], name: str) -> Source:
         require_same_columns(_names_and_kinds(own), _names_and_kinds(empty), file.path, files[0].path)
         located = file._replace(path=file.path.absolute())  # a worker has another working directory
         for index, size in enumerate(sizes):
-            groups.append((rows, RowGroup(file=located, index=index, stored=first_schema.names)))
+            group = RowGroup(file=located, index=index, stored=first_schema.names)
+            parts.append(Part(rows_before=rows, piece=group))
+            groups.append(group)
             rows += size
 
     def batches(_: frozenset[str]) -> Iterator[pa.Table]:
         if not rows:
             yield empty
-        for _before, group in groups:
+        for group in groups:
             yield from group.batches()
 
-    parts = [Part(rows_before=before, piece=group) for before, group in groups]
     return Source(name=name, columns=empty.column_names, batches=batches, rows=rows, parts=parts)
 
 

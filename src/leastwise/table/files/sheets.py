@@ -73,8 +73,10 @@ def _grid(sheet: CalamineSheet) -> Grid:
 
 
 def _header_of(grid: Grid, name: str, dialect: Dialect, expected: Sequence[str]) -> Header:
-    head = [list(map(written, row)) for row in grid[: SAMPLE_ROWS + (dialect.header_row or 0)]]
-    head += [[""] * len(grid[0])] * ((dialect.header_row or 0) - len(head))  # another sheet may be the one meant
+    header_row = dialect.header_row or 0
+    head = [list(map(written, row)) for row in grid[: SAMPLE_ROWS + header_row]]
+    while len(head) < header_row:  # this is no error, since another sheet may be the one meant
+        head.append([""] * len(grid[0]))
     return find_header(head, expected, dialect.header_row, name)
 
 
@@ -82,7 +84,8 @@ def _choose_sheet(headers: dict[str, Header], name: str, expected: Sequence[str]
     if not headers:
         raise InputError(f"{name} is empty.")
     keys = set(map(name_key, expected))
-    fitting = [title for title, header in headers.items() if keys <= set(map(name_key, header.names))] or list(headers)
+    fitting = [title for title, header in headers.items() if keys <= set(map(name_key, header.names))]
+    fitting = fitting or list(headers)
     if len(fitting) > 1:
         raise InputError(f"{name} has data in the sheets {listing(fitting)}. Choose one with --sheet.")
     return fitting[0]

@@ -1,11 +1,9 @@
 """A table as a formula's design matrix. A formula is code: it comes from the user, never from a file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-import formulaic
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -13,85 +11,21 @@ import pyarrow as pa
 from leastwise.errors import InputError
 from leastwise.methods.linear.terms import Term
 from leastwise.runtime.arrays import Array
-from leastwise.table import formula_matrix
 from leastwise.table.cells import is_numeric, is_text, plain
-from leastwise.table.columns.adapting import open_by
 from leastwise.table.columns.inference import Interpreted, Interpreter
-from leastwise.table.columns.schema import CATEGORY, NUMBER, Column, Schema
+from leastwise.table.columns.schema import CATEGORY, NUMBER, Schema
 from leastwise.table.dialect import Dialect
 from leastwise.table.files.opening import open_table
 from leastwise.table.footer import without_footer
-from leastwise.table.formula_levels import in_order, pandas_categoricals
-from leastwise.table.formula_names import MaskedFormula, mask
+from leastwise.table.formulas import matrix as formula_matrix
+from leastwise.table.formulas.levels import in_order, pandas_categoricals
+from leastwise.table.formulas.names import mask
+from leastwise.table.formulas.new_rows import NewRows, Variable, choose_probes
 from leastwise.table.inputs import TableLike
 from leastwise.table.names import listing
 from leastwise.table.source import Source
 
-# Training rows that are evaluated again, each alone, to find a term that looks at other rows. Nearly any one row
-# shows `x - x.mean()`; a threshold such as `x > x.median()` needs several.
-_PROBE_ROWS = 8
-# The share of a column's size by which a row alone may differ from itself in a batch: rounding, with room to spare.
-_PROBE_TOLERANCE = 1e-9
 _ADVICE_FOR_FIT = re.compile(r" \(use --categorical [^)]*\)")
-
-
-@dataclass(frozen=True)
-class _Variable:
-    placeholder: str
-    column: Column
-    levels: Sequence[str]  # the reference first; none unless the column is a category
-
-    def cells(self, values: Array) -> Array | pd.Categorical:
-        """Values without gaps, as Formulaic takes them."""
-        if self.column.kind != CATEGORY:
-            return values
-        labels = np.array(self.column.levels, object)[values.astype(int)]
-        return pd.Categorical(labels, self.levels)
-
-    def can_take(self, values: Array) -> Array:
-        if self.column.kind != CATEGORY:
-            return ~np.isnan(values)
-        fitted = set(self.levels)
-        return np.isin(values, [code for code, level in enumerate(self.column.levels) if level in fitted])
-
-
-@dataclass(frozen=True)
-class NewRows:
-    """Makes the design matrix of new rows, with NaN or infinity in any row that the formula cannot take."""
-
-    masked: MaskedFormula
-    spec: formulaic.ModelSpec
-    variables: list[_Variable]
-    schema: Schema
-    probe_rows: pd.DataFrame
-    probe_X: Array
-
-    def __call__(self, rows: TableLike) -> Array:
-        if self._looks_at_other_rows:
-            raise InputError(
-                "This formula cannot predict, because a term such as x - x.mean() depends on the other rows. "
-                "Make that column beforehand, or use center(x) or scale(x), at most once in an expression."
-            )
-        source, read = open_by(self.schema, open_table(rows, Dialect(), self.schema.names), Dialect())
-        raw = read(source.read())
-        columns = list(zip(self.variables, raw.T, strict=True))
-        usable = np.ones(len(raw), bool)
-        for variable, values in columns:
-            usable &= variable.can_take(values)
-        cells = {variable.placeholder: variable.cells(values[usable]) for variable, values in columns}
-        frame = pd.DataFrame(cells, index=range(np.count_nonzero(usable)))
-        X = np.full((len(raw), self.probe_X.shape[1]), np.nan)
-        X[usable] = formula_matrix.evaluate_new(self.spec, frame, self.masked)
-        return X
-
-    @cached_property
-    def _looks_at_other_rows(self) -> bool:
-        alone = [
-            formula_matrix.evaluate_new(self.spec, self.probe_rows.iloc[[row]], self.masked)
-            for row in range(len(self.probe_rows))
-        ]
-        allowed = _PROBE_TOLERANCE * np.abs(self.probe_X).max(axis=0)
-        return not (np.abs(np.vstack(alone) - self.probe_X) <= allowed).all()
 
 
 @dataclass(frozen=True)
@@ -124,7 +58,8 @@ class _Table:
 def design_for(
     formula: str, rows: TableLike, dialect: Dialect, weight: str | None = None, cluster: str | None = None
 ) -> Design:
-    source = open_table(rows, dialect, numeric=re.findall(r"\w+", formula.partition("~")[0]))
+    words_of_target = re.findall(r"\w+", formula.partition("~")[0])
+    source = open_table(rows, dialect, numeric=words_of_target)
     weight = source.find([weight])[0] if weight else None
     cluster = source.find([cluster])[0] if cluster else None
     reserved = [name for name in (weight, cluster) if name]
@@ -144,12 +79,7 @@ def design_for(
     used = np.flatnonzero(complete & (weights > 0))
 
     variables = _variables(table, left | right, used, categoricals=pandas_categoricals(rows, source))
-    frame = pd.DataFrame(
-        {
-            placeholder: variable.cells(table.columns[variable.column.name].values[used])
-            for placeholder, variable in variables.items()
-        }
-    )
+    frame = _frame(table, variables.values(), used)
 
     response = formula_matrix.evaluate(sides.left, frame, masked)
     if response.shape[1] != 1 or response.model_spec.factor_contrasts:
@@ -167,8 +97,17 @@ def design_for(
     notes = list(table.notes)
     if not complete.all():
         notes.append(f"{np.count_nonzero(~complete):,} rows with missing values are left out.")
-    # Drawn at random, since evenly spaced rows of a regular table can be all alike.
-    probes = np.random.default_rng(0).permutation(len(used))[:_PROBE_ROWS]
+    predictors = [variables[placeholder] for placeholder in right]
+    columns = tuple(variable.column for variable in predictors)
+    probes = choose_probes(len(used))
+    of_new = NewRows(
+        masked=masked,
+        spec=spec,
+        variables=predictors,
+        schema=Schema(columns=columns, decimal=table.decimal, missing=dialect.declared_missing),
+        probe_rows=frame.iloc[probes],
+        probe_X=X[probes],
+    )
     return Design(
         target=target,
         names=names,
@@ -180,18 +119,7 @@ def design_for(
         clusters=table.columns[cluster].values[used] if cluster else None,
         row_numbers=row_numbers,
         notes=notes,
-        of_new=NewRows(
-            masked=masked,
-            spec=spec,
-            variables=[variables[placeholder] for placeholder in right],
-            schema=Schema(
-                columns=tuple(variables[placeholder].column for placeholder in right),
-                decimal=table.decimal,
-                missing=dialect.declared_missing,
-            ),
-            probe_rows=frame.iloc[probes],
-            probe_X=X[probes],
-        ),
+        of_new=of_new,
     )
 
 
@@ -223,14 +151,23 @@ def _gaps(found: Interpreted) -> Array:
     return np.isnan(found.values)
 
 
-def _variables(table: _Table, names: dict[str, str], rows: Array, categoricals: set[str]) -> dict[str, _Variable]:
+def _variables(table: _Table, names: dict[str, str], rows: Array, categoricals: set[str]) -> dict[str, Variable]:
     """By placeholder, as `names` is, each with the levels that occur in these rows."""
     variables = {}
     for placeholder, name in names.items():
         found = table.columns[name]
         levels = in_order(_levels_in(found, rows), table.cells[name], from_pandas=name in categoricals)
-        variables[placeholder] = _Variable(placeholder=placeholder, column=found.column, levels=levels)
+        variables[placeholder] = Variable(placeholder=placeholder, column=found.column, levels=levels)
     return variables
+
+
+def _frame(table: _Table, variables: Iterable[Variable], rows: Array) -> pd.DataFrame:
+    """These rows, as Formulaic takes them."""
+    cells = {}
+    for variable in variables:
+        values = table.columns[variable.column.name].values
+        cells[variable.placeholder] = variable.cells(values[rows])
+    return pd.DataFrame(cells)
 
 
 def _levels_in(found: Interpreted, rows: Array) -> list[str]:
@@ -247,6 +184,7 @@ def _weights(found: Interpreted, complete: Array) -> Array:
 
 
 def _require_finite(values: Array, names: Sequence[str], row_numbers: Array) -> None:
-    if len(bad := np.argwhere(~np.isfinite(values))):
+    bad = np.argwhere(~np.isfinite(values))
+    if len(bad):
         row, column = bad[0]
         raise InputError(f"{names[column]} is not a finite number in row {row_numbers[row]:,}.")

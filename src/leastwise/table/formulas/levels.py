@@ -6,6 +6,7 @@ import pandas as pd
 import pyarrow as pa
 
 from leastwise.table.cells import as_text, level_key
+from leastwise.table.inputs import TableLike
 from leastwise.table.names import tidy
 from leastwise.table.source import Source
 
@@ -13,12 +14,13 @@ from leastwise.table.source import Source
 _DASK_UNKNOWN = "__UNKNOWN_CATEGORIES__"
 
 
-def pandas_categoricals(rows: object, source: Source) -> set[str]:
+def pandas_categoricals(rows: TableLike, source: Source) -> set[str]:
     """The columns that are pandas Categoricals, or were before they were stored as Arrow or Parquet.
 
     These declare an order whether or not they are marked as ordered, which Arrow's own types cannot say.
     """
-    if isinstance(dtypes := getattr(rows, "dtypes", None), pd.Series):
+    dtypes = getattr(rows, "dtypes", None)
+    if isinstance(dtypes, pd.Series):  # of a pandas or a Dask frame
         return {
             name
             for name, dtype in zip(source.columns, dtypes, strict=True)
@@ -29,8 +31,10 @@ def pandas_categoricals(rows: object, source: Source) -> set[str]:
         import pyarrow.parquet as pq
 
         metadata = pq.read_schema(source.files[0]).pandas_metadata
+    elif isinstance(rows, pa.Table):
+        metadata = rows.schema.pandas_metadata
     else:
-        metadata = rows.schema.pandas_metadata if isinstance(rows, pa.Table) else None
+        return set()
     described = metadata["columns"] if metadata else []
     return {tidy(str(column["name"])) for column in described if column["pandas_type"] == "categorical"}
 

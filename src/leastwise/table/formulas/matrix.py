@@ -17,7 +17,7 @@ from formulaic.utils.stateful_transforms import stateful_eval
 from leastwise.errors import InputError
 from leastwise.methods.linear.terms import Term
 from leastwise.runtime.arrays import Array
-from leastwise.table.formula_names import MaskedFormula
+from leastwise.table.formulas.names import MaskedFormula
 
 _INTERCEPT = "Intercept"
 
@@ -89,13 +89,17 @@ def has_intercept(spec: formulaic.ModelSpec) -> bool:
     return _INTERCEPT in spec.column_names
 
 
+def _after_intercept(spec: formulaic.ModelSpec) -> list[str]:
+    return [name for name in spec.column_names if name != _INTERCEPT]
+
+
 def without_intercept(matrix: formulaic.ModelMatrix) -> Array:
     return np.asarray(matrix.drop(columns=_INTERCEPT, errors="ignore"), float)
 
 
 def evaluate_new(spec: formulaic.ModelSpec, frame: pd.DataFrame, masked: MaskedFormula) -> Array:
     """The columns for new rows that have no gaps. A row with a level that the fit never saw is NaN."""
-    X = np.full((len(frame), len(spec.column_names) - has_intercept(spec)), np.nan)
+    X = np.full((len(frame), len(_after_intercept(spec))), np.nan)
     if not len(frame):
         return X
     with _running(masked):
@@ -121,20 +125,20 @@ def _mistakable_names(spec: formulaic.ModelSpec, masked: MaskedFormula) -> set[s
     """Those that two things would share, such as a column called "Intercept" and the intercept."""
     columns = Counter(masked.unmask(name) for name in spec.column_names)
     terms = Counter(masked.unmask(str(term)) for term in spec.terms)
-    return {_INTERCEPT} | {name for counts in (columns, terms) for name, count in counts.items() if count > 1}
+    repeated = {name for name, count in (columns | terms).items() if count > 1}
+    return {_INTERCEPT} | repeated
 
 
 def column_names(spec: formulaic.ModelSpec, masked: MaskedFormula) -> list[str]:
     """Of the columns after the intercept."""
     mistakable = _mistakable_names(spec, masked)
-    return [masked.unmask(name, mistakable) for name in spec.column_names if name != _INTERCEPT]
+    return [masked.unmask(name, mistakable) for name in _after_intercept(spec)]
 
 
 def terms_of(spec: formulaic.ModelSpec, frame: pd.DataFrame, masked: MaskedFormula) -> list[Term]:
     """The terms after the intercept."""
     mistakable = _mistakable_names(spec, masked)
-    columns = [name for name in spec.column_names if name != _INTERCEPT]
-    positions = {name: position for position, name in enumerate(columns, 1)}
+    positions = {name: position for position, name in enumerate(_after_intercept(spec), 1)}
     in_model = {_factors(row.term) for row in spec.structure}
     terms = []
     for row in spec.structure:
