@@ -26,10 +26,11 @@ if TYPE_CHECKING:
     from leastwise.estimators.kernel import KernelRegression
     from leastwise.estimators.lasso import ElasticNet, ElasticNetCV, Lasso, LassoCV
     from leastwise.estimators.least_squares import LinearRegression, PolynomialRegression
+    from leastwise.estimators.model_trees import ModelTreeRegressor
     from leastwise.estimators.neighbours import KNeighborsRegressor, LocalRegression
     from leastwise.estimators.network import MLPRegressor
     from leastwise.estimators.ridge import Ridge, RidgeCV
-    from leastwise.estimators.trees import DecisionTreeRegressor, ModelTreeRegressor
+    from leastwise.estimators.trees import DecisionTreeRegressor
     from leastwise.model.model import Model
 
 __version__ = "0.1.0"
@@ -51,10 +52,11 @@ _HOMES = {
     "estimators.kernel": "KernelRegression",
     "estimators.lasso": "ElasticNet ElasticNetCV Lasso LassoCV",
     "estimators.least_squares": "LinearRegression PolynomialRegression",
+    "estimators.model_trees": "ModelTreeRegressor",
     "estimators.neighbours": "KNeighborsRegressor LocalRegression",
     "estimators.network": "MLPRegressor",
     "estimators.ridge": "Ridge RidgeCV",
-    "estimators.trees": "DecisionTreeRegressor ModelTreeRegressor",
+    "estimators.trees": "DecisionTreeRegressor",
     "model.model": "Model",
 }
 

@@ -10,8 +10,9 @@ from simulated import curved
 from sklearn import ensemble, tree
 
 import leastwise as lw
-from leastwise.methods.trees.exact.bagging import Sampling, forest_path
+from leastwise.methods.trees.exact.bagging import forest_path
 from leastwise.methods.trees.exact.growing import Limits, SortedColumns
+from leastwise.methods.trees.exact.sampling import Sampling
 
 X, y = curved(400)
 X = X.astype(np.float32).astype(float)  # as scikit-learn's trees see it

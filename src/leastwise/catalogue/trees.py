@@ -9,10 +9,11 @@ from leastwise.catalogue.method import Early, Method, Plan, Shape
 from leastwise.features.encoding import RANKED, TREES
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.booster import Booster, Boosting, boosting_path
-from leastwise.methods.trees.exact.bagging import Sampling, forest_path
+from leastwise.methods.trees.exact.bagging import forest_path
+from leastwise.methods.trees.exact.committee import ModelTreeRecipe, model_tree_path
 from leastwise.methods.trees.exact.growing import Limits, grow
-from leastwise.methods.trees.exact.model_tree import ModelTreeRecipe, model_tree_path
 from leastwise.methods.trees.exact.prune import pruning_path
+from leastwise.methods.trees.exact.sampling import Sampling
 from leastwise.methods.trees.exact.tree import LOSS, WEIGHT
 from leastwise.study.fold_data import Prepared
 

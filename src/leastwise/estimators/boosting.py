@@ -11,11 +11,11 @@ from leastwise.estimators.base import Data, estimator
 from leastwise.estimators.categories import TreeRegressor
 from leastwise.estimators.parameters import FLAG, NONE, POSITIVE, PROPER_SHARE, SHARE, Rule, one_of, seed_from, whole
 from leastwise.estimators.splits import hold_out
-from leastwise.estimators.trees import shares
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import MOST_BINS, Bins
 from leastwise.methods.trees.boosting.booster import Booster, Boosting, boosting_path
 from leastwise.methods.trees.forest import Forest
+from leastwise.methods.trees.importances import shares
 from leastwise.runtime.arrays import Array, blocks
 
 _EARLY_STOPPING_FROM = 10_000

@@ -1,65 +1,92 @@
-"""Single trees, and model trees."""
+"""Single trees, and what the estimators made of exact trees share."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, replace
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from leastwise.estimators.base import Data, estimator
 from leastwise.estimators.categories import TreeRegressor
-from leastwise.estimators.parameters import NONE, Rule, count_or_share, one_of, seed_from, whole
+from leastwise.estimators.parameters import Rule, Seed, count_or_share, one_of, seed_from
 from leastwise.methods.state import Path, PerTarget, State
 from leastwise.methods.trees.exact.growing import Limits, SortedColumns, grow
-from leastwise.methods.trees.exact.model_tree import Corrected, ModelTreeRecipe, model_tree_path
-from leastwise.methods.trees.exact.prune import best_first, collapse_points, prune, pruning_path
-from leastwise.methods.trees.exact.tree import LOSS, WEIGHT, Tree, depths
-from leastwise.methods.trees.nodes import LEAF
+from leastwise.methods.trees.exact.prune import collapse_points, pruning_path
+from leastwise.methods.trees.exact.tree import Tree, depths
+from leastwise.methods.trees.forest import Forest
+from leastwise.methods.trees.importances import shares
 from leastwise.methods.trees.rules import count_rules, write_rules
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
+from leastwise.table.inputs import MatrixLike
 
 
 def each_target(data: Data) -> list[Array]:
     return list(data.y.reshape(len(data.y), -1).T)
 
 
-def together(states: Sequence[State]) -> State:
+def join_targets(states: Sequence[State]) -> State:
     return states[0] if len(states) == 1 else PerTarget(tuple(states))
 
 
-def shares(gains: Array) -> Array:
-    return gains / (gains.sum() or 1)
+def split_targets(state: State) -> Sequence[State]:
+    # A committee is a subclass of `PerTarget`, but has only one target.
+    return state.states if type(state) is PerTarget else [state]
+
+
+def rows_to_sample(data: Data, kept_whole: bool) -> Data:
+    """The rows as a randomised method sees them. They must be `kept_whole` if counted, or scored out of the bag."""
+    data = data.canonical()
+    return data if kept_whole else data.as_repeats()
 
 
 @estimator
 class WithRules(TreeRegressor):
     def rules(self, feature_names: Sequence[str] | None = None, target: str = "y") -> str:
-        """A line for each leaf. Worked by hand, the rule that a row meets gives its prediction."""
+        """Write the model out. Worked by hand, the rule that a row meets gives its prediction.
+
+        Parameters
+        ----------
+        feature_names : sequence of str or None, default=None
+            A name for each column. By default they are those seen in `fit`, or x0, x1 and so on.
+        target : str, default="y"
+            The target's name. Several targets are numbered after it.
+
+        Returns
+        -------
+        str
+            A line for each leaf.
+        """
         self._require_fitted()
-        names = [
-            f"effect({name})" if j in self._effects else name
-            for j, name in enumerate(self._column_names(feature_names))
-        ]
-        states = self.state_.states if type(self.state_) is PerTarget else [self.state_]
-        targets = [f"{target}{index}" for index in range(len(states))] if len(states) > 1 else [target]
-        lines = [
-            line
-            for state, name in zip(states, targets, strict=True)
-            for line in write_rules(state, names, name, self.categories_, list(self._had_gaps))
-        ]
-        for j, effects in self._effects.items():
-            listed = ", ".join(
-                f"{level}: {effect:.10g}"
-                for level, effect in zip([*self.categories_[j], "missing"], effects, strict=True)
-            )
-            lines.append(f"{names[j]} is {listed}; 0 for any other.")
+        names = self._column_names(feature_names)
+        for column in self._effects:
+            names[column] = f"effect({names[column]})"
+
+        states = split_targets(self.state_)
+        lines = []
+        for index, state in enumerate(states):
+            name = f"{target}{index}" if len(states) > 1 else target
+            lines += write_rules(state, names, name, self.categories_, list(self._had_gaps))
+        lines += [self._write_effects(column, names[column]) for column in self._effects]
         return "\n".join(lines)
 
+    def _write_effects(self, column: int, name: str) -> str:
+        levels = [*self.categories_[column], "missing"]
+        listed = [f"{level}: {effect:.10g}" for level, effect in zip(levels, self._effects[column], strict=True)]
+        return f"{name} is {', '.join(listed)}; 0 for any other."
+
     def get_n_leaves(self) -> int:
+        """Count the leaves.
+
+        Returns
+        -------
+        int
+            Their number, over all targets and all members of a committee.
+        """
         self._require_fitted()
         return count_rules(self.state_)
 
@@ -75,7 +102,7 @@ class ExactTrees(TreeRegressor):
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
-    random_state: Any = None
+    random_state: Seed = None
 
     _takes_several_targets = True
 
@@ -85,28 +112,78 @@ class ExactTrees(TreeRegressor):
         leaves_can_be_one_row = isinstance(self.min_samples_leaf, Integral) and self.min_samples_leaf == 1
         return not (leaves_can_be_one_row and self.min_samples_split == 2)
 
-    def _forests(self) -> Any:
+    def _forests(self) -> Sequence[Forest]:
+        """The fitted trees of each target."""
         self._require_fitted()
-        return getattr(self.state_, "states", [self.state_])
+        return cast(Sequence[Forest], split_targets(self.state_))
 
-    def _limits(self, n: float, random_cuts: bool) -> Limits:
+    def _limits(self, n_rows: int, random_cuts: bool) -> Limits:
+        n_columns = self.n_features_in_
         return Limits(
-            min(self.max_depth or 2**31, (self.max_leaf_nodes or 2**31) - 1),
-            count_or_share(self.min_samples_leaf, n, np.ceil),
-            count_or_share(self.min_samples_split, n, np.ceil),
-            self.min_impurity_decrease,
-            min(count_or_share(self.max_features, self.n_features_in_), self.n_features_in_),
-            random_cuts,
-            self.criterion == "absolute_error",
+            depth=self.max_depth,
+            leaf_size=count_or_share(self.min_samples_leaf, n_rows, np.ceil),
+            split_size=count_or_share(self.min_samples_split, n_rows, np.ceil),
+            gain=self.min_impurity_decrease,
+            columns=min(count_or_share(self.max_features, n_columns), n_columns),
+            random_cuts=random_cuts,
+            absolute=self.criterion == "absolute_error",
+            leaves=self.max_leaf_nodes,
+            alpha=self.ccp_alpha,
         )
 
 
 @estimator
 class DecisionTreeRegressor(WithRules, ExactTrees):
-    """A tree of exact splits by squared or absolute error, with cost-complexity pruning by `ccp_alpha`.
+    """A tree of exact splits by squared or absolute error, with cost-complexity pruning.
 
     A gap, or a level that a split never saw, follows the side that had more training weight.
-    Fitted: `feature_importances_`. See also `rules`.
+    Several targets get a tree each.
+
+    Parameters
+    ----------
+    criterion : {"squared_error", "absolute_error"}, default="squared_error"
+        The loss that splits reduce. A leaf predicts its rows' mean or their median.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that is split. A float is a share of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a share of all rows.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        How many columns, drawn at random, are tried at each node. A float is a share, and None is all of them.
+    max_leaf_nodes : int or None, default=None
+        The most leaves in a tree. The splits that gain most are made first.
+    min_impurity_decrease : float, default=0.0
+        The least fall in loss that a split must bring, per unit of the training weight.
+    ccp_alpha : float, default=0.0
+        The charge for each leaf in cost-complexity pruning, per unit of the training weight.
+    splitter : {"best", "random"}, default="best"
+        Whether every cut of a column is tried, or one at random.
+    categorical_features : "from_dtype", array-like or None, default="from_dtype"
+        The columns that are categories, by name, by position or as a mask. By default a frame's dtypes tell.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the choice of columns and any random cuts.
+    n_jobs : int or None, default=None
+        The most threads to use. None is every core.
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the loss that the splits remove.
+    categories_ : dict of int to list of str
+        The levels of each categorical column.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` had any.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> model = lw.DecisionTreeRegressor(max_depth=1).fit([[1], [2], [3], [4]], [10, 12, 30, 32])
+    >>> print(model.rules(["size"], target="price"))
+    if size <= 2.5: price = 11
+    if size > 2.5: price = 31
     """
 
     _: KW_ONLY
@@ -114,97 +191,93 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
 
     _rules: ClassVar[dict[str, Rule]] = {"splitter": one_of("best", "random")}
 
-    def _grow(self, data: Data) -> list[Tree]:
-        limits = self._limits(len(data.y), self.splitter == "random")
+    def _grow(self, data: Data, pruned: bool = True) -> list[Tree]:
+        """A tree for each target."""
+        limits = self._limits(len(data.y), random_cuts=self.splitter == "random")
+        if not pruned:
+            limits = replace(limits, alpha=0.0)
         seed = 0
         if limits.random_cuts or limits.columns != self.n_features_in_:
-            seed = seed_from(self.random_state) + 1
-            data = data.canonical() if self._counts_rows else data.canonical().as_repeats()
+            seed = seed_from(self.random_state) + 1  # 0 would draw nothing
+            data = rows_to_sample(data, kept_whole=self._counts_rows)
         columns = SortedColumns.of(data.X, self._native)
         targets = each_target(data)
-        trees = [grow(columns, y, data.weights, limits, seed, consume=len(targets) == 1) for y in targets]
-        return [best_first(tree, self.max_leaf_nodes) for tree in trees] if self.max_leaf_nodes else trees
+        return [grow(columns, y, data.weights, limits, seed, consume=len(targets) == 1) for y in targets]
 
     def _fit(self, data: Data) -> State:
-        trees = [prune(tree, self.ccp_alpha) for tree in self._grow(data)]
-        gains = [shares(tree.column_gains(self.n_features_in_)) for tree in trees]
-        self.feature_importances_ = shares(np.sum(gains, axis=0))
-        return together([tree.forest() for tree in trees])
+        trees = self._grow(data)
+        importances = [tree.importances(self.n_features_in_) for tree in trees]
+        self.feature_importances_ = shares(np.sum(importances, axis=0))
+        return join_targets([tree.forest() for tree in trees])
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         if name == "ccp_alpha":
-            return pruning_path(self._grow(data)[0], np.array(values, float))
-        if name != "max_depth" or self.ccp_alpha or self.max_leaf_nodes:
-            return None
-        self.max_depth = None if None in values else max(values)
-        tree = self._grow(data)[0]
-        return Path.of(
-            [tree.cut(depths(tree.test, tree.left) < (value or np.inf))[0].forest() for value in values], values
-        )
+            return pruning_path(self._grow(data, pruned=False)[0], np.array(values, float))
+        # Pruning and the choice of the best leaves look below a node, so then a shallow tree is not a deep one's top.
+        if name == "max_depth" and not self.ccp_alpha and not self.max_leaf_nodes:
+            return self._depth_path(data, values)
+        return None
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """The `ccp_alphas` at which the tree shrinks, and its leaves' mean loss (`impurities`) at each."""
+    def _depth_path(self, data: Data, max_depths: Sequence[int | None]) -> Path:
+        limits = [depth or np.inf for depth in max_depths]
+        self.max_depth = max_depths[int(np.argmax(limits))]
+        tree = self._grow(data)[0]
+        node_depths = depths(tree.test, tree.left)
+        return Path.of([tree.cut(node_depths < limit).forest() for limit in limits], settings=limits)
+
+    def cost_complexity_pruning_path(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Bunch:
+        """Find the values of `ccp_alpha` at which a tree of these rows shrinks. The estimator is left as it is.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+            The training rows.
+        y : array-like of shape (n_rows,)
+            Their targets.
+        sample_weight : array-like of shape (n_rows,) or None, default=None
+            Their weights.
+
+        Returns
+        -------
+        Bunch
+            The rising `ccp_alphas`, and as `impurities` the mean loss of the tree's leaves at each.
+        """
         copy = clone(self)
         copy._check_parameters()
-        tree = copy._grow(copy._data(X, y, sample_weight))[0]
-        splits = tree.test != LEAF
-        alphas, which = np.unique(np.append(0, collapse_points(tree)[splits]), return_inverse=True)
-        restored = np.bincount(which[1:], tree.gains()[splits], len(alphas)).cumsum()
-        return Bunch(ccp_alphas=alphas, impurities=(tree.facts[~splits, LOSS].sum() + restored) / tree.facts[0, WEIGHT])
+        tree = copy._grow(copy._data(X, y, sample_weight), pruned=False)[0]
+        is_split = ~tree.is_leaf
+        points = collapse_points(tree)[is_split]
+        alphas = np.unique(np.append(0, points))
+        lost_gains = np.bincount(np.searchsorted(alphas, points), weights=tree.gains()[is_split], minlength=len(alphas))
+        losses = tree.loss[tree.is_leaf].sum() + lost_gains.cumsum()
+        return Bunch(ccp_alphas=alphas, impurities=losses / tree.weight[0])
 
     def get_depth(self) -> int:
+        """Measure the tree's depth.
+
+        Returns
+        -------
+        int
+            The most splits between the root and a leaf.
+        """
         return max(int(depths(tree.test, tree.left).max()) for tree in self._forests())
 
-    def apply(self, X: Any) -> Array:
-        """The number of the leaf that each row reaches."""
+    def apply(self, X: MatrixLike) -> Array:
+        """Find the leaf that each row reaches.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+            The leaves' numbers among the nodes, which are counted level by level.
+        """
         with threads.limit(self.n_jobs):
-            trees, X = self._forests(), self._matrix(X)
-            return self._shaped(np.column_stack([tree.leaves(X) for tree in trees]))
-
-
-@estimator
-class ModelTreeRegressor(WithRules):
-    """The mean of `n_committees` trees with a linear model in each leaf.
-
-    Each node's model is shrunk toward its parent's, which counts as `smoothing` rows. Splits that do
-    not pay for their coefficients are pruned, more so as `pruning` rises from 0. A leaf predicts
-    within its targets' range, widened by the share `extrapolation`. With `n_neighbors`, the residuals
-    of that many nearest training rows correct each prediction. See also `rules`.
-    """
-
-    n_committees: int = ModelTreeRecipe.committee
-    _: KW_ONLY
-    min_samples_leaf: int | None = None
-    max_depth: int | None = None
-    smoothing: float = ModelTreeRecipe.smoothing
-    pruning: float = ModelTreeRecipe.pruning
-    extrapolation: float = ModelTreeRecipe.extrapolation
-    n_neighbors: int = 0
-    random_state: Any = 0
-
-    _rules: ClassVar[dict[str, Rule]] = {"min_samples_leaf": whole(1) | NONE, "n_neighbors": whole(0)}
-
-    @property
-    def _counts_rows(self) -> bool:
-        return True
-
-    def _committees(self, data: Data, size: int) -> Path:
-        recipe = ModelTreeRecipe(
-            size, self.min_samples_leaf, self.max_depth, self.smoothing, self.pruning, self.extrapolation
-        )
-        data = data.canonical()
-        return model_tree_path(
-            SortedColumns.of(data.X, self._native),
-            data.y,
-            data.weights,
-            replace(recipe, seed=seed_from(self.random_state)),
-        )
-
-    def _fit(self, data: Data) -> State:
-        model = self._committees(data, self.n_committees).state(self.n_committees - 1)
-        return Corrected.of(model, data.X, data.y, data.weights, int(self.n_neighbors)) if self.n_neighbors else model
-
-    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
-        if name != "n_committees" or self.n_neighbors:
-            return None
-        return self._committees(data, max(values)).at(np.array(values) - 1)
+            trees = self._forests()
+            matrix = self._matrix(X)
+            return self._shaped(np.column_stack([tree.leaves(matrix) for tree in trees]))

@@ -3,116 +3,169 @@
 Row t of `tile` holds what test t compares, so that missing values and levels cost nothing later.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT
+from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT, column_of, kind_of, level_bit, tests_levels
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.instructions import choose, reinterpret
 from leastwise.runtime.kernel import kernel, step
 from leastwise.runtime.simd import DOUBLES, add_where, item, lanes_below, lanes_overlap, load, splat, store
 
-SWEPT_ROWS = 4 * DOUBLES
+SWEPT_ROWS = 4 * DOUBLES  # their sums stay in four vector registers
+_ALL_ROWS = -1  # every bit is set
+
+
+class Query(NamedTuple):
+    """The arrays of a `Forest`, and what is asked of it."""
+
+    starts: Array
+    test: Array
+    number: Array
+    left: Array
+    used: Array  # for each possible test, whether its row of the tile has to be filled
+    stops: Array  # the rising numbers of trees whose sums are wanted
+    sums: Array  # the answer: (stops, rows)
+
+
+class Walkers(NamedTuple):
+    """Scratch space for the rows of one tile."""
+
+    node: Array  # where each row is
+    moving: Array  # the rows that are not yet at a leaf
+    total: Array
+
+
+class NodesByKind(NamedTuple):
+    """The splits of all trees, and their leaves, with the place at which each tree's start."""
+
+    splits: Array
+    split_starts: Array
+    leaves: Array
+    leaf_starts: Array
 
 
 @step
 def _fill(X: Array, used: Array, tile: Array) -> None:
-    for test in range(1, len(tile)):
-        if used[test]:
-            column, kind = (test - 1) // 3, (test - 1) % 3
-            for r in range(len(X)):
-                value = item(X, r * X.shape[1] + column)
-                if kind == MISSING_RIGHT and value != value:
-                    value = np.inf
-                elif kind == LEVELS:
-                    value = reinterpret(2 << np.int64(value) if 0 <= value < 63 else 1, np.float64)
-                tile[test, r] = value
+    for test in range(LEAF + 1, len(tile)):
+        if not used[test]:
+            continue
+        column = column_of(test)
+        kind = kind_of(test)
+        for row in range(len(X)):
+            value = item(X, row * X.shape[1] + column)
+            if kind == MISSING_RIGHT and value != value:  # left as NaN, it would exceed no threshold
+                value = np.inf
+            elif kind == LEVELS:
+                value = reinterpret(level_bit(value), np.float64)
+            tile[test, row] = value
 
 
 @kernel
-def walk(
-    nodes: Any,
-    used: Array,
-    X: Array,
-    stops: Array,
-    tile: Array,
-    lists: Array,
-    total: Array,
-    sums: Array,
-    ends: Array,
-    offset: int,
-) -> None:
-    """Move every row that is not yet at a leaf down one level, so that no row waits for another."""
-    starts, tests, numbers, lefts = nodes
-    at, moving = lists[0], lists[1]
+def walk(query: Query, X: Array, first_row: int, tile: Array, walkers: Walkers, ends: Array) -> None:
+    """Move every row that is not yet at a leaf down one level, so that no row waits for another.
+
+    `X` is the query's rows from `first_row` on. Unless `ends` is empty, it gets each row's leaf in the last tree.
+    """
+    at = walkers.node
+    moving = walkers.moving
+    total = walkers.total
     for start in range(0, len(X), len(at)):
-        count, tree = min(len(at), len(X) - start), 0
-        _fill(X[start : start + count], used, tile)
-        for r in range(count):
-            total[r] = 0.0
-        for stage in range(len(stops)):
-            while tree < stops[stage]:
-                test_of, number_of, left_of = (tests[starts[tree] :], numbers[starts[tree] :], lefts[starts[tree] :])
+        n_rows = min(len(at), len(X) - start)
+        _fill(X[start : start + n_rows], query.used, tile)
+        for row in range(n_rows):
+            total[row] = 0.0
+
+        tree = 0
+        for stage in range(len(query.stops)):
+            while tree < query.stops[stage]:
+                root = query.starts[tree]
+                tests = query.test[root:]
+                numbers = query.number[root:]
+                lefts = query.left[root:]
+                for row in range(n_rows):
+                    at[row] = 0
+                    moving[row] = row
+
+                n_moving = n_rows if tests[0] != LEAF else 0
+                while n_moving:
+                    n_kept = np.uint64(0)
+                    for i in range(n_moving):
+                        row = moving[i]
+                        node = at[row]
+                        test = np.uint32(tests[node])
+                        number = numbers[node]
+                        value = item(tile, np.int64(test) * tile.shape[1] + row)
+                        in_set = (reinterpret(value, np.int64) & reinterpret(number, np.int64)) != 0
+                        goes_right = choose(tests_levels(test), in_set, value > number)
+                        child = np.uint32(lefts[node] + goes_right)
+                        at[row] = child
+                        moving[n_kept] = row
+                        n_kept += np.uint64(tests[child] != LEAF)
+                    n_moving = int(np.int64(n_kept))
+
+                for row in range(n_rows):
+                    total[row] += numbers[at[row]]
                 tree += 1
-                for r in range(count):
-                    at[r], moving[r] = 0, r
-                remaining: Any = count if test_of[0] != LEAF else 0
-                while remaining:
-                    kept = np.uint64(0)
-                    for i in range(remaining):
-                        r = moving[i]
-                        node = at[r]
-                        test, number = np.uint32(test_of[node]), number_of[node]
-                        value = item(tile, np.int64(test) * tile.shape[1] + r)
-                        member = reinterpret(value, np.int64) & reinterpret(number, np.int64) != 0
-                        node = np.uint32(left_of[node] + choose(test % np.uint32(3) == 0, member, value > number))
-                        at[r], moving[kept] = node, r
-                        kept += np.uint64(test_of[node] != LEAF)
-                    remaining = np.int64(kept)
-                for r in range(count):
-                    total[r] += number_of[at[r]]
-            for r in range(count):
-                sums[stage, offset + start + r] = total[r]
-        for r in range(count if len(ends) else 0):
-            ends[offset + start + r] = at[r]
+            for row in range(n_rows):
+                query.sums[stage, first_row + start + row] = total[row]
+
+        if len(ends):
+            for row in range(n_rows):
+                ends[first_row + start + row] = at[row]
+
+
+@step
+def _rows_going_right(test: int, number: float, tile: Array) -> int:
+    """A bit for each row of the tile."""
+    numbers = splat(tile, number)
+    values = np.int64(test) * tile.shape[1]
+    right = 0
+    if tests_levels(test):
+        for lane in range(0, SWEPT_ROWS, DOUBLES):
+            right |= lanes_overlap(numbers, load(tile, values + lane)) << lane
+    else:
+        for lane in range(0, SWEPT_ROWS, DOUBLES):
+            right |= lanes_below(numbers, load(tile, values + lane)) << lane
+    return right
 
 
 @kernel
-def sweep(
-    nodes: Any, by_kind: Any, used: Array, X: Array, stops: Array, tile: Array, reach: Array, sums: Array, offset: int
-) -> None:
+def sweep(query: Query, X: Array, first_row: int, tile: Array, by_kind: NodesByKind, reach: Array) -> None:
     """For small trees it is quicker to put every row to every test. `reach` has a bit for each row at each node."""
-    starts, tests, numbers, lefts = nodes
-    splits, leaves, first_split = by_kind
     for start in range(0, len(X), SWEPT_ROWS):
-        count, tree = min(SWEPT_ROWS, len(X) - start), 0
-        _fill(X[start : start + count], used, tile)
-        a = b = c = d = splat(tile, 0)
-        for stage in range(len(stops)):
-            while tree < stops[stage]:
-                root, reach[0] = starts[tree], -1
-                for k in range(first_split[tree], first_split[tree + 1]):
-                    node = item(splits, k)
-                    test, number = np.uint32(item(tests, node)), splat(tile, item(numbers, node))
-                    at, right = np.int64(test) * tile.shape[1], 0
-                    if test % np.uint32(3):
-                        for lane in range(0, SWEPT_ROWS, DOUBLES):
-                            right |= lanes_below(number, load(tile, at + lane)) << lane
-                    else:
-                        for lane in range(0, SWEPT_ROWS, DOUBLES):
-                            right |= lanes_overlap(number, load(tile, at + lane)) << lane
-                    here, left = item(reach, node - root), np.uint32(item(lefts, node))
-                    reach[left], reach[left + np.uint32(1)] = here & ~right, here & right
-                for k in range(root - first_split[tree], starts[tree + 1] - first_split[tree + 1]):
-                    node = item(leaves, k)
-                    here, value = item(reach, node - root), splat(tile, item(numbers, node))
-                    a, b = add_where(here, a, value), add_where(here >> DOUBLES, b, value)
-                    c, d = add_where(here >> 2 * DOUBLES, c, value), add_where(here >> 3 * DOUBLES, d, value)
+        n_rows = min(SWEPT_ROWS, len(X) - start)
+        _fill(X[start : start + n_rows], query.used, tile)
+        total0 = total1 = total2 = total3 = splat(tile, 0)
+
+        tree = 0
+        for stage in range(len(query.stops)):
+            while tree < query.stops[stage]:
+                root = query.starts[tree]
+                reach[0] = _ALL_ROWS
+                for k in range(by_kind.split_starts[tree], by_kind.split_starts[tree + 1]):
+                    node = item(by_kind.splits, k)
+                    right = _rows_going_right(np.uint32(item(query.test, node)), item(query.number, node), tile)
+                    here = item(reach, node - root)
+                    left_child = np.uint32(item(query.left, node))
+                    reach[left_child] = here & ~right
+                    reach[left_child + np.uint32(1)] = here & right
+
+                for k in range(by_kind.leaf_starts[tree], by_kind.leaf_starts[tree + 1]):
+                    node = item(by_kind.leaves, k)
+                    here = item(reach, node - root)
+                    value = splat(tile, item(query.number, node))
+                    total0 = add_where(here, total0, value)
+                    total1 = add_where(here >> DOUBLES, total1, value)
+                    total2 = add_where(here >> 2 * DOUBLES, total2, value)
+                    total3 = add_where(here >> 3 * DOUBLES, total3, value)
                 tree += 1
-            store(tile, 0, a)
-            store(tile, DOUBLES, b)
-            store(tile, 2 * DOUBLES, c)
-            store(tile, 3 * DOUBLES, d)
-            for r in range(count):
-                sums[stage, offset + start + r] = tile[LEAF, r]
+
+            # No test reads the tile's first row, so the sums pass through it on their way out.
+            store(tile, 0, total0)
+            store(tile, DOUBLES, total1)
+            store(tile, 2 * DOUBLES, total2)
+            store(tile, 3 * DOUBLES, total3)
+            for row in range(n_rows):
+                query.sums[stage, first_row + start + row] = tile[LEAF, row]

@@ -1,19 +1,31 @@
 """The one tree format, and its predictor. A tree is a forest of one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from leastwise.methods.state import State, indexes_into, require
-from leastwise.methods.trees import descend
-from leastwise.methods.trees.nodes import LEAF
+from leastwise.methods.trees.descend import SWEPT_ROWS, NodesByKind, Query, Walkers, sweep, walk
+from leastwise.methods.trees.nodes import LEAF, N_KINDS, count_tests
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, aligned_zeros, blocks, for_kernel
 
-_TILE_BYTES = 2**18
+# A sweep puts a whole tile to every test, which pays only for small trees and a tile that is half full.
 _MOST_SWEPT_NODES = 300
+_LEAST_SWEPT_ROWS = SWEPT_ROWS // 2
+# A walk's tile should stay in the second-level cache.
+_TILE_BYTES = 2**18
+_LEAST_TILE_ROWS = 8
+_MOST_TILE_ROWS = 512
+# One cache line more in each row of a tile keeps the rows from competing for the same sets of the cache.
+_TILE_PADDING = 8
+# A thread's task is kept short, so that the work is shared evenly and can be interrupted.
+_MOST_TASK_ROWS = 2**14
+_MOST_TASK_DESCENTS = 2**20
+
+_NO_ENDS = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -32,80 +44,136 @@ class Forest(State):
     base: float = 0.0
     scale: float = 1.0
 
+    @classmethod
+    def join(cls, forests: Sequence["Forest"], base: float, scale: float) -> "Forest":
+        """All the trees of `forests`, whose own bases and scales are ignored."""
+        sizes = np.concatenate([np.diff(forest.starts) for forest in forests])
+        return cls(
+            starts=np.append(0, np.cumsum(sizes)).astype(np.int32),
+            test=np.concatenate([forest.test for forest in forests]),
+            number=np.concatenate([forest.number for forest in forests]),
+            left=np.concatenate([forest.left for forest in forests]),
+            base=base,
+            scale=scale,
+        )
+
+    @classmethod
+    def mean_of(cls, trees: Sequence["Forest"]) -> "Forest":
+        return cls.join(trees, base=0.0, scale=1 / len(trees))
+
     def __len__(self) -> int:
         return len(self.starts) - 1
+
+    def first(self, count: int) -> "Forest":
+        """The first trees, with the base and scale of the whole."""
+        end = self.starts[count]
+        starts = self.starts[: count + 1]
+        return replace(self, starts=starts, test=self.test[:end], number=self.number[:end], left=self.left[:end])
+
+    def tree(self, index: int) -> "Forest":
+        """One tree as it was grown, without base or scale."""
+        nodes = slice(self.starts[index], self.starts[index + 1])
+        starts = self.starts[index : index + 2] - nodes.start
+        return Forest(starts=starts, test=self.test[nodes], number=self.number[nodes], left=self.left[nodes])
 
     def predict(self, X: Array) -> Array:
         return self.staged(X, np.array([len(self)]))[0]
 
     def staged(self, X: Array, stops: Array) -> Array:
         """The prediction of the first `stop` trees, for each of the rising `stops`."""
-        sums = self._sums(for_kernel(X), np.asarray(stops, np.int64))
-        sums *= self.scale
-        sums += self.base
-        return sums
+        X = for_kernel(X)
+        query = self._query(X, stops)
+        if len(X) >= _LEAST_SWEPT_ROWS and 0 < len(self.test) <= _MOST_SWEPT_NODES * len(self):
+            self._sweep(query, X)
+        else:
+            self._walk(query, X, _NO_ENDS)
+        predicted = query.sums
+        predicted *= self.scale
+        predicted += self.base
+        return predicted
 
     def leaves(self, X: Array) -> Array:
         """The node at which each row ends in the last tree."""
-        ends = np.empty(X.shape[0], np.int64)
-        self._sums(for_kernel(X), np.array([len(self)]), ends)
+        X = for_kernel(X)
+        ends = np.empty(len(X), np.int64)
+        self._walk(self._query(X, np.array([len(self)])), X, ends)
         return ends
 
-    @cached_property
-    def _by_kind(self) -> tuple[Array, Array, Array]:
-        """The splits, the leaves, and where each tree's splits start among them."""
-        splits = np.flatnonzero(self.test != LEAF)
-        return splits, np.flatnonzero(self.test == LEAF), np.searchsorted(splits, self.starts)
-
-    def _sums(self, X: Array, stops: Array, ends: Array | None = None) -> Array:
-        (n, p), size = X.shape, len(self.test)
-        sums, nodes = np.empty((len(stops), n)), (self.starts, self.test, self.number, self.left)
-        used = np.full(1 + 3 * p, n * p <= size)
-        if n * p > size:
+    def _query(self, X: Array, stops: Array) -> Query:
+        used = np.zeros(count_tests(X.shape[1]), np.bool_)
+        if X.size > len(self.test):
             used[self.test] = True
-        sweeping = ends is None and n >= descend.SWEPT_ROWS // 2 and 0 < size <= _MOST_SWEPT_NODES * len(self)
-        tile = descend.SWEPT_ROWS if sweeping else min(max(_TILE_BYTES // (24 * p), 8), 512, max(n, 1))
-        found = np.empty(0, np.int64) if ends is None else ends
+        else:  # for so few rows it is quicker to fill the whole tile than to look through the nodes
+            used.fill(True)
+        return Query(
+            starts=self.starts,
+            test=self.test,
+            number=self.number,
+            left=self.left,
+            used=used,
+            stops=np.asarray(stops, np.int64),
+            sums=np.empty((len(stops), len(X))),
+        )
+
+    def _tasks(self, n_rows: int, tile_rows: int) -> list[slice]:
+        """Blocks of rows, each a whole number of tiles."""
+        most_rows = min(_MOST_TASK_ROWS, _MOST_TASK_DESCENTS // max(len(self), 1))
+        n_tiles = max(most_rows // tile_rows, 1)
+        return blocks(n_rows, n_tiles * tile_rows)
+
+    def _walk(self, query: Query, X: Array, ends: Array) -> None:
+        row_bytes = N_KINDS * X.shape[1] * X.itemsize
+        tile_rows = max(_TILE_BYTES // row_bytes, _LEAST_TILE_ROWS)
+        tile_rows = min(tile_rows, _MOST_TILE_ROWS, max(len(X), 1))
 
         def run(rows: slice) -> None:
-            values = aligned_zeros((1 + 3 * p, tile + 8))
-            if sweeping:
-                reach = np.empty(int(np.diff(self.starts).max()), np.int64)
-                descend.sweep(nodes, self._by_kind, used, X[rows], stops, values, reach, sums, rows.start)
-            else:
-                scratch = np.empty((3, tile), np.uint32), np.empty(tile)
-                descend.walk(nodes, used, X[rows], stops, values, *scratch, sums, found, rows.start)
+            walkers = Walkers(
+                node=np.empty(tile_rows, np.uint32),
+                moving=np.empty(tile_rows, np.uint32),
+                total=np.empty(tile_rows),
+            )
+            walk(query, X[rows], rows.start, _new_tile(query, tile_rows), walkers, ends)
 
-        threads.each(run, blocks(n, tile * max(min(2**14, 2**20 // max(len(self), 1)) // tile, 1)))
-        return sums
+        threads.each(run, self._tasks(len(X), tile_rows))
 
-    def first(self, count: int) -> "Forest":
-        end = self.starts[count]
-        return Forest(
-            self.starts[: count + 1], self.test[:end], self.number[:end], self.left[:end], self.base, self.scale
+    def _sweep(self, query: Query, X: Array) -> None:
+        def run(rows: slice) -> None:
+            reach = np.empty(self._largest_tree, np.int64)
+            sweep(query, X[rows], rows.start, _new_tile(query, SWEPT_ROWS), self._nodes_by_kind, reach)
+
+        threads.each(run, self._tasks(len(X), SWEPT_ROWS))
+
+    @cached_property
+    def _largest_tree(self) -> int:
+        return int(np.diff(self.starts).max())
+
+    @cached_property
+    def _nodes_by_kind(self) -> NodesByKind:
+        splits = np.flatnonzero(self.test != LEAF)
+        split_starts = np.searchsorted(splits, self.starts)
+        return NodesByKind(
+            splits=splits,
+            split_starts=split_starts,
+            leaves=np.flatnonzero(self.test == LEAF),
+            leaf_starts=self.starts - split_starts,
         )
-
-    def tree(self, index: int) -> "Forest":
-        nodes = slice(self.starts[index], self.starts[index + 1])
-        return Forest(
-            self.starts[index : index + 2] - nodes.start, self.test[nodes], self.number[nodes], self.left[nodes]
-        )
-
-    @classmethod
-    def join(cls, forests: Sequence["Forest"], base: float, scale: float) -> "Forest":
-        sizes = np.concatenate([[0], *(np.diff(forest.starts) for forest in forests)])
-        test, number, left = (
-            np.concatenate([getattr(f, name) for f in forests]) for name in ("test", "number", "left")
-        )
-        return cls(np.cumsum(sizes).astype(np.int32), test, number, left, base, scale)
 
     def check(self, n_columns: int) -> None:
-        size, sizes = self.test.size, np.diff(self.starts.ravel())
-        require(self.test.shape == self.number.shape == self.left.shape == (size,), "tree nodes")
-        require(self.starts.ndim == 1 and len(self.starts) and indexes_into(self.starts, size + 1), "tree roots")
-        require(self.starts[0] == 0 and self.starts[-1] == size and (sizes > 0).all(), "tree roots")
-        require(indexes_into(self.test, 1 + 3 * n_columns), "tree columns")
-        own = np.arange(size, dtype=np.int32) - np.repeat(self.starts[:-1], sizes)
-        onward = (self.left > own) & (self.left < np.repeat(sizes - 1, sizes))
-        require(np.where(self.test == LEAF, self.left == own, onward).all(), "tree children")
-        require(2 * np.count_nonzero(self.test) + len(self) == size, "tree sizes")
+        n_nodes = self.test.size
+        require(self.test.shape == self.number.shape == self.left.shape == (n_nodes,), "tree nodes")
+        require(self.starts.ndim == 1 and len(self.starts) and indexes_into(self.starts, n_nodes + 1), "tree roots")
+        sizes = np.diff(self.starts)
+        require(self.starts[0] == 0 and self.starts[-1] == n_nodes and (sizes > 0).all(), "tree roots")
+        require(indexes_into(self.test, count_tests(n_columns)), "tree columns")
+
+        # Both children come after their parent and within its tree, so every descent ends.
+        own_index = np.arange(n_nodes, dtype=np.int32) - np.repeat(self.starts[:-1], sizes)
+        last_index = np.repeat(sizes - 1, sizes)
+        leads_onward = (self.left > own_index) & (self.left < last_index)
+        require(np.where(self.test == LEAF, self.left == own_index, leads_onward).all(), "tree children")
+        n_splits = np.count_nonzero(self.test)
+        require(2 * n_splits + len(self) == n_nodes, "tree sizes")
+
+
+def _new_tile(query: Query, n_rows: int) -> Array:
+    return aligned_zeros((len(query.used), n_rows + _TILE_PADDING))

@@ -1,115 +1,151 @@
 """Splits by absolute error.
 
-The `ladder` holds each row's place in its node's order of targets, the links between neighbours in that
-order, and the rungs: each one's target and weight, and a total for each cut.
+A node's rows form a doubly linked list in order of their targets. As rows are taken out of it one at a time,
+the median of the rest only has to step to a neighbour, so all the cuts of a column are scored in linear time.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods.trees.exact.entries import ROW
+from leastwise.methods.trees.exact.entries import rank_of, row_of
+from leastwise.methods.trees.exact.records import NO_CUT, OpenNode
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.instructions import choose
 from leastwise.runtime.kernel import step
 from leastwise.runtime.simd import item
 
+# The columns of `links`.
+_PREVIOUS = 0
+_NEXT = 1
+# The columns of `cells`. The first two describe the row at a place, and the last the cut with that many rows before it.
+_DEVIATION = 0
+_WEIGHT = 1
+_GAIN = 2
+
+
+class TargetList(NamedTuple):
+    """The linked lists of all growing nodes. A place is counted from the node's first position."""
+
+    place: Array  # by row
+    links: Array  # by position
+    cells: Array  # by position
+
+    @classmethod
+    def empty(cls, n_rows: int, n_positions: int) -> "TargetList":
+        return cls(
+            place=np.empty(n_rows, np.uint32),
+            links=np.empty((n_positions, 2), np.int32),
+            cells=np.empty((n_positions, 3)),
+        )
+
 
 @step
 def describe_absolute(
-    rows: Array, y: Array, weights: Array, whole: float, ladder: Any, start: int
+    rows: Array, y: Array, weights: Array, node_weight: float, targets: TargetList, start: int
 ) -> tuple[float, float]:
-    """The median and the absolute error of rows that are sorted by target, which are also put on the ladder."""
-    place, rungs = ladder[0], ladder[2][start:]
-    i, weight = 0, weights[rows[0]]
-    while weight < whole * (0.5 - TIE):
-        i += 1
-        weight += weights[rows[i]]
-    median, loss = y[rows[i]], 0.0
-    if weight <= whole * (0.5 + TIE):
-        median += (y[rows[i + 1]] - median) / 2
-    for i in range(len(rows)):
-        place[rows[i]], rungs[i, 0], rungs[i, 1] = i, y[rows[i]] - median, weights[rows[i]]
-        loss += rungs[i, 1] * abs(rungs[i, 0])
+    """The median and the absolute error of rows that are sorted by target. They are also entered in `targets`."""
+    middle = 0
+    weight_so_far = weights[rows[0]]
+    while weight_so_far < node_weight * (0.5 - TIE):
+        middle += 1
+        weight_so_far += weights[rows[middle]]
+    median = y[rows[middle]]
+    if weight_so_far <= node_weight * (0.5 + TIE):  # just half of the weight, so the median lies between two rows
+        median += (y[rows[middle + 1]] - median) / 2
+
+    cells = targets.cells[start:]
+    loss = 0.0
+    for place in range(len(rows)):
+        row = rows[place]
+        deviation = y[row] - median
+        targets.place[row] = place
+        cells[place, _DEVIATION] = deviation
+        cells[place, _WEIGHT] = weights[row]
+        loss += weights[row] * abs(deviation)
     return median, loss
 
 
 @step
-def _sweep_absolute(rows: Array, backward: bool, place: Array, links: Array, rungs: Array, loss: float) -> None:
-    """Take rows away one at a time, and add the absolute error of those left to each cut's total.
-
-    The node's rows are linked in order of their targets, so the median only has to step to a neighbour.
-    """
-    size = len(rows)
-    above = above_sum = 0.0
+def _score_one_side(entries: Array, from_right: bool, place: Array, links: Array, cells: Array, loss: float) -> None:
+    """Take rows away one at a time, and take the absolute error of those that remain off that cut's gain."""
+    size = len(entries)
+    # "Below" are the rows before the median, and "above" are the median and the rows after it.
+    median = np.int64(0)
+    weight_below = 0.0
+    sum_below = 0.0
+    weight_above = 0.0
+    sum_above = 0.0
     for i in range(size):
-        links[i, 0], links[i, 1] = i - 1, i + 1
-        above += rungs[i, 1]
-        above_sum += rungs[i, 1] * rungs[i, 0]
-    # `below` covers the rows before the median, and `above` the median and the rows after it.
-    median, below, below_sum = np.int64(0), 0.0, 0.0
+        links[i, _PREVIOUS] = i - 1
+        links[i, _NEXT] = i + 1
+        weight_above += cells[i, _WEIGHT]
+        sum_above += cells[i, _WEIGHT] * cells[i, _DEVIATION]
+
     for taken in range(size - 1):
-        gone = np.int64(item(place, item(rows, size - 1 - taken if backward else taken) & ROW))
-        before, after, weight = np.int64(links[gone, 0]), np.int64(links[gone, 1]), rungs[gone, 1]
+        position = size - 1 - taken if from_right else taken
+        gone = np.int64(item(place, row_of(item(entries, position))))
+        before = np.int64(links[gone, _PREVIOUS])
+        after = np.int64(links[gone, _NEXT])
         if before >= 0:
-            links[before, 1] = after
+            links[before, _NEXT] = after
         if after < size:
-            links[after, 0] = before
-        lower = choose(gone < median, weight, 0.0)
-        below, below_sum = below - lower, below_sum - lower * rungs[gone, 0]
-        above, above_sum = above - (weight - lower), above_sum - (weight - lower) * rungs[gone, 0]
+            links[after, _PREVIOUS] = before
+
+        weight = cells[gone, _WEIGHT]
+        lost_below = choose(gone < median, weight, 0.0)
+        lost_above = weight - lost_below
+        weight_below -= lost_below
+        sum_below -= lost_below * cells[gone, _DEVIATION]
+        weight_above -= lost_above
+        sum_above -= lost_above * cells[gone, _DEVIATION]
         if gone == median:
             median = after
-        while median == size or (below > above and links[median, 0] >= 0):
-            median = before if median == size else np.int64(links[median, 0])
-            weight, moment = rungs[median, 1], rungs[median, 1] * rungs[median, 0]
-            below, below_sum, above, above_sum = (
-                below - weight,
-                below_sum - moment,
-                above + weight,
-                above_sum + moment,
-            )
-        while below + 2 * rungs[median, 1] < above and links[median, 1] < size:
-            weight, moment = rungs[median, 1], rungs[median, 1] * rungs[median, 0]
-            below, below_sum, above, above_sum = (
-                below + weight,
-                below_sum + moment,
-                above - weight,
-                above_sum - moment,
-            )
-            median = np.int64(links[median, 1])
-        error = above_sum - below_sum + (below - above) * rungs[median, 0]
-        if backward:
-            rungs[size - 1 - taken, 2] -= error
-        else:
-            rungs[taken + 1, 2] = loss - error
+
+        # Step down if the median fell off the end, and while more weight lies below it than above.
+        while median == size or (weight_below > weight_above and links[median, _PREVIOUS] >= 0):
+            median = before if median == size else np.int64(links[median, _PREVIOUS])
+            weight = cells[median, _WEIGHT]
+            moment = weight * cells[median, _DEVIATION]
+            weight_below -= weight
+            sum_below -= moment
+            weight_above += weight
+            sum_above += moment
+        # Step up while the rows after the median outweigh all the others.
+        while weight_below + 2 * cells[median, _WEIGHT] < weight_above and links[median, _NEXT] < size:
+            weight = cells[median, _WEIGHT]
+            moment = weight * cells[median, _DEVIATION]
+            weight_below += weight
+            sum_below += moment
+            weight_above -= weight
+            sum_above -= moment
+            median = np.int64(links[median, _NEXT])
+
+        error = sum_above - sum_below + (weight_below - weight_above) * cells[median, _DEVIATION]
+        if from_right:
+            cells[position, _GAIN] -= error
+        else:  # this pass comes first
+            cells[position + 1, _GAIN] = loss - error
 
 
 @step
 def scan_absolute(
-    rows: Array,
-    first: int,
-    last: int,
-    ladder: Any,
-    start: int,
-    weights: Array,
-    whole: float,
-    least: float,
-    loss: float,
-    best: float,
-) -> tuple[float, int]:
-    place, links, rungs = ladder[0], ladder[1][start:], ladder[2][start:]
-    for backward in (False, True):
-        _sweep_absolute(rows, backward, place, links, rungs, loss)
-    cut, weight = 0, 0.0
-    for i in range(1, last + 1):
-        weight += item(weights, rows[i - 1] & ROW)
-        if (
-            i >= first
-            and rungs[i, 2] > best
-            and rows[i - 1] >> 32 != rows[i] >> 32
-            and least <= min(weight, whole - weight)
-        ):
-            cut, best = i, rungs[i, 2] + TIE * loss
-    return best, cut
+    entries: Array, first: int, last: int, targets: TargetList, weights: Array, node: OpenNode, bar: float
+) -> tuple[int, float]:
+    """The best cut in [first, last] that gains more than `bar`, and the bar that it sets for later cuts."""
+    links = targets.links[node.start :]
+    cells = targets.cells[node.start :]
+    for from_right in (False, True):
+        _score_one_side(entries, from_right, targets.place, links, cells, node.loss)
+
+    best_cut = NO_CUT
+    left_weight = 0.0
+    for cut in range(1, last + 1):
+        left_weight += item(weights, row_of(entries[cut - 1]))
+        if cut >= first and cells[cut, _GAIN] > bar:
+            values_differ = rank_of(entries[cut - 1]) != rank_of(entries[cut])
+            if values_differ and min(left_weight, node.weight - left_weight) >= node.least_side_weight:
+                best_cut = cut
+                bar = cells[cut, _GAIN] + TIE * node.loss
+    return best_cut, bar

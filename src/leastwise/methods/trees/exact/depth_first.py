@@ -1,83 +1,122 @@
-"""Grow an exact tree depth first, on a stack of (node, first row, last row, depth)."""
-
-from typing import Any
+"""Grow an exact tree depth first, from a stack of nodes that wait to be split."""
 
 import numpy as np
 
-from leastwise.methods.trees.exact.absolute import describe_absolute
-from leastwise.methods.trees.exact.entries import ROW, is_marked
-from leastwise.methods.trees.exact.splitting import Settings, best_split, node_test
+from leastwise.methods.trees.exact.absolute import TargetList, describe_absolute
+from leastwise.methods.trees.exact.entries import rank_of, row_of
+from leastwise.methods.trees.exact.records import NO_CUT, GrownNodes, OpenNode, SearchScratch, Settings, Training
+from leastwise.methods.trees.exact.splitting import as_test, best_split, is_rearranged
+from leastwise.methods.trees.exact.squared import describe_squared
 from leastwise.methods.trees.exact.tree import LOSS, NUMBER, VALUE, WEIGHT
-from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_LEFT
+from leastwise.methods.trees.nodes import LEAF
 from leastwise.methods.trees.partition import partition
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import kernel, step
 from leastwise.runtime.simd import item
 
+# A row of the stack is a waiting node: its index, its range of positions and its depth.
+INDEX = 0
+START = 1
+STOP = 2
+DEPTH = 3
+# The smaller child always goes on top, which bounds the stack by the logarithm of the number of rows.
+STACK_SHAPE = (64, 4)
+
+# A side's weight is found by subtraction, so below this share of the node's it is only rounding error.
+_LEAST_WEIGHT_SHARE = 1e-15
+
 
 @step
-def _describe(rows: Array, y: Array, weights: Array, pull: Array) -> tuple[float, float, float]:
-    """The rows' mean, weight and squared error. `pull` gets each one's weight times its deviation."""
-    origin, total, whole, loss = item(y, rows[0] & ROW), 0.0, 0.0, 0.0
-    for i in range(len(rows)):
-        row = item(rows, i) & ROW
-        total += item(weights, row) * (item(y, row) - origin)
-        whole += item(weights, row)
-    offset = total / whole
-    for i in range(len(rows)):
-        row = item(rows, i) & ROW
-        deviation = item(y, row) - origin - offset
-        pull[np.uint64(row)] = item(weights, row) * deviation
-        loss += item(weights, row) * deviation * deviation
-    return origin + offset, whole, loss
+def put_on_stack(stack: Array, slot: int, index: int, start: int, stop: int, depth: int) -> None:
+    stack[slot, INDEX] = index
+    stack[slot, START] = start
+    stack[slot, STOP] = stop
+    stack[slot, DEPTH] = depth
+
+
+@step
+def _mark_sides(arranged: Array, cut: int, weights: Array, goes_right: Array) -> float:
+    """Note the side that each row takes, and return the weight on the left."""
+    for i in range(len(arranged)):
+        goes_right[np.uint64(row_of(item(arranged, i)))] = i >= cut
+    left_weight = 0.0
+    for i in range(cut):
+        left_weight += item(weights, row_of(item(arranged, i)))
+    return left_weight
+
+
+@step
+def _side_of(entry: int, goes_right: Array) -> int:
+    return item(goes_right, row_of(entry))
 
 
 @kernel
 def grow_from(
-    data: Any, settings: Settings, nodes: Any, shared: Any, ladder: Any, scratch: Any, stack: Array, once: bool
+    data: Training,
+    settings: Settings,
+    targets: TargetList | None,
+    nodes: GrownNodes,
+    goes_right: Array,
+    scratch: SearchScratch,
+    stack: Array,
+    once: bool,
 ) -> int:
-    """Grow from the node on `stack`, or with `once` only split it. Return how many nodes remain there.
+    """Grow from the one node on `stack`, or with `once` only split it. Return how many nodes remain there.
 
-    `ladder` is None for squared error, which leaves the code for absolute error uncompiled.
+    `targets` is None for squared error, which leaves the code for absolute error uncompiled.
     """
-    X, _, entries, y, weights = data
-    least_to_split = max(settings.split_size, 2 * settings.leaf_size)
-    (tests, lefts, facts), (pull, goes_right, spare), height, home = nodes, shared, 1, len(entries) - 1
+    entries = data.entries
+    home = len(entries) - 1  # the column from which a node's rows are read
+    height = 1
     while height:
         height -= 1
-        node, start, stop, depth = stack[height, 0], stack[height, 1], stack[height, 2], stack[height, 3]
-        size = stop - start
-        value, whole, loss = _describe(entries[home, start:stop], y, weights, pull)
-        if ladder is not None:
-            value, loss = describe_absolute(entries[home, start:stop], y, weights, whole, ladder, start)
-        tests[node], facts[node, VALUE], facts[node, WEIGHT], facts[node, LOSS] = LEAF, value, whole, loss
-        if depth >= settings.most_depth or loss == 0 or size < least_to_split:
-            continue
-        rows, cut, column, kind, number = best_split(data, settings, shared, ladder, scratch, start, stop, whole, loss)
-        if not cut:
+        index = stack[height, INDEX]
+        start = stack[height, START]
+        stop = stack[height, STOP]
+        depth = stack[height, DEPTH]
+
+        own = entries[home, start:stop]
+        value, weight, loss = describe_squared(own, data.y, data.weights, data.residuals)
+        if targets is not None:
+            value, loss = describe_absolute(own, data.y, data.weights, weight, targets, start)
+        nodes.test[index] = LEAF
+        nodes.facts[index, VALUE] = value
+        nodes.facts[index, WEIGHT] = weight
+        nodes.facts[index, LOSS] = loss
+        if depth >= settings.most_depth or loss == 0 or len(own) < settings.split_size:
             continue
 
-        left_weight, middle = 0.0, start + cut
-        for i in range(size):
-            goes_right[np.uint64(item(rows, i) & ROW)] = i >= cut
-        for i in range(cut):
-            left_weight += item(weights, item(rows, i) & ROW)
-        tests[node], facts[node, NUMBER] = node_test(
-            rows, cut, column, kind, number, X, left_weight < whole * (0.5 - TIE)
+        node = OpenNode(
+            start=start, stop=stop, weight=weight, loss=loss, least_side_weight=weight * _LEAST_WEIGHT_SHARE
         )
-        lefts[node] = 2 * middle - 1
+        split = best_split(data, settings, targets, scratch, node)
+        if split.cut == NO_CUT:
+            continue
+
+        left_weight = _mark_sides(split.entries, split.cut, data.weights, goes_right)
+        right_is_heavier = left_weight < weight * (0.5 - TIE)
+        test, number = as_test(split, data.X, right_is_heavier)
+        middle = start + split.cut
+        left = 2 * middle - 1
+        nodes.test[index] = test
+        nodes.left[index] = left
+        nodes.facts[index, NUMBER] = number
+
         # Only the home column has to follow its rows into leaves, and a constant one is never read again.
-        final = depth + 1 >= settings.most_depth or max(cut, size - cut) < least_to_split
-        for j in range(home if final else 0, home + 1):
-            in_place = j == column and kind != LEVELS and kind != MISSING_LEFT
-            if not in_place and (j == home or entries[j, start] >> 32 != entries[j, stop - 1] >> 32):
-                partition(entries[j, start:stop], is_marked, goes_right, spare[2, start:stop])
-        # The smaller child goes on top, which bounds the stack by the logarithm of the size.
-        left = height + (2 * cut <= size)
-        right = 2 * height + 1 - left
-        stack[left, 0], stack[left, 1], stack[left, 2], stack[left, 3] = 2 * middle - 1, start, middle, depth + 1
-        stack[right, 0], stack[right, 1], stack[right, 2], stack[right, 3] = 2 * middle, middle, stop, depth + 1
+        n_right = stop - middle
+        children_are_leaves = depth + 1 >= settings.most_depth or max(split.cut, n_right) < settings.split_size
+        first_column = home if children_are_leaves else 0
+        for column in range(first_column, home + 1):
+            if column == split.column and not is_rearranged(split.kind):
+                continue
+            if column == home or rank_of(entries[column, start]) != rank_of(entries[column, stop - 1]):
+                partition(entries[column, start:stop], _side_of, goes_right, data.spare[0, start:stop])
+
+        left_slot = height + 1 if split.cut <= n_right else height
+        right_slot = height if split.cut <= n_right else height + 1
+        put_on_stack(stack, left_slot, left, start, middle, depth + 1)
+        put_on_stack(stack, right_slot, left + 1, middle, stop, depth + 1)
         height += 2
         if once:
             break

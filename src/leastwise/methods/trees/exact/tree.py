@@ -5,11 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.methods.trees.forest import Forest
-from leastwise.methods.trees.nodes import LEAF
+from leastwise.methods.trees.importances import shares
+from leastwise.methods.trees.nodes import LEAF, column_of
 from leastwise.runtime.arrays import Array, Floats, Ints
 from leastwise.runtime.kernel import kernel
 
-NUMBER, VALUE, WEIGHT, LOSS = range(4)
+# A node's facts lie side by side, because they are written together and moved together.
+NUMBER = 0  # the split's, as in `Forest`
+VALUE = 1  # the mean or median of the node's rows
+WEIGHT = 2
+LOSS = 3
+N_FACTS = 4
 
 
 @dataclass(frozen=True)
@@ -18,52 +24,85 @@ class Tree:
 
     test: Ints
     left: Ints
-    facts: Floats  # for each node: the split's NUMBER, and the VALUE, WEIGHT and LOSS of its rows
+    facts: Floats  # (nodes, N_FACTS)
 
     @classmethod
     def reachable(cls, test: Array, left: Array, facts: Array) -> tuple["Tree", Array]:
         """The tree below node 0, and the old index of each of its nodes."""
-        old, new_left = np.empty(len(test), np.int32), np.empty(len(test), np.int32)
-        old = old[: _renumber(test, left, old, new_left)]
-        return cls(test.take(old), new_left[: len(old)].copy(), facts.take(old, axis=0)), old
+        origins = np.empty(len(test), np.int32)
+        new_left = np.empty(len(test), np.int32)
+        count = _number_by_level(test, left, origins, new_left)
+        origins = origins[:count]
+        tree = cls(test=test.take(origins), left=new_left[:count].copy(), facts=facts.take(origins, axis=0))
+        return tree, origins
 
-    def cut(self, splits: Array) -> tuple["Tree", Array]:
+    @property
+    def n_nodes(self) -> int:
+        return len(self.test)
+
+    @property
+    def is_leaf(self) -> Array:
+        return self.test == LEAF
+
+    @property
+    def weight(self) -> Array:
+        return self.facts[:, WEIGHT]
+
+    @property
+    def loss(self) -> Array:
+        return self.facts[:, LOSS]
+
+    def cut(self, splits: Array) -> "Tree":
         """Keep only the `splits` that are true and still reachable."""
-        return Tree.reachable(self.test * splits, self.left, self.facts)
+        tree, _ = self.cut_with_origins(splits)
+        return tree
+
+    def cut_with_origins(self, splits: Array) -> tuple["Tree", Array]:
+        """The cut tree, and the index that each of its nodes has in this one."""
+        return Tree.reachable(np.where(splits, self.test, LEAF), self.left, self.facts)
 
     def forest(self) -> Forest:
-        number = np.where(self.test == LEAF, self.facts[:, VALUE], self.facts[:, NUMBER])
-        return Forest(np.array([0, len(number)], np.int32), self.test, number, self.left)
+        number = np.where(self.is_leaf, self.facts[:, VALUE], self.facts[:, NUMBER])
+        return Forest(starts=np.array([0, self.n_nodes], np.int32), test=self.test, number=number, left=self.left)
 
     def rows_below(self, leaves: Array, repeats: Array | None = None) -> Array:
         """How many rows pass through each node, from the leaf that each reaches and how often it is repeated."""
-        rows = np.bincount(leaves, repeats, len(self.test)).astype(float)
+        rows = np.bincount(leaves, weights=repeats, minlength=self.n_nodes).astype(float)
         _add_up(self.test, self.left, rows)
         return rows
 
+    def fall_in(self, cost: Array) -> Array:
+        """Each node's `cost` less its children's, and 0 for a leaf."""
+        right = np.minimum(self.left + 1, self.n_nodes - 1)  # a leaf is its own left child, and may be the last node
+        return np.where(self.is_leaf, 0, cost - cost[self.left] - cost[right])
+
     def gains(self) -> Array:
         """The loss that each node's split removes."""
-        loss = self.facts[:, LOSS]
-        gains = loss - loss[self.left] - loss[np.minimum(self.left + 1, len(loss) - 1)]
-        return np.where(self.test == LEAF, 0, np.maximum(gains, 0))
+        return np.maximum(self.fall_in(self.loss), 0)
 
     def column_gains(self, n_columns: int, discount: Array | float = 0.0) -> Array:
         """The total gain of each column's splits, each less its `discount`."""
-        return np.bincount((self.test + 2) // 3, np.maximum(self.gains() - discount, 0), n_columns + 1)[1:]
+        gains = np.maximum(self.gains() - discount, 0)
+        totals = np.bincount(column_of(self.test) + 1, weights=gains, minlength=n_columns + 1)
+        return totals[1:]  # the leaves fall in the first bin
+
+    def importances(self, n_columns: int) -> Array:
+        return shares(self.column_gains(n_columns))
 
 
 def depths(test: Array, left: Array) -> Array:
     """The depth of each node of one tree."""
-    found = np.zeros(len(test), np.int64)
-    _descend(test, left, found)
-    return found
+    depth = np.zeros(len(test), np.int64)
+    _count_down(test, left, depth)
+    return depth
 
 
 @kernel
-def _descend(test: Array, left: Array, found: Array) -> None:
+def _count_down(test: Array, left: Array, depth: Array) -> None:
     for node in range(len(test)):
         if test[node] != LEAF:
-            found[left[node]] = found[left[node] + 1] = found[node] + 1
+            depth[left[node]] = depth[node] + 1
+            depth[left[node] + 1] = depth[node] + 1
 
 
 @kernel
@@ -74,12 +113,19 @@ def _add_up(test: Array, left: Array, totals: Array) -> None:
 
 
 @kernel
-def _renumber(test: Array, left: Array, old: Array, new_left: Array) -> int:
-    old[0], count, node = 0, 1, 0
+def _number_by_level(test: Array, left: Array, origins: Array, new_left: Array) -> int:
+    """A breadth-first search, in which `origins` is the queue. Return the number of nodes reached."""
+    origins[0] = 0
+    count = 1
+    node = 0
     while node < count:
-        new_left[node] = node
-        if test[old[node]] != LEAF:
-            new_left[node], old[count], old[count + 1] = count, left[old[node]], left[old[node]] + 1
+        origin = origins[node]
+        if test[origin] == LEAF:
+            new_left[node] = node
+        else:
+            new_left[node] = count
+            origins[count] = left[origin]
+            origins[count + 1] = left[origin] + 1
             count += 2
         node += 1
     return count

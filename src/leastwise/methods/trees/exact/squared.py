@@ -1,0 +1,64 @@
+"""Splits by squared error."""
+
+import numpy as np
+
+from leastwise.methods.trees.exact.entries import rank_of, row_of
+from leastwise.methods.trees.exact.records import NO_CUT, OpenNode
+from leastwise.methods.weighted import TIE
+from leastwise.runtime.arrays import Array
+from leastwise.runtime.kernel import step
+from leastwise.runtime.simd import item
+
+
+@step
+def describe_squared(entries: Array, y: Array, weights: Array, residuals: Array) -> tuple[float, float, float]:
+    """The rows' mean, weight and squared error. Their weighted `residuals` are filled in."""
+    origin = item(y, row_of(entries[0]))  # measured from one of themselves, equal targets have no error at all
+    total = 0.0
+    weight = 0.0
+    for i in range(len(entries)):
+        row = row_of(item(entries, i))
+        total += item(weights, row) * (item(y, row) - origin)
+        weight += item(weights, row)
+    offset = total / weight
+
+    loss = 0.0
+    for i in range(len(entries)):
+        row = row_of(item(entries, i))
+        deviation = item(y, row) - origin - offset
+        residual = item(weights, row) * deviation
+        residuals[np.uint64(row)] = residual
+        loss += residual * deviation
+    return origin + offset, weight, loss
+
+
+@step
+def scan_squared(
+    entries: Array, first: int, last: int, residuals: Array, weights: Array, weighted: bool, node: OpenNode, bar: float
+) -> tuple[int, float]:
+    """The best cut in [first, last] that gains more than `bar`, and the bar that it sets for later cuts.
+
+    A cut gains the node's weight, times the squared sum of the residuals on its left, over the product of the
+    sides' weights.
+    """
+    left_sum = 0.0
+    left_weight = 0.0
+    for i in range(first - 1):
+        row = row_of(item(entries, i))
+        left_sum += item(residuals, row)
+        left_weight += item(weights, row) if weighted else 1.0
+
+    cut = NO_CUT
+    bar_per_weight = bar / node.weight
+    for i in range(first - 1, last):
+        row = row_of(item(entries, i))
+        left_sum += item(residuals, row)
+        left_weight += item(weights, row) if weighted else 1.0
+        right_weight = node.weight - left_weight
+        balance = left_weight * right_weight
+        if left_sum * left_sum > bar_per_weight * balance:  # rarely true, so the rest stays off the hot path
+            values_differ = rank_of(item(entries, i)) != rank_of(item(entries, i + 1))
+            if values_differ and left_weight >= node.least_side_weight and right_weight >= node.least_side_weight:
+                cut = i + 1
+                bar_per_weight = left_sum * left_sum / balance + TIE * node.loss / node.weight
+    return cut, bar_per_weight * node.weight
