@@ -5,11 +5,23 @@ from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from leastwise.errors import InputError
 from leastwise.estimators.base import Data, estimator
 from leastwise.estimators.categories import TreeRegressor
-from leastwise.estimators.parameters import FLAG, NONE, POSITIVE, PROPER_SHARE, SHARE, Rule, one_of, seed_from, whole
+from leastwise.estimators.parameters import (
+    FLAG,
+    NONE,
+    POSITIVE,
+    PROPER_SHARE,
+    SHARE,
+    Rule,
+    Seed,
+    one_of,
+    seed_from,
+    whole,
+)
 from leastwise.estimators.splits import hold_out
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import MOST_BINS, Bins
@@ -17,19 +29,89 @@ from leastwise.methods.trees.boosting.booster import Booster, Boosting, boosting
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.importances import shares
 from leastwise.runtime.arrays import Array, blocks
+from leastwise.table.inputs import MatrixLike
 
-_EARLY_STOPPING_FROM = 10_000
+_EARLY_STOPPING_FROM = 10_000  # rows, as in scikit-learn
+_STAGED_CELLS = 2**24  # predictions that `staged_predict` holds at once
 
 
 @estimator
 class HistGradientBoostingRegressor(TreeRegressor):
-    """Boosted trees on binned columns.
+    """Gradient boosting of trees, grown leaf by leaf on binned columns.
 
-    `loss` is "squared_error", "absolute_error", "huber" or "quantile". Each tree sees the share
-    `subsample` of the rows, and each split about the share `max_features` of the columns.
-    `max_thresholds` randomises splits: only that many, evenly spaced from a random start, are tried in
-    a column. Early stopping, on by default above 10,000 rows, keeps the best round.
-    Fitted: `n_iter_`, `validation_score_`, `feature_importances_`.
+    Columns may have gaps, given as NaN, and may be categories.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "absolute_error", "huber", "quantile"}, default="squared_error"
+        What the trees minimise. Huber's threshold is the 90th percentile of the residuals' sizes in each round.
+    quantile : float, optional
+        The quantile to predict, between 0 and 1. It is required by ``loss="quantile"``, and ignored otherwise.
+    learning_rate : float, default=0.1
+        The factor by which each tree is shrunk.
+    max_iter : int, default=100
+        The most rounds, each of which adds one tree.
+    max_leaf_nodes : int or None, default=31
+        The most leaves in a tree. None sets no limit.
+    max_depth : int, optional
+        The most splits from a tree's root to a leaf.
+    min_samples_leaf : int, default=20
+        The fewest rows in a leaf, whatever they weigh.
+    l2_regularization : float, default=0.0
+        The penalty on leaves' values, which is added to each leaf's weight. With the absolute or quantile loss it
+        affects only the choice of splits.
+    max_features : float, default=1.0
+        About what share of the columns each split tries. One is always tried.
+    subsample : float, default=1.0
+        About what share of the rows each tree sees.
+    max_thresholds : int, optional
+        Randomises splits: only this many thresholds, evenly spaced from a random start, are tried in a column.
+    max_bins : int, default=255
+        The most bins for a numeric column, from 2 to 255. Missing values have one more.
+    monotonic_cst : array-like or dict, optional
+        For each column, in order or by name: 1 if predictions may only rise with it, -1 if they may only fall,
+        and 0 if they are free.
+    early_stopping : bool or "auto", default="auto"
+        Whether to hold out rows, stop when their loss stalls, and keep the best round. "auto" does so above
+        10,000 rows.
+    validation_fraction : float, default=0.1
+        The share of the rows that early stopping holds out.
+    n_iter_no_change : int, default=10
+        How many rounds without progress end an early-stopped fit.
+    tol : float, default=1e-7
+        The share by which the held-out loss must fall to count as progress.
+    random_state : int, RandomState or Generator, optional
+        Seeds the held-out rows, and the draws of rows, columns and thresholds.
+    categorical_features : "from_dtype", array-like or None, default="from_dtype"
+        Which columns are categories: those that a frame's dtypes say, or those given by name, position or mask.
+    n_jobs : int, optional
+        The most threads to use; by default, one for each core. It does not change the model.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The number of trees kept.
+    validation_score_ : ndarray
+        Minus the held-out loss, at the start and after each round. It is empty without early stopping.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the gain of all splits, over every round that was run.
+    categories_ : dict
+        The levels of each categorical column, by its position.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The columns' names, if they had any.
+    state_ : Forest
+        The trees.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import leastwise as lw
+    >>> X = np.linspace(0, 10, 500).reshape(-1, 1)
+    >>> model = lw.HistGradientBoostingRegressor().fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[1.5], [4.7]]).round(1)
+    array([ 1., -1.])
     """
 
     loss: str = "squared_error"
@@ -45,12 +127,12 @@ class HistGradientBoostingRegressor(TreeRegressor):
     subsample: float = 1.0
     max_thresholds: int | None = None
     max_bins: int = MOST_BINS
-    monotonic_cst: Any = None
+    monotonic_cst: ArrayLike | Mapping[str, int] | None = None
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.1
     n_iter_no_change: int = 10
     tol: float = 1e-7
-    random_state: Any = None
+    random_state: Seed = None
 
     _rules: ClassVar[dict[str, Rule]] = {
         "loss": one_of("squared_error", "absolute_error", "huber", "quantile"),
@@ -64,36 +146,72 @@ class HistGradientBoostingRegressor(TreeRegressor):
         "early_stopping": FLAG | one_of("auto"),
     }
 
-    def _directions(self) -> Array | None:
-        wanted, names = self.monotonic_cst, self._column_names()
-        if wanted is None:
-            return None
-        if isinstance(wanted, Mapping):
-            wanted = [wanted.get(name, 0) for name in names] if set(wanted) <= set(names) else ()
-        if np.shape(wanted) != (len(names),) or not np.isin(wanted, (-1, 0, 1)).all():
-            raise InputError(
-                f"monotonic_cst must give -1, 0 or 1 for each column, in order or by name, not {self.monotonic_cst!r}."
-            )
-        if any(wanted[j] for j in self.categories_):
-            raise InputError("A categorical column cannot have a monotonic constraint.")
-        return np.asarray(wanted)
+    def staged_predict(self, X: MatrixLike) -> Iterator[Array]:
+        """Predict with the first tree, then the first two, and so on.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Yields
+        ------
+        ndarray of shape (n_samples,)
+            The predictions after each round.
+        """
+        self._require_fitted()
+        matrix = self._matrix(X)
+        rounds = np.arange(1, len(self.state_) + 1)
+        rounds_at_once = max(_STAGED_CELLS // matrix.shape[0], 1)
+        for part in blocks(len(rounds), rounds_at_once):
+            yield from self.state_.staged(matrix, rounds[part])
 
     @property
     def _counts_rows(self) -> bool:
         return True
+
+    def _fit(self, data: Data) -> Forest:
+        if self.loss == "quantile" and self.quantile is None:
+            raise InputError("loss='quantile' needs a value for the 'quantile' parameter.")
+        seed = seed_from(self.random_state)
+        held_out = None
+        if self._stops_early(data):
+            data, held_out = hold_out(data.canonical(), self.validation_fraction, seed)
+        elif self.subsample < 1:
+            data = data.canonical()
+
+        booster = self._booster(data, seed)
+        if held_out is None:
+            booster.advance(self.max_iter)
+            self.n_iter_ = self.max_iter
+            self.validation_score_ = np.empty(0)
+        else:
+            losses = booster.run_until_stalled(
+                most=self.max_iter,
+                X=held_out.X,
+                y=held_out.y,
+                weights=held_out.weights,
+                patience=self.n_iter_no_change,
+                tol=self.tol,
+            )
+            self.n_iter_ = max(int(np.argmin(losses)), 1)
+            self.validation_score_ = -losses
+        self.feature_importances_ = shares(booster.gains)
+        return booster.forest().first(self.n_iter_)
+
+    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
+        if name != "max_iter" or self._stops_early(data):
+            return None
+        rounds, index = np.unique(values, return_inverse=True)
+        self.max_iter = int(rounds[-1])
+        return boosting_path(self._fit(data), rounds).at(index)
 
     def _stops_early(self, data: Data) -> bool:
         if self.early_stopping == "auto":
             return len(data.y) > _EARLY_STOPPING_FROM
         return bool(self.early_stopping)
 
-    def _fit(self, data: Data) -> Forest:
-        if self.loss == "quantile" and self.quantile is None:
-            raise InputError("loss='quantile' needs a value for the 'quantile' parameter.")
-        seed = seed_from(self.random_state)
-        stops = self._stops_early(data)
-        data = data.canonical() if stops or self.subsample < 1 else data
-        data, held = hold_out(data, self.validation_fraction, seed) if stops else (data, None)
+    def _booster(self, data: Data, seed: int) -> Booster:
         recipe = Boosting(
             rate=self.learning_rate,
             leaves=self.max_leaf_nodes,
@@ -108,28 +226,22 @@ class HistGradientBoostingRegressor(TreeRegressor):
             seed=seed,
         )
         bins = Bins.of(data.X, data.weights, self._native, self.max_bins)
-        booster = Booster(bins, bins.codes(data.X), data.y, data.weights, recipe, self._directions())
-        if held:
-            losses = booster.run_until_stalled(
-                self.max_iter, held.X, held.y, held.weights, self.n_iter_no_change, self.tol
-            )
-            self.n_iter_, self.validation_score_ = max(int(np.argmin(losses)), 1), -losses
-        else:
-            booster.advance(self.max_iter)
-            self.n_iter_, self.validation_score_ = self.max_iter, np.empty(0)
-        self.feature_importances_ = shares(booster.gains)
-        return booster.forest().first(self.n_iter_)
+        return Booster(bins, bins.codes(data.X), data.y, data.weights, recipe, self._directions())
 
-    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
-        if name != "max_iter" or self._stops_early(data):
+    def _directions(self) -> Array | None:
+        """`monotonic_cst` as one number for each column."""
+        given = self.monotonic_cst
+        if given is None:
             return None
-        rounds, index = np.unique(values, return_inverse=True)
-        self.max_iter = int(rounds[-1])
-        return boosting_path(self._fit(data), rounds).at(index)
-
-    def staged_predict(self, X: Any) -> Iterator[Array]:
-        """The predictions after each round."""
-        self._require_fitted()
-        X, rounds = self._matrix(X), np.arange(1, len(self.state_) + 1)
-        for part in blocks(len(rounds), max(2**24 // len(X), 1)):
-            yield from self.state_.staged(X, rounds[part])
+        names = self._column_names()
+        if isinstance(given, Mapping):
+            directions = np.array([given.get(name, 0) for name in names])
+            has_unknown_names = not set(given) <= set(names)
+        else:
+            directions = np.asarray(given)
+            has_unknown_names = False
+        if has_unknown_names or directions.shape != (len(names),) or not np.isin(directions, (-1, 0, 1)).all():
+            raise InputError(f"monotonic_cst must give -1, 0 or 1 for each column, in order or by name, not {given!r}.")
+        if any(directions[column] for column in self.categories_):
+            raise InputError("A categorical column cannot have a monotonic constraint.")
+        return directions

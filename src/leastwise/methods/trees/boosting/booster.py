@@ -1,5 +1,6 @@
-"""Gradient boosting of histogram trees."""
+"""Gradient boosting of histogram trees: the part that runs in Python."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,24 +9,32 @@ from leastwise.errors import DivergenceError
 from leastwise.methods import weighted
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import Bins
-from leastwise.methods.trees.boosting.histogram_splits import EVERY_THRESHOLD, Rules
-from leastwise.methods.trees.boosting.leafwise import SPARE_STOP
-from leastwise.methods.trees.boosting.rounds import boost
+from leastwise.methods.trees.boosting.histogram import Layout
+from leastwise.methods.trees.boosting.inputs import Columns, Rows, Rules
+from leastwise.methods.trees.boosting.losses import Loss
+from leastwise.methods.trees.boosting.rounds import UNUSED, Trees, boost
+from leastwise.methods.trees.boosting.splitting import EVERY_THRESHOLD
+from leastwise.methods.trees.boosting.workspace import Member, Team
 from leastwise.methods.trees.forest import Forest
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, aligned_zeros, for_kernel, round_up
-from leastwise.runtime.memory import require_memory
+from leastwise.runtime.arrays import Array, for_kernel
 
+# Members meet twice for each split. With less work each, or more of them, the waiting costs more than they save.
 _CELLS_PER_MEMBER = 50_000
 _LARGEST_TEAM = 8
+# A kernel cannot be interrupted, so each call does a bounded amount of work.
 _CELLS_PER_CALL = 10**8
-_HUBER_LEVEL = 0.9
-_WEIGHT_BITS = 52  # that all the weights together take up in fixed point, so that a double holds any sum exactly
-_ALL_BITS = -1
+_ROUNDS_PER_CALL = 100
+_LEAST_ROUNDS_PER_VALIDATION = 10  # predicting the held-out rows has a fixed cost
+_DEEPEST_BINDING = 30  # a greater depth allows more leaves than any tree has
+_DIVERGED = 1e12  # a residual, in units of the target's spread
+_RELEASE_ALL = 2**40  # more arrivals than any member can be waiting for
 
 
 @dataclass(frozen=True)
 class Boosting:
+    """The settings of a run."""
+
     rate: float = 0.1
     leaves: int | None = 31
     depth: int | None = None
@@ -35,25 +44,8 @@ class Boosting:
     column_share: float = 1.0
     thresholds: int | None = None  # how many to try in each column, evenly spaced from a random start
     loss: str = "squared_error"
-    level: float = 0.5
+    level: float = 0.5  # of the quantile loss
     seed: int = 0
-
-
-def _rules(recipe: Boosting, rows: int, weight_plane: int) -> Rules:
-    shift = rows.bit_length()
-    count_mask = (1 << shift) - 1
-    per_row = 2.0 ** (_WEIGHT_BITS - shift) if weight_plane else 1.0
-    return Rules(
-        shift=shift,
-        count_mask=count_mask,
-        weight_plane=weight_plane,
-        weight_mask=_ALL_BITS if weight_plane else count_mask,
-        per_row=per_row,
-        leaf_size=int(recipe.leaf_size),
-        l2=float(recipe.l2 * per_row),
-        thresholds=int(recipe.thresholds or EVERY_THRESHOLD),
-        column_share=float(recipe.column_share),
-    )
 
 
 class Booster:
@@ -62,122 +54,164 @@ class Booster:
     def __init__(
         self, bins: Bins, codes: Array, y: Array, weights: Array, recipe: Boosting, directions: Array | None = None
     ) -> None:
-        n, p = codes.shape
-        self.recipe, self.weights = recipe, for_kernel(weights)
-        self.level = {"absolute_error": 0.5, "quantile": recipe.level}.get(recipe.loss, 0.0)
-        mean, spread = weighted.mean_and_spread(y, weights)
-        self.base = float(mean) if recipe.loss == "squared_error" else weighted.quantile(y, weights, self.level or 0.5)
-        self.scale = float(spread)
-        self.residuals = (y - self.base) / self.scale
-        self.clip = np.inf
-        self.pieces: list[Forest] = []
-        self.rounds, self.gains = 0, np.zeros(p)
+        n_rows, n_columns = codes.shape
+        self.rounds = 0
+        self.gains = np.zeros(n_columns)
+        self._pieces: list[Forest] = []
+        self._weights = for_kernel(weights)
+        self._loss = Loss.named(recipe.loss, recipe.level)
 
-        most_by_size = n // recipe.leaf_size
-        most_by_depth = 2 ** min(recipe.depth or 30, 30)
-        self.leaves = max(min(recipe.leaves or n, most_by_depth, most_by_size), 1)
+        # Trees are fitted to the standardised target, so that no tolerance depends on its unit.
+        _, spread = weighted.mean_and_spread(y, weights)
+        self._base = self._loss.starting_value(y, weights)
+        self._scale = float(spread)
+        residuals = (y - self._base) / self._scale
 
-        offsets = np.append(0, np.cumsum(bins.sizes))
-        plane_width = round_up(int(offsets[-1]), 8)
-        equal_weights = weighted.are_equal(self.weights)
-        rules = _rules(recipe, n, weight_plane=0 if equal_weights else plane_width)
-        scaled = np.ones(n) if equal_weights else self.weights / self.weights.mean()
-        units = np.maximum(np.rint(scaled * rules.per_row), 1).astype(np.int64)
+        layout = Layout.of(n_rows, int(bins.sizes.sum()), weighted.are_equal(self._weights))
+        self._rows = _rows_for(codes, residuals, self._weights, layout)
+        self._columns = _columns_for(bins, directions)
+        self._rules = _rules_for(recipe, n_rows, layout)
 
-        directions = np.zeros(p, np.int64) if directions is None else for_kernel(directions, np.int64)
-        by_row = self.residuals, scaled, units, np.empty(n, np.int64)
-        self.data = codes, bins.edges, (offsets, bins.categorical, directions), by_row
-        self.shape = (self.leaves, int(recipe.depth or n)), rules, float(recipe.row_share), int(recipe.seed)
-        members = min(threads.count(), threads.cores(), _LARGEST_TEAM, p, codes.size // _CELLS_PER_MEMBER)
-        self._allocate(max(members, 1), plane_width + rules.weight_plane, scaled.sum())
-
-    def _allocate(self, members: int, width: int, total_weight: float) -> None:
-        """What the team shares, and each member's own scratch space. `width` is a histogram's."""
-        n, leaves, nodes = len(self.weights), self.leaves, 2 * self.leaves
-        require_memory(8.0 * width * leaves, f"Boosting with {leaves:,} leaves a tree", "Allow fewer leaves.")
-        self.arrivals, all_nodes = np.zeros(16, np.int64), np.zeros((members, nodes + 1, SPARE_STOP + 1), np.int64)
-        counts, pool, offers = (
-            aligned_zeros(shape, np.int64) for shape in ((members, width), (leaves, width), (members, 2, 8))
-        )
-        team = self.arrivals, np.empty(n, np.uint32), all_nodes, counts, pool, offers
-        self.shared = team, np.full((members, 8), total_weight), np.empty(nodes)
-
-        def scratch() -> tuple[Array, ...]:
-            spare_rows, goes_right = np.empty(n // members + 2, np.uint32), np.empty(256, np.uint8)
-            return np.empty((nodes, 4)), spare_rows, goes_right, np.empty((64, 2)), np.empty((leaves, 2), np.int64)
-
-        self.own = [scratch() for _ in range(members)]
-        self.pairs = [np.empty((n, 2)) if self.level else None for _ in range(members)]
+        self._team = Team.allocate(_team_size(codes), n_rows, self._rules)
+        self._members = [Member.allocate(self._team, rank, n_columns) for rank in range(self._team.size)]
+        self._samples = [self._loss.allocate_sample(n_rows) for _ in self._members]
 
     def advance(self, rounds: int) -> Forest:
         """Add trees, and return them as the change that they make to a prediction."""
-        first, goal = len(self.pieces), self.rounds + rounds
+        first_piece = len(self._pieces)
+        goal = self.rounds + rounds
         while self.rounds < goal:
             threads.checkpoint()
-            count = min(goal - self.rounds, max(_CELLS_PER_CALL // self.data[0].size, 1), 100)
-            if self.recipe.loss == "huber":
+            if self._loss.adapts:
+                self._loss = self._loss.adapted_to(self._rows.residuals, self._weights)
                 count = 1
-                self.clip = weighted.quantile(np.abs(self.residuals), self.weights, _HUBER_LEVEL) or np.inf
-            self.pieces.append(self._grow(count))
+            else:
+                affordable = max(_CELLS_PER_CALL // self._rows.codes.size, 1)
+                count = min(goal - self.rounds, affordable, _ROUNDS_PER_CALL)
+            self._pieces.append(self._grow(count))
             self.rounds += count
-        return Forest.join(self.pieces[first:], 0.0, self.scale)
-
-    def _grow(self, count: int) -> Forest:
-        size = count, 2 * self.leaves
-        test, number, left = np.full(size, -1, np.int32), np.empty(size), np.empty(size, np.int32)
-        objective = float(self.recipe.rate), float(self.clip), float(self.level)
-        trees = test, number, left, self.gains
-
-        def work(member: int) -> None:
-            try:
-                boost(
-                    self.data,
-                    self.shape,
-                    objective,
-                    self.shared,
-                    self.own[member],
-                    self.pairs[member],
-                    member,
-                    self.rounds,
-                    trees,
-                )
-            except BaseException:
-                self.arrivals[0] += 2**40
-                raise
-
-        threads.team(work, len(self.own))
-        if not max(self.residuals.max(), -self.residuals.min()) < 1e12:
-            raise DivergenceError(f"Boosting diverged with a learning rate of {self.recipe.rate:g}. Lower it.")
-        used = test >= 0
-        return Forest(np.append(0, np.cumsum(used.sum(axis=1))).astype(np.int32), test[used], number[used], left[used])
+            self._require_convergence()
+        return Forest.join(self._pieces[first_piece:], base=0.0, scale=self._scale)
 
     def forest(self) -> Forest:
-        return Forest.join(self.pieces, self.base, self.scale)
-
-    def loss(self, residuals: Array, weights: Array) -> Array:
-        """The mean loss along the last axis."""
-        if self.level:
-            losses = np.maximum(self.level * residuals, (self.level - 1) * residuals)
-        else:
-            inner = np.minimum(np.abs(residuals), self.clip * self.scale)
-            losses = inner * (np.abs(residuals) - inner / 2)
-        return losses @ weights / weights.sum()
+        """The model so far."""
+        return Forest.join(self._pieces, base=self._base, scale=self._scale)
 
     def run_until_stalled(self, most: int, X: Array, y: Array, weights: Array, patience: int, tol: float) -> Array:
-        """Boost until `patience` rounds fail to lower these rows' loss by the share `tol`. Return each round's loss."""
-        residuals = y - self.base
-        losses, best = [float(self.loss(residuals, weights))], 0
-        while self.rounds < most and len(losses) - 1 - best < patience:
-            piece = self.advance(min(max(patience, 10), most - self.rounds))
-            staged = residuals - piece.staged(X, np.arange(1, len(piece) + 1))
-            residuals = staged[-1]
-            for loss in self.loss(staged, weights):
-                if len(losses) - 1 - best < patience:
-                    losses.append(float(loss))
-                    best = len(losses) - 1 if loss < losses[best] * (1 - tol) else best
+        """Boost until `patience` rounds fail to lower these rows' loss by the share `tol`.
+
+        Return the loss at the start and after each round.
+        """
+        residuals = y - self._base
+        losses = [float(self._loss.mean(residuals, weights, self._scale))]
+        to_beat = losses[0] * (1 - tol)
+        stalled_for = 0
+        while self.rounds < most:
+            count = min(max(patience, _LEAST_ROUNDS_PER_VALIDATION), most - self.rounds)
+            changes = self.advance(count).staged(X, np.arange(1, count + 1))
+            staged_residuals = residuals - changes
+            residuals = staged_residuals[-1]
+            for loss in self._loss.mean(staged_residuals, weights, self._scale):
+                losses.append(float(loss))
+                stalled_for += 1
+                if loss < to_beat:
+                    to_beat = loss * (1 - tol)
+                    stalled_for = 0
+                if stalled_for == patience:
+                    return np.array(losses)
         return np.array(losses)
+
+    def _grow(self, count: int) -> Forest:
+        shape = (count, self._rules.most_nodes)
+        trees = Trees(
+            test=np.full(shape, UNUSED, np.int32),
+            number=np.empty(shape),
+            left=np.empty(shape, np.int32),
+            gains=self.gains,
+        )
+
+        def work(rank: int) -> None:
+            member = self._members[rank]
+            sample = self._samples[rank]
+            try:
+                boost(
+                    self._rows, self._columns, self._rules, self._loss, self._team, member, sample, self.rounds, trees
+                )
+            except BaseException:
+                self._team.arrivals[0] += _RELEASE_ALL
+                raise
+
+        threads.team(work, self._team.size)
+        return _as_forest(trees)
+
+    def _require_convergence(self) -> None:
+        residuals = self._rows.residuals
+        largest = max(residuals.max(), -residuals.min())
+        if math.isnan(largest) or largest >= _DIVERGED:
+            raise DivergenceError(f"Boosting diverged with a learning rate of {self._rules.rate:g}. Lower it.")
 
 
 def boosting_path(forest: Forest, rounds: Array) -> Path:
     """Every number of rounds from one run."""
-    return Path(rounds, lambda index: forest.first(int(rounds[index])), lambda X: forest.staged(X, rounds))
+    return Path(
+        settings=rounds,
+        state=lambda index: forest.first(int(rounds[index])),
+        shortcut=lambda X: forest.staged(X, rounds),
+    )
+
+
+def _rows_for(codes: Array, residuals: Array, weights: Array, layout: Layout) -> Rows:
+    relative = weights / weights.mean() if layout.weight_plane else np.ones(len(weights))
+    whole = np.maximum(np.rint(relative * layout.mean_weight), 1)  # no leaf may weigh nothing
+    return Rows(
+        codes=codes,
+        residuals=residuals,
+        weights=relative,
+        whole_weights=whole.astype(np.int64),
+        packed=np.empty(len(weights), np.int64),
+        total_weight=float(relative.sum()),
+    )
+
+
+def _columns_for(bins: Bins, directions: Array | None) -> Columns:
+    if directions is None:
+        directions = np.zeros(len(bins.sizes), np.int64)
+    return Columns(
+        offsets=np.append(0, np.cumsum(bins.sizes)),
+        edges=bins.edges,
+        categorical=bins.categorical,
+        directions=for_kernel(directions, np.int64),
+    )
+
+
+def _rules_for(recipe: Boosting, n_rows: int, layout: Layout) -> Rules:
+    """Each number is given its plain type, so that the kernel compiles only once."""
+    depth = int(recipe.depth or n_rows)
+    leaves_by_depth = 2 ** min(depth, _DEEPEST_BINDING)
+    leaves_by_size = max(n_rows // int(recipe.leaf_size), 1)
+    leaves = min(int(recipe.leaves or n_rows), leaves_by_depth, leaves_by_size)
+    return Rules(
+        layout=layout,
+        rate=float(recipe.rate),
+        most_nodes=2 * leaves - 1,
+        most_depth=depth,
+        leaf_size=int(recipe.leaf_size),
+        l2=float(recipe.l2 * layout.mean_weight),
+        thresholds=int(recipe.thresholds or EVERY_THRESHOLD),
+        row_share=float(recipe.row_share),
+        column_share=float(recipe.column_share),
+        seed=int(recipe.seed),
+    )
+
+
+def _team_size(codes: Array) -> int:
+    """Members spin while they wait, so each needs a core. Each also needs a column."""
+    most_by_work = max(codes.size // _CELLS_PER_MEMBER, 1)
+    return int(min(threads.count(), threads.cores(), _LARGEST_TEAM, codes.shape[1], most_by_work))
+
+
+def _as_forest(trees: Trees) -> Forest:
+    used = trees.test != UNUSED
+    starts = np.zeros(len(used) + 1, np.int32)
+    starts[1:] = used.sum(axis=1).cumsum()
+    return Forest(starts=starts, test=trees.test[used], number=trees.number[used], left=trees.left[used])

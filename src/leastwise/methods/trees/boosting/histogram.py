@@ -1,74 +1,130 @@
-"""Histograms of a node's rows.
+"""Histograms: for each bin of each column, the sums over a node's rows that fall in it.
 
-A row's gradient and its count of 1 are packed into the high and low bits of one integer, split at `shift`.
-One addition then updates a bin, and sums are exact, so neither row order nor the number of threads
-can change a tree. Stored histograms are cumulative, which subtraction preserves.
+A histogram is one array of integers, with the columns' bins end to end:
 
-Where rows weigh the same, their counts serve as their weights. Otherwise a second plane of bins
-follows the first, and sums the weights in fixed point.
+    | column 0 | column 1 | ... | padding || column 0 | column 1 | ... | padding |
+    0        packed sums                   weight_plane        weights
+
+A packed sum holds the rows' gradient, in fixed point, above their count:
+
+    | gradient, signed | count |
+    63             shift       0
+
+One addition then updates a bin, and sums are exact, so neither row order nor the number of threads can change a tree.
+Where rows weigh the same, their counts serve as their weights and there is no second plane.
+
+Stored histograms are cumulative within each column, so a bin holds all that lies to the left of a cut after it.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.runtime.arrays import Array
+from leastwise.runtime.arrays import Array, round_up
 from leastwise.runtime.kernel import step
 from leastwise.runtime.simd import item
 
+_WEIGHT_BITS = 52  # that all the weights together take up in fixed point, so that a double holds any sum exactly
+_ALL_BITS = -1
+_BINS_PER_CACHE_LINE = 8
+
+
+class Layout(NamedTuple):
+    """How to read a histogram."""
+
+    shift: int  # a packed sum holds a count of rows below this bit, and their gradient from it up
+    count_mask: int
+    weight_plane: int  # where the bins of weights start; 0 if the counts serve as weights
+    weight_mask: int  # the bits of those bins that hold the weight
+    mean_weight: float  # the weight of a mean row, in those bins' units
+    width: int  # of the whole histogram
+
+    @classmethod
+    def of(cls, n_rows: int, n_bins: int, equal_weights: bool) -> "Layout":
+        shift = n_rows.bit_length()
+        count_mask = (1 << shift) - 1
+        plane_width = round_up(n_bins, _BINS_PER_CACHE_LINE)
+        weight_plane = 0 if equal_weights else plane_width
+        return cls(
+            shift=shift,
+            count_mask=count_mask,
+            weight_plane=weight_plane,
+            weight_mask=count_mask if equal_weights else _ALL_BITS,
+            mean_weight=1.0 if equal_weights else 2.0 ** (_WEIGHT_BITS - shift),
+            width=weight_plane + plane_width,
+        )
+
 
 @step
-def count_rows(codes: Array, offsets: Array, packed: Array, rows: Array, histogram: Array) -> None:
-    """Four rows at a time, so that each column's offset is loaded once for them all."""
-    p, whole = codes.shape[1], len(rows) & ~3
-    for i in range(0, whole, 4):
-        a, b = np.int64(item(rows, i)), np.int64(item(rows, i + 1))
-        c, d = np.int64(item(rows, i + 2)), np.int64(item(rows, i + 3))
-        first, second, third, fourth = item(packed, a), item(packed, b), item(packed, c), item(packed, d)
-        for j in range(p):
-            bins = histogram[np.uint64(item(offsets, j)) :]
-            bins[item(codes, a * p + j)] += first
-            bins[item(codes, b * p + j)] += second
-            bins[item(codes, c * p + j)] += third
-            bins[item(codes, d * p + j)] += fourth
-    for i in range(whole, len(rows)):
-        for j in range(p):
-            histogram[np.uint64(offsets[j] + codes[rows[i], j])] += packed[rows[i]]
+def pack_row(gradient: float, layout: Layout) -> int:
+    """The packed sum of one row, whose gradient is already scaled for fixed point."""
+    return (int(np.rint(gradient)) << layout.shift) + 1
 
 
 @step
-def merge_counts(counts: Array, offsets: Array, plane: int, pool: Array, smaller: int, larger: int) -> None:
-    """Move all members' counts of these columns into the slot `smaller`, and take them off `larger`, if any.
+def gradient_in(sums: int, layout: Layout) -> int:
+    return sums >> layout.shift
 
-    `plane` is where the plane of bins starts.
+
+@step
+def rows_in(sums: int, layout: Layout) -> int:
+    return sums & layout.count_mask
+
+
+@step
+def add_rows(codes: Array, offsets: Array, amounts: Array, rows: Array, plane: Array) -> None:
+    """Add each row's amount to its bin of every column, in one plane of a histogram.
+
+    Rows go four at a time, so that each column's offset is loaded once for them all.
     """
-    first, last = plane + offsets[0], plane + offsets[len(offsets) - 1]
-    merged, fresh = pool[smaller], counts[0, first:last]
-    for other in range(1, len(counts)):
-        theirs = counts[other, first:last]
-        for b in range(len(fresh)):
-            fresh[b] += theirs[b]
-            theirs[b] = 0
-    for j in range(len(offsets) - 1):
-        running = 0
-        for b in range(plane + offsets[j], plane + offsets[j + 1]):
-            running += item(counts, b)
-            merged[np.uint64(b)] = running
-    for b in range(len(fresh)):
-        fresh[b] = 0
-    if larger >= 0:
-        rest, taken = pool[larger, first:last], merged[first:last]
-        for b in range(len(rest)):
-            rest[b] -= taken[b]
+    n_columns = codes.shape[1]
+    n_in_fours = len(rows) - len(rows) % 4
+    for i in range(0, n_in_fours, 4):
+        row_0 = np.int64(item(rows, i))
+        row_1 = np.int64(item(rows, i + 1))
+        row_2 = np.int64(item(rows, i + 2))
+        row_3 = np.int64(item(rows, i + 3))
+        amount_0 = item(amounts, row_0)
+        amount_1 = item(amounts, row_1)
+        amount_2 = item(amounts, row_2)
+        amount_3 = item(amounts, row_3)
+        for column in range(n_columns):
+            bins = plane[np.uint64(item(offsets, column)) :]
+            bins[item(codes, row_0 * n_columns + column)] += amount_0
+            bins[item(codes, row_1 * n_columns + column)] += amount_1
+            bins[item(codes, row_2 * n_columns + column)] += amount_2
+            bins[item(codes, row_3 * n_columns + column)] += amount_3
+    for i in range(n_in_fours, len(rows)):
+        row = np.int64(item(rows, i))
+        for column in range(n_columns):
+            plane[np.uint64(item(offsets, column) + item(codes, row * n_columns + column))] += item(amounts, row)
 
 
 @step
-def partition(codes: Array, column: int, goes_right: Array, rows: Array, spare: Array) -> int:
-    """Stable, and without a branch. Return the number of rows on the left."""
-    left = right = np.uint64(0)
-    for i in range(len(rows)):
-        row = item(rows, i)
-        side = np.uint64(item(goes_right, item(codes, np.int64(row) * codes.shape[1] + column)))
-        rows[left], spare[right] = row, row
-        left, right = left + np.uint64(1) - side, right + side
-    for k in range(right):
-        rows[left + k] = spare[k]
-    return int(np.int64(left))
+def merge(partials: Array, offsets: Array, plane: int, merged: Array) -> None:
+    """Make `merged` the cumulative sum of the partial histograms, and clear them.
+
+    This touches one plane of the columns that `offsets` bounds.
+    """
+    start = plane + offsets[0]
+    stop = plane + offsets[len(offsets) - 1]
+    total = partials[0, start:stop]
+    for other in range(1, len(partials)):
+        partial = partials[other, start:stop]
+        for b in range(len(total)):
+            total[b] += partial[b]
+            partial[b] = 0
+    for column in range(len(offsets) - 1):
+        running = 0
+        for b in range(plane + offsets[column], plane + offsets[column + 1]):
+            running += item(partials, b)
+            merged[np.uint64(b)] = running
+    for b in range(len(total)):
+        total[b] = 0
+
+
+@step
+def subtract(parent: Array, child: Array) -> None:
+    """Turn a parent's bins into those of its other child."""
+    for b in range(len(parent)):
+        parent[b] -= child[b]

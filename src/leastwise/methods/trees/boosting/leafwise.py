@@ -1,131 +1,188 @@
-"""Grow one histogram tree, always splitting the leaf that gains most.
+"""Grow one histogram tree, always splitting the leaf that gains most. Every member of the team runs these steps."""
 
-A team shares the work. Each member owns a shard of the rows, which it partitions and counts, and
-a range of the columns, which it merges and searches. All members keep the same tree.
-"""
-
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods.trees.boosting.histogram import count_rows, merge_counts, partition
-from leastwise.methods.trees.boosting.histogram_splits import (
-    LEFT_SUMS,
-    LEFT_WEIGHT,
-    NODE_SUMS,
-    NODE_WEIGHT,
-    OFFERED_CUT,
-    OFFERED_TEST,
-    SCORE,
-    Rules,
-    offer_split,
-)
-from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT
+from leastwise.methods.trees.boosting.binning import MISSING_BIN
+from leastwise.methods.trees.boosting.histogram import add_rows, gradient_in, merge, rows_in, subtract
+from leastwise.methods.trees.boosting.inputs import Columns, Rows, Rules
+from leastwise.methods.trees.boosting.splitting import has_rows_to_split, offer_split
+from leastwise.methods.trees.boosting.workspace import ROOT, Member, Record, Team
+from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT, column_of, kind_of
+from leastwise.methods.trees.partition import partition
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.barrier import meet
-from leastwise.runtime.instructions import reinterpret
 from leastwise.runtime.kernel import step
+from leastwise.runtime.simd import item
 
-# The whole numbers kept for a node. Rows in and out of the bag each have a range, and SLOT is its histogram's.
-TEST, LEFT, CUT, SUMS, SUMS_ON_LEFT, WEIGHT, WEIGHT_ON_LEFT, DEPTH, SLOT, START, STOP, SPARE_START, SPARE_STOP = range(
-    13
-)
-# And its real numbers.
-GAIN, VALUE, LOWEST, HIGHEST = range(4)
+_NO_SLOT = -1
+# A gain is rounding error up to these shares of what the node explains unsplit, and of a gradient's variance.
+_NOISE_IN_SCORE = 1e-6
+_NOISE_IN_VARIANCE = 1e-9
+
+
+class _Sides(NamedTuple):
+    """Where a split sends each row."""
+
+    codes: Array
+    column: int
+    goes_right: Array  # by bin
 
 
 @step
-def _split(
-    nodes: Array, node: int, left: int, codes: Array, offsets: Array, rows: Array, goes_right: Array, spare: Array
-) -> None:
-    column, kind, cut = (nodes[node, TEST] - 1) // 3, (nodes[node, TEST] - 1) % 3, nodes[node, CUT]
+def _side_of(row: int, sides: _Sides) -> int:
+    code = item(sides.codes, np.int64(row) * sides.codes.shape[1] + sides.column)
+    return item(sides.goes_right, code)
+
+
+@step
+def _split(nodes: Array, parent: Record, first_child: int, sides: _Sides, order: Array, spare: Array) -> None:
+    """Give a leaf two children, which share out its rows and its totals."""
+    left = nodes[first_child]
+    right = nodes[first_child + 1]
+    parent.test = parent.best_test
+    parent.left = first_child
+    left.test = right.test = LEAF
+    left.depth = right.depth = parent.depth + 1
+
+    left.sums = parent.left_sums
+    left.weight = parent.left_weight
+    right.sums = parent.sums - left.sums
+    right.weight = parent.weight - left.weight
+
+    n_left = partition(order[parent.start : parent.stop], _side_of, sides, spare)
+    left.start = parent.start
+    left.stop = right.start = parent.start + n_left
+    right.stop = parent.stop
+
+    n_left = partition(order[parent.out_of_bag_start : parent.out_of_bag_stop], _side_of, sides, spare)
+    left.out_of_bag_start = parent.out_of_bag_start
+    left.out_of_bag_stop = right.out_of_bag_start = parent.out_of_bag_start + n_left
+    right.out_of_bag_stop = parent.out_of_bag_stop
+
+
+@step
+def _sides_of_best_split(leaf: Record, codes: Array, offsets: Array, goes_right: Array) -> _Sides:
+    column = column_of(leaf.best_test)
+    kind = kind_of(leaf.best_test)
+    cut = leaf.cut
     for b in range(offsets[column + 1] - offsets[column]):
-        goes_right[b] = cut >> (b & 63) & 1 if kind == LEVELS else b > cut
+        goes_right[b] = (cut >> b) & 1 if kind == LEVELS else b > cut
     if kind == MISSING_RIGHT:
-        goes_right[0] = 1
-    for start in range(START, SPARE_STOP, 2):
-        first, last = nodes[node, start], nodes[node, start + 1]
-        middle = first + partition(codes, column, goes_right, rows[first:last], spare)
-        nodes[left, start], nodes[left, start + 1] = first, middle
-        nodes[left + 1, start], nodes[left + 1, start + 1] = middle, last
-    nodes[node, LEFT], nodes[left, SUMS] = left, nodes[node, SUMS_ON_LEFT]
-    nodes[left + 1, SUMS] = nodes[node, SUMS] - nodes[left, SUMS]
-    nodes[left, WEIGHT] = nodes[node, WEIGHT_ON_LEFT]
-    nodes[left + 1, WEIGHT] = nodes[node, WEIGHT] - nodes[left, WEIGHT]
-    nodes[left, DEPTH] = nodes[left + 1, DEPTH] = nodes[node, DEPTH] + 1
+        goes_right[MISSING_BIN] = 1
+    return _Sides(codes=codes, column=column, goes_right=goes_right)
+
+
+@step
+def _adopt_best_offer(leaf: Record, offers: Array, sibling: int, rules: Rules, variance: float) -> bool:
+    """Note in a leaf the best split that any member offers for it. Return whether that is worth making."""
+    best = offers[0, sibling]
+    for other in range(1, len(offers)):
+        if offers[other, sibling].score > best.score:
+            best = offers[other, sibling]
+
+    unsplit = float(gradient_in(best.sums, rules.layout)) ** 2 / (best.weight + rules.l2)
+    leaf.sums = best.sums
+    leaf.weight = best.weight
+    leaf.best_test = best.test
+    leaf.cut = best.cut
+    leaf.left_sums = best.left_sums
+    leaf.left_weight = best.left_weight
+    leaf.gain = best.score - unsplit
+    return best.test != LEAF and leaf.gain > _NOISE_IN_SCORE * unsplit + _NOISE_IN_VARIANCE * variance
+
+
+@step
+def _take_best_leaf(frontier: Array, size: int, nodes: Array) -> Record:
+    """Remove the leaf that gains most from the frontier, whose last entry fills the gap."""
+    best = 0
+    best_gain = -np.inf
+    for at in range(size):
+        gain = nodes[frontier[at]].gain
+        if gain > best_gain:
+            best = at
+            best_gain = gain
+    leaf = nodes[frontier[best]]
+    frontier[best] = frontier[size - 1]
+    return leaf
+
+
+@step
+def _build_histograms(
+    counted: Record, parent_slot: int, rows: Rows, offsets: Array, rules: Rules, team: Team, member: Member
+) -> None:
+    """Count a node's rows into its histogram. Take that off its parent's, which becomes its sibling's.
+
+    On return only the member's own columns are sure to be ready.
+    """
+    n_planes = 2 if rules.layout.weight_plane else 1
+    own_rows = team.order[counted.start : counted.stop]
+    for index in range(n_planes):
+        plane = index * rules.layout.weight_plane
+        amounts = rows.whole_weights if plane else rows.packed
+        add_rows(rows.codes, offsets, amounts, own_rows, team.partials[member.rank][plane:])
+    meet(team.arrivals, team.size)
+
+    own_offsets = offsets[member.column_start : member.column_stop + 1]
+    for index in range(n_planes):
+        plane = index * rules.layout.weight_plane
+        merge(team.partials, own_offsets, plane, team.histograms[counted.slot])
+        if parent_slot != _NO_SLOT:
+            start = plane + offsets[member.column_start]
+            stop = plane + offsets[member.column_stop]
+            subtract(team.histograms[parent_slot, start:stop], team.histograms[counted.slot, start:stop])
 
 
 @step
 def grow_tree(
-    codes: Array,
-    packed: Array,
-    units: Array,
-    columns: Any,
-    size: Any,
-    rules: Rules,
-    variance: float,
-    draws: int,
-    team: Any,
-    own: Any,
-    member: int,
+    rows: Rows, columns: Columns, rules: Rules, team: Team, member: Member, variance: float, draws: int
 ) -> int:
-    """From the root that the member's first node describes. Return the number of nodes.
+    """Grow the member's copy of the tree from a root that has its rows. Return the number of nodes.
 
-    `packed` and `units` are what each row adds to a histogram's first plane, and to its plane of weights.
+    `variance` is that of a row's gradient, in the units of a gain. The tree's random counters run from `draws`.
     """
-    arrivals, rows, all_nodes, counts, pool, offers = team
-    reals, spare, goes_right, ranked, frontier = own
-    most_leaves, most_depth = size
-    offsets, mask = columns[0], rules.count_mask
-    nodes, p, members = all_nodes[member], codes.shape[1], len(all_nodes)
-    planes = 2 if rules.weight_plane else 1
-    low, high = p * member // members, p * (member + 1) // members
-    count, small, larger_slot, waiting, searching = 1, 0, -1, 0, True
-    while True:
-        newest = max(count - 2, 0)
-        for node in range(newest, count):
-            nodes[node, TEST], nodes[node, LEFT] = LEAF, node
-        if searching:
-            own_rows = rows[nodes[small, START] : nodes[small, STOP]]
-            for plane in range(planes):
-                bins = counts[member][plane * rules.weight_plane :]
-                count_rows(codes, offsets, units if plane else packed, own_rows, bins)
-            meet(arrivals, members)
-            for plane in range(planes):
-                start = plane * rules.weight_plane
-                merge_counts(counts, offsets[low : high + 1], start, pool, nodes[small, SLOT], larger_slot)
-            for node in range(newest, count):
-                draw, offer = draws + node * (2 * p + 1), offers[member, node - newest]
-                offer_split(pool[nodes[node, SLOT]], columns, low, high, rules, variance, draw, ranked, offer)
-            meet(arrivals, members)
-        for node in range(newest, count if searching else 0):
-            offer = offers[0, node - newest]
-            for other in range(1, members):
-                if offers[other, node - newest, SCORE] > offer[SCORE]:
-                    offer = offers[other, node - newest]
-            nodes[node, SUMS], nodes[node, WEIGHT] = offer[NODE_SUMS], offer[NODE_WEIGHT]
-            unsplit = float(offer[NODE_SUMS] >> rules.shift) ** 2 / (offer[NODE_WEIGHT] + rules.l2)
-            reals[node, GAIN] = reinterpret(offer[SCORE], np.float64) - unsplit
-            if offer[OFFERED_TEST] and reals[node, GAIN] > 1e-6 * unsplit + 1e-9 * variance:
-                nodes[node, CUT] = offer[OFFERED_CUT]
-                nodes[node, SUMS_ON_LEFT], nodes[node, WEIGHT_ON_LEFT] = offer[LEFT_SUMS], offer[LEFT_WEIGHT]
-                frontier[waiting, 0], frontier[waiting, 1] = node, offer[OFFERED_TEST]
-                waiting += 1
-        if not waiting or count + 2 > 2 * most_leaves:
-            return count
+    nodes = member.nodes
+    draws_per_node = 2 * len(columns.categorical) + 1
+    nodes[ROOT].test = LEAF
+    n_nodes = 1
+    n_waiting = 0  # leaves in the frontier
 
-        chosen = 0
-        for k in range(1, waiting):
-            if reals[frontier[k, 0], GAIN] > reals[frontier[chosen, 0], GAIN]:
-                chosen = k
-        node, waiting = frontier[chosen, 0], waiting - 1
-        nodes[node, TEST] = frontier[chosen, 1]
-        frontier[chosen, 0], frontier[chosen, 1] = frontier[waiting, 0], frontier[waiting, 1]
-        _split(nodes, node, count, codes, offsets, rows, goes_right, spare)
-        # Only the smaller child is counted. The larger takes over its parent's histogram, less that.
-        small = count + (nodes[count + 1, SUMS] & mask < nodes[count, SUMS] & mask)
-        large, larger_slot = 2 * count + 1 - small, nodes[node, SLOT]
-        nodes[small, SLOT], nodes[large, SLOT] = (count + 1) // 2, larger_slot
-        count += 2
-        has_rows_to_split = nodes[large, SUMS] & mask >= 2 * rules.leaf_size
-        searching = count < 2 * most_leaves - 1 and nodes[large, DEPTH] < most_depth and has_rows_to_split
+    newest = ROOT  # the leaves from here on are new: at first the root, and then two siblings
+    smaller = nodes[ROOT]
+    parent_slot = _NO_SLOT
+    worth_searching = True
+    while True:
+        if worth_searching:
+            _build_histograms(smaller, parent_slot, rows, columns.offsets, rules, team, member)
+            for leaf in range(newest, n_nodes):
+                histogram = team.histograms[nodes[leaf].slot]
+                offer = team.offers[member.rank, leaf - newest]
+                offer_split(histogram, columns, member, rules, variance, draws + leaf * draws_per_node, offer)
+            meet(team.arrivals, team.size)
+            for leaf in range(newest, n_nodes):
+                if _adopt_best_offer(nodes[leaf], team.offers, leaf - newest, rules, variance):
+                    member.frontier[n_waiting] = leaf
+                    n_waiting += 1
+
+        if n_waiting == 0 or n_nodes == rules.most_nodes:
+            return n_nodes
+
+        parent = _take_best_leaf(member.frontier, n_waiting, nodes)
+        n_waiting -= 1
+        newest = n_nodes
+        n_nodes += 2
+        sides = _sides_of_best_split(parent, rows.codes, columns.offsets, member.goes_right)
+        _split(nodes, parent, newest, sides, team.order, member.spare_rows)
+
+        # Only the smaller child is counted, into the next free slot. The larger takes over its parent's histogram.
+        smaller = nodes[newest]
+        larger = nodes[newest + 1]
+        if rows_in(larger.sums, rules.layout) < rows_in(smaller.sums, rules.layout):
+            smaller, larger = larger, smaller
+        smaller.slot = n_nodes // 2
+        larger.slot = parent.slot
+        parent_slot = parent.slot
+
+        has_room = n_nodes < rules.most_nodes and larger.depth < rules.most_depth
+        worth_searching = has_room and has_rows_to_split(larger.sums, rules)

@@ -1,26 +1,17 @@
 """The compiled rounds of boosting: gradients, a tree, its leaves' values, and the update."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods.trees.boosting.histogram_splits import Rules
-from leastwise.methods.trees.boosting.leaf_values import enforce_directions, set_quantiles
-from leastwise.methods.trees.boosting.leafwise import (
-    CUT,
-    GAIN,
-    LEFT,
-    SPARE_START,
-    SPARE_STOP,
-    START,
-    STOP,
-    SUMS,
-    TEST,
-    VALUE,
-    WEIGHT,
-    grow_tree,
-)
-from leastwise.methods.trees.nodes import LEAF, LEVELS
+from leastwise.methods.trees.boosting.histogram import Layout, pack_row
+from leastwise.methods.trees.boosting.inputs import Columns, Rows, Rules
+from leastwise.methods.trees.boosting.leafwise import grow_tree
+from leastwise.methods.trees.boosting.losses import Loss, negative_gradient, set_leaf_values
+from leastwise.methods.trees.boosting.monotone import enforce_directions
+from leastwise.methods.trees.boosting.workspace import ROOT, Member, Team
+from leastwise.methods.trees.nodes import LEAF, LEVELS, column_of, kind_of
+from leastwise.methods.trees.partition import partition
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.barrier import meet
 from leastwise.runtime.draws import scramble
@@ -28,98 +19,150 @@ from leastwise.runtime.instructions import reinterpret
 from leastwise.runtime.kernel import kernel, step
 from leastwise.runtime.simd import item
 
+UNUSED = -1  # the test of a node that a tree did not need
 
-@step
-def _slope(residual: float, clip: float, level: float) -> float:
-    """Minus the loss's gradient: the clipped residual, or for a quantile its sign."""
-    if level > 0:
-        return (level if residual > 0 else level - 1) if abs(residual) > 1e-12 else 0.0
-    return min(max(residual, -clip), clip)
+_PACKED_BITS = 61  # of 64: the rest are for the sign, and for the rounding of each row's gradient
+# This factor keeps a round total away from a power of two, where the order of summing could decide the scale.
+_OFF_ROUND = 1.2345
+_LEAST_TOTAL = 1e-100  # keeps the scale finite when every gradient is zero
+_EXPONENT_MASK = -1 << 52  # clearing a double's other bits rounds it down to a power of two
 
 
-@step
-def _pack_gradients(
-    by_row: Any,
-    low: int,
-    high: int,
-    clip: float,
-    level: float,
-    rules: Rules,
-    arrivals: Array,
-    totals: Array,
-    member: int,
-) -> tuple[float, float]:
-    """Return the scale that makes gradients whole, and their variance in a score's units."""
-    residuals, weights, _, packed = by_row
-    sizes = squares = 0.0
-    for i in range(low, high):
-        slope = _slope(item(residuals, i), clip, level)
-        sizes += abs(slope) * item(weights, i)
-        squares += slope * slope * item(weights, i)
-    totals[member, 0], totals[member, 1] = sizes, squares
-    meet(arrivals, len(totals))
-    sizes = squares = 0.0
-    for other in range(len(totals)):
-        sizes, squares = sizes + totals[other, 0], squares + totals[other, 1]
-    # A power of two at which no sum of gradients can overflow its bits. The odd factor keeps a round
-    # total away from the step to the next power, where the order of summing could decide.
-    scale = (1 << (61 - rules.shift)) / max(sizes * 1.2345, 1e-100)
-    scale = reinterpret(reinterpret(scale, np.int64) & -1 << 52, np.float64)
-    for i in range(low, high):
-        gradient = np.rint(_slope(item(residuals, i), clip, level) * scale * item(weights, i))
-        packed[np.uint64(i)] = (np.int64(gradient) << rules.shift) + 1
-    return scale, np.float32(squares / totals[0, 2]) * scale * scale / rules.per_row
+class Trees(NamedTuple):
+    """What the rounds return. The first three are shaped (trees, nodes), and mean what they do in a `Forest`."""
+
+    test: Array
+    number: Array
+    left: Array
+    gains: Array  # for each column, to which its splits add
+
+
+class _Gradients(NamedTuple):
+    """What is known of a round's packed gradients."""
+
+    scale: float  # by which they were multiplied before rounding
+    variance: float  # of one row's, about zero, in the units of a gain
+
+
+class _Bag(NamedTuple):
+    """Row i is in the bag if 31 random bits from the counter `draws + i` come below `bar`."""
+
+    draws: int
+    bar: int
 
 
 @step
-def _draw_bag(rows: Array, low: int, high: int, share: float, draws: int, spare: Array, root: Array) -> None:
-    inside, outside, bar = np.uint64(low), np.uint64(0), np.int64(share * 2.0**31)
-    for i in range(low, high):
-        rows[inside], spare[outside] = i, i
-        drawn = np.uint64(share >= 1 or scramble(draws + i) >> 32 < bar)
-        inside, outside = inside + drawn, outside + np.uint64(1) - drawn
-    for k in range(outside):
-        rows[inside + k] = spare[k]
-    root[START], root[STOP], root[SPARE_START], root[SPARE_STOP] = low, inside, inside, high
+def _pack_gradients(rows: Rows, loss: Loss, layout: Layout, team: Team, member: Member) -> _Gradients:
+    """Fill the member's part of `rows.packed`, at the largest scale at which no sum can overflow its bits."""
+    absolute = 0.0
+    squared = 0.0
+    for row in range(member.row_start, member.row_stop):
+        gradient = negative_gradient(item(rows.residuals, row), loss)
+        absolute += abs(gradient) * item(rows.weights, row)
+        squared += gradient * gradient * item(rows.weights, row)
+    team.gradient_sums[member.rank].absolute = absolute
+    team.gradient_sums[member.rank].squared = squared
+    meet(team.arrivals, team.size)
+
+    absolute = 0.0
+    squared = 0.0
+    for other in range(team.size):
+        absolute += team.gradient_sums[other].absolute
+        squared += team.gradient_sums[other].squared
+
+    # The last digits of those sums depend on the team's size. Rounding both results keeps that out of the tree.
+    largest_scale = (1 << (_PACKED_BITS - layout.shift)) / max(absolute * _OFF_ROUND, _LEAST_TOTAL)
+    scale = reinterpret(reinterpret(largest_scale, np.int64) & _EXPONENT_MASK, np.float64)
+    variance = np.float32(squared / rows.total_weight)
+
+    for row in range(member.row_start, member.row_stop):
+        gradient = negative_gradient(item(rows.residuals, row), loss)
+        rows.packed[np.uint64(row)] = pack_row(gradient * scale * item(rows.weights, row), layout)
+    return _Gradients(scale=scale, variance=variance * scale * scale / layout.mean_weight)
+
+
+@step
+def _is_out_of_bag(row: int, bag: _Bag) -> bool:
+    return scramble(bag.draws + row) >> 32 >= bag.bar
+
+
+@step
+def _draw_bag(order: Array, member: Member, share: float, draws: int) -> None:
+    """Give the root the member's rows, with about `share` of them in the bag."""
+    shard = order[member.row_start : member.row_stop]
+    for i in range(len(shard)):
+        shard[i] = member.row_start + i
+    n_in_bag = len(shard)
+    if share < 1:
+        bag = _Bag(draws=draws, bar=int(share * 2.0**31))
+        n_in_bag = partition(shard, _is_out_of_bag, bag, member.spare_rows)
+
+    root = member.nodes[ROOT]
+    root.start = member.row_start
+    root.stop = root.out_of_bag_start = member.row_start + n_in_bag
+    root.out_of_bag_stop = member.row_stop
+
+
+@step
+def _update_residuals(tree: Array, rate: float, order: Array, residuals: Array) -> None:
+    for index in range(len(tree)):
+        node = tree[index]
+        if node.test == LEAF:
+            change = rate * node.value
+            for at in range(node.start, node.stop):
+                residuals[item(order, at)] -= change
+            for at in range(node.out_of_bag_start, node.out_of_bag_stop):
+                residuals[item(order, at)] -= change
+
+
+@step
+def _record(tree: Array, edges: Array, rules: Rules, gradient_scale: float, trees: Trees, position: int) -> None:
+    """Write a tree into `trees`, with thresholds in place of bins."""
+    for index in range(len(tree)):
+        node = tree[index]
+        trees.test[position, index] = node.test
+        if node.test == LEAF:
+            trees.left[position, index] = index
+            trees.number[position, index] = rules.rate * node.value
+            continue
+        column = column_of(node.test)
+        trees.left[position, index] = node.left
+        if kind_of(node.test) == LEVELS:
+            trees.number[position, index] = reinterpret(node.cut, np.float64)
+        else:
+            trees.number[position, index] = edges[column, node.cut]
+        trees.gains[column] += node.gain * rules.layout.mean_weight / (gradient_scale * gradient_scale)
 
 
 @kernel
 def boost(
-    data: Any, shape: Any, objective: Any, shared: Any, own: Any, pairs: Any, member: int, first_round: int, trees: Any
+    rows: Rows,
+    columns: Columns,
+    rules: Rules,
+    loss: Loss,
+    team: Team,
+    member: Member,
+    sample: Array | None,
+    first_round: int,
+    trees: Trees,
 ) -> None:
-    """Fill each row of `trees`, and take that tree off the residuals. `pairs` is None unless leaves are quantiles."""
-    codes, edges, columns, by_row = data
-    size, rules, row_share, seed = shape
-    rate, clip, level = objective
-    team, totals, quantiles = shared
-    tests, numbers, lefts, gains = trees
-    arrivals, rows, all_nodes = team[0], team[1], team[2]
-    residuals, _, units, packed = by_row
-    nodes, reals = all_nodes[member], own[0]
-    n = len(codes)
-    low, high = n * member // len(all_nodes), n * (member + 1) // len(all_nodes)
-    for tree in range(len(tests)):
-        draws = scramble(seed + scramble(first_round + tree)) >> 1
-        scale, variance = _pack_gradients(by_row, low, high, clip, level, rules, arrivals, totals, member)
-        _draw_bag(rows, low, high, row_share, draws, own[1], nodes[0])
-        count = grow_tree(codes, packed, units, columns, size, rules, variance, draws + n, team, own, member)
-        for node in range(count):
-            gradient, weight = nodes[node, SUMS] >> rules.shift, nodes[node, WEIGHT]
-            reals[node, VALUE] = gradient / (weight + rules.l2) * rules.per_row / scale if weight else 0.0
-        if pairs is not None:
-            set_quantiles(team, by_row, count, level, pairs, quantiles, member, reals)
-        enforce_directions(nodes, reals, count, columns[2])
-        for node in range(count):
-            test, value = nodes[node, TEST], rate * reals[node, VALUE]
-            if test == LEAF:
-                for start in range(START, SPARE_STOP, 2):
-                    for i in range(nodes[node, start], nodes[node, start + 1]):
-                        residuals[item(rows, i)] -= value
-            elif (test - 1) % 3 == LEVELS:
-                value = reinterpret(nodes[node, CUT], np.float64)
-            else:
-                value = edges[(test - 1) // 3, nodes[node, CUT]]
-            if member == 0:
-                tests[tree, node], numbers[tree, node], lefts[tree, node] = test, value, nodes[node, LEFT]
-                if test != LEAF:
-                    gains[(test - 1) // 3] += reals[node, GAIN] * rules.per_row / (scale * scale)
+    """Fill each row of `trees`, and take that tree off the residuals. All the team's members call this at once.
+
+    `sample` is from `Loss.allocate_sample`.
+    """
+    for position in range(len(trees.test)):
+        # A round's random counters start at a random place: first one for each row, and then the tree's.
+        row_draws = scramble(rules.seed + scramble(first_round + position)) >> 1
+        tree_draws = row_draws + len(rows.codes)
+
+        gradients = _pack_gradients(rows, loss, rules.layout, team, member)
+        _draw_bag(team.order, member, rules.row_share, row_draws)
+        n_nodes = grow_tree(rows, columns, rules, team, member, gradients.variance, tree_draws)
+        tree = member.nodes[:n_nodes]
+
+        set_leaf_values(tree, rows, rules, loss, gradients.scale, team, member.rank, sample)
+        enforce_directions(tree, columns.directions)
+
+        _update_residuals(tree, rules.rate, team.order, rows.residuals)
+        if member.rank == 0:
+            _record(tree, columns.edges, rules, gradients.scale, trees, position)

@@ -1,0 +1,41 @@
+"""What the compiled rounds are given: the rows, the columns and the rules."""
+
+from typing import NamedTuple
+
+from leastwise.methods.trees.boosting.histogram import Layout
+from leastwise.runtime.arrays import Array
+
+
+class Rows(NamedTuple):
+    """The arrays have an entry for each training row. The rounds update `residuals` and `packed`."""
+
+    codes: Array  # (rows, columns) of bytes: each cell's bin
+    residuals: Array  # in units of the target's spread
+    weights: Array  # with a mean of 1
+    whole_weights: Array  # the same in fixed point: what the row adds to a histogram's plane of weights
+    packed: Array  # its gradient and a count of 1: what it adds to the first plane
+    total_weight: float
+
+
+class Columns(NamedTuple):
+    """One entry for each column."""
+
+    offsets: Array  # where its bins start in a histogram. One more entry says where the last column's stop.
+    edges: Array  # as in `Bins`
+    categorical: Array
+    directions: Array  # 1 if predictions may only rise with it, -1 if they may only fall, else 0
+
+
+class Rules(NamedTuple):
+    """The settings of a run, in the units that the kernel works in."""
+
+    layout: Layout
+    rate: float
+    most_nodes: int
+    most_depth: int
+    leaf_size: int  # in rows, whatever they weigh
+    l2: float  # in the units of a histogram's weights
+    thresholds: int  # about how many to try in a column
+    row_share: float  # drawn for each tree
+    column_share: float  # drawn for each node
+    seed: int

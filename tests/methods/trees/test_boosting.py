@@ -1,0 +1,71 @@
+"""The parts of boosting that a fitted model's accuracy would not show to be wrong."""
+
+import numba
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from simulated import curved
+
+import leastwise as lw
+from leastwise.methods import weighted
+from leastwise.methods.trees.boosting import booster
+from leastwise.methods.trees.boosting.binning import MISSING_BIN, Bins
+from leastwise.methods.trees.boosting.quickselect import WEIGHTED_VALUE, weighted_quantile
+from leastwise.runtime import threads
+
+
+def awkward_rows():
+    """A category in the first column, gaps everywhere, and unequal weights."""
+    random = np.random.default_rng(0)
+    X, y = curved(601, 5)
+    X[:, 0] = np.digitize(X[:, 0], np.linspace(-2, 2, 20))
+    X[random.random(X.shape) < 0.1] = np.nan
+    return X, y, random.uniform(0.1, 2, len(y))
+
+
+def test_a_bin_holds_the_values_between_its_edges():
+    X, _, weights = awkward_rows()
+    bins = Bins.of(X, weights, most=16)
+    for values, edges, codes in zip(X.T, bins.edges, bins.codes(X).T, strict=True):
+        expected = np.where(np.isnan(values), MISSING_BIN, 1 + np.searchsorted(edges[1:], values))
+        assert_array_equal(codes, expected)
+
+
+def test_a_heavily_repeated_value_leaves_the_other_bins_to_the_rest():
+    X = np.append(np.zeros(910), np.arange(1, 91)).reshape(-1, 1)
+    codes = Bins.of(X, np.ones(len(X)), most=10).codes(X)
+    assert np.bincount(codes[:, 0]).tolist() == [0, 910] + [10] * 9
+
+
+def test_quickselect_gives_the_quantile_that_sorting_does():
+    select = numba.njit(lambda sample, level: weighted_quantile(sample, len(sample), level))
+    random = np.random.default_rng(0)
+    for size in range(1, 60):
+        values = random.integers(0, 12, size).astype(float)
+        weights = random.integers(1, 4, size).astype(float)
+        for level in (0.1, 0.25, 0.5, 0.9):
+            sample = np.empty(size, WEIGHTED_VALUE)
+            sample["value"] = values
+            sample["weight"] = weights
+            assert select(sample, level) == weighted.quantile(values, weights, level)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "huber"])
+def test_a_team_with_uneven_shares_grows_the_trees_of_one_thread(monkeypatch, loss):
+    monkeypatch.setattr(booster, "_CELLS_PER_MEMBER", 1)
+    monkeypatch.setattr(threads, "cores", lambda: 3)
+    X, y, weights = awkward_rows()
+    model = lw.HistGradientBoostingRegressor(
+        loss, max_iter=5, subsample=0.7, max_features=0.6, categorical_features=[0], random_state=0
+    )
+    alone = model.set_params(n_jobs=1).fit(X, y, weights).predict(X)
+    together = model.set_params(n_jobs=3).fit(X, y, weights).predict(X)
+    assert_array_equal(together, alone)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error"])
+def test_trees_whose_bag_is_empty_change_nothing(loss):
+    X, y = curved(50)
+    model = lw.HistGradientBoostingRegressor(loss, max_iter=3, subsample=1e-9, random_state=0).fit(X, y)
+    start = y.mean() if loss == "squared_error" else np.median(y)
+    assert model.predict(X) == pytest.approx(start)
