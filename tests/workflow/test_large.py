@@ -50,20 +50,26 @@ def test_streamed_coefficients_equal_the_estimators(streaming, tmp_path, method)
     assert_allclose(line_of(result.model).coef, expected.fit(scaled, y).coef_ / X.std(axis=0), atol=1e-9)
 
 
-@pytest.mark.parametrize("method", ["polynomial", "gradient-descent", "boosting", None])
-def test_how_a_table_is_cut_up_makes_no_difference(streaming, tmp_path, method):
+@pytest.mark.parametrize(
+    ("method", "whole_file", "tolerance"),
+    [
+        ("polynomial", "whole.csv", 1e-9),
+        ("gradient-descent", "whole.csv", 0.05),  # its steps follow the batches
+        # Bins come from the sample, whose size follows the number of rows. A CSV file's is only estimated.
+        ("boosting", "whole.parquet", 0),
+        (None, "whole.parquet", 1e-9),
+    ],
+)
+def test_how_a_table_is_cut_up_makes_no_difference(streaming, tmp_path, method, whole_file, tolerance):
     table = frame(*curved(8000))
     table.to_csv(tmp_path / "whole.csv", index=False)
+    table.to_parquet(tmp_path / "whole.parquet", index=False)
     (tmp_path / "parts").mkdir()
-    cut, whole = (
-        lw.compare(rows, "y", method=method, effort="quick")
-        for rows in (parts(table, tmp_path / "parts"), tmp_path / "whole.csv")
-    )
-    assert cut.estimate.r2 > 0.5 and max(entry.rows for entry in cut.leaderboard) > 6000
-    if method in ("polynomial", "gradient-descent"):
-        assert_allclose(
-            cut.model.predict(table), whole.model.predict(table), atol=1e-9 if method == "polynomial" else 0.2
-        )
+    cut = lw.compare(parts(table, tmp_path / "parts"), "y", method=method, effort="quick")
+    whole = lw.compare(tmp_path / whole_file, "y", method=method, effort="quick")
+    assert cut.estimate.r2 > 0.5
+    assert max(entry.rows for entry in cut.leaderboard) > 6000
+    assert_allclose(cut.model.predict(table), whole.model.predict(table), rtol=0, atol=tolerance)
 
 
 def test_streaming_is_not_misled_by_the_first_rows_or_by_extremes(streaming, tmp_path):
