@@ -8,7 +8,7 @@ from simulated import houses
 
 import leastwise as lw
 from leastwise.cli.main import main
-from leastwise.streaming import survey
+from leastwise.streaming import surveyor
 from leastwise.workflow import loading
 
 matplotlib.use("Agg")
@@ -36,7 +36,7 @@ def streaming(monkeypatch):
     """Small tables take the route of very large ones."""
     for kind in ("linear", "any"):
         monkeypatch.setitem(loading.STREAM_FROM, kind, 0)
-        monkeypatch.setitem(survey.SAMPLE_CELLS, kind, 9000)
+        monkeypatch.setitem(surveyor.SAMPLE_CELLS, kind, 9000)
 
 
 @pytest.fixture

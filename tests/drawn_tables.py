@@ -7,7 +7,8 @@ import pandas as pd
 from hypothesis import strategies as st
 
 from leastwise.catalogue.listing import CATALOGUE
-from leastwise.study.options import EFFORTS, METRICS
+from leastwise.methods.families.listing import FAMILIES
+from leastwise.options import EFFORTS
 
 COLUMNS = {
     "normal": lambda random, n: random.normal(size=n),
@@ -117,7 +118,7 @@ def _options(draw, table, kinds, random):
     quantities = [kind for kind in kinds if kind in QUANTITIES] or ["absent"]
     options = {
         "effort": draw(st.sampled_from([*["quick"] * 20, *EFFORTS[1:2] * 3, *EFFORTS[2:]])),
-        "metric": draw(seldom(st.sampled_from(METRICS))),
+        "metric": draw(seldom(st.sampled_from([family.metric for family in FAMILIES]))),
         "method": draw(seldom(st.lists(st.sampled_from(list(CATALOGUE)), min_size=1, max_size=3))),
         "folds": draw(seldom(st.integers(2, 12))),
         "drop": draw(seldom(st.sampled_from(kinds))),

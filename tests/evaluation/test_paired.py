@@ -3,11 +3,13 @@ import pytest
 from scipy import stats
 
 from leastwise.evaluation.paired import CLEAR, SURE, PairedTest
+from leastwise.methods.families.laplace import LAPLACE
+from leastwise.methods.families.normal import NORMAL
 from leastwise.methods.student import normal_equivalent, t_equivalent
 
 
-def paired(actual, groups=None, absolute=False):
-    return PairedTest(actual=actual, weights=np.ones(len(actual)), groups=groups, absolute=absolute)
+def paired(actual, groups=None, family=NORMAL):
+    return PairedTest(actual=actual, weights=np.ones(len(actual)), groups=groups, family=family)
 
 
 @pytest.mark.parametrize("freedom", [3, 5, 11, 100])
@@ -20,7 +22,7 @@ def test_students_t_is_near_scipys(z, freedom):
 
 def test_the_standard_error_is_that_of_a_paired_t_test():
     actual, first, second = np.random.default_rng(0).normal(size=(3, 80))
-    lead = paired(actual, absolute=True).lead(0.3 * first, second)
+    lead = paired(actual, family=LAPLACE).lead(0.3 * first, second)
     expected = stats.ttest_rel(np.abs(second - actual), np.abs(0.3 * first - actual))
     assert lead.size / lead.standard_error == pytest.approx(expected.statistic)
 

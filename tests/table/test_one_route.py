@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import leastwise as lw
+from leastwise.catalogue.listing import choose_methods
 from leastwise.evaluation.engine import run_here
-from leastwise.streaming import survey
-from leastwise.study.options import Options
+from leastwise.options import Options
+from leastwise.streaming import surveyor
 from leastwise.table import source
 from leastwise.table.columns.adapting import open_by
 from leastwise.table.dialect import Dialect
@@ -106,10 +107,13 @@ def save(written, folder):
     return path
 
 
+def study_of(opened, roles, method):
+    methods = choose_methods([method], timed=False)
+    return loading.Loader(roles, Dialect(), Options(method=method), methods, run_here).study(opened)
+
+
 def load(path):
-    roles = Roles("y", categorical=["grade", "shop"])
-    opened = open_table(path, Dialect(), ["y"])
-    return loading.load_study(opened, roles, Dialect(), Options(methods=("linear",)), run_here)
+    return study_of(open_table(path, Dialect(), ["y"]), Roles("y", categorical=["grade", "shop"]), "linear")
 
 
 def assert_are_the_values(schema, raw, truth):
@@ -141,8 +145,8 @@ def test_every_route_reads_what_was_written(tmp_path, written):
         assert_are_the_values(whole.schema, new_rows[labelled.index], labelled)
 
         patch.setitem(loading.STREAM_FROM, "linear", 0)
-        patch.setitem(survey.SAMPLE_CELLS, "linear", 0)
-        patch.setattr(survey, "_LEAST_SAMPLE_ROWS", 100)
+        patch.setitem(surveyor.SAMPLE_CELLS, "linear", 0)
+        patch.setattr(surveyor, "_LEAST_SAMPLE_ROWS", 100)
         streamed = load(path)
         batches = list(streamed.stream.batches())
         assert_are_the_values(streamed.training.schema, np.vstack([batch.raw for batch in batches]), labelled)
@@ -158,8 +162,7 @@ def test_a_streamed_fit_knows_every_level_of_a_large_category(streaming):
 
 
 def load_frame(table):
-    opened = open_table(table, Dialect())
-    return loading.load_study(opened, Roles("y"), Dialect(), Options(methods=("boosting",)), run_here)
+    return study_of(open_table(table, Dialect()), Roles("y"), "boosting")
 
 
 def test_a_streamed_fit_finds_a_code_that_its_sample_lacks(streaming):

@@ -11,8 +11,10 @@ from simulated import curved, frame, houses, straight
 import leastwise as lw
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.catalogue.method import Shape
-from leastwise.features.encoding import LINEAR, SMOOTH, count_features
+from leastwise.features.encoding import LINEAR, SCALED
+from leastwise.features.learning import count_features
 from leastwise.methods.state import Path
+from leastwise.search.fitting import fit_variant
 from leastwise.study.study import EVERYTHING
 
 TABLES = {
@@ -36,7 +38,7 @@ def trials_of(method, table, **options):
 def test_each_point_of_a_path_predicts_as_its_saved_state(method, metric):
     study, trials = trials_of(method, timed(TABLES["mixed"]), time="day", metric=metric)
     new_rows = study.training.raw[::3] * [1.1, 1, 1, 1, -1, 1]
-    for fitted in [fit for trial in trials for fit in (trial.fits[-1], study.fit(trial.variant, EVERYTHING))]:
+    for fitted in [fit for trial in trials for fit in (trial.fits[-1], fit_variant(study, trial.variant, EVERYTHING))]:
         X, path = fitted.encoder(new_rows), fitted.path
         from_states = np.array([path.state(point).predict(X) for point in range(len(path.settings))])
         assert_allclose(path.predict(X), from_states, rtol=0, atol=1e-6 * np.abs(from_states).max())
@@ -47,7 +49,7 @@ def test_settings_do_not_depend_on_the_fold(method):
     study, trials = trials_of(method, timed(TABLES["as wide as a fold is long"]), time="day")
     for trial in trials:
         for fit in trial.fits:
-            assert_array_equal(fit.path.settings, study.fit(trial.variant, EVERYTHING).path.settings)
+            assert_array_equal(fit.path.settings, fit_variant(study, trial.variant, EVERYTHING).path.settings)
 
 
 @pytest.mark.parametrize("method", [name for name, method in CATALOGUE.items() if not method.extrapolates])
@@ -69,7 +71,7 @@ def test_a_method_that_can_overshoot_is_not_said_to_interpolate(method):
 
 
 def settings_of_the_fold(path, data):
-    return replace(path, settings=np.asarray(path.settings) + data.plain_y.mean())
+    return replace(path, settings=np.asarray(path.settings) + data.sample.plain_y.mean())
 
 
 def one_row_short(path, data):
@@ -81,7 +83,7 @@ def without_states(path, data):
 
 
 def only_on_folds(path, data):
-    return 1 / 0 if data.is_final else path
+    return 1 / 0 if data.conditions.is_final else path
 
 
 @pytest.mark.parametrize(
@@ -95,19 +97,21 @@ def only_on_folds(path, data):
 )
 def test_a_method_that_breaks_a_contract_is_a_listed_failure(monkeypatch, spoil, reason):
     ridge = CATALOGUE["ridge"]
-    monkeypatch.setitem(CATALOGUE, "ridge", replace(ridge, fit=lambda data: spoil(ridge.fit(data), data)))
+    monkeypatch.setitem(
+        CATALOGUE, "ridge", replace(ridge, fit=lambda data, settings: spoil(ridge.fit(data, settings), data))
+    )
     table = timed(frame(*straight(200, 4, noise=0.01)))
     result = lw.compare(table, "y", method=["ridge", "knn"], time="day")
     assert result.leaderboard.skipped == {"ridge": reason}
     assert result.model.summary.weights == {"knn": 1}
 
 
-@pytest.mark.parametrize("view", [LINEAR, SMOOTH])
-def test_plans_count_the_features_that_are_really_made(view):
+@pytest.mark.parametrize("encoding", [LINEAR, SCALED])
+def test_plans_count_the_features_that_are_really_made(encoding):
     table = timed(houses(300)).assign(street=[f"s{k % 90}" for k in range(300)], hollow=[None, 1.0, 2.0] * 100)
     study = lw.compare(table, "price", method="baseline")._findings.study
     schema, raw = study.training.schema, study.training.raw
-    assert count_features(view, schema, raw) == replace(study.on_rows(np.arange(300)), view=view).X.shape[1]
+    assert count_features(encoding, schema, raw) == replace(study.on_rows(np.arange(300)), encoding=encoding).X.shape[1]
 
 
 def test_gaps_do_not_blow_up_a_polynomial():

@@ -12,6 +12,7 @@ from simulated import curved, frame, houses, straight
 import leastwise as lw
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.runtime import threads
+from leastwise.search.fitting import fit_variant
 
 NEW = houses(2000, seed=1)
 UNTIMED = [name for name, method in CATALOGUE.items() if not method.needs_time]
@@ -74,9 +75,11 @@ def test_a_held_out_row_has_no_part_in_its_own_prediction():
     study = lw.compare(table, "price", method="baseline")._findings.study
     spoiled = study.training.y.copy()
     spoiled[study.folds[0].test] *= 50
-    other = replace(study, training=replace(study.training, y=spoiled), shelf=type(study.shelf)())
+    other = replace(study, training=replace(study.training, y=spoiled))
     for trial in lw.compare(table, "price", effort="quick")._findings.contenders["blend"].trials:
-        assert_array_equal(study.fit(trial.variant, 0).predictions, other.fit(trial.variant, 0).predictions)
+        assert_array_equal(
+            fit_variant(study, trial.variant, 0).predictions, fit_variant(other, trial.variant, 0).predictions
+        )
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -129,7 +132,7 @@ def test_six_rows_and_ten_folds():
 
 
 def test_a_failing_method_is_listed(monkeypatch):
-    monkeypatch.setitem(CATALOGUE, "tree", replace(CATALOGUE["tree"], fit=lambda data: 1 / 0))
+    monkeypatch.setitem(CATALOGUE, "tree", replace(CATALOGUE["tree"], fit=lambda data, settings: 1 / 0))
     assert lw.compare(houses(80), "price", method=["tree", "ridge"]).leaderboard.skipped == {
         "tree": "ZeroDivisionError: division by zero"
     }
@@ -138,12 +141,12 @@ def test_a_failing_method_is_listed(monkeypatch):
 def test_a_method_cut_off_by_the_time_limit_is_not_ranked(monkeypatch):
     fit, calls = CATALOGUE["knn"].fit, []
 
-    def endless_after_two_folds(data):
+    def endless_after_two_folds(data, settings):
         calls.append(1)
         while len(calls) > 2:
             threads.checkpoint()
             time.sleep(0.01)
-        return fit(data)
+        return fit(data, settings)
 
     lw.compare(houses(80), "price", method=["ridge", "knn"])  # so that compiling uses none of the limit
     monkeypatch.setitem(CATALOGUE, "knn", replace(CATALOGUE["knn"], fit=endless_after_two_folds))

@@ -10,6 +10,7 @@ from simulated import curved, frame, houses, straight
 
 import leastwise as lw
 from leastwise.search.progress import Progress
+from leastwise.study import folding
 from leastwise.table import source
 from leastwise.workflow import loading
 
@@ -97,7 +98,7 @@ def test_a_streamed_fit_of_a_skewed_target_is_in_its_units(streaming, method):
 
 
 def test_a_long_table_is_raced_on_one_holdout(monkeypatch):
-    monkeypatch.setattr(loading, "HOLDOUT_FROM", 1000)
+    monkeypatch.setattr(folding, "HOLDOUT_FROM", 1000)
     result = lw.compare(frame(*curved(60_000, 8)), "y", effort="quick")
     rows = {entry.method: entry.rows for entry in result.leaderboard}
     assert rows["boosting"] == 54_000 > min(rows.values()) and "6,000 held-out rows" in result.model.summary.validation

@@ -90,8 +90,8 @@ def check_predictions(model, job):
     assert np.isfinite(rows.prediction).all()
     assert (rows.lower <= rows.prediction).all()
     assert (rows.prediction <= rows.upper).all()
-    assert (rows.lower >= model.blend.floor).all()
-    assert (rows.upper <= model.blend.ceiling).all()
+    assert (rows.lower >= model.blend.family.floor).all()
+    assert (rows.upper <= model.blend.family.ceiling).all()
     if len(model.intervals.scores) >= ROWS_FOR_AN_INTERVAL:
         assert np.isfinite(rows[["lower", "upper"]]).all(axis=None)
     return rows.prediction.to_numpy()

@@ -11,12 +11,12 @@ from leastwise.analysis.learning import Learning, measure_learning
 from leastwise.analysis.slices import Slice, by_size
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.curves import Curve
-from leastwise.evaluation.loss import as_error, losses
 from leastwise.model.forecast import Forecast
 from leastwise.model.summary import BLEND, Entry
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
+from leastwise.search.trials import NO_PART
 from leastwise.workflow.comparison import Findings
 
 LEVEL = 0.9
@@ -104,19 +104,18 @@ def _held_out_forecast(findings: Findings) -> Forecast:
     below, above = model.intervals.ordinary_reach(LEVEL)
     return Forecast(
         prediction=held.predicted,
-        lower=model.blend.hold(held.predicted - below * held.sizes),
-        upper=model.blend.hold(held.predicted + above * held.sizes),
+        lower=model.blend.family.hold(held.predicted - below * held.sizes),
+        upper=model.blend.family.hold(held.predicted + above * held.sizes),
     )
 
 
 def _ordinary_error(findings: Findings) -> float:
     study = findings.study
     held = findings.held_out
-    absolute = study.options.absolute
     is_ordinary = np.isin(held.rows, study.without_typos(held.rows))
     weights = np.where(is_ordinary, study.training.weights[held.rows], 0.0)
-    row_losses = losses(held.predicted - study.training.y[held.rows], absolute)
-    return float(as_error(np.average(row_losses, weights=weights), absolute))
+    row_deviances = study.family.deviance(study.training.y[held.rows], held.predicted)
+    return float(study.family.error(np.average(row_deviances, weights=weights)))
 
 
 def _effects(findings: Findings, importance: dict[str, float]) -> list[Effect]:
@@ -142,11 +141,11 @@ def _flexibility_curves(findings: Findings) -> dict[str, Curve]:
 
 def _flexibility_curve(findings: Findings, entry: Entry) -> Curve:
     """The held-out error at each setting, scaled so that the least is the method's error on the leaderboard."""
-    options = findings.study.options
+    family = findings.study.family
     trial = findings.contenders[entry.method].main_trial
-    total_losses = trial.totals[-1]
-    relative_losses = total_losses / total_losses.min() if trial.loss else total_losses
-    errors = as_error(relative_losses, options.absolute) * entry[options.metric]
+    total_deviances = trial.deviances[NO_PART]
+    relative_deviances = total_deviances / total_deviances.min() if trial.deviance else total_deviances
+    errors = family.error(relative_deviances) * entry[family.metric]
 
     settings = np.asarray(trial.fits[0].path.settings)
     values = sorted(set(settings.tolist()))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.evaluation.loss import as_error, losses
 from leastwise.model.blend import Blend
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks
@@ -37,7 +36,7 @@ def permutation_importance(findings: Findings, correlations: Mapping[str, float]
     by_fold = threads.each(lambda fold: _fold_losses(findings, fold, columns, rows_per_fold), range(len(study.folds)))
     totals = np.sum([fold.totals for fold in by_fold], axis=0)
     weight = sum(fold.weight for fold in by_fold)
-    usual, *shuffled = as_error(totals / weight, study.options.absolute)
+    usual, *shuffled = study.family.error(totals / weight)
     rises = {names[j]: float(error - usual) for j, error in zip(columns, shuffled, strict=True)}
     return dict(sorted(rises.items(), key=lambda pair: -pair[1]))
 
@@ -59,9 +58,9 @@ def _fold_losses(findings: Findings, fold: int, columns: Array, n_rows: int) -> 
     predict = _fold_model(findings, fold).predict
     raw = table.raw[rows]
     predicted = np.vstack([predict(raw), _shuffled_predictions(predict, raw, columns, donors)])
-    row_losses = losses(predicted - table.y[rows], study.options.absolute)
+    row_deviances = study.family.deviance(table.y[rows], predicted)
     weights = table.weights[rows]
-    return _FoldLosses(totals=row_losses @ weights, weight=weights.sum())
+    return _FoldLosses(totals=row_deviances @ weights, weight=weights.sum())
 
 
 def _fold_model(findings: Findings, fold: int) -> Blend:

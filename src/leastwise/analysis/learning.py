@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.catalogue.listing import BASELINE, SEASONAL
+from leastwise.catalogue.baselines import BASELINE, SEASONAL
 from leastwise.evaluation import curves
 from leastwise.evaluation.curves import Curve, FoldPredictions
 from leastwise.evaluation.engine import Failure
 from leastwise.evaluation.folds import Fold
-from leastwise.evaluation.paired import Lead, PairedTest
+from leastwise.evaluation.paired import Lead
 from leastwise.model.summary import BLEND
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
+from leastwise.search.fitting import predict_from
 from leastwise.search.trials import Trial
 from leastwise.study.study import Study
 from leastwise.workflow.comparison import Findings
@@ -53,22 +54,17 @@ def measure_learning(findings: Findings) -> Learning | None:
         return None
 
     def learn(train: Array, _: Array, test: Array) -> Array:
-        return study.predict_from(train, trial.variant, test)
+        return predict_from(study, train, trial.variant, test)
 
     outcomes = curves.predict_by_size(learn, table.y, folds, sizes, study.options.seed, table.times)
     half, whole = outcomes[-2:]
     if isinstance(half, Failure) or isinstance(whole, Failure):
         return None
     rows = np.concatenate([fold.test for fold in folds])
-    test = PairedTest(
-        actual=table.y[rows],
-        weights=table.weights[rows],
-        groups=study.observations(rows),
-        absolute=study.options.absolute,
-    )
+    test = study.paired_test(rows)
     return Learning(
         method=trial.variant.method,
-        curve=curves.curve_by_size(sizes, outcomes, table.y, table.weights, study.options.absolute),
+        curve=curves.curve_by_size(sizes, outcomes, table.y, table.weights, study.family),
         last_step=test.lead(_at_best_setting(study, whole), _at_best_setting(study, half)),
     )
 
@@ -82,7 +78,7 @@ def _best_quick_trial(findings: Findings) -> Trial | None:
     cheapest = min(trial.variant.plan.cost for trial in trials)
     affordable = max(_QUICK_FIT, _TIMES_CHEAPEST * cheapest)
     quick = [trial for trial in trials if trial.variant.plan.cost <= affordable]
-    return min(quick, key=lambda trial: trial.loss)
+    return min(quick, key=lambda trial: trial.deviance)
 
 
 def _sizes(folds: list[Fold], trial: Trial) -> list[int]:
@@ -106,6 +102,6 @@ def _folds_for(study: Study, trial: Trial) -> list[Fold]:
 
 def _at_best_setting(study: Study, by_fold: list[FoldPredictions]) -> Array:
     table = study.training
-    errors = curves.pooled_errors(by_fold, table.y, table.weights, study.options.absolute)
+    errors = curves.pooled_errors(by_fold, table.y, table.weights, study.family)
     best = np.argmin(errors.validation)
     return np.concatenate([fold.test[best] for fold in by_fold])

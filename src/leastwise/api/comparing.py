@@ -1,32 +1,62 @@
 """`compare`: the main job."""
 
-from collections.abc import Sequence
+import inspect
 from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from leastwise.declaring import as_parameter, declared_in, values_for, with_options_documented
 from leastwise.evaluation.cluster import runner_for
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import printable
 from leastwise.model.model import Model
 from leastwise.model.summary import Leaderboard
+from leastwise.options import Options
 from leastwise.report.wording import verdict
 from leastwise.runtime.files import PathLike, check_destination
 from leastwise.runtime.threads import limit
 from leastwise.search.progress import Progress
-from leastwise.study.options import Options, as_bounds, as_names
-from leastwise.table.dialect import Codes, Dialect
-from leastwise.table.training import Roles
+from leastwise.table.dialect import Dialect
+from leastwise.table.inputs import TableLike
 from leastwise.workflow.comparison import Findings, run_comparison
 
 if TYPE_CHECKING:
-    from leastwise.analysis.diagnostics import Diagnostics
+    from distributed import Client
 
-Names = str | Sequence[str] | None
+    from leastwise.analysis.diagnostics import Diagnostics
 
 
 class Comparison:
-    """What `compare` found: the `model` to use, its `estimate`, the `leaderboard` and a `report`."""
+    """What `compare` found. Printed, it shows the leaderboard, the verdict and the notes.
+
+    Parameters
+    ----------
+    findings : Findings
+        The working of a comparison. Get a `Comparison` from `compare`, which supplies it.
+
+    Attributes
+    ----------
+    model : Model
+        The model to use and to save.
+    estimate : Scores
+        Its error on unseen rows.
+    leaderboard : Leaderboard
+        Every method that was tried, best first.
+    notes : tuple of str
+        What was done to the rows and columns.
+    diagnostics : Diagnostics
+        Held-out predictions, importances and curves: what the report draws on.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> table = {"x": list(range(40)), "y": [2 * x + x % 3 for x in range(40)]}
+    >>> result = lw.compare(table, "y", method=["linear", "baseline"])
+    >>> [entry.method for entry in result.leaderboard][-1]
+    'baseline'
+    >>> round(result.estimate.r2, 2)
+    1.0
+    """
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
@@ -57,7 +87,13 @@ class Comparison:
         return diagnose(self._findings)
 
     def report(self, path: PathLike) -> None:
-        """Write the report, one HTML file that needs nothing else."""
+        """Write the report, one HTML file that needs nothing else.
+
+        Parameters
+        ----------
+        path : str or path
+            Where to write it. It is never written over the table.
+        """
         from leastwise.report.page import write_report
 
         check_destination(path, self._findings.files)
@@ -67,76 +103,57 @@ class Comparison:
         return list(dict.fromkeys(map(printable, (*verdict(self.model), *self.notes))))
 
     def __repr__(self) -> str:
-
         return "\n".join([repr(self.leaderboard), "", *self._sentences()])
 
     def _repr_html_(self) -> str:
-
         return self.leaderboard._repr_html_() + "".join(f"<p>{escape(line)}</p>" for line in self._sentences())
 
 
 def compare(
-    table: Any,
-    target: str,
-    *,
-    drop: Names = None,
-    method: Names = None,
-    effort: str = "normal",
-    metric: str = "rmse",
-    folds: int | None = None,
-    group: str | None = None,
-    time: str | None = None,
-    weight: str | None = None,
-    time_limit: float | None = None,
-    categorical: Names = None,
-    increasing: Names = None,
-    decreasing: Names = None,
-    bounds: str | Sequence[float | None] | None = None,
-    drop_outliers: bool = False,
-    no_rows: bool = False,
-    seed: int = 0,
-    threads: int | None = None,
-    scheduler: str | None = None,
-    client: Any = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    header_row: int | None = None,
-    missing: Codes = None,
-    decimal: str | None = None,
-    dates: str | None = None,
-    progress: Progress | None = None,
+    table: TableLike, target: str, *, client: "Client | None" = None, progress: Progress | None = None, **options: Any
 ) -> Comparison:
-    """Try every regression method on `table`, and return the best model of the column `target`.
+    """Try every regression method on a table, and return the best model of one of its columns.
 
-    `table` is a path, a folder or glob, or a pandas, Polars, Arrow or Dask table. The options are
-    those of `leastwise fit`; one that can be repeated there takes a name or a list of names.
-    `bounds` is a pair, in which None is no bound.
-    `client` is a Dask client, in place of a `scheduler` address.
+    Parameters
+    ----------
+    table : path or frame
+        A file, folder or glob, or a pandas, Polars, Arrow or Dask table.
+    target : str
+        The column to predict.
+    {options}
+    client : distributed.Client, default=None
+        A Dask client, in place of a `scheduler` address.
+    progress : Progress, default=None
+        Is told how far the work has come, and each note as it is made.
+
+    Returns
+    -------
+    Comparison
+        The model, its honest error and the leaderboard.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> table = {"x": list(range(40)), "y": [2 * x + x % 3 for x in range(40)]}
+    >>> result = lw.compare(table, "y", method="linear")
+    >>> result.model.predict({"x": [10]}).round().tolist()
+    [21.0]
     """
-    options = Options(
-        methods=as_names(method),
-        effort=effort,
-        metric=metric,
-        folds=folds,
-        time_limit=time_limit,
-        increasing=as_names(increasing),
-        decreasing=as_names(decreasing),
-        bounds=as_bounds(bounds),
-        drop_outliers=drop_outliers,
-        no_rows=no_rows,
-        seed=seed,
-    )
-    weight, group, time = (name if name is None else str(name) for name in (weight, group, time))
-    roles = Roles(str(target), as_names(drop), as_names(categorical), weight, group, time)
-    dialect = Dialect(
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        header_row=header_row,
-        missing=missing,
-        decimal=decimal,
-        dates=dates,
-    )
-    with limit(threads), runner_for(scheduler, client) as runner:
-        return Comparison(run_comparison(table, roles, dialect, options, runner, progress or Progress()))
+    if unknown := options.keys() - _SIGNATURE.parameters.keys():
+        raise TypeError(f"compare() got an unexpected keyword argument {min(unknown)!r}")
+    chosen = Options(**values_for(Options, options))
+    dialect = Dialect(**values_for(Dialect, options))
+    with limit(chosen.threads), runner_for(chosen.scheduler, client) as runner:
+        return Comparison(run_comparison(table, str(target), dialect, chosen, runner, progress or Progress()))
+
+
+def _with_options_spelled_out(signature: inspect.Signature) -> inspect.Signature:
+    table, target, *keywords, _ = signature.parameters.values()
+    declared = [as_parameter(one, one.annotation) for one in declared_in(Options, Dialect)]
+    return signature.replace(parameters=[table, target, *declared, *keywords])
+
+
+# For help(), and for completion in a notebook.
+_SIGNATURE = _with_options_spelled_out(inspect.signature(compare))
+compare.__signature__ = _SIGNATURE  # type: ignore[attr-defined]
+compare.__doc__ = with_options_documented(compare.__doc__, Options, Dialect)

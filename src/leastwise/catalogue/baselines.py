@@ -1,44 +1,73 @@
 """What any model has to beat."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from leastwise.catalogue.method import Method, Plan
-from leastwise.features.encoding import NOTHING, TREES
-from leastwise.methods.baseline import fit_baseline
+from leastwise.catalogue import costs
+from leastwise.catalogue.method import Method, Plan, Shape
+from leastwise.features.encoding import NATIVE, NO_FEATURES
 from leastwise.methods.seasonal import fit_seasonal
 from leastwise.methods.state import Constant, OnColumns, Path
-from leastwise.study.fold_data import Prepared
+from leastwise.model.target import PLAIN
+from leastwise.runtime.arrays import Array
+from leastwise.study.fold_data import FoldData
 from leastwise.table.columns.schema import DATE
 
-# Origin, period and slots, in days. Years start early, so that the first of each month falls in its own twelfth.
-_CALENDAR = ((0.0, 1.0, 24), (0.0, 7.0, 7), (0.0, 7.0, 168), (-3.0, 365.2425, 12), (-3.0, 365.2425, 52))
+
+class _Cycle(NamedTuple):
+    origin: float
+    period: float
+    slots: int
+
+
+_DAYS_IN_A_YEAR = 365.2425
+# Years start this early, so that the first of each month falls in its own twelfth.
+_START_OF_YEAR = -3.0
+_CALENDAR = (
+    _Cycle(origin=0.0, period=1.0, slots=24),
+    _Cycle(origin=0.0, period=7.0, slots=7),
+    _Cycle(origin=0.0, period=7.0, slots=168),
+    _Cycle(origin=_START_OF_YEAR, period=_DAYS_IN_A_YEAR, slots=12),
+    _Cycle(origin=_START_OF_YEAR, period=_DAYS_IN_A_YEAR, slots=52),
+)
 _USUAL_PERIODS = (1, 4, 7, 12, 24, 52, 168)  # in steps, where time is a plain number
-_CYCLES = (np.inf, 4, 1)
+_CYCLES_REMEMBERED = (np.inf, 4, 1)
 
 
-def _baseline(data: Prepared) -> Path:
-    if data.absolute:
-        return Path.of([fit_baseline(data.y, data.weights, "quantile")])
-    return Path.of([Constant(np.asarray(data.mean_target))])
+def _fit_baseline(data: FoldData, _: None) -> Path:
+    family = data.conditions.family
+    value = data.mean_target if family.predicts_mean else family.best_constant(data.sample.y, data.sample.weights)
+    return Path.of([Constant(np.asarray(value))])
 
 
-def _seasonal(data: Prepared) -> Path:
-    feature = np.flatnonzero(data.encoder.steps[:, 0] == data.time_column)[:1].astype(np.int32)
-    times, cycles = data.X[:, feature[0]], _CALENDAR
-    if data.schema.columns[data.time_column or 0].kind != DATE:
-        gaps = np.diff(np.unique(times))
-        step = float(np.median(gaps)) if len(gaps) else 1.0
-        cycles = tuple((times.min() - step / 2, step * count, count) for count in _USUAL_PERIODS)  # type: ignore[assignment]
-    fits = [fit_seasonal(times, data.y, data.weights, *cycle, count) for count in _CYCLES for cycle in cycles]
-    return Path.of([OnColumns(feature, fit) for fit in fits], [len(fit.means) for fit in fits])
+def _fit_seasonal(data: FoldData, _: None) -> Path:
+    rows = data.sample
+    column = data.conditions.time_column or 0
+    feature = np.flatnonzero(rows.encoder.origins(len(rows.schema.columns)) == column)[:1].astype(np.int32)
+    times = rows.X[:, feature[0]]
+    cycles = _CALENDAR if rows.schema.columns[column].kind == DATE else _cycles_of_steps(times)
+    fits = [
+        fit_seasonal(times, rows.y, rows.weights, *cycle, count) for count in _CYCLES_REMEMBERED for cycle in cycles
+    ]
+    return Path.of([OnColumns(columns=feature, state=fit) for fit in fits], [len(fit.means) for fit in fits])
+
+
+def _cycles_of_steps(times: Array) -> tuple[_Cycle, ...]:
+    gaps = np.diff(np.unique(times))
+    step = float(np.median(gaps)) if len(gaps) else 1.0
+    return tuple(_Cycle(origin=times.min() - step / 2, period=step * count, slots=count) for count in _USUAL_PERIODS)
+
+
+def _free_plans(shape: Shape, seconds: float) -> list[Plan[None]]:
+    return [Plan(settings=None, work=costs.NOTHING, scale=PLAIN)]
 
 
 BASELINE = Method(
-    "baseline",
-    NOTHING,
-    _baseline,
-    lambda shape, _: [Plan(0.0, scale="plain")],
-    flexibility="",
+    name="baseline",
+    encoding=NO_FEATURES,
+    fit=_fit_baseline,
+    plans=_free_plans,
     extrapolates=False,
     readable=True,
     can_be_monotone=True,
@@ -46,10 +75,10 @@ BASELINE = Method(
     least_rows=1,
 )
 SEASONAL = Method(
-    "seasonal-baseline",
-    TREES,
-    _seasonal,
-    lambda shape, _: [Plan(0.0, scale="plain")],
+    name="seasonal-baseline",
+    encoding=NATIVE,
+    fit=_fit_seasonal,
+    plans=_free_plans,
     flexibility="slots in a cycle",
     extrapolates=False,
     needs_time=True,

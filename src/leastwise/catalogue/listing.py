@@ -3,11 +3,23 @@
 import difflib
 from collections.abc import Sequence
 
-from leastwise.catalogue import baselines, linear, smooth, trees
-from leastwise.catalogue.method import Method
+from leastwise.catalogue import (
+    baselines,
+    boosting,
+    descent,
+    forests,
+    isotonic,
+    kernel,
+    linear,
+    neighbours,
+    network,
+    polynomial,
+    trees,
+)
+from leastwise.catalogue.method import AnyMethod
 from leastwise.errors import InputError
 
-CATALOGUE: dict[str, Method] = {
+CATALOGUE: dict[str, AnyMethod] = {
     method.name: method
     for method in (
         baselines.BASELINE,
@@ -16,27 +28,26 @@ CATALOGUE: dict[str, Method] = {
         linear.LASSO,
         linear.RIDGE,
         linear.ELASTIC_NET,
-        linear.DESCENT,
-        linear.ISOTONIC,
-        linear.POLYNOMIAL,
+        descent.DESCENT,
+        isotonic.ISOTONIC,
+        polynomial.POLYNOMIAL,
         trees.TREE,
-        smooth.KNN,
+        neighbours.KNN,
         trees.MODEL_TREE,
-        smooth.LOCAL,
-        trees.FOREST,
-        trees.EXTRA_TREES,
-        smooth.KERNEL,
-        trees.BOOSTING,
-        smooth.NETWORK,
+        neighbours.LOCAL,
+        forests.FOREST,
+        forests.EXTRA_TREES,
+        kernel.KERNEL,
+        boosting.BOOSTING,
+        network.NETWORK,
     )
 }
-BASELINE, SEASONAL = baselines.BASELINE, baselines.SEASONAL
-STRAIGHT_LINES = tuple(method.name for method in (linear.LEAST_SQUARES, linear.LASSO, linear.RIDGE, linear.ELASTIC_NET))
-# Quick and robust, so it also serves to probe the table: for the target's scale, and for outliers.
-SCOUT = trees.BOOSTING
+# Quick and robust, so its first tries choose the target's scale for the other methods.
+PILOT = boosting.BOOSTING
 
 
-def choose_methods(names: Sequence[str], timed: bool) -> list[Method]:
+def choose_methods(names: Sequence[str], timed: bool) -> list[AnyMethod]:
+    """Those that are named, or with no names all that can be tried."""
     for name in names:
         if name not in CATALOGUE:
             near = difflib.get_close_matches(str(name), CATALOGUE, 1)
@@ -44,4 +55,6 @@ def choose_methods(names: Sequence[str], timed: bool) -> list[Method]:
             raise InputError(f"There is no method {name!r}. {hint}The methods are {', '.join(CATALOGUE)}.")
         if CATALOGUE[name].needs_time and not timed:
             raise InputError(f"The method {name} needs to know the time column. Name it with --time.")
-    return [one for one in CATALOGUE.values() if (one.name in names or not names) and (timed or not one.needs_time)]
+    if names:
+        return [method for method in CATALOGUE.values() if method.name in names]
+    return [method for method in CATALOGUE.values() if timed or not method.needs_time]

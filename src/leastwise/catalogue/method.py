@@ -1,18 +1,26 @@
 """The record that describes a method to the comparison."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
-from leastwise.features.encoding import LINEAR, SMOOTH, count_features
+from leastwise.catalogue.costs import Work
+from leastwise.features.encoding import LINEAR, SCALED, Encoding
+from leastwise.features.learning import count_features
 from leastwise.methods.state import Path
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
-from leastwise.table.columns.schema import CATEGORY, Schema
+from leastwise.study.fold_data import FoldData
+from leastwise.table.columns.schema import Schema
+
+Settings = TypeVar("Settings")
 
 _SAMPLED_ROWS = 1000
+# How a method fared on a sample holds for this many times the rows.
+_ROWS_PER_SAMPLED_ROW = 3
 
 
 class NotApplicable(Exception):
@@ -27,71 +35,93 @@ class Shape:
     test_rows: int
     columns: int
     linear_width: int
-    smooth_width: int
-    variety: Array  # the number of distinct values in each numeric column
+    scaled_width: int
+    distinct_values: Array  # of each numeric column
 
     @classmethod
     def of(cls, schema: Schema, raw: Array, rows: int, test_rows: int) -> "Shape":
-        numeric = [column.kind != CATEGORY for column in schema.columns]
-        sample = np.sort(sample_of(raw, _SAMPLED_ROWS)[:, numeric], axis=0)
+        numbers = np.sort(sample_of(raw, _SAMPLED_ROWS)[:, ~schema.is_category], axis=0)
         return cls(
             rows=rows,
             test_rows=test_rows,
-            columns=len(numeric),
+            columns=len(schema.columns),
             linear_width=count_features(LINEAR, schema, raw),
-            smooth_width=count_features(SMOOTH, schema, raw),
-            variety=1 + (np.diff(sample, axis=0) > 0).sum(axis=0),
+            scaled_width=count_features(SCALED, schema, raw),
+            distinct_values=1 + (np.diff(numbers, axis=0) > 0).sum(axis=0),
         )
+
+    @property
+    def categories(self) -> int:
+        return self.columns - len(self.distinct_values)
 
     def pieces(self, most: int) -> int:
         """Into how many pieces the numeric columns can be cut, with at most this many each."""
-        return int(np.minimum(self.variety, most).sum())
+        return int(np.minimum(self.distinct_values, most).sum())
 
 
-@dataclass(frozen=True)
-class Plan:
-    """One setting of a method. `scale` is "best" for whichever scale of the target has done best so far."""
+@dataclass(frozen=True, kw_only=True)
+class Plan(Generic[Settings]):
+    """One try of a method, and the work that it takes on one fold."""
 
-    cost: float
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    view: str | None = None
-    scale: str = "best"
+    settings: Settings
+    work: Work
+    encoding: Encoding | None = None  # if not the method's usual one
+    scale: str | None = None  # of the target, if not whichever has done best so far
     label: str = ""
 
+    @cached_property
+    def cost(self) -> float:
+        return self.work.seconds
+
 
 @dataclass(frozen=True)
-class Early:
-    """How a method's best first try went: its settings, and the flexibility that suited out of the most tried."""
+class FirstTry(Generic[Settings]):
+    """How a method's best first try went: the flexibility that suited, out of the most that was tried."""
 
-    settings: Mapping[str, Any]
+    settings: Settings
     best: float
     most: float
     rows: int
 
-    def settled(self, shape: Shape, share: float) -> bool:
+    def has_settled(self, shape: Shape, share: float) -> bool:
         """Whether it was best within this share of its run, on enough rows for that to hold for all."""
-        return self.best < share * self.most and 3 * self.rows > shape.rows
+        return self.best < share * self.most and _ROWS_PER_SAMPLED_ROW * self.rows > shape.rows
 
 
-@dataclass(frozen=True)
-class Method:
+@dataclass(frozen=True, kw_only=True)
+class FollowUp(Generic[Settings]):
+    """Further tries that use up a given number of seconds. Methods that have them get most of the budget."""
+
+    plans: Callable[[Shape, float, FirstTry[Settings]], list[Plan[Settings]]]
+    room_to_improve: float  # how much more work usually helps, against boosting's 1
+    only_adds_work: bool = False  # whether they are the first try again, larger
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(Generic[Settings]):
     name: str
-    view: str
-    fit: Callable[..., Path]  # (prepared, **settings)
-    # First tries, given the cost that each may have. If they cost more, they get fewer rows.
-    plans: Callable[[Shape, float], list[Plan]]
-    flexibility: str
+    encoding: Encoding
+    fit: Callable[[FoldData, Settings], Path]
+    # First tries, given the seconds that each may take. If they take more, they get fewer rows.
+    plans: Callable[[Shape, float], list[Plan[Settings]]]
+    flexibility: str = ""  # what the settings of its path are called
     extrapolates: bool
-    share: float = 0.01  # of the budget, for each first try
-    # Further tries that use up a given cost. Methods that have them get most of the budget.
-    follow_up: Callable[[Shape, float, Early], list[Plan]] | None = None
-    appetite: float = 0.0
+    budget_share: float = 0.01  # for each first try
+    follow_up: FollowUp[Settings] | None = None
     readable: bool = False
     holds_rows: bool = False
     can_be_monotone: bool = False
-    streams: bool = False
+    streams: bool = False  # if not, it learns from `data.sample`, and is given no more
     needs_time: bool = False
     least_rows: int = 2
     bytes_per_feature: int = 0  # that the paths of all its tries hold on one fold, where that is much
     # Averaging fold models removes much of their variance, so they are saved this many settings past the best for one.
     further_when_averaged: int = 0
+
+
+AnyMethod: TypeAlias = Method[Any]
+
+
+def affordable_count(seconds: float, each: Work, least: float, most: float) -> int:
+    """How many times this work can be done in the time, within the limits. The least counts before the most."""
+    return int(max(min(seconds / each.seconds, most), least))

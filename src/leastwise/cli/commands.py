@@ -3,15 +3,19 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from leastwise.cli.declared import reads_table, takes
 from leastwise.cli.parsing import StrictCommand
-from leastwise.cli.reading import reads_table
 from leastwise.errors import InputError
+from leastwise.options import Options
 from leastwise.table.dialect import Dialect, DialectOptions
+
+if TYPE_CHECKING:
+    from leastwise.model.model import Model
 
 app = typer.Typer(
     help="Regression: try every classical method on a table, and keep the best model.",
@@ -26,7 +30,6 @@ Table = Annotated[str, Argument(metavar="TABLE", help="A file, folder or glob, o
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that fit wrote.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Level = Annotated[float, Option(metavar="SHARE", help="The share of rows that intervals should cover.")]
-Names = list[str] | None
 
 
 def _print(text: object) -> None:
@@ -35,13 +38,13 @@ def _print(text: object) -> None:
     print(printable(str(text)))
 
 
-def _print_json(value: Any) -> None:
+def _print_json(value: object) -> None:
     from leastwise.model.summary import plain
 
     print(json.dumps(plain(value), indent=2))
 
 
-def _load(path: str) -> Any:
+def _load(path: str) -> "Model":
     from leastwise.store.file import read_file
     from leastwise.store.saved_estimator import SavedEstimator
 
@@ -64,38 +67,19 @@ def _default_stem(table: str) -> str:
 
 
 @app.command(cls=StrictCommand)
-@reads_table
+@takes(options=Options, dialect=Dialect)
 def fit(
     table: Table,
     target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
-    drop: Annotated[Names, Option(metavar="COL", help="Leave a column out. Repeatable.")] = None,
-    method: Annotated[Names, Option(metavar="NAME", help="Try only this method. Repeatable.")] = None,
-    effort: Annotated[str, Option(metavar="quick|normal|thorough", help="How much work to spend.")] = "normal",
-    metric: Annotated[str, Option(metavar="rmse|mae", help="The error to minimise.")] = "rmse",
-    folds: Annotated[int | None, Option(metavar="K", help="The number of cross-validation folds.")] = None,
-    group: Annotated[str | None, Option(metavar="COL", help="Hold out rows that share its value together.")] = None,
-    time: Annotated[str | None, Option(metavar="COL", help="Score only on rows later than the training rows.")] = None,
-    weight: Annotated[str | None, Option(metavar="COL", help="How much each row counts.")] = None,
-    time_limit: Annotated[float | None, Option(metavar="SECONDS", help="Stop, and keep the best so far.")] = None,
-    categorical: Annotated[Names, Option(metavar="COL", help="Its values are codes. Repeatable.")] = None,
-    increasing: Annotated[Names, Option(metavar="COL", help="Predictions never fall as it rises. Repeatable.")] = None,
-    decreasing: Annotated[Names, Option(metavar="COL", help="Predictions never rise as it rises. Repeatable.")] = None,
-    bounds: Annotated[str | None, Option(metavar="LOW,HIGH", help="Limits that predictions never pass.")] = None,
-    drop_outliers: Annotated[bool, Option("--drop-outliers", help="Train without outliers; still score them.")] = False,
-    no_rows: Annotated[bool, Option("--no-rows", help="Save a model that holds no training rows.")] = False,
-    seed: Annotated[int, Option(metavar="N", help="One seed gives one model.")] = 0,
-    threads: Annotated[int | None, Option(metavar="N", help="By default, one for each core.")] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")] = None,
+    *,
+    options: dict[str, Any],
     model: Annotated[str | None, Option(metavar="PATH", help="By default, <table>.lwm.")] = None,
     report: Annotated[str | None, Option(metavar="PATH", help="By default, <table>.html.")] = None,
     no_report: Annotated[bool, Option("--no-report", help="Write no report.")] = False,
     as_json: Json = False,
-    *,
     dialect: DialectOptions,
 ) -> None:
     """Compare all methods, then save the best model and a report."""
-    elsewhere = ("table", "target", "model", "report", "no_report", "as_json", "dialect")
-    options = {name: value for name, value in locals().items() if name not in (*elsewhere, "elsewhere")}
     from leastwise.api.comparing import compare
     from leastwise.cli.display import progress_display, say
     from leastwise.report.wording import model_record, verdict
@@ -112,7 +96,7 @@ def fit(
     check_destination(model, inputs)
     if report:
         check_destination(report, [*inputs, model])
-    with progress_display() as progress, limit(threads):
+    with progress_display() as progress, limit(options["threads"]):
         result = compare(table, target, progress=progress, **options, **dialect)
         write_file(result.model, model)
         if report:

@@ -1,12 +1,13 @@
 """The whole comparison as one estimator."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
+from leastwise.declaring import values_for, with_options_documented
 from leastwise.errors import InputError
 from leastwise.estimators.base import Regressor, estimator
 from leastwise.estimators.parameters import seed_from
@@ -16,92 +17,157 @@ from leastwise.evaluation.scores import Scores
 from leastwise.methods.state import require
 from leastwise.model.model import Model
 from leastwise.model.summary import Leaderboard
+from leastwise.options import CommonOptions, Options
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.search.progress import Progress
-from leastwise.study.options import Options, as_bounds, as_names
 from leastwise.table.cells import is_numeric
-from leastwise.table.dialect import Dialect
+from leastwise.table.dialect import Codes, Dialect
 from leastwise.table.files.frames import arrow_table
+from leastwise.table.inputs import MatrixLike, is_frame
 from leastwise.table.names import unique_names
-from leastwise.table.training import LEAST_ROWS, Roles
+from leastwise.table.training import LEAST_ROWS
 from leastwise.workflow.comparison import run_comparison
 
 
 @estimator
-class AutoRegressor(Regressor):
-    """`compare` as an estimator, with the same options. A frame's columns can be text, dates or have gaps.
+class AutoRegressor(CommonOptions, Regressor):
+    """`compare` as an estimator, with the same options.
 
-    An array's columns are called x0, x1 and so on. Fitted: `model_`, `leaderboard_`, `estimate_`.
+    A frame's columns can be text or dates, and can have gaps. An array's columns are called x0, x1 and so on.
+
+    Parameters
+    ----------
+    {options}
+    missing : str, float or list, default=None
+        Codes for a missing value, or "none" to guess no code.
+    random_state : int, Generator or None, default=0
+        One seed gives one model.
+    n_jobs : int, default=None
+        The number of threads. By default there is one for each core.
+
+    Attributes
+    ----------
+    model_ : Model
+        The model that the comparison chose.
+    leaderboard_ : Leaderboard
+        Every method that was tried, best first.
+    estimate_ : Scores
+        The model's error on unseen rows.
+    state_ : Model
+        The same as `model_`.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> X = [[x] for x in range(40)]
+    >>> y = [2 * x + x % 3 for x in range(40)]
+    >>> lw.AutoRegressor(method="linear").fit(X, y).predict([[10]]).round().tolist()
+    [21.0]
     """
 
     _: KW_ONLY
-    effort: str = "normal"
-    method: str | Sequence[str] | None = None
-    metric: str = "rmse"
-    folds: int | None = None
-    time_limit: float | None = None
-    categorical: Sequence[str] | None = None
-    increasing: Sequence[str] | None = None
-    decreasing: Sequence[str] | None = None
-    bounds: Sequence[float | None] | None = None
-    missing: str | float | Sequence[str | float] | None = None
-    drop_outliers: bool = False
-    no_rows: bool = False
+    missing: Codes = None
     random_state: Any = 0
 
     _takes_gaps = True
 
-    def _table(self, X: Any, reset: bool = False) -> Any:
-        if hasattr(X, "columns"):
-            match_columns(self, X, X.shape[1], reset)
-        table = arrow_table(X if hasattr(X, "columns") else self._matrix(X, reset))
-        return table.rename_columns(unique_names(self._column_names()))
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Compare the methods, and keep the best model.
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        Parameters
+        ----------
+        X : array or frame of shape (n_samples, n_features)
+            The rows, with any column that `group` or `time` names.
+        y : array of shape (n_samples,)
+            The target.
+        sample_weight : array of shape (n_samples,), default=None
+            How much each row counts.
+
+        Returns
+        -------
+        self
+        """
         self._check_parameters()
         self.__dict__.pop("state_", None)
-        if hasattr(X, "columns") and not all(map(is_numeric, arrow_table(X).columns)):
-            table = self._table(X, reset=True)
-            y, weights = (as_target(self, y, table.num_rows, several=False), as_weights(sample_weight, table.num_rows))
-        else:
-            X, y, weights, _ = self._data(X, y, sample_weight).canonical()
-            table = arrow_table(X).rename_columns(unique_names(self._column_names()))
-        if len(y) < LEAST_ROWS:
-            raise InputError(f"AutoRegressor needs at least {LEAST_ROWS} different rows, but n_samples={len(y)}.")
+        table, targets, weights = self._training_rows(X, y, sample_weight)
+        if len(targets) < LEAST_ROWS:
+            raise InputError(f"AutoRegressor needs at least {LEAST_ROWS} different rows, but n_samples={len(targets)}.")
+
         target, weight = unique_names(["y", "weight"], table.column_names)
-        table, weighted = table.append_column(target, pa.array(y)), bool((weights != 1).any())
-        table = table.append_column(weight, pa.array(weights)) if weighted else table
+        table = table.append_column(target, pa.array(targets))
+        is_weighted = bool((weights != 1).any())
+        if is_weighted:
+            table = table.append_column(weight, pa.array(weights))
         options = Options(
-            methods=as_names(self.method),
-            effort=self.effort,
-            metric=self.metric,
-            folds=self.folds,
-            time_limit=self.time_limit,
-            increasing=as_names(self.increasing),
-            decreasing=as_names(self.decreasing),
-            bounds=as_bounds(self.bounds),
-            drop_outliers=self.drop_outliers,
-            no_rows=self.no_rows,
+            **values_for(CommonOptions, vars(self)),
+            weight=weight if is_weighted else None,
             seed=seed_from(self.random_state),
         )
-        roles = Roles(target, categorical=as_names(self.categorical), weight=weight if weighted else None)
         with threads.limit(self.n_jobs):
-            self.state_ = run_comparison(
-                table, roles, Dialect(missing=self.missing), options, run_here, Progress()
-            ).model
+            findings = run_comparison(table, target, Dialect(missing=self.missing), options, run_here, Progress())
+        self.state_ = findings.model
         return self
 
-    def predict(self, X: Any) -> Array:
+    def _training_rows(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[pa.Table, Array, Array]:
+        """Rows of plain numbers are checked and ordered as any estimator's are."""
+        if is_frame(X) and not all(map(is_numeric, arrow_table(X).columns)):
+            table = self._table(X, reset=True)
+            targets = as_target(self, y, table.num_rows, several=False)
+            return table, targets, as_weights(sample_weight, table.num_rows)
+        data = self._data(X, y, sample_weight).canonical()
+        return self._named(arrow_table(data.X)), data.y, data.weights
+
+    def _table(self, X: MatrixLike, reset: bool = False) -> pa.Table:
+        if not is_frame(X):
+            return self._named(arrow_table(self._matrix(X, reset)))
+        match_columns(self, X, X.shape[1], reset)
+        return self._named(arrow_table(X))
+
+    def _named(self, table: pa.Table) -> pa.Table:
+        return table.rename_columns(unique_names(self._column_names()))
+
+    def predict(self, X: MatrixLike) -> Array:
+        """Predict the target of each row.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_samples, n_features)
+            Rows with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         self._require_fitted()
         with threads.limit(self.n_jobs):
             return np.asarray(self.state_.predict(self._table(X)))
 
-    def predict_table(self, X: Any, level: float = 0.9) -> Any:
-        """The rows with `prediction`, `lower`, `upper` and `extrapolates` added."""
+    def predict_table(self, X: MatrixLike, level: float = 0.9) -> Any:
+        """The rows with `prediction`, `lower`, `upper` and `extrapolates` added.
+
+        Parameters
+        ----------
+        X : array or frame of shape (n_samples, n_features)
+            Rows with the columns that `fit` saw.
+        level : float, default=0.9
+            The share of rows that the intervals should cover.
+
+        Returns
+        -------
+        frame
+            Of the kind that was given, or an Arrow table.
+        """
         self._require_fitted()
+        rows = X if hasattr(self, "feature_names_in_") else self._table(X)
         with threads.limit(self.n_jobs):
-            return self.state_.predict_table(X if hasattr(self, "feature_names_in_") else self._table(X), level)
+            return self.state_.predict_table(rows, level)
 
     @property
     def model_(self) -> Model:
@@ -118,3 +184,6 @@ class AutoRegressor(Regressor):
     def _check_loaded(self) -> None:
         require(isinstance(self.state_, Model), "model")
         self.state_.check()
+
+
+AutoRegressor.__doc__ = with_options_documented(AutoRegressor.__doc__, CommonOptions)

@@ -9,8 +9,9 @@ import numpy as np
 from leastwise.evaluation.cross_validation import Learn, estimator_failed, fit_each
 from leastwise.evaluation.engine import Failure, run_folds
 from leastwise.evaluation.folds import Fold
-from leastwise.evaluation.loss import as_error, losses
 from leastwise.evaluation.tabulate import Display, Tabular
+from leastwise.methods.families.family import Family
+from leastwise.methods.families.normal import NORMAL
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 
@@ -100,9 +101,9 @@ class Errors(NamedTuple):
         )
 
 
-def pooled_errors(by_fold: Sequence[FoldPredictions], y: Array, weights: Array, absolute: bool = False) -> Errors:
+def pooled_errors(by_fold: Sequence[FoldPredictions], y: Array, weights: Array, family: Family = NORMAL) -> Errors:
     def total_loss(predicted: Array, rows: Array) -> Array:
-        return np.asarray(losses(predicted - y[rows], absolute) @ weights[rows])
+        return np.asarray(family.deviance(y[rows], predicted) @ weights[rows])
 
     seen_loss = sum(total_loss(fold.seen, fold.seen_rows) for fold in by_fold)
     seen_weight = sum(weights[fold.seen_rows].sum() for fold in by_fold)
@@ -110,10 +111,10 @@ def pooled_errors(by_fold: Sequence[FoldPredictions], y: Array, weights: Array, 
     test_weights = np.array([weights[fold.test_rows].sum() for fold in by_fold])
 
     counted = test_weights > 0
-    fold_errors = as_error(test_losses[counted] / test_weights[counted, None], absolute)
+    fold_errors = family.error(test_losses[counted] / test_weights[counted, None])
     return Errors(
-        train=as_error(np.asarray(seen_loss / seen_weight), absolute),
-        validation=as_error(test_losses.sum(axis=0) / test_weights.sum(), absolute),
+        train=family.error(np.asarray(seen_loss / seen_weight)),
+        validation=family.error(test_losses.sum(axis=0) / test_weights.sum()),
         standard_error=fold_errors.std(axis=0) / np.sqrt(max(len(fold_errors) - 1, 1)),
     )
 
@@ -150,7 +151,7 @@ def curve_by_size(
     outcomes: Sequence[list[FoldPredictions] | Failure],
     y: Array,
     weights: Array,
-    absolute: bool = False,
+    family: Family = NORMAL,
 ) -> Curve:
     """Each size is shown at the setting that suits it best."""
     train, validation, standard_error = np.full((3, len(sizes)), np.nan)
@@ -159,7 +160,7 @@ def curve_by_size(
         if isinstance(outcome, Failure):
             failures[size] = outcome.reason
             continue
-        errors = pooled_errors(outcome, y, weights, absolute)
+        errors = pooled_errors(outcome, y, weights, family)
         best = np.argmin(errors.validation)
         train[position] = errors.train[best]
         validation[position] = errors.validation[best]

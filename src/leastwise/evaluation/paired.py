@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.evaluation.loss import as_error, losses
+from leastwise.methods.families.family import Family
 from leastwise.methods.student import normal_equivalent
 from leastwise.runtime.arrays import Array
 
@@ -42,7 +42,7 @@ class PairedTest:
     actual: Array
     weights: Array
     groups: Array | None
-    absolute: bool
+    family: Family
 
     def lead(self, ahead: Array, behind: Array) -> Lead:
         """A few huge gains make the standard error as large as the lead, which hides a lead that most rows show.
@@ -51,15 +51,14 @@ class PairedTest:
         can only lower the mean, and no lead is claimed that the full differences do not have.
         """
         shares = self.weights / self.weights.sum()
-        own_losses = losses(ahead - self.actual, self.absolute)
-        other_losses = losses(behind - self.actual, self.absolute)
-        own_error = float(as_error(shares @ own_losses, self.absolute))
-        other_error = float(as_error(shares @ other_losses, self.absolute))
+        own_deviances = self.family.deviance(self.actual, ahead)
+        other_deviances = self.family.deviance(self.actual, behind)
+        own_error = float(self.family.error(shares @ own_deviances))
+        other_error = float(self.family.error(shares @ other_deviances))
         if not own_error + other_error:
             return Lead(size=0.0, other_error=0.0, standard_error=0.0, evidence=0.0)
 
-        # A difference of roots is the difference of squares over the sum of the roots.
-        gains = (other_losses - own_losses) / (1 if self.absolute else own_error + other_error)
+        gains = (other_deviances - own_deviances) / self.family.deviance_per_error(own_error, other_error)
         caps = np.quantile(np.abs(gains), _CAP_LEVELS)
         return Lead(
             size=other_error - own_error,

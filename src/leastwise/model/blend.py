@@ -1,16 +1,19 @@
 """The predictor that a comparison saves: a weighted sum of members."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.features.encoding import Encoder
+from leastwise.features.encoder import Encoder
+from leastwise.methods.families.family import Family
 from leastwise.methods.state import State, require
 from leastwise.model.target import TargetScale
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks, for_kernel
 
-_BLOCK_ROWS = 2048
+# Rows are predicted in blocks that stay in the cache, and that are worth a thread.
+_LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 128, 2048
 
 
 @dataclass(frozen=True)
@@ -27,31 +30,27 @@ class Blend(State):
     """It takes rows as the schema reads them, and predicts in the target's own units."""
 
     members: tuple[Member, ...]
-    floor: float
-    ceiling: float
+    family: Family
 
     def predict(self, X: Array) -> Array:
-        size = int(np.clip(-(-len(X) // threads.count()), 128, _BLOCK_ROWS))
-        return np.concatenate(
-            threads.each(lambda rows: self._block(for_kernel(X[rows])), blocks(len(X), size) or [slice(0)])
-        )
+        size = int(np.clip(math.ceil(len(X) / threads.count()), _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS))
+        parts = blocks(len(X), size) or [slice(0)]
+        return np.concatenate(threads.each(lambda rows: self._predict_block(for_kernel(X[rows])), parts))
 
-    def _block(self, raw: Array) -> Array:
-        total, encoded = np.zeros(len(raw)), {}
+    def _predict_block(self, raw: Array) -> Array:
+        total = np.zeros(len(raw))
+        by_encoder: dict[int, Array] = {}  # members of one fold share theirs
         for member in self.members:
-            if id(member.encoder) not in encoded:
-                encoded[id(member.encoder)] = member.encoder(raw)
-            predicted = member.state.predict(encoded[id(member.encoder)])
+            if id(member.encoder) not in by_encoder:
+                by_encoder[id(member.encoder)] = member.encoder(raw)
+            predicted = member.state.predict(by_encoder[id(member.encoder)])
             require(predicted.shape == total.shape, "number of targets")
             total += member.weight * member.scale.back(predicted)
-        return self.hold(total)
-
-    def hold(self, values: Array) -> Array:
-        """Predictions, or the ends of their intervals, within the target's bounds."""
-        return np.clip(values, self.floor, self.ceiling)
+        return self.family.hold(total)
 
     def check(self, n_columns: int) -> None:
-        require(self.members and self.floor <= self.ceiling, "blend")
+        require(self.members, "blend")
+        self.family.check()
         for member in self.members:
             member.encoder.check(n_columns)
             member.state.check(len(member.encoder))

@@ -5,7 +5,7 @@ from typing import Self, TypedDict
 
 import numpy as np
 
-from leastwise.features.encoding import Encoder
+from leastwise.features.encoder import Encoder
 from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array, Floats, Longs

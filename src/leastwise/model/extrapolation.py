@@ -7,7 +7,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from leastwise.features.encoding import SMOOTH, Encoder, learn_encoder
+from leastwise.features.encoder import Encoder
+from leastwise.features.encoding import SCALED
+from leastwise.features.learning import learn_encoder
+from leastwise.features.step import Target
 from leastwise.methods.neighbours.kd_order import kd_order
 from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
@@ -61,7 +64,7 @@ class Domain:
     def of(cls, schema: Schema, raw: Array, y: Array, trusted: Range, learned_targets: Array) -> Self:
         """A wild cell or target that the model did not take at its word widens no range."""
         rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
-        encoder = learn_encoder(SMOOTH, schema, raw[rows], y[rows], np.ones(len(rows)))[0]
+        encoder = learn_encoder(SCALED, schema, raw[rows], Target(y=y[rows], weights=np.ones(len(rows)))).encoder
         X = encoder(raw[rows])
         cell_rows = max(math.ceil(len(X) / _MOST_CELLS), _LEAST_CELL_ROWS)
         cells = _cell_means(X, cell_rows)

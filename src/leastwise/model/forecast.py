@@ -36,4 +36,4 @@ def forecast_rows(blend: Blend, intervals: Intervals, domain: Domain, raw: Array
         fall, rise = reach_of_gaps(blend.predict, domain, raw, predicted)
         lower = lower - fall
         upper = upper + rise
-    return Forecast(prediction=predicted, lower=blend.hold(lower), upper=blend.hold(upper))
+    return Forecast(prediction=predicted, lower=blend.family.hold(lower), upper=blend.family.hold(upper))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.errors import require_level
-from leastwise.features.encoding import Encoder
+from leastwise.features.encoder import Encoder
 from leastwise.methods.state import State, require
 from leastwise.methods.student import t_equivalent
 from leastwise.runtime.arrays import Array, Floats

@@ -11,7 +11,9 @@ from leastwise.runtime.arrays import Array
 PLAIN, ROOT, LOG = "plain", "root", "log"
 # Undoing a transform magnifies a miss, so the result stays within these multiples of the least and greatest target.
 _LEAST_UNDONE, _MOST_UNDONE = 0.5, 1.5
+_LEAST_FACTOR, _MOST_FACTOR = 0.5, 10
 _SKEWED = 0.3
+TINY = 1e-300  # in place of a zero that would be divided by
 
 
 @dataclass(frozen=True)
@@ -30,14 +32,18 @@ class TargetScale:
         if name != PLAIN:
             ends = np.clip(ends, y.min() * _LEAST_UNDONE, y.max() * _MOST_UNDONE)
         low, high = cls(name).forward(ends)
-        return cls(name, float(low), float(high))
+        return cls(name=name, low=float(low), high=float(high))
 
     def forward(self, y: Array) -> Array:
-        return y if self.name == PLAIN else np.sqrt(y) if self.name == ROOT else np.log(y)
+        if self.name == PLAIN:
+            return y
+        return np.sqrt(y) if self.name == ROOT else np.log(y)
 
     def back(self, predicted: Array) -> Array:
         held = np.minimum(np.maximum(predicted, self.low), self.high)
-        return held if self.name == PLAIN else held * held if self.name == ROOT else np.exp(held)
+        if self.name == PLAIN:
+            return held
+        return held * held if self.name == ROOT else np.exp(held)
 
     def check(self) -> None:
         require(self.name in (PLAIN, ROOT, LOG), "target scale")
@@ -45,7 +51,7 @@ class TargetScale:
 
 def bias_factors(actual_total: Array, predicted_totals: Array) -> Array:
     """Undoing a transform gives too little on average. These factors make the totals agree."""
-    return np.clip(actual_total / np.maximum(predicted_totals, 1e-300), 0.5, 10)
+    return np.clip(actual_total / np.maximum(predicted_totals, TINY), _LEAST_FACTOR, _MOST_FACTOR)
 
 
 def scales_worth_trying(y: Array) -> list[str]:

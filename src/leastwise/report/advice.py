@@ -6,7 +6,8 @@ import numpy as np
 
 from leastwise.analysis.diagnostics import Diagnostics
 from leastwise.analysis.learning import Learning
-from leastwise.catalogue.listing import BASELINE, STRAIGHT_LINES
+from leastwise.catalogue.baselines import BASELINE
+from leastwise.catalogue.linear import STRAIGHT_LINES
 from leastwise.evaluation.paired import CLEAR
 from leastwise.evaluation.tabulate import figure
 from leastwise.model.model import Model

@@ -1,79 +1,106 @@
 """Choose non-negative weights over trials from their out-of-fold predictions."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.methods.families.family import Family
 from leastwise.runtime.arrays import Array
-from leastwise.search.trials import ALL_PARTS, Trial, first_best
+from leastwise.search.trials import NO_PART, Trial, first_best
 from leastwise.study.study import Study
 
 _STEPS = 16
 _MOST_MEMBERS = 6
 # The pull toward even weights, in rows' worth of error. On few rows the best trial is largely the luckiest.
 _SHRINKAGE = 20
+# A further member must lower the squared error by this share: it costs time at every prediction.
+_LEAST_GAIN = 5e-4
+_REWEIGHTINGS = 4
 
 
-def blend_weights(study: Study, trials: Sequence[Trial], judge: int) -> Array:
-    """Weights that sum to one, from every part of the scored rows but `judge` (or from ALL_PARTS).
+def blend_weights(study: Study, trials: Sequence[Trial], left_out: int) -> Array:
+    """Weights that sum to one, from the scored rows without the part `left_out`.
 
     Members are added greedily, with repeats (Caruana's ensemble selection), which keeps the blend
     sparse and overfits less than least squares would.
     """
-    rows = study.parts != judge
-    y, weights = study.training.y[study.scored][rows], study.judging_weights[rows]
-    errors = np.array([trial.predictions(judge)[rows] for trial in trials]) - y
-    if not study.options.absolute:
-        return _shrunk_weights((errors * weights) @ errors.T, len(y))
-    # Absolute error is squared error with each row weighted by the inverse of its miss.
-    shares = np.eye(len(trials))[first_best(np.abs(errors) @ weights)]
-    best = np.abs(shares @ errors) @ weights, shares
-    for _ in range(4):
-        misses = np.abs(shares @ errors)
-        if not misses @ weights:
+    rows = study.parts != left_out
+    y = study.training.y[study.scored][rows]
+    weights = study.choosing_weights[rows]
+    predictions = np.array([trial.predictions(left_out)[rows] for trial in trials])
+    if study.family.is_least_squares:
+        return _least_squares_blend(predictions - y, weights)
+    return _reweighted_blend(study.family, y, predictions, weights)
+
+
+def _reweighted_blend(family: Family, y: Array, predictions: Array, weights: Array) -> Array:
+    """The best of a few rounds of reweighted least squares, which start from the best single trial."""
+
+    def deviance(shares: Array) -> float:
+        return float(family.deviance(y, shares @ predictions) @ weights)
+
+    errors = predictions - y
+    shares = _alone(first_best(family.deviance(y, predictions) @ weights), len(predictions))
+    tried = [shares]
+    for _ in range(_REWEIGHTINGS):
+        if not deviance(shares):
             break
-        reweighted = weights / (misses / misses.mean() + 0.3)
-        shares = _shrunk_weights((errors * reweighted) @ errors.T, len(y))
-        best = min(best, (np.abs(shares @ errors) @ weights, shares), key=lambda pair: pair[0])
-    return best[1]
+        shares = _least_squares_blend(errors, weights / family.working_variance(y, shares @ predictions))
+        tried.append(shares)
+    return min(tried, key=deviance)
 
 
-def _shrunk_weights(gram: Array, rows: int) -> Array:
-    """With a ridge penalty on the weights, in proportion to the error per row of the best blend without it."""
+def _alone(trial: Array, n_trials: int) -> Array:
+    return np.eye(n_trials)[trial]
+
+
+def _least_squares_blend(errors: Array, weights: Array) -> Array:
+    """With a ridge penalty on the shares, in proportion to the error per row of the best blend without it."""
+    gram = (errors * weights) @ errors.T
     unshrunk = _greedy(gram)
-    error_per_row = unshrunk @ gram @ unshrunk / max(rows, 1)
+    error_per_row = unshrunk @ gram @ unshrunk / max(len(weights), 1)
     return _greedy(gram + _SHRINKAGE * error_per_row * np.eye(len(gram)))
 
 
 def _greedy(gram: Array) -> Array:
-    counts, best, least = np.zeros(len(gram)), np.zeros(len(gram)), np.inf
-    for step in range(1, _STEPS + 1):
-        totals = np.maximum(counts @ gram @ counts + 2 * gram @ counts + gram.diagonal(), 0)
+    counts = np.zeros(len(gram))
+    best = np.zeros(len(gram))
+    least_error = np.inf
+    for size in range(1, _STEPS + 1):
+        # The squared error of the members' sum, were each trial added in turn.
+        with_each = np.maximum(counts @ gram @ counts + 2 * gram @ counts + gram.diagonal(), 0)
         if np.count_nonzero(counts) == _MOST_MEMBERS:
-            totals[counts == 0] = np.inf
-        pick = first_best(totals)
-        counts[pick] += 1
-        # A further member must earn its place: it costs time at every prediction.
-        if totals[pick] / step**2 < least * (1 - 5e-4):
-            best, least = counts / step, totals[pick] / step**2
+            with_each[counts == 0] = np.inf
+        added = first_best(with_each)
+        counts[added] += 1
+        error = with_each[added] / size**2
+        if error < least_error * (1 - _LEAST_GAIN):
+            best = counts / size
+            least_error = error
     return best
 
 
-def judged(study: Study, trials: Sequence[Trial], blended: bool) -> tuple[Array, Array]:
-    """Honest predictions of the best trial, or of the best blend, and the weights chosen on all rows.
+class Nested(NamedTuple):
+    """Each part is `predicted` with the settings and weights that the other parts chose."""
 
-    Each part is predicted with the settings and weights that the other parts chose.
-    """
+    predicted: Array
+    weights: Array  # chosen on all the parts
 
-    def weights(judge: int) -> Array:
-        if blended and len(trials) > 1:
-            return blend_weights(study, trials, judge)
-        return np.eye(len(trials))[first_best(np.array([trial.totals[judge].min() for trial in trials]))]
 
-    predictions = np.zeros(len(study.scored))
+def nested_predictions(study: Study, trials: Sequence[Trial], blends: bool) -> Nested:
+    """Of the best blend of the trials, or else of the best one."""
+
+    def weights_without(left_out: int) -> Array:
+        if blends and len(trials) > 1:
+            return blend_weights(study, trials, left_out)
+        least = np.array([trial.deviances[left_out].min() for trial in trials])
+        return _alone(first_best(least), len(trials))
+
+    predicted = np.zeros(len(study.scored))
     for part in range(study.parts.max() + 1):
         rows = study.parts == part
-        for trial, weight in zip(trials, weights(part), strict=True):
+        for trial, weight in zip(trials, weights_without(part), strict=True):
             if weight:
-                predictions[rows] += weight * trial.predictions(part)[rows]
-    return predictions, weights(ALL_PARTS)
+                predicted[rows] += weight * trial.predictions(part)[rows]
+    return Nested(predicted=predicted, weights=weights_without(NO_PART))

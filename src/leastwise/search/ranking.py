@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.paired import CLEAR
 from leastwise.evaluation.scores import Scores
@@ -42,26 +43,32 @@ class Contender:
 
 
 def score(study: Study, contender: Contender) -> Scores:
-    rows = study.training.y[study.scored], contender.predicted, study.training.weights[study.scored]
-    scores = Scores.of(*rows)
-    trial = contender.main_trial
+    table = study.training
+    scores = Scores.of(table.y[study.scored], contender.predicted, table.weights[study.scored])
     is_plain_trial = len(contender.chosen) == 1 and not contender.was_held
-    if is_plain_trial and (exact := study.exact_scores(trial.fits, trial.choices)):
-        rmse, r2 = exact
-        scores = replace(scores, rmse=rmse, r2=r2)
-    # Each fold's mean is slightly lower where its held-out rows are higher, which is no correlation.
-    return replace(scores, pearson=np.nan) if list(contender.shares) == ["baseline"] else scores
+    squared_error = contender.main_trial.deviance_of_all_rows if is_plain_trial else None
+    if squared_error is not None:
+        exact = study.scores_of_all_rows(squared_error)
+        scores = replace(scores, rmse=exact.rmse, r2=exact.r2)
+    if list(contender.shares) == [BASELINE.name]:
+        # Each fold's mean is slightly lower where its held-out rows are higher, which is no correlation.
+        scores = replace(scores, pearson=np.nan)
+    return scores
 
 
 def _setting(contender: Contender) -> str:
     if len(contender.shares) > 1:
         return ", ".join(f"{share:.0%} {method}" for method, share in contender.shares.items())
     trial = contender.main_trial
-    flexibility, value = CATALOGUE[trial.variant.method].flexibility, trial.fits[0].path.settings[trial.best]
-    parts = [trial.variant.plan.label, flexibility and f"{flexibility} {value:,.{'0f' if value >= 100 else '2g'}}"]
-    parts += [f"{trial.variant.scale} of the target"] * (trial.variant.scale != PLAIN)
-    parts += [f"averaged with {len(contender.chosen) - 1} more"] * (len(contender.chosen) > 1)
-    return ", ".join(filter(None, parts))
+    parts = [trial.variant.plan.label] if trial.variant.plan.label else []
+    if flexibility := CATALOGUE[trial.variant.method].flexibility:
+        value = trial.settings[trial.best]
+        parts.append(f"{flexibility} {value:,.0f}" if value >= 100 else f"{flexibility} {value:,.2g}")
+    if trial.variant.scale != PLAIN:
+        parts.append(f"{trial.variant.scale} of the target")
+    if len(contender.chosen) > 1:
+        parts.append(f"averaged with {len(contender.chosen) - 1} more")
+    return ", ".join(parts)
 
 
 def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, str]) -> Leaderboard:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from leastwise.catalogue.listing import BASELINE, CATALOGUE
+from leastwise.catalogue.baselines import BASELINE
+from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.paired import CLEAR, DECISIVE, PROBABLE, SURE, Lead
 from leastwise.model.summary import BLEND, Leaderboard
 from leastwise.search.ranking import Contender

@@ -7,12 +7,12 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Failure, Runner, attempt, run_folds
-from leastwise.evaluation.loss import losses
 from leastwise.model.target import PLAIN, bias_factors
 from leastwise.runtime.arrays import Array
-from leastwise.study.study import Fitted, Study, Variant
+from leastwise.search.fitting import Fitted, Variant, fit_variant
+from leastwise.study.study import Study
 
-ALL_PARTS = -1
+NO_PART = -1  # is left out of the choices for the saved model
 
 # A more flexible setting must be better by more than rounding to be preferred.
 _NEGLIGIBLE = 1e-9
@@ -23,10 +23,10 @@ def first_best(totals: Array) -> Array:
     return np.argmax(totals <= totals.min(axis=-1, keepdims=True) * (1 + _NEGLIGIBLE), axis=-1)
 
 
-def others(by_part: Array) -> Array:
+def totals_without_each(by_part: Array) -> Array:
     """For each part the total of all the other parts, and last the total of all."""
-    keep = np.vstack([1 - np.eye(len(by_part)), np.ones(len(by_part))])
-    return np.tensordot(keep, by_part, 1)
+    is_counted = np.vstack([1 - np.eye(len(by_part)), np.ones(len(by_part))])
+    return np.tensordot(is_counted, by_part, 1)
 
 
 def require_same_settings(fits: Sequence[Fitted]) -> None:
@@ -37,57 +37,82 @@ def require_same_settings(fits: Sequence[Fitted]) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A variant's fits on all folds.
+    """A variant's fits on all folds, with its setting chosen as in nested cross-validation.
 
-    A judge is a set of parts that makes choices. Judge k is every part but k, and chooses for part k;
-    the last judge, ALL_PARTS, chooses for the saved model.
+    Row k of each array comes from the scored rows without part k, and serves to predict part k. The last row,
+    NO_PART, comes from them all, and serves the saved model.
     """
 
     variant: Variant
     fits: list[Fitted]
-    factors: Array  # (judges, settings): undoes the bias of transforming the target back
-    totals: Array  # (judges, settings): the loss
-    choices: Array  # (judges,): the best setting
+    factors: Array  # (parts + 1, settings): undoes the bias of transforming the target back
+    deviances: Array  # (parts + 1, settings)
+    choices: Array  # (parts + 1,): the best setting
 
     @classmethod
     def of(cls, study: Study, variant: Variant, fits: list[Fitted]) -> "Trial":
         require_same_settings(fits)
         predictions = np.hstack([fit.predictions for fit in fits])
-        y, weights, parts = study.training.y[study.scored], study.judging_weights, study.parts
-        member = (parts[:, None] == np.arange(parts.max() + 1)) * weights[:, None]
-        factors = np.ones((member.shape[1] + 1, len(predictions)))
-        if variant.scale != PLAIN and study.scored_like_training and not study.options.absolute:
-            factors = bias_factors(others(y @ member)[:, None], others((predictions @ member).T))
-            predictions = predictions * factors[parts].T
-        by_part = (losses(predictions - y, study.options.absolute) @ member).T
-        if fits[0].exact_losses is not None and len(fits) > 1:
-            by_part = np.array([fit.exact_losses for fit in fits])
-        totals = others(by_part)
-        return cls(variant, fits, factors, totals, first_best(totals))
+        y = study.training.y[study.scored]
+        n_parts = study.parts.max() + 1
+        # A product with this gives the weighted sum over each part.
+        by_part = (study.parts[:, None] == np.arange(n_parts)) * study.choosing_weights[:, None]
+
+        factors = np.ones((n_parts + 1, len(predictions)))
+        if variant.scale != PLAIN and study.scored_like_training and study.family.predicts_mean:
+            actual_totals = totals_without_each(y @ by_part)
+            predicted_totals = totals_without_each((predictions @ by_part).T)
+            factors = bias_factors(actual_totals[:, None], predicted_totals)
+            predictions = predictions * factors[study.parts].T
+
+        of_parts = _deviances_of_all_rows(fits)
+        if of_parts is None:
+            of_parts = (study.family.deviance(y, predictions) @ by_part).T
+        deviances = totals_without_each(of_parts)
+        return cls(variant=variant, fits=fits, factors=factors, deviances=deviances, choices=first_best(deviances))
+
+    @property
+    def settings(self) -> Array:
+        return np.asarray(self.fits[0].path.settings)
+
+    @property
+    def deviance_of_all_rows(self) -> float | None:
+        """Each fold's at the setting that the others chose, where the scored rows are only a sample."""
+        by_fold = _deviances_of_all_rows(self.fits)
+        if by_fold is None:
+            return None
+        return sum(of_fold[choice] for of_fold, choice in zip(by_fold, self.choices[:NO_PART], strict=True))
 
     @property
     def best(self) -> int:
-        return int(self.choices[ALL_PARTS])
+        return int(self.choices[NO_PART])
 
     @property
-    def loss(self) -> float:
-        return float(self.totals[ALL_PARTS, self.best])
+    def deviance(self) -> float:
+        return float(self.deviances[NO_PART, self.best])
 
     @property
     def seconds(self) -> float:
         return sum(fit.seconds for fit in self.fits)
 
-    def predictions(self, judge: int) -> Array:
-        """Out-of-fold predictions at the setting that this judge chose."""
-        choice = self.choices[judge]
-        return np.concatenate([fit.predictions[choice] for fit in self.fits]) * self.factors[judge, choice]
+    def predictions(self, left_out: int) -> Array:
+        """Out-of-fold predictions of all the scored rows, at the setting chosen without the part `left_out`."""
+        choice = self.choices[left_out]
+        return np.concatenate([fit.predictions[choice] for fit in self.fits]) * self.factors[left_out, choice]
+
+
+def _deviances_of_all_rows(fits: Sequence[Fitted]) -> Array | None:
+    """(folds, settings). A lone held-out set is cut into parts, of which nothing is known beyond the sample."""
+    if len(fits) == 1 or fits[0].held_out_deviances is None:
+        return None
+    return np.array([fit.held_out_deviances for fit in fits])
 
 
 def run_variants(
     study: Study, variants: Sequence[Variant], runner: Runner, on_done: Callable[[Variant], None]
 ) -> tuple[list[Trial], list[tuple[Variant, Failure]]]:
     """The variants that finished every fold, and why each of the others did not."""
-    outcomes = run_folds(type(study).fit, study, variants, len(study.folds), runner, on_done)
+    outcomes = run_folds(fit_variant, study, variants, len(study.folds), runner, on_done)
     trials, failures = [], []
     for variant, fits in zip(variants, outcomes, strict=True):
         trial = fits if isinstance(fits, Failure) else attempt(Trial.of, study, variant, fits)

@@ -21,7 +21,14 @@ _MODULES = {
     "methods.network.model": ("Network",),
     "methods.kernel": ("KernelRidge",),
     "table.columns.schema": ("Column", "Schema"),
-    "features.encoding": ("Encoder",),
+    "features.encoder": ("Encoder", "Zero"),
+    "features.dates": ("DateParts",),
+    "features.gaps": ("GapIndicators",),
+    "features.values": ("Values",),
+    "features.scaling": ("ScaledValues",),
+    "features.categories": ("LevelIndicators", "TargetEncoding"),
+    "methods.families.normal": ("Normal",),
+    "methods.families.laplace": ("Laplace",),
     "model.target": ("TargetScale",),
     "model.blend": ("Member", "Blend"),
     "model.intervals": ("Noise", "Drift", "NewId", "Intervals"),
@@ -33,6 +40,10 @@ _MODULES = {
     "store.saved_estimator": ("SavedEstimator",),
 }
 KINDS = {kind: f"leastwise.{module}" for module, kinds in _MODULES.items() for kind in kinds}
+
+
+def is_stored(kind: type) -> bool:
+    return KINDS.get(kind.__name__) == kind.__module__
 
 
 def class_of(kind: str) -> type:

@@ -1,7 +1,7 @@
 """The rows that a sample must not miss if it is to give the schema and the ranges of the whole table."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -32,32 +32,39 @@ class NotableRows:
 
     @classmethod
     def of(cls, table: pa.Table, names: list[str], categories: Collection[str]) -> "NotableRows":
-        rows, unlisted = [np.empty(0, np.int64)], set()
+        rows = [np.empty(0, np.int64)]
+        unlisted = set()
         for name in names if table.num_rows else ():
             cells = plain(table[name])
-            is_category = name in categories
-            if is_category or not (is_numeric(cells) or is_temporal(cells)):
-                texts, codes = distinct(cells)
-                most = MOST_LEVELS + 1 if is_category else _MOST_NOTED_LEVELS
-                if is_category or len(texts) <= most:  # codes are in order of first appearance
-                    rows.append(np.searchsorted(np.maximum.accumulate(codes), np.arange(min(len(texts), most))))
-                else:
-                    unlisted.add(name)
-            else:
+            of_levels = _first_row_of_each_level(cells, is_category=name in categories)
+            if of_levels is None:
                 unlisted.add(name)
-            if not is_category:
+            else:
+                rows.append(of_levels)
+            if name not in categories:
                 rows += [row for reading in _readings(cells) for row in _telling_rows(reading)]
         chosen = table.take(np.unique(np.concatenate(rows)))
         return cls(tables=[chosen], names=names, categories=categories, unlisted=frozenset(unlisted))
 
     def __add__(self, other: "NotableRows") -> "NotableRows":
-        both = NotableRows(self.tables + other.tables, self.names, self.categories, self.unlisted | other.unlisted)
+        both = replace(self, tables=self.tables + other.tables, unlisted=self.unlisted | other.unlisted)
         loose_rows = sum(map(len, both.tables[1:]))
         return both.thinned() if loose_rows > max(_MOST_LOOSE_ROWS, len(both.tables[0])) else both
 
     def thinned(self) -> "NotableRows":
         found = NotableRows.of(join(self.tables), self.names, self.categories)
-        return NotableRows(found.tables, self.names, self.categories, self.unlisted | found.unlisted)
+        return replace(found, unlisted=self.unlisted | found.unlisted)
+
+
+def _first_row_of_each_level(cells: pa.Array, is_category: bool) -> Array | None:
+    """None if the column is unlikely to be a category."""
+    if not is_category and (is_numeric(cells) or is_temporal(cells)):
+        return None
+    texts, codes = distinct(cells)
+    if not is_category and len(texts) > _MOST_NOTED_LEVELS:
+        return None
+    wanted = np.arange(min(len(texts), MOST_LEVELS + 1))
+    return np.searchsorted(np.maximum.accumulate(codes), wanted)  # codes are in order of first appearance
 
 
 def _readings(cells: pa.Array) -> list[Reading]:
@@ -73,14 +80,16 @@ def _readings(cells: pa.Array) -> list[Reading]:
 
 def _telling_rows(reading: Reading) -> list[Array]:
     values = reading.values
-    rows = [np.array([values.argmin(), values.argmax()])]
-    if np.isnan(values[rows[0][0]]):  # both have found the first gap
-        rows += [np.flatnonzero(reading.stray)[:1], np.flatnonzero(np.isnan(values) & ~reading.stray)[:1]]
+    ends = np.array([values.argmin(), values.argmax()])
+    rows = [ends]
+    if np.isnan(values[ends[0]]):  # both have found the first gap
+        first_stray = np.flatnonzero(reading.stray)[:1]
+        first_empty = np.flatnonzero(np.isnan(values) & ~reading.stray)[:1]
+        rows += [first_stray, first_empty]
         if np.isnan(values).all():
             return rows
-        rows.append(ends := np.array([np.nanargmin(values), np.nanargmax(values)]))
-    else:
-        ends = rows[0]
+        ends = np.array([np.nanargmin(values), np.nanargmax(values)])
+        rows.append(ends)
     if any(map(looks_like_code, values[ends])):
         codes, others = codes_at_ends(values)
         inner_ends = [np.fmin.reduce(others), np.fmax.reduce(others)] if len(others) else []

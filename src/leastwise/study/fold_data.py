@@ -1,142 +1,85 @@
-"""A fold's training rows, prepared once and shared by all methods."""
+"""What a method is given to learn from: a fold's training rows, whether they are held or streamed."""
 
-import threading
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-import numpy as np
-
-from leastwise.features.encoding import Encoder, learn_encoder, uses_target
-from leastwise.methods import weighted
+from leastwise.features.encoder import Encoder
+from leastwise.methods.families.family import Family
 from leastwise.methods.linear.moments import Moments
-from leastwise.methods.linear.rows import ArrayRows
+from leastwise.methods.linear.rows import Rows
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import Bins
-from leastwise.methods.trees.exact.growing import SortedColumns
-from leastwise.model.target import TargetScale
 from leastwise.runtime.arrays import Array
-from leastwise.runtime.sampling import sample_rows
-from leastwise.table.columns.schema import Schema
-from leastwise.table.wild import Range
 
-Made = TypeVar("Made")
-
-_BINNED_ROWS = 200_000  # from which the edges of bins are learned
-
-
-class Shelf:
-    """Things made at most once, however many threads ask. A copy starts empty."""
-
-    def __init__(self) -> None:
-        self.items: dict[Hashable, Any] = {}
-        self.locks: dict[Hashable, threading.Lock] = {}
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Shelf, ()
-
-    def get(self, key: Hashable, make: Callable[[], Made]) -> Made:
-        with self.locks.setdefault(key, threading.Lock()):
-            if key not in self.items:
-                self.items[key] = make()
-            return self.items[key]
+if TYPE_CHECKING:
+    from leastwise.study.in_memory import FoldInMemory
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """The rows in one view, with the target on one scale. Everything on `shelf` came from these rows alone."""
+class Conditions:
+    """What a fit must keep to, whatever its rows."""
 
-    schema: Schema
-    raw: Array
-    plain_y: Array
-    weights: Array
-    view: str
-    scale: TargetScale
-    seed: int = 0
-    absolute: bool = False  # whether the error to minimise is absolute
-    column_directions: Array | None = None
+    family: Family
+    seed: int
+    directions: Array  # for each column, 1 if predictions must not fall as it rises, -1 for the reverse, or 0
     time_column: int | None = None
-    limits: Range | None = None  # of each column, if the fit may join a blend
-    is_final: bool = False  # whether these are all the rows, and the fit will be saved
-    shelf: Shelf = field(default_factory=Shelf)
+    is_guarded: bool = False  # whether the fit may join a blend, which one wild prediction would spoil
+    is_final: bool = False  # whether it is of all the rows, and will be saved
+
+
+class Block(NamedTuple):
+    X: Array
+    y: Array
+    weights: Array
+
+
+class BinnedRows(NamedTuple):
+    bins: Bins
+    codes: Array
+    y: Array
+    weights: Array
+
+
+class FoldData(Protocol):
+    """In one encoding, with the target on one scale. Each summary is made once, and shared by all methods."""
+
+    @property
+    def conditions(self) -> Conditions: ...
+
+    @property
+    def sample(self) -> "FoldInMemory":
+        """The rows that are held: all of them, unless they are streamed."""
 
     @property
     def count(self) -> int:
-        return len(self.plain_y)
+        """Of all the rows."""
 
     @property
-    def mean_target(self) -> float:
-        return float(weighted.mean(self.y, self.weights))
+    def encoder(self) -> Encoder: ...
 
     @property
     def is_wide(self) -> bool:
-        return len(self.encoder) > self.count
-
-    def rows_of_width(self, width: int) -> Any:
-        return replace(self.rows, width=width)
-
-    def blocks(self) -> Iterable[tuple[Array, Array, Array]]:
-        return [(self.X, self.y, self.weights)]
-
-    def exact_losses(self, path: Path) -> Array | None:
-        """Only where the held-out rows are too many to keep."""
-        return None
+        """Whether there are more features than rows. Then the rows are all held, and smaller than their moments."""
 
     @property
-    def y(self) -> Array:
-        return self.scale.forward(self.plain_y)
-
-    def shared(self, what: str, make: Callable[[], Made], of_target: bool = False) -> Made:
-        """A view depends on the target's scale only if it holds the effects of levels."""
-        by_scale = of_target or uses_target(self.view, self.schema)
-        return self.shelf.get((what, self.view, self.scale.name if by_scale else None), make)
+    def moments(self) -> Moments: ...
 
     @property
-    def is_guarded(self) -> bool:
-        """Whether the fit may join a blend, which one wild prediction would spoil."""
-        return self.limits is not None
+    def mean_target(self) -> float: ...
 
     @property
-    def _encoded(self) -> tuple[Encoder, Array]:
-        def encode() -> tuple[Encoder, Array]:
-            return learn_encoder(self.view, self.schema, self.raw, self.y, self.weights, self.seed, self.limits)
+    def binned(self) -> BinnedRows: ...
 
-        return self.shared("rows", encode)
+    def rows(self, width: int = 0) -> Rows:
+        """`width` is the number of columns that a row takes up while it is summarised, if that is more than it has."""
 
-    @property
-    def encoder(self) -> Encoder:
-        return self._encoded[0]
+    def blocks(self) -> Iterable[Block]:
+        """One pass over the rows."""
 
-    @property
-    def X(self) -> Array:
-        return self._encoded[1]
+    def held_out_deviances(self, path: Path) -> Array | None:
+        """At each setting, summed over all the fold's test rows: only where those are too many to hold."""
 
-    @property
-    def rows(self) -> Any:
-        return ArrayRows(self.X, self.y, self.weights)
 
-    @property
-    def moments(self) -> Moments:
-        return self.shared("moments", lambda: self.rows.reduce(Moments.of), of_target=True)
-
-    @property
-    def sorted(self) -> SortedColumns:
-        return self.shared("sorted", lambda: SortedColumns.of(self.X, self.encoder.categorical))
-
-    @property
-    def bins(self) -> Bins:
-        rows = sample_rows(len(self.X), _BINNED_ROWS)
-        return self.shared("bins", lambda: Bins.of(self.X[rows], self.weights[rows], self.encoder.categorical))
-
-    @property
-    def binned(self) -> tuple[Bins, Array, Array, Array]:
-        """The bins, and the rows' codes, targets and weights."""
-        return self.bins, self.shared("codes", lambda: self.bins.codes(self.X)), self.y, self.weights
-
-    @property
-    def directions(self) -> Array:
-        """For each feature, 1 if predictions must not fall as it rises, -1 for the reverse, and otherwise 0."""
-        if self.column_directions is None:
-            return np.zeros(len(self.encoder), np.int64)
-        source, part, operation = self.encoder.steps.T
-        return np.where((part == 0) & (operation == 0), self.column_directions[source], 0)
+def feature_directions(data: FoldData) -> Array:
+    return data.encoder.directions(data.conditions.directions)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeAlias, TypedDict, cast
 
+from leastwise.declaring import option
 from leastwise.errors import InputError
 
 POINT = "point"
@@ -37,13 +38,13 @@ class DialectOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    sheet: str | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    header_row: int | None = None  # counted from 1; with 0 there is no header
-    missing: Codes = None  # kept as a tuple of texts
-    decimal: str | None = None
-    dates: str | None = None
+    sheet: str | None = option(None, "NAME", "The sheet to read, if several have data.")
+    encoding: str | None = option(None, "NAME", "Of a text file, such as cp1251.")
+    separator: str | None = option(None, "CHAR", "Between cells: a character, tab or space.")
+    header_row: int | None = option(None, "N", "The row with the names, from 1. 0 for none.")
+    missing: Codes = option(None, "CODE", "A code for missing, or none to guess no code.", repeatable=True)
+    decimal: str | None = option(None, f"{POINT}|{COMMA}", "The decimal mark, if 1,234 could be either.")
+    dates: str | None = option(None, "|".join(DATE_ORDERS), "If 01/02/24 could be several.")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "missing", _as_texts(self.missing))

@@ -11,3 +11,7 @@ MOST_LINE_BYTES = 2_000_000
 def check_width(count: int, source: str) -> None:
     if count > MOST_COLUMNS:
         raise InputError(f"{source} has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Keep the useful ones.")
+
+
+# Before the columns are known: for reading a cell, and for a comparison on a table of plain numbers.
+BYTES_PER_CELL = 64

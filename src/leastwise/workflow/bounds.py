@@ -1,10 +1,13 @@
 """The floor and the cap of a target, which predictions and their intervals never pass."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.errors import InputError
+from leastwise.methods.families.family import Family
+from leastwise.options import as_bounds
 from leastwise.runtime.arrays import Array
 from leastwise.study.study import Study
 from leastwise.table.training import Training
@@ -21,37 +24,49 @@ _ENDS_OF_SCALES = (0, 1, 5, 7, 10, 100)
 
 
 @dataclass(frozen=True)
-class Bounds:
-    floor: float = -np.inf
-    ceiling: float = np.inf
+class Support:
+    """The study's family with the target's floor and ceiling, and what the user is told of them."""
+
+    family: Family
+    notes: tuple[str, ...]
+
+
+class _Ends(NamedTuple):
+    floor: float
+    ceiling: float
     notes: tuple[str, ...] = ()
 
-    def hold(self, predicted: Array) -> Array:
-        return np.clip(predicted, self.floor, self.ceiling)
+
+def find_support(study: Study) -> Support:
+    """Within the bounds that were stated, or else those that the training rows show."""
+    stated = as_bounds(study.options.bounds)
+    ends = _stated_bounds(study.training, *stated) if stated else _bounds_shown(study)
+    family = study.family
+    narrowed = replace(family, floor=max(family.floor, ends.floor), ceiling=min(family.ceiling, ends.ceiling))
+    return Support(family=narrowed, notes=ends.notes)
 
 
-def find_bounds(study: Study) -> Bounds:
-    """Those that were stated, or else those that the training rows show."""
-    table, options = study.training, study.options
-    if options.bounds:
-        return _stated_bounds(table, *options.bounds)
-
+def _bounds_shown(study: Study) -> _Ends:
+    table = study.training
     rows = _telling_rows(study)
-    y, times = table.y[rows], None if table.times is None else table.times[rows]
-    name, write = table.target.name, table.target.write
+    y = table.y[rows]
+    times = None if table.times is None else table.times[rows]
+    target = table.target
     low, high = float(y.min()), float(y.max())
-    floor, ceiling, notes = -np.inf, np.inf, []
+
+    floor, ceiling = -np.inf, np.inf
+    notes = []
     floor_is_reached = _many_reach_the_top(-y, times)
-    if table.y.min() >= 0 and not options.only_method and not (floor_is_reached and low > 0):
+    if table.y.min() >= 0 and not study.options.only_method and not (floor_is_reached and low > 0):
         floor = 0.0
-        notes.append(f"{name!r} was never negative, so predictions and their bounds never are.")
+        notes.append(f"{target.name!r} was never negative, so predictions and their bounds never are.")
     elif floor_is_reached:
         floor = low
-        notes.append(_reached_note(name, write(low), "below"))
+        notes.append(_reached_note(target.name, target.write(low), "below"))
     if _many_reach_the_top(y, times):
         ceiling = high
-        notes.append(_reached_note(name, write(high), "above"))
-    return Bounds(floor=floor, ceiling=ceiling, notes=tuple(notes))
+        notes.append(_reached_note(target.name, target.write(high), "above"))
+    return _Ends(floor=floor, ceiling=ceiling, notes=tuple(notes))
 
 
 def _telling_rows(study: Study) -> Array:
@@ -92,10 +107,10 @@ def _many_reach_the_top(y: Array, times: Array | None) -> bool:
     return bool(share >= _VERY_COMMON or pile >= _PILED_HIGH or (share >= _COMMON and looks_like_an_end))
 
 
-def _stated_bounds(table: Training, floor: float, ceiling: float) -> Bounds:
+def _stated_bounds(table: Training, floor: float, ceiling: float) -> _Ends:
     outside = np.flatnonzero((table.y < floor) | (table.y > ceiling))
     if not len(outside):
-        return Bounds(floor=floor, ceiling=ceiling)
+        return _Ends(floor=floor, ceiling=ceiling)
 
     first = outside[0]
     finding = (
@@ -104,4 +119,4 @@ def _stated_bounds(table: Training, floor: float, ceiling: float) -> Bounds:
     )
     if 2 * len(outside) > len(table.y):
         raise InputError(f"{finding} Give the bounds in the target's own units.")
-    return Bounds(floor=floor, ceiling=ceiling, notes=(f"{finding} No interval can cover those.",))
+    return _Ends(floor=floor, ceiling=ceiling, notes=(f"{finding} No interval can cover those.",))

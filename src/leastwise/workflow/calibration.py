@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.evaluation.folds import Fold, make_folds
 from leastwise.evaluation.paired import CLEAR, PairedTest
+from leastwise.methods.families.normal import NORMAL
 from leastwise.methods.state import Average
 from leastwise.methods.trees.boosting.binning import Bins
 from leastwise.methods.trees.boosting.booster import Booster, Boosting
@@ -20,6 +21,12 @@ from leastwise.table.wild import usual_ranges
 
 _MOST_ROWS = 20_000
 _LEAST_ROWS_TO_MODEL = 100
+# The size of a miss is very noisy, so its model is coarse, and grows slowly with the rows.
+_NOISE_MODEL = Boosting(rate=0.08, leaf_size=15, thresholds=8)
+_ROWS_PER_LEAF, _LEAST_LEAVES, _MOST_LEAVES = 250, 4, 16
+_SMALLEST_LEAVES_IN_THE_ROWS = 200
+_BINS = 64
+_FOLDS = 4
 _ROUNDS = np.array([0, 5, 10, 20, 35, 60, 100])
 # The least root of a size that the noise model gives, as a share of the mean root.
 _FLOOR = 0.15
@@ -36,7 +43,8 @@ class HeldOut(NamedTuple):
 def calibrate(study: Study, predicted: Array) -> tuple[Intervals, HeldOut]:
     """`predicted` are the honest predictions of the scored rows."""
     kept = sample_rows(len(predicted), _MOST_ROWS, study.options.seed)
-    rows, predicted = study.scored[kept], predicted[kept]
+    rows = study.scored[kept]
+    predicted = predicted[kept]
     residuals = study.training.y[rows] - predicted
     groups = study.observations(rows)
 
@@ -80,11 +88,14 @@ def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> t
     order = np.argsort(rows)
     data = replace(study.on_rows(rows[order]), plain_y=roots[order])
     X = np.column_stack([data.X[np.argsort(order)], predicted])
-    bins = Bins.of(X, np.ones(len(X)), np.append(data.encoder.categorical, False), most=64)
-    codes, seed = bins.codes(X), study.options.seed
-    folds = make_folds(len(X), 4, seed, study.groups_among(rows))
-    recipe = Boosting(
-        0.08, int(np.clip(len(X) // 250, 4, 16)), leaf_size=max(len(X) // 200, 15), thresholds=8, seed=seed
+    bins = Bins.of(X, np.ones(len(X)), np.append(data.encoder.categorical, False), most=_BINS)
+    codes = bins.codes(X)
+    folds = make_folds(len(X), _FOLDS, study.options.seed, study.groups_among(rows))
+    recipe = replace(
+        _NOISE_MODEL,
+        leaves=int(np.clip(len(X) // _ROWS_PER_LEAF, _LEAST_LEAVES, _MOST_LEAVES)),
+        leaf_size=max(len(X) // _SMALLEST_LEAVES_IN_THE_ROWS, _NOISE_MODEL.leaf_size),
+        seed=study.options.seed,
     )
 
     def fit(fold: Fold) -> tuple[Forest, Array]:
@@ -97,7 +108,7 @@ def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> t
     held_out = np.empty((len(_ROUNDS), len(X)))
     held_out[:, np.concatenate([fold.test for fold in folds])] = np.hstack(staged)
     best = int(np.argmin(((held_out - roots) ** 2).sum(axis=1)))
-    test = PairedTest(actual=roots, weights=np.ones(len(roots)), groups=study.observations(rows), absolute=False)
+    test = PairedTest(actual=roots, weights=np.ones(len(roots)), groups=study.observations(rows), family=NORMAL)
     if test.lead(held_out[best], np.full(len(roots), roots.mean())).evidence <= CLEAR:
         return None, np.ones(len(roots))
     model = Average(tuple(forest.first(_ROUNDS[best]) for forest in forests))

@@ -1,9 +1,12 @@
 """What the user should be told about the table and the model."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import figure
+from leastwise.model.summary import giveaway_warning
 from leastwise.runtime.arrays import Array
 from leastwise.search.ranking import Contender
 from leastwise.study.study import Study
@@ -13,9 +16,12 @@ from leastwise.table.wild import trusted_ranges
 _MOST_WILD_NOTES = 5
 
 
-def notes_on_table(study: Study) -> list[str]:
-    table, folds = study.training, study.options.folds
+def notes_on_table(study: Study, leaks: Sequence[str]) -> list[str]:
+    table = study.training
+    folds = study.options.folds
     notes = [*table.notes, *_wild_cells(study)[:_MOST_WILD_NOTES]]
+    if leaks:
+        notes.insert(0, giveaway_warning(leaks, table.target.name))
     if table.rows_without_target:
         notes.append(f"Rows without {table.target.name!r} are left out: {table.rows_without_target:,}.")
     if study.is_streamed:
@@ -29,7 +35,8 @@ def notes_on_table(study: Study) -> list[str]:
 
 
 def _wild_cells(study: Study) -> list[str]:
-    table, notes = study.training, []
+    table = study.training
+    notes = []
     typos = study.typos
     if len(typos):
         notes.append(f"{_far_values(table.target, table.y[typos], table.row_numbers[typos])} {_typo_advice(study)}")
@@ -81,7 +88,8 @@ def _error_without_typos(study: Study, winner: Contender) -> str:
 
 
 def validation_text(study: Study) -> str:
-    table, count = study.training, len(study.folds)
+    table = study.training
+    count = len(study.folds)
     parts = [f"{len(study.scored):,} held-out rows" if count == 1 else f"{count}-fold cross-validation"]
     if table.times is not None:
         parts.append("each predicted from earlier rows")

@@ -10,14 +10,15 @@ from leastwise.errors import InputError
 from leastwise.evaluation.engine import Failure, run_folds
 from leastwise.evaluation.folds import Fold, assign, make_folds
 from leastwise.evaluation.scores import Scores
+from leastwise.methods.families.family import Family
 from leastwise.model.intervals import Drift, NewId, Noise
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
+from leastwise.search.fitting import predict_from
 from leastwise.search.ranking import Contender
 from leastwise.search.trials import Trial
 from leastwise.study.study import Study
 from leastwise.table.columns.schema import DATE, UNSEEN
-from leastwise.workflow.bounds import Bounds
 
 _MOST_ROWS, _LEAST_SCORED_ROWS = 20_000, 20
 _FOLDS = 4
@@ -55,7 +56,7 @@ class Revalidation:
     study: Study
     winner: Contender
     noise: Noise | None
-    bounds: Bounds
+    family: Family
 
     def on_later_dates(self) -> Later | None:
         """Predict stretches of the first date column from earlier ones."""
@@ -117,13 +118,13 @@ class Revalidation:
         predicted = np.zeros(len(fold.test))
         for method, share in self.winner.shares.items():
             trial = _cheapest(self.winner.trials, method)
-            predicted += share * self.study.predict_from(fold.train, trial.variant, fold.test)[trial.best]
-        return self.bounds.hold(predicted)
+            predicted += share * predict_from(self.study, fold.train, trial.variant, fold.test)[trial.best]
+        return self.family.hold(predicted)
 
 
 def _cheapest(trials: Sequence[Trial], method: str) -> Trial:
     own = [trial for trial in trials if trial.variant.method == method]
-    return min(own, key=lambda trial: (trial.variant.plan.cost, trial.loss))
+    return min(own, key=lambda trial: (trial.variant.plan.cost, trial.deviance))
 
 
 def _first_date_column(study: Study) -> int | None:

@@ -1,0 +1,174 @@
+"""A neural network of three hidden layers, whose inputs can be cut into ramps."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leastwise.catalogue import costs
+from leastwise.catalogue.costs import Work
+from leastwise.catalogue.method import FirstTry, FollowUp, Method, Plan, Shape, affordable_count
+from leastwise.features.encoding import SCALED
+from leastwise.methods.families.laplace import LAPLACE
+from leastwise.methods.network.training import Adam, scheduled_path
+from leastwise.methods.state import Average, Path
+from leastwise.runtime import threads
+from leastwise.runtime.tiles import TILE_ROWS
+from leastwise.study.fold_data import FoldData
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Entry:
+    """Of the portfolio."""
+
+    ramps: int  # for each numeric feature
+    decay: float
+    dropout: float = 0.0
+    most_epochs: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Settings:
+    entry: _Entry
+    width: int
+    batch: int
+    steps: int
+
+
+_FIRST_TRIES = (_Entry(ramps=12, decay=0.1, most_epochs=120), _Entry(ramps=0, decay=0.1, most_epochs=120))
+
+# A first try that was best within this share of its steps overfitted, and calls for restraint, not more steps.
+_OVERFITTED_WITHIN = 0.5
+# These get their own epochs, or if that is more, so many times the epochs at which the first try was best.
+_DROPOUT = _Entry(ramps=16, decay=0.05, dropout=0.15, most_epochs=60)
+_DECAYED = _Entry(ramps=0, decay=0.2, most_epochs=20)  # with the first try's ramps
+_DROPOUT_STRETCH, _DECAYED_STRETCH = 8, 3
+_DROPOUT_SHARE = 0.6  # of the seconds
+
+# Otherwise it is trained for longer, and if there is time, again with finer ramps.
+_LONGER = _Entry(ramps=0, decay=0.15, most_epochs=800)  # with the first try's ramps
+_FINER = _Entry(ramps=40, decay=0.1, dropout=0.03, most_epochs=400)
+_COARSE_RAMPS = 6  # in place of those, if the first try was better without any
+_LONGER_SHARE = 0.55
+_SECONDS_FOR_TWO, _LEAST_SECONDS_FOR_FINER = 0.15, 0.05
+
+_LAYERS = 3
+_NARROW, _MEDIUM, _WIDE = 32, 64, 128
+_RATES = {_NARROW: 0.02, _MEDIUM: 0.01, _WIDE: 0.01}
+# A wider network is better only if it can take this many steps, and the widest also this many epochs.
+_STEPS_FOR_MEDIUM, _STEPS_FOR_WIDE, _EPOCHS_FOR_WIDE = 2500, 8000, 30
+_LEAST_STEPS, _LEAST_WANTED_STEPS = 150, 300
+_LEAST_BATCHES = 16  # in an epoch
+_LEAST_BATCH, _MOST_BATCH, _MOST_BATCH_OF_LONG_TABLE, _LONG_TABLE = 16, 128, 256, 100_000
+_ROWS_PER_RAMP = 12
+
+_STOPS = np.array([0.015, 0.03, 0.06, 0.12, 0.2, 0.35, 0.6, 1])  # as shares of the steps
+_AVERAGING_SPANS = 20  # the weights are averaged over one part in this many of the run
+_SECOND_MOMENT_DECAY = 0.99
+_SCALE_RATE = 4  # the features' scales learn this many times as fast as the weights
+# A final fit averages several networks, as the fold models would have been averaged.
+_FINAL_NETWORKS = 4
+_SEED_STRIDE = 1000
+
+
+def _fit(data: FoldData, settings: _Settings) -> Path:
+    rows = data.sample
+    stops = np.unique((settings.steps * _STOPS).astype(int).clip(1))
+
+    def train(copy: int) -> Path:
+        recipe = Adam(
+            batch=settings.batch,
+            beta2=_SECOND_MOMENT_DECAY,
+            decay=settings.entry.decay,
+            dropout=settings.entry.dropout,
+            averaging=min(_AVERAGING_SPANS / settings.steps, 1),
+            scale_rate=_SCALE_RATE,
+            absolute=data.conditions.family.loss == LAPLACE.loss,
+            seed=data.conditions.seed + _SEED_STRIDE * copy,
+        )
+        hidden = (settings.width,) * _LAYERS
+        rate = _RATES[settings.width]
+        return scheduled_path(rows.X, rows.y, rows.weights, hidden, settings.entry.ramps, rate, recipe, stops)
+
+    if not data.conditions.is_final:
+        return train(0)
+    paths = threads.each(train, range(_FINAL_NETWORKS))
+    return Path(settings=stops, state=lambda stop: Average(tuple(path.state(stop) for path in paths)))
+
+
+def _batch_size(rows: int) -> int:
+    in_whole_tiles = rows // (_LEAST_BATCHES * TILE_ROWS) * TILE_ROWS
+    most = _MOST_BATCH if rows < _LONG_TABLE else _MOST_BATCH_OF_LONG_TABLE
+    return int(np.clip(in_whole_tiles, _LEAST_BATCH, most))
+
+
+def _step_work(inputs: int, width: int, batch: int) -> Work:
+    hidden_weights = (_LAYERS - 1) * width * width
+    weights = inputs * width + hidden_weights
+    # Each weight serves going forward and in its own gradient, and a hidden one also in passing the error back.
+    products = 2 * weights + hidden_weights
+    each_row = products * costs.NETWORK_PRODUCT + inputs * costs.NETWORK_INPUT + width * costs.NETWORK_UNIT
+    return batch * each_row + weights * costs.NETWORK_WEIGHT + costs.NETWORK_STEP
+
+
+def _plan(entry: _Entry, shape: Shape, seconds: float) -> Plan[_Settings]:
+    """The widest network that can still take enough steps."""
+    batch = _batch_size(shape.rows)
+    ramps = min(entry.ramps, shape.rows // _ROWS_PER_RAMP)
+    inputs = shape.scaled_width + shape.pieces(ramps)
+    wanted_steps = max(entry.most_epochs * shape.rows / batch, _LEAST_WANTED_STEPS)
+
+    needed_steps = {
+        _WIDE: max(_STEPS_FOR_WIDE, _EPOCHS_FOR_WIDE * shape.rows / batch),
+        _MEDIUM: min(wanted_steps, _STEPS_FOR_MEDIUM),
+    }
+    widths = [
+        width for width, steps in needed_steps.items() if seconds / _step_work(inputs, width, batch).seconds >= steps
+    ]
+    width = max(widths, default=_NARROW)
+
+    each = _step_work(inputs, width, batch)
+    steps = affordable_count(seconds, each, _LEAST_STEPS, wanted_steps)
+    return Plan(
+        settings=_Settings(entry=replace(entry, ramps=ramps), width=width, batch=batch, steps=steps),
+        work=steps * each + min(shape.rows, steps * batch) * inputs * costs.PREPARED_INPUT,
+        label=f"{_LAYERS} × {width} units",
+    )
+
+
+def _first_plans(shape: Shape, seconds: float) -> list[Plan[_Settings]]:
+    return [_plan(entry, shape, seconds) for entry in _FIRST_TRIES]
+
+
+def _follow_up_plans(shape: Shape, seconds: float, first: FirstTry[_Settings]) -> list[Plan[_Settings]]:
+    ramps = first.settings.entry.ramps
+    if first.has_settled(shape, _OVERFITTED_WITHIN):
+        best_epochs = first.best * first.settings.batch / shape.rows
+        dropout = _plan(_for_epochs(_DROPOUT, _DROPOUT_STRETCH * best_epochs), shape, seconds * _DROPOUT_SHARE)
+        decayed = _for_epochs(replace(_DECAYED, ramps=ramps), _DECAYED_STRETCH * best_epochs)
+        return [dropout, _plan(decayed, shape, seconds - dropout.cost)]
+
+    share = _LONGER_SHARE if seconds > _SECONDS_FOR_TWO else 1
+    longer = _plan(replace(_LONGER, ramps=ramps), shape, seconds * share)
+    if seconds - longer.cost < _LEAST_SECONDS_FOR_FINER:
+        return [longer]
+    finer = _FINER if ramps else replace(_FINER, ramps=_COARSE_RAMPS)
+    return [longer, _plan(finer, shape, seconds - longer.cost)]
+
+
+def _for_epochs(entry: _Entry, epochs: float) -> _Entry:
+    return replace(entry, most_epochs=max(epochs, entry.most_epochs))
+
+
+NETWORK = Method(
+    name="mlp",
+    encoding=SCALED,
+    fit=_fit,
+    plans=_first_plans,
+    flexibility="steps",
+    extrapolates=True,
+    budget_share=0.03,
+    follow_up=FollowUp(plans=_follow_up_plans, room_to_improve=1.3),
+    least_rows=16,
+    bytes_per_feature=55_000,
+    further_when_averaged=1,
+)

@@ -1,0 +1,115 @@
+"""What a feature step is, and what it may learn from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from leastwise.features.encoding import Encoding
+from leastwise.methods.state import indexes_into, require
+from leastwise.runtime.arrays import Array, Ints
+from leastwise.table.columns.schema import Column
+from leastwise.table.wild import Range
+
+# The kinds of built columns: whole numbers that come round, such as months, and any other numbers.
+CYCLE, BUILT = "cycle", "built"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Training rows without their targets: the table's own columns, and after them any that steps have built."""
+
+    columns: Sequence[Column]
+    values: Array
+    limits: Range  # a value outside them counts as the nearer one
+
+    @cached_property
+    def ranges(self) -> Range:
+        return Range.of(self.values)
+
+    @cached_property
+    def has_gaps(self) -> Array:
+        return np.isnan(self.values.sum(axis=0))
+
+    def of_kind(self, *kinds: str) -> Array:
+        """A flag for each column."""
+        return np.array([column.kind in kinds for column in self.columns], bool)
+
+    def codes(self, source: int) -> Array:
+        return self.values[:, source].astype(np.intp)
+
+    def present(self, source: int) -> Array:
+        """The column without its gaps, and within its limits."""
+        values = self.values[:, source]
+        return np.clip(values[~np.isnan(values)], self.limits.low[source], self.limits.high[source])
+
+
+class Target(NamedTuple):
+    y: Array
+    weights: Array
+    seed: int = 0  # for cross-fitting
+
+
+class Learned(NamedTuple):
+    """A step that uses the target also gives the training rows' features, each made without that row's target."""
+
+    step: "Step"
+    cross_fitted: Array | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """Makes features of one kind, for all the columns that need them. It is saved with a model."""
+
+    sources: Ints  # the column of each feature
+
+    # If its results are not yet features but further columns, which the other steps encode: their kind.
+    builds: ClassVar[str | None] = None
+    makes_indicators: ClassVar[bool] = False
+    # Whether a feature rises with its column, so that a direction given for the column holds for the feature.
+    keeps_order: ClassVar[bool] = False
+
+    @classmethod
+    def choose(cls, table: Columns, encoding: Encoding) -> Self:
+        """With the features that these rows need, but nothing learned. This is quick, and gives the width."""
+        raise NotImplementedError
+
+    def learn(self, table: Columns, encoding: Encoding, target: Target) -> Learned:
+        return Learned(self)
+
+    def write(self, values: Array, places: Array, out: Array) -> None:
+        """Put each row's features into the columns `places` of `out`."""
+        raise NotImplementedError
+
+    def name(self, feature: int, column: Column) -> str:
+        """`column` is the feature's source."""
+        raise NotImplementedError
+
+    def definition(self, feature: int, column: Column, had_gaps: bool) -> list[str]:
+        """What a reader needs in order to work this feature by hand."""
+        return []
+
+    def convention(self, feature: int) -> str | None:
+        """As `definition`, but it holds for many features, and is said once."""
+        return "[condition] is 1 if it holds, and 0 if not." if self.makes_indicators else None
+
+    @property
+    def holds_codes(self) -> Array:
+        """For each feature, whether its values stand for levels."""
+        return np.zeros(len(self), np.bool_)
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def check(self, n_columns: int) -> None:
+        """Raise `ModelFileError` unless `write` is safe on rows of `n_columns`: kernels check no bounds."""
+        require(self.sources.ndim == 1 and indexes_into(self.sources, n_columns), "feature columns")
+
+    def _require_one_each(self, *arrays: Array) -> None:
+        require(all(array.shape == self.sources.shape for array in arrays), "feature step")
+
+
+def as_sources(positions: Sequence[int] | Array) -> Array:
+    return np.array(positions, np.int32)

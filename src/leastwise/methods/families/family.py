@@ -1,0 +1,53 @@
+"""What a family says."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from leastwise.methods import weighted
+from leastwise.methods.state import require
+from leastwise.runtime.arrays import Array
+
+
+@dataclass(frozen=True)
+class Family:
+    """Settings, blends and claims are all judged by a family's deviance. It is saved with a model."""
+
+    # The target's support, which no prediction or interval leaves.
+    floor: float = -np.inf
+    ceiling: float = np.inf
+
+    metric: ClassVar[str]  # the score by which the leaderboard is ranked
+    loss: ClassVar[str]  # that methods minimise where they have a choice, by scikit-learn's name for it
+    # Whether the best prediction is the mean, so that predictions should add up to the targets.
+    predicts_mean: ClassVar[bool] = True
+    # Whether the deviance is the squared error, which sums of squares and products give without the rows.
+    is_least_squares: ClassVar[bool] = False
+
+    def deviance(self, actual: Array, predicted: Array) -> Array:
+        """Of each row."""
+        raise NotImplementedError
+
+    def working_variance(self, actual: Array, predicted: Array) -> Array:
+        """The miss over the deviance's derivative, up to a constant. Reweighted least squares divides weights by it."""
+        raise NotImplementedError
+
+    def best_constant(self, y: Array, weights: Array) -> float:
+        """The one prediction with the least deviance."""
+        return float(weighted.mean(y, weights))
+
+    def error(self, mean_deviance: Array) -> Array:
+        """In the target's own units."""
+        return np.sqrt(mean_deviance)
+
+    def deviance_per_error(self, one_error: float, other_error: float) -> float:
+        """The slope of the mean deviance between two errors: a difference of squares over that of their roots."""
+        return one_error + other_error
+
+    def hold(self, values: Array) -> Array:
+        """Predictions, or the ends of their intervals, within the support."""
+        return np.clip(values, self.floor, self.ceiling)
+
+    def check(self) -> None:
+        require(self.floor <= self.ceiling, "bounds")

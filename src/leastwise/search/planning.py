@@ -1,0 +1,147 @@
+"""Turn methods' plans into variants that the budget can afford, on fewer rows if need be."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from leastwise.catalogue.baselines import BASELINE
+from leastwise.catalogue.method import AnyMethod, FirstTry, NotApplicable, Plan, Shape
+from leastwise.model.target import PLAIN, scales_worth_trying
+from leastwise.search.budget import seconds_per_fold
+from leastwise.search.fitting import Variant
+from leastwise.search.trials import Trial
+from leastwise.study.study import Study
+
+_LEAST_SAMPLE = 1000
+_MOST_ROWS_AT_FIRST = 100_000
+_LEAST_SECONDS = 0.002
+# How many times its allowance a plan may cost: a first try, a follow-up, and either on the least sample.
+_FIRST_OVERRUN, _FOLLOW_UP_OVERRUN, _FURTHER_OVERRUN_ON_LEAST_SAMPLE = 2, 1.3, 4
+# Shares of a fold's budget: for all follow-ups, also where one method was named,
+_FOLLOW_UP_SHARE, _FOLLOW_UP_SHARE_OF_ONE_METHOD = 0.68, 0.5
+# for all named methods that have no follow-up, and for a method that is tried again on more rows.
+_NAMED_SHARE, _MORE_ROWS_SHARE = 0.5, 0.1
+# The first try of a named method that has a follow-up gets this many times its usual share.
+_NAMED_FIRST_TRY = 2
+# A follow-up that only repeats the first try with more work must have this many times as much.
+_LEAST_GROWTH = 1.3
+
+PlansFor = Callable[[Shape], list[Plan[Any]]]
+
+
+class Planner:
+    def __init__(self, study: Study, n_methods: int) -> None:
+        self.study = study
+        self.n_methods = n_methods
+        self.are_named = bool(study.options.methods)
+        table = study.training
+        test_rows = max(len(fold.test) for fold in study.folds)
+        self.shape = Shape.of(table.schema, table.raw, study.fold_rows, test_rows)
+        self.seconds = seconds_per_fold(study.total_rows * self.shape.columns, len(study.folds), study.options.effort)
+        self.scales = scales_worth_trying(table.y)
+
+    @property
+    def follow_up_seconds(self) -> float:
+        return self.seconds * (_FOLLOW_UP_SHARE_OF_ONE_METHOD if self.study.options.only_method else _FOLLOW_UP_SHARE)
+
+    def first_tries(self, method: AnyMethod) -> list[Variant]:
+        """Raises `NotApplicable` if there are none."""
+        allowance = max(self.seconds * self._first_share(method), _LEAST_SECONDS)
+
+        def plans_for(shape: Shape) -> list[Plan[Any]]:
+            return method.plans(shape, allowance)
+
+        if self._gets_every_row(method):
+            return self._affordable(method, plans_for, limit=math.inf)
+        return self._affordable(method, plans_for, _FIRST_OVERRUN * allowance, _MOST_ROWS_AT_FIRST)
+
+    def _first_share(self, method: AnyMethod) -> float:
+        if not self.are_named:
+            return method.budget_share
+        return _NAMED_FIRST_TRY * method.budget_share if method.follow_up else _NAMED_SHARE / self.n_methods
+
+    def _gets_every_row(self, method: AnyMethod) -> bool:
+        """A method asked for by name does, unless this is only a first look at a long table."""
+        is_first_look = method.follow_up is not None and self.shape.rows >= 4 * _LEAST_SAMPLE
+        return method is BASELINE or (self.are_named and not is_first_look)
+
+    def follow_ups(self, method: AnyMethod, trial: Trial, allowance: float) -> list[Variant]:
+        """After the method's best first try."""
+        follow_up = method.follow_up
+        assert follow_up
+        first = FirstTry(
+            settings=trial.variant.plan.settings,
+            best=float(trial.settings[trial.best]),
+            most=float(trial.settings[-1]),
+            rows=trial.fits[0].rows,
+        )
+        limit = math.inf if self.are_named and method.streams else _FOLLOW_UP_OVERRUN * allowance
+        try:
+            variants = self._affordable(method, lambda shape: follow_up.plans(shape, allowance, first), limit)
+        except NotApplicable:
+            return []
+        if follow_up.only_adds_work:
+            variants = [one for one in variants if one.plan.cost > _LEAST_GROWTH * trial.variant.plan.cost]
+        return [scaled for variant in variants for scaled in self.on_scales(variant, [trial.variant.scale])]
+
+    def on_more_rows(self, method: AnyMethod, sampled: Variant) -> list[Variant]:
+        allowance = self.seconds * method.budget_share
+        try:
+            variants = self._affordable(
+                method, lambda shape: method.plans(shape, allowance), _MORE_ROWS_SHARE * self.seconds
+            )
+        except NotApplicable:
+            return []
+        larger = variants[0]
+        has_more_rows = (larger.rows or math.inf) > (sampled.rows or math.inf)
+        return [self._on_scale(larger, sampled.scale)] if has_more_rows else []
+
+    def on_scales(self, variant: Variant, scales: Sequence[str]) -> list[Variant]:
+        """On each of these scales of the target, unless its plan names one or it can take only the plain one."""
+        if variant.plan.scale or not self._can_transform(variant):
+            return [variant]
+        return [replace(variant, scale=scale) for scale in scales]
+
+    def _on_scale(self, variant: Variant, scale: str) -> Variant:
+        return replace(variant, scale=scale if self._can_transform(variant) else PLAIN)
+
+    def _can_transform(self, variant: Variant) -> bool:
+        """A stream gives the target as it is."""
+        return not (self.study.is_streamed and variant.can_stream)
+
+    def _affordable(
+        self, method: AnyMethod, plans_for: PlansFor, limit: float, most_rows: float = math.inf
+    ) -> list[Variant]:
+        """The plans, on as many rows as keep each within `limit`."""
+        for rows in self._sample_sizes(method):
+            if rows > most_rows:
+                continue
+            plans = plans_for(replace(self.shape, rows=rows))
+            allowed = limit if _can_be_halved(rows) else _FURTHER_OVERRUN_ON_LEAST_SAMPLE * limit
+            if max(plan.cost for plan in plans) <= allowed:
+                return self._variants(method, plans, rows)
+        raise NotApplicable("it would take too long at this effort; ask for it by name to run it anyway")
+
+    def _sample_sizes(self, method: AnyMethod) -> Iterator[int]:
+        """From all the rows down. Samples shrink by halves, so that methods share them."""
+        held = self.study.held_fold_rows
+        rows = self.shape.rows if method.streams else held
+        yield rows
+        while _can_be_halved(rows):
+            rows = held if rows > held else rows // 2
+            yield rows
+
+    def _variants(self, method: AnyMethod, plans: list[Plan[Any]], rows: int) -> list[Variant]:
+        """Without the plans that name a scale which does not suit."""
+        most_rows = None if rows == self.shape.rows else rows
+        variants = [Variant(method=method.name, plan=plan, scale=plan.scale or PLAIN, rows=most_rows) for plan in plans]
+        return [
+            variant
+            for variant in variants
+            if variant.scale == PLAIN or (variant.scale in self.scales and self._can_transform(variant))
+        ]
+
+
+def _can_be_halved(rows: int) -> bool:
+    return rows >= 2 * _LEAST_SAMPLE

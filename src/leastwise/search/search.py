@@ -1,0 +1,138 @@
+"""Spend a fixed amount of work where it lowers the error: first a try of everything, then more of what did well."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from leastwise.catalogue.baselines import BASELINE
+from leastwise.catalogue.listing import CATALOGUE, PILOT
+from leastwise.catalogue.method import AnyMethod, NotApplicable
+from leastwise.evaluation.engine import Failure, Runner
+from leastwise.model.target import TINY
+from leastwise.runtime import threads
+from leastwise.search.allocator import Standing, allocate
+from leastwise.search.blending import blend_weights
+from leastwise.search.fitting import Variant
+from leastwise.search.planning import Planner
+from leastwise.search.progress import Progress
+from leastwise.search.trials import NO_PART, Trial, run_variants
+from leastwise.study.study import Study
+
+# Shares of the progress bar, for each round of first tries and for the follow-ups.
+_FIRST_PROGRESS, _FOLLOW_UP_PROGRESS = 0.2, 0.55
+# A try that takes at most this share of the budget goes first, in case the time runs out.
+_QUICK_SHARE = 0.02
+# A method that saw a sample gets more rows if its error is within this share of the best.
+_IN_CONTENTION = 0.1
+
+
+class Search:
+    def __init__(self, study: Study, methods: Sequence[AnyMethod], runner: Runner, progress: Progress) -> None:
+        self.study = study
+        self.methods = methods
+        self.runner = runner
+        self.progress = progress
+        self.planner = Planner(study, len(methods))
+        self.trials: list[Trial] = []
+        self.skipped: dict[str, str] = {}  # why each method has no trial
+
+    def run(self) -> None:
+        with threads.limit(deadline=math.inf):  # there must always be something to return
+            self._run(self.planner.first_tries(BASELINE), progress_share=0.0)
+
+        methods = self._allowed_methods()
+        tries = [variant for method in methods for variant in self._first_tries(method)]
+        with_own_scale = [variant for variant in tries if variant.plan.scale]
+        self._run(sorted(with_own_scale, key=self._opening_order), _FIRST_PROGRESS)
+
+        scales = self._best_scales()
+        others = [variant for variant in tries if not variant.plan.scale]
+        self._run([scaled for one in others for scaled in self.planner.on_scales(one, scales)], _FIRST_PROGRESS)
+
+        if len(self.study.folds) == 1:  # a long table's samples will not be needed again
+            self.study.release_fold_data()
+        longest_first = sorted(self._follow_ups(methods), key=lambda variant: -variant.plan.cost)
+        self._run(longest_first, _FOLLOW_UP_PROGRESS)
+        for trial in self.trials:
+            self.skipped.pop(trial.variant.method, None)
+
+    def trials_of(self, method: str) -> list[Trial]:
+        return [trial for trial in self.trials if trial.variant.method == method]
+
+    def withdraw(self, trial: Trial, failure: Failure) -> None:
+        self.trials.remove(trial)
+        if not self.trials_of(trial.variant.method):
+            self.skipped[trial.variant.method] = failure.reason
+
+    def _run(self, variants: list[Variant], progress_share: float) -> None:
+        total = sum(variant.plan.cost for variant in variants) * len(self.study.folds) or 1.0
+
+        def report(variant: Variant) -> None:
+            self.progress.advance(progress_share * variant.plan.cost / total, variant.method)
+
+        trials, failures = run_variants(self.study, variants, self.runner, report)
+        self.trials += trials
+        for variant, failure in failures:
+            self.skipped.setdefault(variant.method, failure.reason)
+
+    def _allowed_methods(self) -> list[AnyMethod]:
+        for method in self.methods:
+            if objection := _objection_to(method, self.study):
+                self.skipped[method.name] = objection
+        return [method for method in self.methods if method is not BASELINE and method.name not in self.skipped]
+
+    def _first_tries(self, method: AnyMethod) -> list[Variant]:
+        try:
+            return self.planner.first_tries(method)
+        except NotApplicable as reason:
+            self.skipped[method.name] = str(reason)
+            return []
+
+    def _opening_order(self, variant: Variant) -> tuple[bool, bool]:
+        is_slow = variant.plan.cost > _QUICK_SHARE * self.planner.seconds
+        return is_slow, variant.method != PILOT.name
+
+    def _best_trial(self, method: AnyMethod) -> Trial | None:
+        return min(self.trials_of(method.name), key=lambda trial: trial.deviance, default=None)
+
+    def _best_scales(self) -> list[str]:
+        """Of the target: the one on which the pilot did best, or without it the two likeliest."""
+        pilot = self._best_trial(PILOT)
+        return [pilot.variant.scale] if pilot else self.planner.scales[:2]
+
+    def _follow_ups(self, methods: list[AnyMethod]) -> list[Variant]:
+        best = {method.name: trial for method in methods if (trial := self._best_trial(method))}
+        if not best:
+            return []
+        behind = self._shares_behind(best)
+        weights = dict(zip(best, blend_weights(self.study, list(best.values()), NO_PART), strict=True))
+        standings = {
+            name: Standing(behind=behind[name], blend_weight=weights[name], room_to_improve=follow_up.room_to_improve)
+            for name in best
+            if (follow_up := CATALOGUE[name].follow_up)
+        }
+        allowances = allocate(standings, self.planner.follow_up_seconds, keep_all=self.planner.are_named)
+
+        variants = []
+        for name, trial in best.items():
+            if name in allowances:
+                variants += self.planner.follow_ups(CATALOGUE[name], trial, allowances[name])
+            elif trial.variant.rows and behind[name] < _IN_CONTENTION:
+                variants += self.planner.on_more_rows(CATALOGUE[name], trial.variant)
+        return variants
+
+    def _shares_behind(self, best: dict[str, Trial]) -> dict[str, float]:
+        errors = self.study.family.error(np.array([trial.deviance for trial in best.values()]) + TINY)
+        with np.errstate(over="ignore"):
+            return dict(zip(best, (errors / errors.min() - 1).tolist(), strict=True))
+
+
+def _objection_to(method: AnyMethod, study: Study) -> str | None:
+    if study.options.no_rows and method.holds_rows:
+        return "its model would hold training rows"
+    if study.directions is not None and not method.can_be_monotone:
+        return "it cannot guarantee an increasing or decreasing effect"
+    if method.needs_time and study.training.time_column is None:
+        return "the time column is left out"
+    return None

@@ -1,0 +1,108 @@
+"""A fold's training rows, held in memory."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Self
+
+from leastwise.features.encoder import Encoder
+from leastwise.features.encoding import TARGET_ENCODED, Encoding
+from leastwise.features.learning import Encoded, learn_encoder
+from leastwise.features.step import Target
+from leastwise.methods import weighted
+from leastwise.methods.linear.moments import Moments
+from leastwise.methods.linear.rows import ArrayRows
+from leastwise.methods.state import Path
+from leastwise.methods.trees.boosting.binning import Bins
+from leastwise.methods.trees.exact.growing import SortedColumns
+from leastwise.model.target import TargetScale
+from leastwise.runtime.arrays import Array
+from leastwise.runtime.sampling import sample_rows
+from leastwise.study.cache import Cache, Made
+from leastwise.study.fold_data import BinnedRows, Block, Conditions
+from leastwise.table.columns.schema import Schema
+from leastwise.table.wild import Range
+
+_BINNED_ROWS = 200_000  # from which the edges of bins are learned
+
+
+@dataclass(frozen=True)
+class FoldInMemory:
+    """A `FoldData`. Copies in other encodings and scales share the cache, which holds only what these rows gave."""
+
+    schema: Schema
+    raw: Array
+    plain_y: Array  # in the target's own units
+    weights: Array
+    conditions: Conditions
+    encoding: Encoding = TARGET_ENCODED
+    scale: TargetScale = field(default_factory=TargetScale)
+    limits: Range | None = None  # of each column, if the fit is guarded
+    cache: Cache = field(default_factory=Cache)
+
+    @property
+    def sample(self) -> Self:
+        return self
+
+    @property
+    def count(self) -> int:
+        return len(self.plain_y)
+
+    @property
+    def y(self) -> Array:
+        return self.scale.forward(self.plain_y)
+
+    @property
+    def X(self) -> Array:
+        return self._encoded.X
+
+    @property
+    def encoder(self) -> Encoder:
+        return self._encoded.encoder
+
+    @property
+    def _encoded(self) -> Encoded:
+        def encode() -> Encoded:
+            target = Target(y=self.y, weights=self.weights, seed=self.conditions.seed)
+            return learn_encoder(self.encoding, self.schema, self.raw, target, self.limits)
+
+        return self.cached("encoded", encode)
+
+    def cached(self, name: str, make: Callable[[], Made], uses_target: bool = False) -> Made:
+        """Something made of the features. It is shared between the target's scales if those cannot change it."""
+        depends_on_scale = uses_target or self.encoding.uses_target(self.schema)
+        return self.cache.get((name, self.encoding, self.scale.name if depends_on_scale else None), make)
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.encoder) > self.count
+
+    @property
+    def moments(self) -> Moments:
+        return self.cached("moments", lambda: self.rows().reduce(Moments.of), uses_target=True)
+
+    @property
+    def mean_target(self) -> float:
+        return float(weighted.mean(self.y, self.weights))
+
+    @property
+    def sorted_columns(self) -> SortedColumns:
+        return self.cached("sorted", lambda: SortedColumns.of(self.X, self.encoder.categorical))
+
+    @property
+    def bins(self) -> Bins:
+        rows = sample_rows(self.count, _BINNED_ROWS)
+        return self.cached("bins", lambda: Bins.of(self.X[rows], self.weights[rows], self.encoder.categorical))
+
+    @property
+    def binned(self) -> BinnedRows:
+        codes = self.cached("codes", lambda: self.bins.codes(self.X))
+        return BinnedRows(bins=self.bins, codes=codes, y=self.y, weights=self.weights)
+
+    def rows(self, width: int = 0) -> ArrayRows:
+        return ArrayRows(X=self.X, y=self.y, weights=self.weights, width=width)
+
+    def blocks(self) -> Iterable[Block]:
+        return [Block(X=self.X, y=self.y, weights=self.weights)]
+
+    def held_out_deviances(self, path: Path) -> Array | None:
+        return None
