@@ -11,6 +11,9 @@ from simulated import curved, houses
 from sklearn import tree
 
 import leastwise as lw
+from leastwise.methods.trees.exact.bagging import forest_path, grow_forest
+from leastwise.methods.trees.exact.growing import Limits, SortedColumns
+from leastwise.methods.trees.exact.sampling import Sampling
 
 X, y = curved(3000, 5)
 X = X.astype(np.float32).astype(float)
@@ -39,7 +42,8 @@ def test_equals_scikit_learn(options, kind):
     weights = WEIGHTS[kind]
     ours, theirs = (home.DecisionTreeRegressor(**options).fit(X, y, weights) for home in (lw, tree))
     assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-9)
-    assert (ours.get_n_leaves(), ours.get_depth()) == (theirs.get_n_leaves(), theirs.get_depth())
+    assert ours.get_n_leaves() == theirs.get_n_leaves()
+    assert ours.get_depth() == theirs.get_depth()
     assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=2e-3)
 
 
@@ -56,7 +60,24 @@ def test_the_pruning_path_equals_scikit_learn():
         home.DecisionTreeRegressor(min_samples_leaf=5).cost_complexity_pruning_path(X[:400], y[:400])
         for home in (lw, tree)
     )
-    assert_allclose([ours.ccp_alphas, ours.impurities], [theirs.ccp_alphas, theirs.impurities], atol=1e-10)
+    assert_allclose(ours.ccp_alphas, theirs.ccp_alphas, atol=1e-10)
+    assert_allclose(ours.impurities, theirs.impurities, atol=1e-10)
+
+
+def test_the_pruning_path_ignores_the_estimators_own_alpha():
+    pruned = lw.DecisionTreeRegressor(ccp_alpha=0.1).cost_complexity_pruning_path(X[:400], y[:400])
+    unpruned = lw.DecisionTreeRegressor().cost_complexity_pruning_path(X[:400], y[:400])
+    assert_allclose(pruned.ccp_alphas, unpruned.ccp_alphas)
+
+
+@pytest.mark.parametrize("random_cuts", [False, True])
+def test_a_forest_path_ends_at_the_whole_forest(random_cuts):
+    columns = SortedColumns.of(X)
+    sampling = Sampling(weights=WEIGHTS["fractions"], seed=0)
+    limits = Limits(columns=2, random_cuts=random_cuts)
+    forest = grow_forest(columns, y, sampling, 3, limits).forest
+    path = forest_path(columns, y, sampling, 3, limits, sizes=np.array([20, 2]))
+    assert_allclose(path.predict(X)[-1], forest.predict(X), atol=1e-12)
 
 
 def absolute_loss(y, weights):
@@ -102,7 +123,9 @@ def test_an_unseen_level_or_a_new_gap_follows_the_heavier_side(model):
 def test_a_very_deep_tree():
     X, y = np.arange(4000.0)[:, None], np.arange(4000) % 2
     model = lw.DecisionTreeRegressor().fit(X, y)
-    assert model.get_depth() > 3000 and (model.predict(X) == y).all() and len(model.rules().splitlines()) == 4000
+    assert model.get_depth() > 3000
+    assert (model.predict(X) == y).all()
+    assert len(model.rules().splitlines()) == 4000
 
 
 @pytest.mark.parametrize(
