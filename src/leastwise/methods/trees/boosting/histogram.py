@@ -24,6 +24,8 @@ from leastwise.runtime.arrays import Array, round_up
 from leastwise.runtime.kernel import step
 from leastwise.runtime.simd import item
 
+NO_SLOT = -1
+
 _WEIGHT_BITS = 52  # that all the weights together take up in fixed point, so that a double holds any sum exactly
 _ALL_BITS = -1
 _BINS_PER_CACHE_LINE = 8
@@ -53,6 +55,11 @@ class Layout(NamedTuple):
             mean_weight=1.0 if equal_weights else 2.0 ** (_WEIGHT_BITS - shift),
             width=weight_plane + plane_width,
         )
+
+
+@step
+def count_planes(layout: Layout) -> int:
+    return 2 if layout.weight_plane else 1
 
 
 @step
@@ -101,30 +108,33 @@ def add_rows(codes: Array, offsets: Array, amounts: Array, rows: Array, plane: A
 
 
 @step
-def merge(partials: Array, offsets: Array, plane: int, merged: Array) -> None:
-    """Make `merged` the cumulative sum of the partial histograms, and clear them.
+def merge(partials: Array, offsets: Array, layout: Layout, histograms: Array, slot: int, parent_slot: int) -> None:
+    """Move the members' partial histograms of a node into its slot, for the columns that `offsets` bounds.
 
-    This touches one plane of the columns that `offsets` bounds.
+    Taking the result off the parent's histogram, if there is a parent, turns that into the sibling's.
     """
-    start = plane + offsets[0]
-    stop = plane + offsets[len(offsets) - 1]
-    total = partials[0, start:stop]
-    for other in range(1, len(partials)):
-        partial = partials[other, start:stop]
+    merged = histograms[slot]
+    for plane in range(count_planes(layout)):
+        origin = plane * layout.weight_plane
+        start = origin + item(offsets, 0)
+        stop = origin + item(offsets, len(offsets) - 1)
+
+        # The first member's partial histogram gathers the others', and all are left empty.
+        total = partials[0, start:stop]
+        for other in range(1, len(partials)):
+            partial = partials[other, start:stop]
+            for b in range(len(total)):
+                total[b] += partial[b]
+                partial[b] = 0
+        for column in range(len(offsets) - 1):
+            cumulative = 0
+            for b in range(origin + item(offsets, column), origin + item(offsets, column + 1)):
+                cumulative += item(partials, b)
+                merged[np.uint64(b)] = cumulative
         for b in range(len(total)):
-            total[b] += partial[b]
-            partial[b] = 0
-    for column in range(len(offsets) - 1):
-        running = 0
-        for b in range(plane + offsets[column], plane + offsets[column + 1]):
-            running += item(partials, b)
-            merged[np.uint64(b)] = running
-    for b in range(len(total)):
-        total[b] = 0
+            total[b] = 0
 
-
-@step
-def subtract(parent: Array, child: Array) -> None:
-    """Turn a parent's bins into those of its other child."""
-    for b in range(len(parent)):
-        parent[b] -= child[b]
+        if parent_slot != NO_SLOT:
+            parent = histograms[parent_slot, start:stop]
+            for b in range(len(parent)):
+                parent[b] -= item(merged, start + b)

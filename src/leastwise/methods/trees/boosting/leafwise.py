@@ -5,7 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.methods.trees.boosting.binning import MISSING_BIN
-from leastwise.methods.trees.boosting.histogram import add_rows, gradient_in, merge, rows_in, subtract
+from leastwise.methods.trees.boosting.histogram import (
+    NO_SLOT,
+    Layout,
+    add_rows,
+    count_planes,
+    gradient_in,
+    merge,
+    rows_in,
+)
 from leastwise.methods.trees.boosting.inputs import Columns, Rows, Rules
 from leastwise.methods.trees.boosting.splitting import has_rows_to_split, offer_split
 from leastwise.methods.trees.boosting.workspace import ROOT, Member, Record, Team
@@ -16,7 +24,6 @@ from leastwise.runtime.barrier import meet
 from leastwise.runtime.kernel import step
 from leastwise.runtime.simd import item
 
-_NO_SLOT = -1
 # A gain is rounding error up to these shares of what the node explains unsplit, and of a gradient's variance.
 _NOISE_IN_SCORE = 1e-6
 _NOISE_IN_VARIANCE = 1e-9
@@ -109,29 +116,12 @@ def _take_best_leaf(frontier: Array, size: int, nodes: Array) -> Record:
 
 
 @step
-def _build_histograms(
-    counted: Record, parent_slot: int, rows: Rows, offsets: Array, rules: Rules, team: Team, member: Member
-) -> None:
-    """Count a node's rows into its histogram. Take that off its parent's, which becomes its sibling's.
-
-    On return only the member's own columns are sure to be ready.
-    """
-    n_planes = 2 if rules.layout.weight_plane else 1
-    own_rows = team.order[counted.start : counted.stop]
-    for index in range(n_planes):
-        plane = index * rules.layout.weight_plane
+def _count_rows(node: Record, order: Array, rows: Rows, offsets: Array, layout: Layout, partial: Array) -> None:
+    """Add the member's rows in a node to its partial histogram."""
+    own_rows = order[node.start : node.stop]
+    for plane in range(count_planes(layout)):
         amounts = rows.whole_weights if plane else rows.packed
-        add_rows(rows.codes, offsets, amounts, own_rows, team.partials[member.rank][plane:])
-    meet(team.arrivals, team.size)
-
-    own_offsets = offsets[member.column_start : member.column_stop + 1]
-    for index in range(n_planes):
-        plane = index * rules.layout.weight_plane
-        merge(team.partials, own_offsets, plane, team.histograms[counted.slot])
-        if parent_slot != _NO_SLOT:
-            start = plane + offsets[member.column_start]
-            stop = plane + offsets[member.column_stop]
-            subtract(team.histograms[parent_slot, start:stop], team.histograms[counted.slot, start:stop])
+        add_rows(rows.codes, offsets, amounts, own_rows, partial[plane * layout.weight_plane :])
 
 
 @step
@@ -143,6 +133,7 @@ def grow_tree(
     `variance` is that of a row's gradient, in the units of a gain. The tree's random counters run from `draws`.
     """
     nodes = member.nodes
+    own_offsets = columns.offsets[member.column_start : member.column_stop + 1]
     draws_per_node = 2 * len(columns.categorical) + 1
     nodes[ROOT].test = LEAF
     n_nodes = 1
@@ -150,11 +141,13 @@ def grow_tree(
 
     newest = ROOT  # the leaves from here on are new: at first the root, and then two siblings
     smaller = nodes[ROOT]
-    parent_slot = _NO_SLOT
+    parent_slot = NO_SLOT
     worth_searching = True
     while True:
         if worth_searching:
-            _build_histograms(smaller, parent_slot, rows, columns.offsets, rules, team, member)
+            _count_rows(smaller, team.order, rows, columns.offsets, rules.layout, team.partials[member.rank])
+            meet(team.arrivals, team.size)
+            merge(team.partials, own_offsets, rules.layout, team.histograms, smaller.slot, parent_slot)
             for leaf in range(newest, n_nodes):
                 histogram = team.histograms[nodes[leaf].slot]
                 offer = team.offers[member.rank, leaf - newest]
