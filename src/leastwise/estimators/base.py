@@ -211,7 +211,7 @@ class Regressor(RegressorMixin, Estimator):
             require_finite(matrix, "X", gaps=self._takes_gaps)
         return matrix
 
-    def _data(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, reset: bool = True) -> Data:
+    def _data(self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, reset: bool = True) -> Data:
         matrix = self._matrix(X, reset)
         n_rows = matrix.shape[0]
         target = as_target(self, y, n_rows, several=self._takes_several_targets)

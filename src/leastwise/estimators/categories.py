@@ -92,7 +92,7 @@ class TreeRegressor(Regressor):
         code_of = {level: code for code, level in enumerate(levels)}
         return np.array([code_of.get(text, np.nan) for text in texts])
 
-    def _data(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, reset: bool = True) -> Data:
+    def _data(self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, reset: bool = True) -> Data:
         data = super()._data(X, y, sample_weight, reset)
         with_many_levels = [j for j, levels in self.categories_.items() if len(levels) > MOST_NATIVE_LEVELS]
         if with_many_levels:

@@ -2,28 +2,89 @@
 
 import warnings
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.estimators.base import Data, estimator
 from leastwise.estimators.linear import LinearModel, rows_of
-from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, POSITIVE, Rule, one_of, seed_from, whole
-from leastwise.methods.linear.descent import LOSSES, Descent, Recipe
+from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, POSITIVE, Rule, Seed, one_of, seed_from, whole
+from leastwise.methods.linear.descent import Descent, Recipe
+from leastwise.methods.linear.descent_steps import LOSSES
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.state import require
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import for_kernel
+from leastwise.runtime.arrays import Array, for_kernel
+from leastwise.table.inputs import MatrixLike
 
 
 @estimator
 class SGDRegressor(LinearModel):
-    """A linear model by stochastic (`batch_size=1`), mini-batch or full-batch (None) gradient descent.
+    """A linear model by stochastic, mini-batch or full-batch gradient descent.
 
     Columns and target are standardised inside, and `alpha`, `epsilon` and `eta0` apply on that scale.
-    Without `eta0` the step cannot diverge. It stops when `n_iter_no_change` epochs each gain less than
-    the share `tol`. Fitted: `coef_` and `intercept_` in the user's units, `loss_curve_`, `n_iter_`.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "huber", "absolute_error", "epsilon_insensitive"}, default="squared_error"
+        What is minimised.
+    penalty : {"l2", "l1", "elasticnet"} or None, default="l2"
+        The kind of penalty on the coefficients.
+    alpha : float, default=1e-4
+        Its strength.
+    l1_ratio : float, default=0.15
+        The L1 part of the elastic-net penalty.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept, which is not penalised.
+    max_iter : int, default=1000
+        The most epochs.
+    tol : float or None, default=1e-5
+        It stops when `n_iter_no_change` epochs each lower the loss by less than this share. None runs every epoch.
+    shuffle : bool, default=True
+        Whether each epoch takes the rows in a new order.
+    epsilon : float, default=0.1
+        The error at which the Huber loss turns linear, or below which the epsilon-insensitive loss is zero.
+    random_state : int, Generator or RandomState, optional
+        Seeds the shuffling.
+    learning_rate : {"adaptive", "constant", "invscaling"}, default="adaptive"
+        The rate is halved whenever the loss stalls, is held, or is divided by the step's number to `power_t`.
+    eta0 : float, optional
+        The first rate. Without it, the steps are chosen so that they cannot diverge.
+    power_t : float, default=0.25
+        The power for "invscaling".
+    n_iter_no_change : int, default=5
+        How many stalled epochs in a row stop it. Short epochs count several together.
+    batch_size : int or None, default=1
+        The rows in each step. None takes them all.
+    n_jobs : int, optional
+        The most threads to use. By default, one for each core.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The coefficients, in the user's units.
+    intercept_ : ndarray of shape (1,)
+        Zero without `fit_intercept`.
+    loss_curve_ : list of float
+        Each epoch's mean loss plus the penalty, on the standardised scale.
+    n_iter_ : int
+        The number of epochs.
+    n_features_in_ : int
+        The number of columns in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if X was a frame.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import leastwise as lw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> y = 3 * X[:, 0] - 2 * X[:, 1] + rng.normal(scale=0.1, size=200)
+    >>> lw.SGDRegressor(random_state=0).fit(X, y).coef_[:2].round(1).tolist()
+    [3.0, -2.0]
     """
 
     loss: str = "squared_error"
@@ -36,7 +97,7 @@ class SGDRegressor(LinearModel):
     tol: float | None = 1e-5
     shuffle: bool = True
     epsilon: float = 0.1
-    random_state: Any = None
+    random_state: Seed = None
     learning_rate: str = "adaptive"
     eta0: float | None = None
     power_t: float = 0.25
@@ -51,50 +112,74 @@ class SGDRegressor(LinearModel):
         "eta0": POSITIVE | NONE,
         "batch_size": whole(1) | NONE,
     }
-    _takes_several_targets = _keeps_sparse = _checks_finite_itself = False
+    _takes_several_targets = False
+    _keeps_sparse = False
+    _checks_finite_itself = False
+
+    @property
+    def _l1_share(self) -> float:
+        if self.penalty == "elasticnet":
+            return self.l1_ratio
+        return 1.0 if self.penalty == "l1" else 0.0
 
     def _recipe(self) -> Recipe:
-        l1_share = {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty or "", 0.0)
         alpha = self.alpha if self.penalty else 0.0
         return Recipe(
-            self.loss,
-            self.epsilon,
-            alpha * l1_share,
-            alpha * (1 - l1_share),
-            self.fit_intercept,
-            self.batch_size and int(self.batch_size),
-            self.learning_rate,
-            self.eta0,
-            self.power_t,
-            self.shuffle,
-            seed_from(self.random_state),
+            loss=self.loss,
+            epsilon=self.epsilon,
+            l1=alpha * self._l1_share,
+            l2=alpha * (1 - self._l1_share),
+            intercept=self.fit_intercept,
+            batch_size=None if self.batch_size is None else int(self.batch_size),
+            schedule=self.learning_rate,
+            rate=self.eta0,
+            power=self.power_t,
+            shuffle=self.shuffle,
+            seed=seed_from(self.random_state),
         )
 
     def _fit(self, data: Data) -> Linear:
         recipe = self._recipe()
         if self.shuffle:
             data = data.canonical().as_repeats()
-        block = for_kernel(data.X), data.y, data.weights
+        block = (for_kernel(data.X), data.y, data.weights)
         self._descent = Descent.start(rows_of(data), recipe)
-        if not self._descent.run(lambda: [block], recipe, self.max_iter, self.tol, self.n_iter_no_change):
-            warnings.warn(
-                "The loss was still falling at the last epoch. Raise max_iter.", ConvergenceWarning, stacklevel=3
-            )
+        has_converged = self._descent.run(lambda: [block], recipe, self.max_iter, self.tol, self.n_iter_no_change)
+        if not has_converged:
+            message = "The loss was still falling at the last epoch. Raise max_iter."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self._descent.model()
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """One pass over these rows. The first call fixes the scaling."""
+    def partial_fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Make one pass over these rows. The first call fixes the scaling.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The predictors.
+        y : array-like of shape (n_samples,)
+            The target.
+        sample_weight : array-like of shape (n_samples,), optional
+            The rows' weights.
+
+        Returns
+        -------
+        self
+            The estimator, fitted to all the rows so far.
+        """
         self._check_parameters()
-        first, recipe = not self.__sklearn_is_fitted__(), self._recipe()
+        is_first = not self.__sklearn_is_fitted__()
+        recipe = self._recipe()
         with threads.limit(self.n_jobs):
-            data = self._data(X, y, sample_weight, reset=first)
-            self._descent = Descent.start(rows_of(data), recipe) if first else self._descent
+            data = self._data(X, y, sample_weight, reset=is_first)
+            if is_first:
+                self._descent = Descent.start(rows_of(data), recipe)
             self._descent.absorb((data.X, data.y, data.weights), recipe)
         self.state_ = self._descent.model()
         return self
 
     @property
-    def intercept_(self) -> Any:
+    def intercept_(self) -> Array:
         return np.reshape(self.state_.intercept, 1)
 
     @property

@@ -1,33 +1,32 @@
 """The lasso and the elastic net."""
 
-import operator
 import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from functools import reduce
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from leastwise.estimators.base import Data, estimator
-from leastwise.estimators.linear import LinearModel, choose_setting, rows_of
-from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, UNIT, Rule, each, seed_from, whole
-from leastwise.estimators.splits import folds_for
-from leastwise.evaluation.folds import Fold
-from leastwise.methods.linear.covariances import Covariances, FromMoments, covariances_of, suits_moments
-from leastwise.methods.linear.lasso import Penalty, lasso_path
-from leastwise.methods.linear.least_squares import least_squares, non_negative_least_squares
+from leastwise.estimators.lasso_search import LassoSearch
+from leastwise.estimators.linear import LinearModel, choose_setting, falling, over_folds, rows_of, solve_least_squares
+from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, UNIT, Rule, Seed, each, seed_from, whole
+from leastwise.estimators.splits import CrossValidator, folds_for
+from leastwise.methods.linear.covariances import Covariances, covariances_of
+from leastwise.methods.linear.lasso import Penalty, lasso_path, path_down_to
 from leastwise.methods.linear.model import Linear, linear_path
-from leastwise.methods.linear.moments import Moments
 from leastwise.methods.state import Path
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, blocks
+from leastwise.runtime.arrays import Array
+from leastwise.table.inputs import MatrixLike
 
-_MOST_SPANS = 4  # of eps, that a grid may be widened to
-_REAL_GAIN = 1e-3
-_THREADED_COLUMNS = 150  # a smaller path is spent mostly in Python, where threads only get in each other's way
+# The customary grid, as in glmnet and scikit-learn.
+_GRID_SIZE = 100
+_GRID_DEPTH = 1e-3
+_LEAST_TOL = 1e-12  # rounding alone can leave a gap of this share of the variance
 
 
 @estimator
@@ -38,180 +37,366 @@ class Penalised(LinearModel):
     tol: float = 1e-4
     positive: bool = False
 
+    @property
+    def _l1_share(self) -> float:
+        """The L1 part of the penalty."""
+        return 1.0
+
     def _penalty(self, l1_ratio: float) -> Penalty:
-        return Penalty(float(l1_ratio), bool(self.positive), float(self.tol), int(self.max_iter))
+        return Penalty(
+            l1_ratio=float(l1_ratio),
+            positive=bool(self.positive),
+            tol=float(self.tol),
+            max_iter=int(self.max_iter),
+        )
 
-    def coefficient_path(self, X: Any, y: Any, alphas: Any = None) -> tuple[Array, Array]:
-        """Falling penalties, by default a grid from the data, and the coefficients at each: (alphas, columns)."""
-        penalty = self._penalty(np.max(getattr(self, "l1_ratio_", getattr(self, "l1_ratio", 1.0))))
+    def _covariances(self, data: Data) -> Covariances:
+        return covariances_of(rows_of(data), self.fit_intercept)
+
+    def coefficient_path(self, X: MatrixLike, y: ArrayLike, alphas: ArrayLike | None = None) -> tuple[Array, Array]:
+        """The coefficients at many penalties, each fit starting from the last. The estimator is left as it was.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The predictors.
+        y : array-like of shape (n_samples,)
+            The target.
+        alphas : array-like, optional
+            The penalties; by default a grid from the data.
+
+        Returns
+        -------
+        alphas : ndarray of shape (n_alphas,)
+            The penalties, falling.
+        coefs : ndarray of shape (n_alphas, n_features)
+            The coefficients at each.
+        """
+        penalty = self._penalty(self._l1_share)
         with threads.limit(self.n_jobs):
-            covariances = covariances_of(rows_of(clone(self)._data(X, y, None)), self.fit_intercept)
-            alphas = (
-                penalty.grid(covariances, 100, 1e-3) if alphas is None else np.sort(np.asarray(alphas, float))[::-1]
-            )
-            return alphas, lasso_path(covariances, alphas, penalty, exact=len(alphas)).coefs
+            covariances = self._covariances(clone(self)._data(X, y, None))
+            grid = penalty.grid(covariances, _GRID_SIZE, _GRID_DEPTH) if alphas is None else falling(alphas)
+            return grid, lasso_path(covariances, grid, penalty, exact=len(grid)).coefs
 
-    def _solve(self, data: Data, alpha: float, l1_ratio: float, covariances: Covariances | None = None) -> Linear:
+    def _solve(self, data: Data, alpha: float, l1_ratio: float, known: Covariances | None = None) -> Linear:
+        """`known` are the covariances of the data, if it has one target."""
         if alpha * l1_ratio == 0:
-            solver = non_negative_least_squares if self.positive else least_squares
-            self.n_iter_, self.dual_gap_ = 1, 0.0
-            return solver(rows_of(data), self.fit_intercept, alpha * data.weights.sum()).model
-        coefs, intercepts, self.n_iter_, self.dual_gap_ = [], [], 0, 0.0
-        for y in data.y.reshape(len(data.y), -1).T:
-            own, penalty = (
-                covariances or covariances_of(rows_of(data._replace(y=y)), self.fit_intercept),
-                self._penalty(l1_ratio),
-            )
-            # On wide data a small penalty is reached sooner by way of larger ones.
-            top = penalty.grid(own, 1, 1)[0]
-            steps = 1 if isinstance(own, FromMoments) or alpha >= top else 1 + int(2 * np.log10(top / alpha))
-            path = lasso_path(own, np.geomspace(top, alpha, steps + 1)[1:], penalty, exact=1)
+            return self._solve_without_l1(data, alpha)
+
+        penalty = self._penalty(l1_ratio)
+        self.n_iter_ = 0
+        self.dual_gap_ = 0.0
+        coefs = []
+        intercepts = []
+        for y in rows_of(data).Y.T:
+            covariances = known or self._covariances(data._replace(y=y))
+            path = path_down_to(covariances, alpha, penalty)
             coefs.append(path.coefs[-1])
             intercepts.append(path.intercepts[-1])
-            self.n_iter_, self.dual_gap_ = (
-                max(self.n_iter_, int(path.epochs[-1])),
-                max(self.dual_gap_, float(path.gaps[-1])),
-            )
-            if path.gaps[-1] > max(self.tol, 1e-12) * own.yy:
-                warnings.warn(
-                    f"The duality gap is still {path.gaps[-1]:.2g}. Raise max_iter.", ConvergenceWarning, stacklevel=4
-                )
-        return Linear(np.array(coefs).T, np.array(intercepts))
+            gap = float(path.gaps[-1])
+            self.n_iter_ = max(self.n_iter_, int(path.epochs[-1]))
+            self.dual_gap_ = max(self.dual_gap_, gap)
+            if gap > max(self.tol, _LEAST_TOL) * covariances.yy:
+                warnings.warn(f"The duality gap is still {gap:.2g}. Raise max_iter.", ConvergenceWarning, stacklevel=4)
+        return Linear(coef=np.array(coefs).T, intercept=np.array(intercepts))
+
+    def _solve_without_l1(self, data: Data, alpha: float) -> Linear:
+        self.n_iter_ = 1
+        self.dual_gap_ = 0.0
+        penalty = alpha * data.weights.sum()  # ridge sets it against the sum of squared errors, not their mean
+        return solve_least_squares(data, intercept=self.fit_intercept, positive=self.positive, penalty=penalty).model
 
 
 @estimator
 class Lasso(Penalised):
     """Minimise half the mean squared error plus `alpha` times the sum of the coefficients' sizes.
 
-    It stops when the duality gap is under `tol` times the target's variance, then solves exactly for
-    the coefficients that are not zero.
+    It stops when the duality gap is small, then solves exactly for the coefficients that are not zero.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        The penalty. The columns are not standardised first.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept, which is not penalised.
+    max_iter : int, default=1000
+        The most passes over the columns, for each alpha.
+    tol : float, default=1e-4
+        The duality gap at which to stop, as a share of the target's variance.
+    positive : bool, default=False
+        Whether to keep every coefficient from being negative.
+    n_jobs : int, optional
+        The most threads to use. By default, one for each core.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The coefficients.
+    intercept_ : float or ndarray of shape (n_targets,)
+        Zero without `fit_intercept`.
+    n_iter_ : int
+        The passes that the final fit took.
+    dual_gap_ : float
+        Its duality gap, which bounds how far the objective is from its minimum.
+    n_features_in_ : int
+        The number of columns in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if X was a frame.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import leastwise as lw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> y = 3 * X[:, 0] - 2 * X[:, 1] + rng.normal(scale=0.1, size=200)
+    >>> lw.Lasso(alpha=0.5).fit(X, y).coef_.round(1).tolist()
+    [2.5, -1.5, 0.0]
     """
 
     alpha: float = 1.0
 
     def _fit(self, data: Data) -> Linear:
-        return self._solve(data, self.alpha, getattr(self, "l1_ratio", 1.0))
+        return self._solve(data, self.alpha, self._l1_share)
 
-    def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
-        l1_ratio = getattr(self, "l1_ratio", 1.0)
-        if name != "alpha" or min(values) * l1_ratio == 0:
+    def _path(self, data: Data, name: str, values: Sequence[float]) -> Path | None:
+        if name != "alpha" or min(values) * self._l1_share == 0:
             return None
-        alphas, index = np.unique(-np.array(values, float), return_inverse=True)
-        path = lasso_path(
-            covariances_of(rows_of(data), self.fit_intercept), -alphas, self._penalty(l1_ratio), exact=len(alphas)
-        )
-        return linear_path(-alphas[index], path.coefs[index], path.intercepts[index])
+        negated, position = np.unique(-np.array(values, float), return_inverse=True)
+        alphas = -negated  # distinct and falling
+        path = lasso_path(self._covariances(data), alphas, self._penalty(self._l1_share), exact=len(alphas))
+        return linear_path(alphas[position], path.coefs[position], path.intercepts[position])
 
 
 @estimator
 class ElasticNet(Lasso):
-    """The lasso with the penalty `alpha * (l1_ratio * sum(|b|) + (1 - l1_ratio) / 2 * sum(b²))`."""
+    """The lasso with the penalty `alpha * (l1_ratio * sum(|b|) + (1 - l1_ratio) / 2 * sum(b²))`.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        The penalty. The columns are not standardised first.
+    l1_ratio : float, default=0.5
+        From 0, which is ridge, to 1, which is the lasso.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept, which is not penalised.
+    max_iter : int, default=1000
+        The most passes over the columns, for each alpha.
+    tol : float, default=1e-4
+        The duality gap at which to stop, as a share of the target's variance.
+    positive : bool, default=False
+        Whether to keep every coefficient from being negative.
+    n_jobs : int, optional
+        The most threads to use. By default, one for each core.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The coefficients.
+    intercept_ : float or ndarray of shape (n_targets,)
+        Zero without `fit_intercept`.
+    n_iter_ : int
+        The passes that the final fit took.
+    dual_gap_ : float
+        Its duality gap, which bounds how far the objective is from its minimum.
+    n_features_in_ : int
+        The number of columns in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if X was a frame.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import leastwise as lw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> y = 3 * X[:, 0] - 2 * X[:, 1] + rng.normal(scale=0.1, size=200)
+    >>> lw.ElasticNet(alpha=0.5, l1_ratio=0.8).fit(X, y).coef_.round(1).tolist()
+    [2.4, -1.5, 0.0]
+    """
 
     _: KW_ONLY
     l1_ratio: float = 0.5
+
+    @property
+    def _l1_share(self) -> float:
+        return self.l1_ratio
 
 
 @estimator
 class LassoCV(Penalised):
     """The lasso with `alpha` chosen by cross-validation.
 
-    `alphas` is a list, or the size of a grid that falls to `eps` times the least penalty that zeroes
-    everything; such a grid is extended while that lowers the error. `rule="one_se"` takes the largest
-    penalty within one standard error of the best. Fitted: `alpha_`, `alphas_`, `mse_path_`.
+    Parameters
+    ----------
+    eps : float, default=1e-3
+        A grid falls to this share of the least alpha that makes every coefficient zero. It is extended while that
+        lowers the error.
+    alphas : int or array-like, default=100
+        The size of the grid, or the alphas to try.
+    cv : int, splitter or iterable of (train, test), optional
+        The folds, or how many random ones to make; by default 5.
+    rule : {"min", "one_se"}, default="min"
+        Take the alpha with the least error, or the largest within one standard error of that.
+    random_state : int, Generator or RandomState, optional
+        Seeds the folds. Without it they are the same every time.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept, which is not penalised.
+    max_iter : int, default=1000
+        The most passes over the columns, for each alpha.
+    tol : float, default=1e-4
+        The duality gap at which to stop, as a share of the target's variance.
+    positive : bool, default=False
+        Whether to keep every coefficient from being negative.
+    n_jobs : int, optional
+        The most threads to use. By default, one for each core.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The coefficients.
+    intercept_ : float
+        Zero without `fit_intercept`.
+    alpha_ : float
+        The chosen penalty.
+    alphas_ : ndarray of shape (n_alphas,)
+        Those that were tried, falling.
+    mse_path_ : ndarray of shape (n_alphas, n_folds)
+        The held-out mean squared errors.
+    n_iter_ : int
+        The passes that the final fit took.
+    dual_gap_ : float
+        Its duality gap, which bounds how far the objective is from its minimum.
+    n_features_in_ : int
+        The number of columns in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if X was a frame.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import leastwise as lw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> y = 3 * X[:, 0] - 2 * X[:, 1] + rng.normal(scale=0.1, size=200)
+    >>> lw.LassoCV(rule="one_se").fit(X, y).coef_.round(1).tolist()
+    [3.0, -2.0, 0.0]
     """
 
     _: KW_ONLY
-    eps: float = 1e-3
-    alphas: Any = 100
-    cv: Any = None
+    eps: float = _GRID_DEPTH
+    alphas: int | Sequence[float] | Array | None = _GRID_SIZE
+    cv: CrossValidator = None
     rule: str = "min"
-    random_state: Any = None
+    random_state: Seed = None
 
     _rules: ClassVar[dict[str, Rule]] = {"alphas": whole(1) | each(NOT_NEGATIVE) | NONE, "l1_ratio": UNIT | each(UNIT)}
     _takes_several_targets = False
 
+    @property
+    def _l1_ratios(self) -> Array:
+        """Those to choose among."""
+        return np.ones(1)
+
+    def _keep_l1_ratio(self, chosen: float) -> None:
+        """The lasso has no choice to record."""
+
     def _fit(self, data: Data) -> Linear:
-        folds = folds_for(self.cv, data, 0 if self.random_state is None else seed_from(self.random_state))
-        whole_set, score = self._scorer(data, folds)
-        ratios = np.array(getattr(self, "l1_ratio", 1.0), float, ndmin=1)
-        penalties = [self._penalty(ratio) for ratio in ratios]
-        given = np.ndim(self.alphas) == 1
-        count = 100 if given or self.alphas is None else self.alphas
+        seed = 0 if self.random_state is None else seed_from(self.random_state)
+        mixtures = [self._penalty(ratio) for ratio in self._l1_ratios]
+        search = LassoSearch(data, folds_for(self.cv, data, seed), mixtures, self.fit_intercept)
+        alphas = np.asarray(_GRID_SIZE if self.alphas is None else self.alphas)
+        is_grid_given = alphas.ndim == 1
+        if is_grid_given:
+            scored = search.on_given_grid(falling(alphas))
+        else:
+            scored = search.on_widening_grid(count=int(alphas), eps=self.eps)
 
-        def search(spans: int) -> tuple[Array, Array]:
-            size, depth = spans * (count - 1) + 1, self.eps**spans
-            grids = np.array(
-                [
-                    np.sort(self.alphas)[::-1] if given else penalty.grid(whole_set, size, depth)
-                    for penalty in penalties
-                ],
-                float,
-            )
-            tasks = [
-                (fold, grid, penalty)
-                for grid, penalty in zip(grids, penalties, strict=True)
-                for fold in range(len(folds))
-            ]
-            with threads.limit(1 if len(whole_set.xy) < _THREADED_COLUMNS else None):
-                errors = threads.each(lambda task: score(*task), tasks)
-            return grids, np.reshape(errors, (len(ratios), len(folds), -1)).transpose(0, 2, 1)
+        best = scored.best_mixture
+        chosen = choose_setting(over_folds(scored.errors[best], axis=1), self.rule)
+        l1_ratio = mixtures[best].l1_ratio
 
-        grids, errors = search(1)
-        for spans in range(2, 2 if given else _MOST_SPANS + 1):
-            least = errors.mean(axis=2).min()
-            if errors[:, -1].mean(axis=1).min() > least * (1 + _REAL_GAIN) or least <= self.tol**2 * whole_set.yy * 100:
-                break
-            wider = search(spans)
-            if wider[1].mean(axis=2).min() > least * (1 - _REAL_GAIN):
-                break
-            grids, errors = wider
-        mean = errors.mean(axis=2)
-        mix = int(np.argmin(mean.min(axis=1)))
-        best = choose_setting(mean[mix], errors[mix].std(axis=1) / np.sqrt(max(len(folds) - 1, 1)), self.rule)
-        self.alpha_ = float(grids[mix, best])
-        self.alphas_, self.mse_path_ = (
-            grids[0] if given or len(ratios) == 1 else grids,
-            errors[0] if len(ratios) == 1 else errors,
-        )
-        if hasattr(self, "l1_ratio"):
-            self.l1_ratio_ = float(ratios[mix])
-        return self._solve(data, self.alpha_, ratios[mix], whole_set)
-
-    def _scorer(self, data: Data, folds: list[Fold]) -> tuple[Covariances, Any]:
-        """All rows' covariances, and a function from a fold, a grid and a penalty to held-out errors."""
-        n = len(data.y)
-        partition = (
-            all(len(fold.train) + len(fold.test) == n for fold in folds)
-            and (np.bincount(np.concatenate([fold.test for fold in folds]), minlength=n) == 1).all()
-        )
-        if partition and suits_moments(data.X):
-
-            def moments_of(fold: Fold) -> Moments:
-                parts = (data.take(fold.test[part]) for part in blocks(len(fold.test), 2048))
-                return reduce(operator.add, (Moments.of(part.X, part.y[:, None], part.weights) for part in parts))
-
-            held_out = threads.each(moments_of, folds)
-
-            def from_moments(fold: int, grid: Array, penalty: Penalty) -> Array:
-                training = reduce(operator.add, held_out[:fold] + held_out[fold + 1 :])
-                path = lasso_path(FromMoments.of(training, self.fit_intercept), grid, penalty)
-                return held_out[fold].squared_errors(path.coefs, path.intercepts) / held_out[fold].weight
-
-            return FromMoments.of(reduce(operator.add, held_out), self.fit_intercept), from_moments
-
-        def from_rows(fold: int, grid: Array, penalty: Penalty) -> Array:
-            training = data._replace(weights=data.weights * np.bincount(folds[fold].train, minlength=n))  # no copy of X
-            path = lasso_path(covariances_of(rows_of(training), self.fit_intercept), grid, penalty)
-            test, used = data.take(folds[fold].test), np.flatnonzero(path.coefs.any(axis=0))
-            misses = test.X[:, used] @ path.coefs[:, used].T + path.intercepts - test.y[:, None]
-            return np.asarray(test.weights @ misses**2 / test.weights.sum())
-
-        return covariances_of(rows_of(data), self.fit_intercept), from_rows
+        has_one_mixture = len(mixtures) == 1
+        self.alpha_ = float(scored.alphas[best, chosen])
+        self.alphas_ = scored.alphas[0] if is_grid_given or has_one_mixture else scored.alphas
+        self.mse_path_ = scored.errors[0] if has_one_mixture else scored.errors
+        self._keep_l1_ratio(l1_ratio)
+        return self._solve(data, self.alpha_, l1_ratio, known=search.covariances)
 
 
 @estimator
 class ElasticNetCV(LassoCV):
-    """The elastic net with `alpha` chosen by cross-validation, and `l1_ratio_` too if `l1_ratio` is a list."""
+    """The elastic net with `alpha` chosen by cross-validation, and `l1_ratio` too if it is a list.
+
+    Parameters
+    ----------
+    l1_ratio : float or array-like, default=0.5
+        From 0, which is ridge, to 1, which is the lasso; or several to choose among.
+    eps : float, default=1e-3
+        A grid falls to this share of the least alpha that makes every coefficient zero. It is extended while that
+        lowers the error.
+    alphas : int or array-like, default=100
+        The size of the grid, or the alphas to try.
+    cv : int, splitter or iterable of (train, test), optional
+        The folds, or how many random ones to make; by default 5.
+    rule : {"min", "one_se"}, default="min"
+        Take the alpha with the least error, or the largest within one standard error of that.
+    random_state : int, Generator or RandomState, optional
+        Seeds the folds. Without it they are the same every time.
+    fit_intercept : bool, default=True
+        Whether the model has an intercept, which is not penalised.
+    max_iter : int, default=1000
+        The most passes over the columns, for each alpha.
+    tol : float, default=1e-4
+        The duality gap at which to stop, as a share of the target's variance.
+    positive : bool, default=False
+        Whether to keep every coefficient from being negative.
+    n_jobs : int, optional
+        The most threads to use. By default, one for each core.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The coefficients.
+    intercept_ : float
+        Zero without `fit_intercept`.
+    alpha_, l1_ratio_ : float
+        The chosen penalty and mixture.
+    alphas_ : ndarray of shape (n_alphas,) or (n_ratios, n_alphas)
+        Those that were tried, falling. Each of several ratios has its own grid, unless the alphas were given.
+    mse_path_ : ndarray of shape (n_alphas, n_folds) or (n_ratios, n_alphas, n_folds)
+        The held-out mean squared errors.
+    n_iter_ : int
+        The passes that the final fit took.
+    dual_gap_ : float
+        Its duality gap, which bounds how far the objective is from its minimum.
+    n_features_in_ : int
+        The number of columns in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if X was a frame.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import leastwise as lw
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> y = 3 * X[:, 0] - 2 * X[:, 1] + rng.normal(scale=0.1, size=200)
+    >>> lw.ElasticNetCV(l1_ratio=[0.5, 0.9]).fit(X, y).coef_[:2].round(1).tolist()
+    [3.0, -2.0]
+    """
 
     _: KW_ONLY
-    l1_ratio: Any = 0.5
+    l1_ratio: float | Sequence[float] | Array = 0.5
+
+    @property
+    def _l1_ratios(self) -> Array:
+        return np.array(self.l1_ratio, float, ndmin=1)
+
+    @property
+    def _l1_share(self) -> float:
+        """The chosen ratio, or before a fit the largest."""
+        return getattr(self, "l1_ratio_", self._l1_ratios.max())
+
+    def _keep_l1_ratio(self, chosen: float) -> None:
+        self.l1_ratio_ = chosen

@@ -212,3 +212,10 @@ def test_transforms_and_the_printed_equation():
 def test_a_huge_expansion_is_refused_with_its_size():
     with pytest.raises(lw.InputError, match="96,560,645 terms"):
         lw.PolynomialRegression(5).fit(*straight(20, 100))
+
+
+@pytest.mark.parametrize("model", [lw.LinearRegression(), lw.RidgeCV(), lw.Lasso(0.1)], ids=repr)
+def test_an_absent_intercept_is_written_without_a_sign(model):
+    X, y = straight(40, 300)
+    model.set_params(fit_intercept=False).fit(X, y - 100)
+    assert model.equation().startswith("y = 0 ")

@@ -1,56 +1,117 @@
 """What the lasso needs to know of the data: products of centred columns, per unit of weight."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leastwise.methods import weighted
 from leastwise.methods.linear.moments import Moments, require_finite
 from leastwise.methods.linear.rows import ArrayRows
+from leastwise.methods.linear.thin_product import thin_product
 from leastwise.methods.rounding import constant_columns
-from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, blocks, for_kernel, is_sparse, round_up
-from leastwise.runtime.kernel import kernel
-from leastwise.runtime.simd import DOUBLES, load, store
-from leastwise.runtime.tiles import TILE_ROWS, tile_product
+from leastwise.runtime.arrays import Array, is_sparse
 
-_MOST_GRAM_COLUMNS = 1000
-_SHARED_CELLS = 500_000
-_DEPTH = 10
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
+
+_MOST_GRAM_COLUMNS = 1000  # with more, a path seldom uses enough of the Gram matrix to repay forming it
 
 
 @dataclass(frozen=True)
-class Covariances:
+class Covariances(ABC):
     xy: Array
     yy: float
     x_centre: Array
     y_centre: float
 
+    @abstractmethod
     def between(self, first: Array, second: Array) -> Array:
         """A block of the Gram matrix."""
-        raise NotImplementedError
 
+    @abstractmethod
     def gradients(self, columns: Array, coefs: Array) -> Array:
         """Every column's covariance with the residuals of each row of `coefs`, which are on `columns`."""
-        raise NotImplementedError
+
+
+def suits_moments(X: Array) -> bool:
+    """Whether the whole Gram matrix is cheap enough to form at once."""
+    n_rows, n_columns = X.shape
+    return not is_sparse(X) and n_columns <= min(n_rows, _MOST_GRAM_COLUMNS)
+
+
+def covariances_of(rows: ArrayRows, intercept: bool = True) -> Covariances:
+    if suits_moments(rows.X):
+        return FromMoments.of(rows.reduce(Moments.of), intercept)
+    return FromRows.of(rows, intercept)
 
 
 @dataclass(frozen=True)
 class FromMoments(Covariances):
+    """For tall data, from the whole Gram matrix."""
+
     gram: Array
 
     @classmethod
     def of(cls, moments: Moments, intercept: bool = True) -> "FromMoments":
-        xx, xy, yy = (product / moments.weight for product in moments.products(intercept))
-        x_centre, y_centre = moments.centres(intercept)
-        return cls(xy[:, 0], float(yy[0, 0]), x_centre, float(y_centre[0]), xx)
+        products = moments.products(intercept)
+        centres = moments.centres(intercept)
+        return cls(
+            xy=products.xy[:, 0] / moments.weight,
+            yy=float(products.yy[0, 0] / moments.weight),
+            x_centre=centres.x,
+            y_centre=float(centres.y[0]),
+            gram=products.xx / moments.weight,
+        )
 
     def between(self, first: Array, second: Array) -> Array:
         return self.gram[np.ix_(first, second)]
 
     def gradients(self, columns: Array, coefs: Array) -> Array:
         return self.xy - coefs @ self.gram[columns]
+
+
+class _DenseColumns:
+    """Centred columns times `root`. Each is made when it is first needed, and kept as a row."""
+
+    def __init__(self, X: Array, centre: Array, root: Array) -> None:
+        n_rows, n_columns = X.shape
+        self._X = X
+        self._centre = centre
+        self._root = root
+        self._cache = np.empty((n_columns, n_rows))
+        self._is_cached = np.zeros(n_columns, np.bool_)
+
+    def _take(self, columns: Array) -> Array:
+        new = columns[~self._is_cached[columns]]
+        if len(new):
+            centred = self._X.take(new, axis=1) - self._centre[new]
+            self._cache[new] = centred.T * self._root
+            self._is_cached[new] = True
+        return self._cache[columns]
+
+    def products(self, first: Array, second: Array) -> Array:
+        return self._take(first) @ self._take(second).T
+
+    def combinations(self, columns: Array, coefs: Array) -> Array:
+        return coefs @ self._take(columns)
+
+
+class _SparseColumns:
+    """The same for a sparse matrix. Centring would fill it, so the centres are taken out of each result."""
+
+    def __init__(self, X: "sparray", centre: Array, root: Array) -> None:
+        self._centre = centre
+        self._root = root
+        self._uncentred = X.T.multiply(root).tocsr()
+
+    def products(self, first: Array, second: Array) -> Array:
+        uncentred = self._uncentred[first] @ self._uncentred[second].T
+        return uncentred.toarray() - np.outer(self._centre[first], self._centre[second])
+
+    def combinations(self, columns: Array, coefs: Array) -> Array:
+        return coefs @ self._uncentred[columns] - np.outer(coefs @ self._centre[columns], self._root)
 
 
 @dataclass(frozen=True)
@@ -60,87 +121,51 @@ class FromRows(Covariances):
     X is neither copied nor centred: residuals sum to zero, so the columns' means drop out of the gradients.
     """
 
-    X: Any
+    X: Array
     root: Array  # of each row's share of the weight
-    held: Any  # the columns as rows, times `root`; if dense, centred, and filled in only once they are needed
-    stored: Array
-    uncentred: Array  # the means still in `held`: taking them out would fill a sparse matrix
-    varying: Array  # false for a column that the intercept explains: centring leaves only rounding errors of it
+    centred: _DenseColumns | _SparseColumns
+    is_constant: Array  # the intercept explains such a column, and centring leaves only rounding errors of it
 
     @classmethod
     def of(cls, rows: ArrayRows, intercept: bool = True) -> "FromRows":
-        X, share, p = rows.X.astype(np.float64, copy=False), rows.weights / rows.weights.sum(), rows.shape[1]
-        root, y_centre = np.sqrt(share), float(weighted.mean(rows.y, share)) * intercept
+        X = rows.X.astype(np.float64, copy=False)
+        share = rows.weights / rows.weights.sum()
+        if intercept:
+            y_centre = float(weighted.mean(rows.y, share))
+            share_in_centre = share
+        else:
+            y_centre = 0.0
+            share_in_centre = np.zeros_like(share)
         y = rows.y - y_centre
-        x_centre, xy = _times(np.array([share * intercept, share * y]), X)
-        require_finite(xy)
-        sparse = is_sparse(X)
-        held = X.T.multiply(root).tocsr() if sparse else np.empty(X.shape[::-1])
-        varying = ~constant_columns(rows.X) if intercept else np.ones(p, np.bool_)
+
+        x_centre, uncentred_xy = thin_product(np.array([share_in_centre, share * y]), X)  # in one pass over X
+        require_finite(uncentred_xy)
+        is_constant = constant_columns(rows.X) if intercept else np.zeros(X.shape[1], np.bool_)
+        xy = uncentred_xy - x_centre * (share @ y)
+        xy[is_constant] = 0
+
+        root = np.sqrt(share)
+        columns_of = _SparseColumns if is_sparse(X) else _DenseColumns
         return cls(
-            xy=(xy - x_centre * (share @ y)) * varying,
+            xy=xy,
             yy=float(share @ y**2),
             x_centre=x_centre,
             y_centre=y_centre,
             X=X,
             root=root,
-            held=held,
-            stored=np.full(p, sparse),
-            uncentred=x_centre * sparse,
-            varying=varying,
+            centred=columns_of(X, x_centre, root),
+            is_constant=is_constant,
         )
 
-    def _columns(self, columns: Array) -> Any:
-        if len(new := columns[~self.stored[columns]]):
-            self.held[new], self.stored[new] = ((self.X.take(new, axis=1) - self.x_centre[new]).T * self.root, True)
-        return self.held[columns]
-
     def between(self, first: Array, second: Array) -> Array:
-        product = self._columns(first) @ self._columns(second).T
-        if is_sparse(product):
-            product = product.toarray() - np.outer(self.uncentred[first], self.uncentred[second])
-        product[~self.varying[first]] = 0
-        product[:, ~self.varying[second]] = 0
-        return product
+        products = self.centred.products(first, second)
+        products[self.is_constant[first]] = 0
+        products[:, self.is_constant[second]] = 0
+        return products
 
     def gradients(self, columns: Array, coefs: Array) -> Array:
-        fitted = (coefs @ self._columns(columns) - np.outer(coefs @ self.uncentred[columns], self.root)) * self.root
-        gradients = self.xy - _times(fitted, self.X) + np.outer(fitted.sum(axis=1), self.x_centre)
-        gradients[:, ~self.varying] = 0
+        weighted_fits = self.centred.combinations(columns, coefs) * self.root
+        of_centres = np.outer(weighted_fits.sum(axis=1), self.x_centre)
+        gradients = self.xy - thin_product(weighted_fits, self.X) + of_centres
+        gradients[:, self.is_constant] = 0
         return gradients
-
-
-def _times(rows: Array, X: Any) -> Array:
-    """`rows @ X`. It is bound by reading X, so threads each take some of the columns."""
-    if is_sparse(X) or X.size < _SHARED_CELLS or not X.flags.c_contiguous:
-        return np.asarray(rows @ X)
-    X, padded = for_kernel(X), np.zeros((round_up(len(rows), TILE_ROWS), len(X)))
-    padded[: len(rows)] = rows
-    out, whole = np.zeros((len(padded), X.shape[1])), X.shape[1] // DOUBLES * DOUBLES
-    parts = blocks(whole, round_up(whole // 4 + 1, DOUBLES))
-    threads.each(lambda part: _accumulate(padded, X, part.start, part.stop, out), parts)
-    out[:, whole:] = padded @ X[:, whole:]
-    return out[: len(rows)]
-
-
-@kernel
-def _accumulate(rows: Array, X: Array, first: int, last: int, out: Array) -> None:
-    """Unlike BLAS this does not copy X into panels first, which for so few rows would double the time."""
-    n, p = X.shape
-    for start in range(0, n, _DEPTH):
-        for column in range(first, last, DOUBLES):
-            for row in range(0, len(rows), TILE_ROWS):
-                tile = tile_product(rows, row * n + start, n, 1, X, start * p + column, p, min(_DEPTH, n - start))
-                for r in range(TILE_ROWS):
-                    store(out, (row + r) * p + column, load(out, (row + r) * p + column) + tile[r])
-
-
-def suits_moments(X: Any) -> bool:
-    """Whether the whole Gram matrix is cheap enough to form at once."""
-    return not is_sparse(X) and X.shape[1] <= min(X.shape[0], _MOST_GRAM_COLUMNS)
-
-
-def covariances_of(rows: ArrayRows, intercept: bool = True) -> Covariances:
-    if suits_moments(rows.X):
-        return FromMoments.of(rows.reduce(Moments.of), intercept)
-    return FromRows.of(rows, intercept)

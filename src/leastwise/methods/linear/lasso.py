@@ -7,17 +7,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.methods.linear.covariances import Covariances
-from leastwise.runtime import lapack, threads
+from leastwise.methods.linear.coordinate_descent import ElasticNetProblem, minimise
+from leastwise.methods.linear.covariances import Covariances, FromMoments
+from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.memory import require_memory
 
 # Penalties solved between two looks at the columns outside the working set: one matrix product checks them all.
-_STRIDE = 4
-_LEAST_INTAKE = 50
-_POLISHES = 12
-_ROUNDING = 1e-13
+_STRETCH = 4
+_LEAST_INTAKE = 50  # columns that may join the working set at once; a larger set may grow by half
+_WORTH_SHRINKING_TO = 0.8  # of the working set: dropping fewer columns does not repay copying its Gram matrix
+_BYTES_PER_PRODUCT = 32.0  # the Gram matrix, the one it replaces, and the copies that a Newton step makes
+_LEAST_L1_RATIO = 1e-3  # for placing a grid, since no ridge penalty makes a coefficient zero
+_ABOVE_ROUNDING = 1 + 1e-12
+_STEPS_PER_DECADE = 2  # of alpha: enough to keep the working set small on the way
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,18 @@ class Penalty:
     max_iter: int = 1000
 
     def pull(self, gradients: Array) -> Array:
+        """What the L1 penalty must exceed to hold each coefficient at zero."""
         return gradients if self.positive else np.abs(gradients)
 
+    def largest_alpha(self, data: Covariances) -> float:
+        """The least at which every coefficient is zero, or 1 if they are at any."""
+        strongest = self.pull(data.xy).max(initial=0)
+        alpha = strongest / max(self.l1_ratio, _LEAST_L1_RATIO) * _ABOVE_ROUNDING
+        return alpha or 1.0
+
     def grid(self, data: Covariances, count: int, depth: float) -> Array:
-        """From the least alpha at which every coefficient is zero, down to `depth` times that."""
-        top = self.pull(data.xy).max(initial=0) / max(self.l1_ratio, 1e-3) * (1 + 1e-12)
-        return (top or 1.0) * np.geomspace(1, depth, count)
+        """From the largest alpha down to `depth` times that."""
+        return self.largest_alpha(data) * np.geomspace(1, depth, count)
 
 
 @dataclass(frozen=True)
@@ -46,175 +56,149 @@ class LassoPath:
 
 def lasso_path(data: Covariances, alphas: Array, penalty: Penalty, exact: int = 0) -> LassoPath:
     """Solve for each of the falling `alphas`. The last `exact` of them are finished with Newton steps."""
-    working = _WorkingSet(data, penalty)
-    coefs, gaps, epochs = (np.zeros((len(alphas), len(data.xy))), np.zeros(len(alphas)), np.zeros(len(alphas), int))
-    gradient = data.xy
-    few = len(gradient) <= _LEAST_INTAKE  # then all columns are admitted at once, and none needs watching
-    for stretch in blocks(len(alphas), len(alphas) if few else _STRIDE):
-        l1 = alphas[stretch] * penalty.l1_ratio
-        # Screening: columns that already pull harder than the stretch's last penalty are likely to enter.
-        working.admit(
-            np.ones(len(gradient)) if few else penalty.pull(gradient) - l1[-1], coefs[max(stretch.start - 1, 0)]
-        )
-        first, retry = stretch.start, False
-        while True:
-            threads.checkpoint()
-            for index in range(first, stretch.stop):
-                start = coefs[index if retry else max(index - 1, 0)].take(working.columns)
-                if index > 1 and not retry:
-                    _extend(start, coefs[index - 2].take(working.columns), *map(float, alphas[index - 2 : index + 1]))
-                gaps[index], spent = working.solve(start, alphas[index], index >= len(alphas) - exact)
-                coefs[index] = 0
-                coefs[index, working.columns] = start
-                epochs[index] += spent
-            gradients = data.gradients(working.columns, coefs[first : stretch.stop, working.columns])
-            gradient = gradients[-1]
-            excess = penalty.pull(gradients) - l1[first - stretch.start :, None]
-            excess[:, working.columns] = 0
-            wrong = np.flatnonzero(excess.max(axis=1, initial=0) > 0)
-            if not len(wrong):
-                break
-            first, retry = first + int(wrong[0]), True
-            working.admit(excess.max(axis=0))
-    return LassoPath(coefs, data.y_centre - coefs @ data.x_centre, gaps, epochs)
+    solver = _PathSolver(data, alphas, penalty, exact)
+    if len(data.xy) <= _LEAST_INTAKE:
+        solver.solve_on_all_columns()
+    else:
+        solver.solve_with_screening()
+    intercepts = data.y_centre - solver.coefs @ data.x_centre
+    return LassoPath(coefs=solver.coefs, intercepts=intercepts, gaps=solver.gaps, epochs=solver.epochs)
 
 
-@kernel
-def _extend(last: Array, before: Array, earlier_alpha: float, last_alpha: float, alpha: float) -> None:
-    """A warm start. The lasso path is piecewise linear in alpha, so continue its last piece."""
-    onward = min((alpha - last_alpha) / (last_alpha - earlier_alpha), 1.0) if last_alpha != earlier_alpha else 0.0
-    for j in range(len(last)):
-        guess = last[j] + onward * (last[j] - before[j])
-        last[j] = guess if guess * last[j] > 0 else 0.0
+def path_down_to(data: Covariances, alpha: float, penalty: Penalty) -> LassoPath:
+    """A path that ends with the exact fit at `alpha`, which on wide data is reached sooner by way of larger ones."""
+    largest = penalty.largest_alpha(data)
+    steps = 1
+    if not isinstance(data, FromMoments) and alpha < largest:
+        steps += int(_STEPS_PER_DECADE * np.log10(largest / alpha))
+    return lasso_path(data, np.geomspace(largest, alpha, steps + 1)[1:], penalty, exact=1)
 
 
 class _WorkingSet:
-    def __init__(self, data: Covariances, penalty: Penalty) -> None:
-        self.data, self.penalty = data, penalty
-        self.columns, self.gram, self.xy = np.empty(0, int), np.empty((0, 0)), np.empty(0)
+    """The columns that may have a coefficient, and their covariances.
 
-    def admit(self, excess: Array, coef: Array | None = None) -> None:
-        """Add the columns with the largest positive `excess`; given `coef`, also drop idle ones that have none."""
-        if coef is not None and len(self.columns) > 2 * _LEAST_INTAKE:
-            kept = np.flatnonzero((coef[self.columns] != 0) | (excess[self.columns] > 0))
-            if len(kept) < 0.8 * len(self.columns):
-                self.columns, self.gram = self.columns[kept], self.gram[kept][:, kept]
-        outside = excess > 0
-        outside[self.columns] = False
-        new = np.flatnonzero(outside)
-        new = new[np.argsort(-excess[new])[: max(_LEAST_INTAKE, len(self.columns) // 2)]]
-        old, self.columns = len(self.columns), np.concatenate([self.columns, new])
+    A column's excess is how far its pull exceeds the L1 penalty.
+    """
+
+    def __init__(self, data: Covariances) -> None:
+        self.data = data
+        self.columns = np.empty(0, int)
+        self.gram = np.empty((0, 0))
+        self.xy = np.empty(0)
+
+    def drop_idle(self, excess: Array, coef: Array) -> None:
+        """Drop the columns that have neither a coefficient nor an excess, if they are many."""
+        if len(self.columns) <= 2 * _LEAST_INTAKE:
+            return
+        kept = np.flatnonzero((coef[self.columns] != 0) | (excess[self.columns] > 0))
+        if len(kept) < _WORTH_SHRINKING_TO * len(self.columns):
+            self.columns = self.columns[kept]
+            self.gram = self.gram[kept][:, kept]
+            self.xy = self.xy[kept]
+
+    def admit(self, excess: Array) -> None:
+        """Add the columns with the largest positive excess."""
+        is_candidate = excess > 0
+        is_candidate[self.columns] = False
+        candidates = np.flatnonzero(is_candidate)
+        old_size = len(self.columns)
+        intake = max(_LEAST_INTAKE, old_size // 2)
+        new = candidates[np.argsort(-excess[candidates])[:intake]]
+
+        self.columns = np.concatenate([self.columns, new])
         size = len(self.columns)
-        require_memory(32.0 * size**2, f"A lasso with {size:,} columns in play", "Use a larger alpha.")
+        require_memory(_BYTES_PER_PRODUCT * size**2, f"A lasso with {size:,} columns in play", "Use a larger alpha.")
         gram = np.empty((size, size))
-        gram[:old, :old] = self.gram
-        gram[old:] = self.data.between(new, self.columns)
-        gram[:old, old:] = gram[old:, :old].T
-        self.gram, self.xy = gram, self.data.xy[self.columns]
+        gram[:old_size, :old_size] = self.gram
+        gram[old_size:] = self.data.between(new, self.columns)
+        gram[:old_size, old_size:] = gram[old_size:, :old_size].T
+        self.gram = gram
+        self.xy = self.data.xy[self.columns]
 
-    def solve(self, coef: Array, alpha: float, exact: bool) -> tuple[float, int]:
-        """Improve `coef` in place. Return the duality gap and the epochs spent."""
-        penalty, yy = self.penalty, self.data.yy
-        l1, l2, goal = alpha * penalty.l1_ratio, alpha * (1 - penalty.l1_ratio), penalty.tol * yy
-        gradient, spent, least, polishes = np.empty(len(coef)), 0, np.inf, _POLISHES * exact
+
+class _PathSolver:
+    """Fills in `coefs`, `gaps` and `epochs`, which have an entry for each alpha."""
+
+    def __init__(self, data: Covariances, alphas: Array, penalty: Penalty, exact: int) -> None:
+        self.data = data
+        self.alphas: list[float] = np.asarray(alphas, float).tolist()
+        self.l1 = alphas * penalty.l1_ratio
+        self.penalty = penalty
+        self.first_exact = len(alphas) - exact
+        self.working = _WorkingSet(data)
+        self.coefs = np.zeros((len(alphas), len(data.xy)))
+        self.gaps = np.zeros(len(alphas))
+        self.epochs = np.zeros(len(alphas), int)
+
+    def solve_on_all_columns(self) -> None:
+        threads.checkpoint()
+        self.working.admit(np.ones(len(self.data.xy)))
+        for index in range(len(self.alphas)):
+            self._solve(index, self._warm_start(index))
+
+    def solve_with_screening(self) -> None:
+        gradient = self.data.xy
+        for stretch in blocks(len(self.alphas), _STRETCH):
+            threads.checkpoint()
+            # Columns that already pull harder than the stretch's last penalty are likely to enter.
+            excess = self.penalty.pull(gradient) - self.l1[stretch.stop - 1]
+            self.working.drop_idle(excess, self.coefs[max(stretch.start - 1, 0)])
+            self.working.admit(excess)
+            for index in range(stretch.start, stretch.stop):
+                self._solve(index, self._warm_start(index))
+            gradient = self._mend_violations(stretch.start, stretch.stop)
+
+    def _mend_violations(self, first: int, stop: int) -> Array:
+        """Solve again until no column outside the working set has an excess. Return the last alpha's gradient."""
         while True:
-            # A Newton step costs about this many epochs, so neither can waste more than half the time.
-            allowance = min(20 + len(coef) // 5, penalty.max_iter - spent)
-            gap, epochs = _descend(self.gram, self.xy, yy, coef, gradient, l1, l2, penalty.positive, goal, allowance)
-            spent, least = (
-                spent + epochs,
-                min(least, gap),
-            )  # every step lowers the objective, so old gaps still bound it
-            if spent >= penalty.max_iter or (
-                least <= goal and (not polishes or (polishes < _POLISHES and gap <= _ROUNDING * yy))
-            ):
-                return least, spent
-            polishes -= least <= goal
-            self._newton(coef, l1, l2)
+            columns = self.working.columns
+            gradients = self.data.gradients(columns, self.coefs[first:stop, columns])
+            excess = self.penalty.pull(gradients) - self.l1[first:stop, None]
+            excess[:, columns] = 0
+            violated = np.flatnonzero(excess.max(axis=1, initial=0) > 0)
+            if not len(violated):
+                return gradients[-1]
 
-    def _newton(self, coef: Array, l1: float, l2: float) -> None:
-        """Move toward the minimum for the present signs, dropping each coefficient that reaches zero."""
-        support = np.flatnonzero(coef)
-        if not len(support):
-            return
-        hessian, point = self.gram.take(support, axis=0).take(support, axis=1), coef[support]
-        hessian.flat[:: len(support) + 1] += l2
-        slope = self.xy[support] - l1 * np.sign(point) - hessian @ point
-        hessian.flat[:: len(support) + 1] *= 1 + 1e-12  # more columns than rows can be in the support
-        if not lapack.factor(hessian):
-            return
-        move = lapack.solve(hessian, slope)
-        held: list[Array] = []  # pinning a coefficient at zero is a rank-one change to the inverse
-        for _ in range(len(support)):
-            crossing = np.flatnonzero((point * (point + move) < 0) & (point != 0))
-            if not len(crossing):
-                point = point + move
-                break
-            first = crossing[np.argmax(move[crossing] / -point[crossing])]
-            share = -point[first] / move[first]
-            point, move = point + share * move, (1 - share) * move
-            point[first] = 0
-            response = lapack.solve(hessian, np.eye(1, len(support), first)[0])
-            for earlier in held:
-                response -= earlier * earlier[first]
-            if response[first] <= 0:
-                break
-            move -= response * (move[first] / response[first])
-            move[point == 0] = 0
-            held.append(response / np.sqrt(response[first]))
-        coef[support] = point
+            threads.checkpoint()
+            self.working.admit(excess.max(axis=0))
+            first += int(violated[0])
+            for index in range(first, stop):
+                self._solve(index, self.coefs[index].take(self.working.columns))
+
+    def _warm_start(self, index: int) -> Array:
+        columns = self.working.columns
+        start = self.coefs[max(index - 1, 0)].take(columns)
+        if index >= 2:
+            earlier_alpha, last_alpha, alpha = self.alphas[index - 2 : index + 1]
+            _extrapolate(start, self.coefs[index - 2].take(columns), earlier_alpha, last_alpha, alpha)
+        return start
+
+    def _solve(self, index: int, coef: Array) -> None:
+        """On the working set, starting from `coef`."""
+        alpha = self.alphas[index]
+        penalty = self.penalty
+        problem = ElasticNetProblem(
+            gram=self.working.gram,
+            xy=self.working.xy,
+            yy=self.data.yy,
+            l1=alpha * penalty.l1_ratio,
+            l2=alpha * (1 - penalty.l1_ratio),
+            positive=penalty.positive,
+        )
+        goal = penalty.tol * self.data.yy
+        gap, epochs = minimise(problem, coef, goal, penalty.max_iter, exact=index >= self.first_exact)
+        # Any earlier solution at this alpha was on a smaller working set, so all of it is overwritten.
+        self.coefs[index][self.working.columns] = coef
+        self.gaps[index] = gap
+        self.epochs[index] += epochs
 
 
 @kernel
-def _descend(
-    gram: Array,
-    xy: Array,
-    yy: float,
-    coef: Array,
-    gradient: Array,
-    l1: float,
-    l2: float,
-    positive: bool,
-    goal: float,
-    most_epochs: int,
-) -> tuple[float, int]:
-    """Cycle through the coordinates until the duality gap is at most `goal`."""
-    size = len(coef)
-    for j in range(size):
-        gradient[j] = xy[j]
-    for j in range(size):
-        if coef[j] != 0:
-            row, value = gram[j], coef[j]
-            for k in range(size):
-                gradient[k] -= value * row[k]
-    gap = 0.0
-    for epoch in range(most_epochs):
-        for j in range(size):
-            row = gram[j]
-            pull = gradient[j] + row[j] * coef[j]
-            new = 0.0
-            if row[j] > 0 and (pull > l1 or (pull < -l1 and not positive)):
-                new = (pull - l1 if pull > 0 else pull + l1) / (row[j] + l2)
-            change = new - coef[j]
-            if change != 0:
-                coef[j] = new
-                for k in range(size):
-                    gradient[k] -= change * row[k]
-        strongest = sizes = squares = conjugate = 0.0
-        target_residual = residual = yy
-        for j in range(size):
-            pull = gradient[j] - l2 * coef[j]
-            strongest = max(strongest, pull if positive else abs(pull))
-            conjugate += max((gradient[j] if positive else abs(gradient[j])) - l1, 0.0) ** 2
-            sizes += abs(coef[j])
-            squares += coef[j] * coef[j]
-            target_residual -= coef[j] * xy[j]
-            residual -= coef[j] * (xy[j] + gradient[j])
-        # Two dual points: the residual scaled until it is feasible, and, with a ridge part, the residual itself.
-        shrink = l1 / strongest if strongest > l1 else 1.0
-        gap = (1 + shrink * shrink) / 2 * (residual + l2 * squares) + l1 * sizes - shrink * target_residual
-        if l2 > 0:
-            gap = min(gap, residual + l2 * squares / 2 + l1 * sizes - target_residual + conjugate / (2 * l2))
-        if gap <= goal:
-            return gap, epoch + 1
-    return gap, most_epochs
+def _extrapolate(last: Array, earlier: Array, earlier_alpha: float, last_alpha: float, alpha: float) -> None:
+    """The lasso path is piecewise linear in alpha, so continue its last piece, in `last`. No sign may change."""
+    onward = 0.0
+    if last_alpha != earlier_alpha:
+        onward = min((alpha - last_alpha) / (last_alpha - earlier_alpha), 1.0)
+    for j in range(len(last)):
+        guess = last[j] + onward * (last[j] - earlier[j])
+        last[j] = guess if guess * last[j] > 0 else 0.0

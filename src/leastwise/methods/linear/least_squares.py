@@ -1,35 +1,35 @@
 """Least squares, with an optional ridge penalty, by the quickest route that keeps twelve digits."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg import lapack
 
-from leastwise.methods.linear import non_negative
-from leastwise.methods.linear.extended import ExtendedGram, Sweep
-from leastwise.methods.linear.model import Linear
-from leastwise.methods.linear.moments import Moments, require_finite
+from leastwise.methods.linear.double_double import Extended
+from leastwise.methods.linear.extended import ExtendedGram, Sweep, rounding_of
+from leastwise.methods.linear.model import Centres, Linear
+from leastwise.methods.linear.moments import Moments, require_finite, require_room_for_products
 from leastwise.methods.linear.polynomial import Monomials
 from leastwise.methods.linear.rows import ArrayRows, Rows
-from leastwise.methods.linear.spectrum import Spectrum, centred_wide
+from leastwise.methods.linear.spectrum import Spectrum
+from leastwise.methods.linear.wide import CentredRows
 from leastwise.runtime.arrays import Array, is_sparse
-from leastwise.runtime.memory import require_memory
 
 # Below this many multiplications, extended precision costs less than finding out whether it is needed.
 _TRIVIAL_WORK = 2e6
-_WELL_CONDITIONED = 1e4
-MOST_EXTENDED_COLUMNS = 1000
-_MOST_DENSIFIED_COLUMNS = 2000
+_WELL_CONDITIONED = 1e4  # a condition number of X'X that leaves twelve of a double's sixteen digits
+_MOST_EXTENDED_COLUMNS = 1000  # the sweep's time grows as their cube
+_MOST_DENSIFIED_COLUMNS = 2000  # beyond this, X'X of a sparse matrix costs more than iterating
+_SPARSE_TOLERANCE = 1e-10
+_SPARSE_ITERATIONS_PER_RANK = 10  # one would do without rounding
 
 
 @dataclass(frozen=True)
 class Solution:
-    """Of all best fits, `model` has the smallest coefficients. `aliased` is None if not worked out."""
-
-    model: Linear
+    model: Linear  # of all best fits, the one with the smallest coefficients
     rank: int
-    aliased: Array | None = None
+    aliased: Array | None = None  # None if not worked out
     sweep: Sweep | None = None
 
 
@@ -44,111 +44,127 @@ def least_squares(
 
     With `basis`, the regression is on its terms. Passing the rows' `moments` can save a pass over them.
     """
-    n, p = rows.shape[0], len(basis) if basis else rows.shape[1]
-    if isinstance(rows, ArrayRows) and basis and p >= n and p > MOST_EXTENDED_COLUMNS:
-        # The terms themselves take less room than their cross-products, and the routes for wide data then apply.
-        rows, basis = ArrayRows(basis.rounded(rows.X), rows.y, rows.weights), None
-    if isinstance(rows, ArrayRows) and not basis:
-        if is_sparse(rows.X) and p > _MOST_DENSIFIED_COLUMNS:
-            return _iterate_on_sparse(rows, intercept, penalty)
-        if p >= n and n * p * p > _TRIVIAL_WORK:
-            return _by_rows(rows, intercept, penalty) or _by_spectrum(Spectrum.of(rows, intercept), penalty)
-    if n * p * p > _TRIVIAL_WORK:
-        require_memory(48.0 * p * p, f"Least squares on {p:,} columns", "Use fewer columns.")
-        moments = moments or rows.reduce(basis.moments if basis else Moments.of)
-        if model := _by_cholesky(moments, intercept, penalty):
-            return Solution(model, p, np.zeros(p, bool))
-        if p > MOST_EXTENDED_COLUMNS:
+    n = rows.shape[0]
+    p = len(basis) if basis else rows.shape[1]
+    is_trivial = n * p * p <= _TRIVIAL_WORK
+
+    if isinstance(rows, ArrayRows):
+        if basis and p >= n and p > _MOST_EXTENDED_COLUMNS:  # the terms take less room than their cross-products
+            terms = ArrayRows(X=basis.rounded(rows.X), y=rows.y, weights=rows.weights)
+            return least_squares(terms, intercept, penalty)
+        if not basis and is_sparse(rows.X) and p > _MOST_DENSIFIED_COLUMNS:
+            return _by_iteration(rows, intercept, penalty)
+        if not basis and p >= n and not is_trivial:
+            return _by_rows(rows, intercept, penalty)
+
+    if not is_trivial:
+        require_room_for_products(p)
+        if moments is None:
+            moments = rows.reduce(basis.moments if basis else Moments.of)
+        xx, xy, _ = moments.products(intercept)
+        coef = _solve_if_well_conditioned(xx, xy, penalty)
+        if coef is not None:
+            return Solution(model=moments.centres(intercept).model(coef), rank=p, aliased=np.zeros(p, bool))
+        if p > _MOST_EXTENDED_COLUMNS:
             return _by_spectrum(Spectrum.of_moments(moments, intercept), penalty)
 
-    def summarise(X: Any, Y: Array, weights: Array) -> ExtendedGram:
-        if not basis:
-            return ExtendedGram.of(X, Y, weights)
-        high, low = basis(X)
-        return ExtendedGram.of(high, Y, weights, low)
-
-    rounding = rounding_of(rows.X) if isinstance(rows, ArrayRows) and not (basis or penalty) else 0.0
-    return _from_sweep(rows.reduce(summarise).sweep(intercept, penalty, rounding))
+    return _by_sweep(rows, intercept, penalty, basis)
 
 
-def rounding_of(X: Any) -> float:
-    """The relative rounding error of values that were not held as doubles."""
-    return 2e-7 if X.dtype == np.float32 else 0.0
-
-
-def _by_cholesky(moments: Moments, intercept: bool, penalty: float) -> Linear | None:
-    xx, xy, _ = moments.products(intercept)
-    x_centre, y_centre = moments.centres(intercept)
-    coef = _solve_if_well_conditioned(xx, xy, penalty)
-    return None if coef is None else Linear(coef, y_centre - x_centre @ coef)
-
-
-def _by_rows(rows: ArrayRows, intercept: bool, penalty: float) -> Solution | None:
+def _by_rows(rows: ArrayRows, intercept: bool, penalty: float) -> Solution:
     """With more columns than rows, the solution is a combination of the rows."""
-    X, Y, x_centre, y_centre, products = centred_wide(rows, intercept)
+    centred = CentredRows.of(rows, intercept)
+    products = centred.products
     if intercept:  # centring leaves one direction empty; Y has nothing along it, so it can be given any size
         empty = np.sqrt(rows.weights / rows.weights.sum())
         products += np.outer(empty, empty * products.diagonal().mean())
-    dual = _solve_if_well_conditioned(products, Y, penalty)
-    if dual is None:
-        return None
-    coef = X.T @ dual
-    return Solution(Linear(coef, y_centre - x_centre @ coef), len(X) - intercept)
+    dual = _solve_if_well_conditioned(products, centred.Y, penalty)
+    if dual is not None:
+        return Solution(model=centred.centres.model(centred.X.T @ dual), rank=len(dual) - intercept)
+    del centred  # the spectrum makes a copy of X of its own
+    return _by_spectrum(Spectrum.of(rows, intercept), penalty)
 
 
 def _solve_if_well_conditioned(xx: Array, xy: Array, penalty: float) -> Array | None:
+    """By Cholesky's method, on the matrix scaled to a unit diagonal."""
     diagonal = xx.diagonal() + penalty
     if not (diagonal > 0).all():
         return None
     scale = np.sqrt(diagonal)[:, None]
     unit = xx / scale / scale.T
     np.fill_diagonal(unit, 1)
-    factor, failed = scipy.linalg.lapack.dpotrf(unit)
+    factor, failed = lapack.dpotrf(unit)
     if failed:
         return None
+
     # LAPACK estimates the condition in the 1-norm, which grows with the size by itself.
-    reciprocal, _ = scipy.linalg.lapack.dpocon(factor, np.abs(unit).sum(axis=0).max())
-    if reciprocal * _WELL_CONDITIONED * np.sqrt(len(unit)) < 1:
+    one_norm = np.abs(unit).sum(axis=0).max()
+    reciprocal_condition, _ = lapack.dpocon(factor, one_norm)
+    if reciprocal_condition * _WELL_CONDITIONED * np.sqrt(len(unit)) < 1:
         return None
-    return np.asarray(scipy.linalg.lapack.dpotrs(factor, xy / scale)[0] / scale)
+    scaled_solution, _ = lapack.dpotrs(factor, xy / scale)
+    return scaled_solution / scale
 
 
-def _from_sweep(sweep: Sweep) -> Solution:
+def _by_sweep(rows: Rows, intercept: bool, penalty: float, basis: Monomials | None) -> Solution:
+    """In extended precision."""
+
+    def summarise(X: Array, Y: Array, weights: Array) -> ExtendedGram:
+        columns = basis.extended(X) if basis else Extended.of(X)
+        return ExtendedGram.of(columns, Y, weights)
+
+    rounding = 0.0
+    if isinstance(rows, ArrayRows) and not basis and not penalty:
+        rounding = rounding_of(rows.X)
+    sweep = rows.reduce(summarise).sweep(intercept, penalty, rounding)
+
     aliased = sweep.aliased[1:]
-    spare = np.count_nonzero(aliased)
+    rank = len(aliased) - int(np.count_nonzero(aliased))
     coef = sweep.coefficients[0]
-    if spare:
-        directions = sweep.null_directions()
-        orthogonal, triangle = np.linalg.qr(directions[1:])
-        coef = coef - directions @ scipy.linalg.solve_triangular(triangle, orthogonal.T @ coef[1:])
-    return Solution(Linear(coef[1:], coef[0]), len(aliased) - int(spare), aliased, sweep)
+    if rank < len(aliased):
+        coef = _smallest_equivalent(coef, sweep.null_directions())
+    return Solution(model=Linear(coef=coef[1:], intercept=coef[0]), rank=rank, aliased=aliased, sweep=sweep)
+
+
+def _smallest_equivalent(coef: Array, null_directions: Array) -> Array:
+    """Move along the directions that change no fitted value, to the least norm. The intercept's size is free."""
+    orthogonal, triangle = np.linalg.qr(null_directions[1:])
+    distances = scipy.linalg.solve_triangular(triangle, orthogonal.T @ coef[1:])
+    return coef - null_directions @ distances
 
 
 def _by_spectrum(spectrum: Spectrum, penalty: float) -> Solution:
-    return Solution(spectrum.solve(penalty), len(spectrum.values))
+    return Solution(model=spectrum.solve(penalty), rank=len(spectrum.values))
 
 
-def _iterate_on_sparse(rows: ArrayRows, intercept: bool, penalty: float) -> Solution:
+def _by_iteration(rows: ArrayRows, intercept: bool, penalty: float) -> Solution:
+    """LSMR on a sparse matrix. It is centred inside each product, since centring it outright would fill it."""
     from scipy.sparse.linalg import LinearOperator, lsmr
 
-    X, Y = rows.X.astype(np.float64), rows.y.reshape(len(rows.y), -1)
-    require_finite(X.data)
-    share, root = rows.weights / rows.weights.sum() * intercept, np.sqrt(rows.weights)
-    x_centre, y_centre = X.T @ share, share @ Y
+    X = rows.X.astype(np.float64)
+    require_finite(np.asarray(X.data))
+    root = np.sqrt(rows.weights)
+    share = rows.weights / rows.weights.sum() if intercept else np.zeros_like(root)
+    centres = Centres(x=X.T @ share, y=share @ rows.Y)
     centred = LinearOperator(
         X.shape,
-        matvec=lambda coef: root * (X @ coef - x_centre @ coef),
-        rmatvec=lambda residual: X.T @ (root * residual) - x_centre * (root @ residual),
+        matvec=lambda coef: root * (X @ coef - centres.x @ coef),
+        rmatvec=lambda residual: X.T @ (root * residual) - centres.x * (root @ residual),
         dtype=np.float64,
     )
-    options = {"damp": np.sqrt(penalty), "atol": 1e-10, "btol": 1e-10, "conlim": 0, "maxiter": 10 * min(X.shape)}
-    coef = np.column_stack([lsmr(centred, root * y, **options)[0] for y in (Y - y_centre).T])
-    return Solution(Linear(coef, y_centre - x_centre @ coef), min(X.shape))
+    most_rank = min(X.shape)
 
+    def solve(y: Array) -> Array:
+        coef, *_ = lsmr(
+            centred,
+            root * y,
+            damp=np.sqrt(penalty),
+            atol=_SPARSE_TOLERANCE,
+            btol=_SPARSE_TOLERANCE,
+            conlim=0,  # no condition number stops it
+            maxiter=_SPARSE_ITERATIONS_PER_RANK * most_rank,
+        )
+        return coef
 
-def non_negative_least_squares(rows: ArrayRows, intercept: bool = True, penalty: float = 0.0) -> Solution:
-    """As `least_squares`, with no coefficient below zero."""
-    n, p = rows.shape
-    wide_fit = non_negative.by_rows(rows, intercept, penalty) if p > n else None
-    model, rank = wide_fit or non_negative.by_columns(rows, intercept, penalty)
-    return Solution(model=model, rank=rank)
+    coef = np.column_stack([solve(y) for y in (rows.Y - centres.y).T])
+    return Solution(model=centres.model(coef), rank=most_rank)

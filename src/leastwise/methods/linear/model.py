@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.methods.state import Path, State, require
 from leastwise.runtime.arrays import Array, Floats
+
+EQUATION_DIGITS = 10  # enough to reproduce a prediction from the printed equation
 
 
 @dataclass(frozen=True)
@@ -18,27 +21,49 @@ class Linear(State):
         return X @ self.coef + self.intercept
 
     def check(self, n_columns: int) -> None:
-        require(self.intercept.ndim <= 1 and self.coef.shape == (n_columns, *self.intercept.shape), "coefficients")
+        require(self.intercept.ndim <= 1, "coefficients")
+        require(self.coef.shape == (n_columns, *self.intercept.shape), "coefficients")
 
     def only_target(self) -> "Linear":
         """The same model with predictions shaped (rows,) rather than (rows, 1)."""
-        return Linear(self.coef.reshape(-1), self.intercept.reshape(()))
+        return Linear(coef=self.coef.reshape(-1), intercept=self.intercept.reshape(()))
+
+
+class Centres(NamedTuple):
+    """The point that a fit passes through: the means, or zero without an intercept."""
+
+    x: Array  # (columns,)
+    y: Array  # (targets,)
+
+    def model(self, coef: Array) -> Linear:
+        """The model through this point with these coefficients, shaped (columns, targets)."""
+        return Linear(coef=coef, intercept=self.y - self.x @ coef)
+
+
+class Coefficients(NamedTuple):
+    """Several models of one target."""
+
+    coefs: Array  # (models, columns)
+    intercepts: Array
 
 
 def linear_path(settings: Array, coefs: Array, intercepts: Array) -> Path:
     """A path from coefficients shaped (settings, columns)."""
-    return Path(
-        settings,
-        lambda index: Linear(coefs[index].copy(), np.asarray(intercepts[index])),
-        lambda X: (X @ coefs.T + intercepts).T,
-    )
+
+    def state(index: int) -> Linear:
+        return Linear(coef=coefs[index].copy(), intercept=np.asarray(intercepts[index]))
+
+    def predict(X: Array) -> Array:
+        return (X @ coefs.T + intercepts).T
+
+    return Path(settings=settings, state=state, shortcut=predict)
 
 
-def write_sum(intercept: float, coef: Array, names: Sequence[str], digits: int = 10) -> str:
+def write_sum(intercept: float, coef: Array, names: Sequence[str], digits: int = EQUATION_DIGITS) -> str:
     """The right-hand side of an equation, without its zero terms."""
-    terms = [
-        f" {'-' if value < 0 else '+'} {abs(value):.{digits}g} * {name}"
-        for value, name in zip(coef, names, strict=True)
-        if value != 0
-    ]
-    return f"{intercept:.{digits}g}" + "".join(terms)
+    parts = [f"{intercept:.{digits}g}"]
+    for value, name in zip(coef, names, strict=True):
+        if value != 0:
+            sign = "-" if value < 0 else "+"
+            parts.append(f"{sign} {abs(value):.{digits}g} * {name}")
+    return " ".join(parts)

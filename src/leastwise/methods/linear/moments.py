@@ -2,18 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.errors import InputError
+from leastwise.methods.linear.model import Centres
 from leastwise.methods.rounding import varies
 from leastwise.runtime.arrays import Array, aligned_zeros, for_kernel, round_up
 from leastwise.runtime.kernel import kernel
+from leastwise.runtime.memory import require_memory
 from leastwise.runtime.simd import DOUBLES, item, load, splat, store
 from leastwise.runtime.tiles import TILE_ROWS, tile_product
 
-_PANEL_ROWS = 128
+BYTES_PER_PRODUCT = 48.0  # solving holds about six matrices of doubles, each as large as X'X
+_PANEL_ROWS = 128  # so that two panels fit in the nearest cache
+_PANEL_CELLS = _PANEL_ROWS * DOUBLES
+
+
+class Products(NamedTuple):
+    """X'X, X'Y and Y'Y."""
+
+    xx: Array
+    xy: Array
+    yy: Array
 
 
 @dataclass(frozen=True)
@@ -24,28 +36,37 @@ class Moments:
     weight: float
     origin: Array
     offset: Array
-    scatter: Array
+    scatter: Array  # the weighted cross-products about the mean
 
     @classmethod
-    def of(cls, X: Any, Y: Array, weights: Array) -> "Moments":
-        X, Y, weights = for_kernel(X), for_kernel(Y), for_kernel(weights)
+    def of(cls, X: Array, Y: Array, weights: Array) -> "Moments":
         size = X.shape[1] + Y.shape[1]
         width = round_up(size + 1, DOUBLES)
-        origin, gram = np.zeros(width), np.zeros((width, width))
-        _accumulate(X, Y, weights, origin, aligned_zeros((width // DOUBLES, _PANEL_ROWS, DOUBLES)), gram)
-        weight, sums = gram[size, size], gram[size, :size]
+        origin = np.zeros(width)
+        gram = np.zeros((width, width))
+        panels = aligned_zeros((width // DOUBLES, _PANEL_ROWS, DOUBLES))
+        _accumulate(for_kernel(X), for_kernel(Y), for_kernel(weights), origin, panels, gram)
+
+        # Products with the final column of ones are plain sums.
+        weight = gram[size, size]
+        sums = gram[size, :size]
         offset = sums / weight if weight else sums
         with np.errstate(invalid="ignore", over="ignore"):
-            return cls(X.shape[1], weight, origin[:size], offset, gram[:size, :size] - np.outer(offset, sums))
+            scatter = gram[:size, :size] - np.outer(offset, sums)
+        return cls(n_columns=X.shape[1], weight=weight, origin=origin[:size], offset=offset, scatter=scatter)
 
     def __add__(self, other: "Moments") -> "Moments":
-        if not (self.weight and other.weight):
-            return self if self.weight else other
+        if not self.weight:
+            return other
+        if not other.weight:
+            return self
         weight = self.weight + other.weight
         with np.errstate(invalid="ignore", over="ignore"):
             gap = (other.origin - self.origin) + (other.offset - self.offset)
-            scatter = self.scatter + other.scatter + np.outer(gap, gap * (self.weight * other.weight / weight))
-            return Moments(self.n_columns, weight, self.origin, self.offset + gap * (other.weight / weight), scatter)
+            between_blocks = np.outer(gap, gap * (self.weight * other.weight / weight))
+            scatter = self.scatter + other.scatter + between_blocks
+            offset = self.offset + gap * (other.weight / weight)
+        return Moments(n_columns=self.n_columns, weight=weight, origin=self.origin, offset=offset, scatter=scatter)
 
     @property
     def mean(self) -> Array:
@@ -56,45 +77,57 @@ class Moments:
         """The standard deviation of each column, and then of each target."""
         return np.sqrt(np.maximum(self.scatter.diagonal(), 0) / self.weight)
 
-    def products(self, intercept: bool = True) -> tuple[Array, Array, Array]:
-        """X'X, X'Y and Y'Y; about the means if there is an intercept. A column's mere rounding is left out."""
+    def products(self, intercept: bool = True) -> Products:
+        """About the means if there is an intercept. A column's mere rounding is left out."""
         require_finite(self.scatter.diagonal())
-        p = self.n_columns
-        whole = self.scatter
-
-        spread = self.spread
-        only_rounding = (spread > 0) & ~varies(self.mean, spread)
-        only_rounding[p:] = False
-        if only_rounding.any():
-            whole = np.where(only_rounding | only_rounding[:, None], 0.0, whole)
-
+        whole = self._scatter_without_rounding()
         if not intercept:
             whole = whole + self.weight * np.outer(self.mean, self.mean)
-        return whole[:p, :p], whole[:p, p:], whole[p:, p:]
+        p = self.n_columns
+        return Products(xx=whole[:p, :p], xy=whole[:p, p:], yy=whole[p:, p:])
 
-    def centres(self, intercept: bool = True) -> tuple[Array, Array]:
-        """The point that a fit passes through: the means, or zero without an intercept."""
+    def _scatter_without_rounding(self) -> Array:
+        spread = self.spread
+        only_rounding = (spread > 0) & ~varies(self.mean, spread)
+        only_rounding[self.n_columns :] = False
+        if not only_rounding.any():
+            return self.scatter
+        return np.where(only_rounding | only_rounding[:, None], 0.0, self.scatter)
+
+    def centres(self, intercept: bool = True) -> Centres:
         centre = self.mean if intercept else np.zeros_like(self.origin)
-        return centre[: self.n_columns], centre[self.n_columns :]
+        return Centres(x=centre[: self.n_columns], y=centre[self.n_columns :])
 
     def squared_errors(self, coefs: Array, intercepts: Array) -> Array:
         """The weighted sum of squared errors on these rows of each model in `coefs` (models, columns)."""
-        residual = np.column_stack([-coefs, np.ones(len(coefs))])
-        spread = np.maximum(((residual @ self.scatter) * residual).sum(axis=1), 0)
-        return spread + self.weight * (residual @ self.mean - intercepts) ** 2
+        residual = np.column_stack([-coefs, np.ones(len(coefs))])  # as a combination of the columns and the target
+        about_mean = ((residual @ self.scatter) * residual).sum(axis=1)
+        bias = residual @ self.mean - intercepts
+        return np.maximum(about_mean, 0) + self.weight * bias**2
 
     def of_columns(self, columns: Sequence[int]) -> "Moments":
         """The moments of these columns, and the targets."""
-        kept = np.array([*columns, *range(self.n_columns, len(self.origin))])
+        targets = range(self.n_columns, len(self.origin))
+        kept = np.array([*columns, *targets])
         return Moments(
-            len(columns), self.weight, self.origin[kept], self.offset[kept], self.scatter[np.ix_(kept, kept)]
+            n_columns=len(columns),
+            weight=self.weight,
+            origin=self.origin[kept],
+            offset=self.offset[kept],
+            scatter=self.scatter[np.ix_(kept, kept)],
         )
 
     def rescaled(self, spread: Array) -> "Moments":
         """The moments of the columns divided by `spread`."""
-        factor = np.append(1 / spread, np.ones(len(self.origin) - self.n_columns))
-        scatter = self.scatter * np.outer(factor, factor)
-        return Moments(self.n_columns, self.weight, self.origin * factor, self.offset * factor, scatter)
+        n_targets = len(self.origin) - self.n_columns
+        factor = np.append(1 / spread, np.ones(n_targets))
+        return Moments(
+            n_columns=self.n_columns,
+            weight=self.weight,
+            origin=self.origin * factor,
+            offset=self.offset * factor,
+            scatter=self.scatter * np.outer(factor, factor),
+        )
 
 
 def require_finite(sums_of_squares: Array) -> None:
@@ -102,43 +135,59 @@ def require_finite(sums_of_squares: Array) -> None:
         raise InputError("Input contains NaN, infinity or a value too large to square.")
 
 
+def require_room_for_products(n_columns: int) -> None:
+    require_memory(BYTES_PER_PRODUCT * n_columns**2, f"Least squares on {n_columns:,} columns", "Use fewer columns.")
+
+
 @kernel
 def _accumulate(X: Array, Y: Array, weights: Array, origin: Array, panels: Array, gram: Array) -> None:
-    """Fill `gram` with the weighted cross-products of [X - origin, Y - origin, 1].
+    """Choose `origin`, and fill `gram` with the weighted cross-products of [X - origin, Y - origin, 1].
 
-    Rows are copied, a few at a time, into panels one vector wide that stay in the nearest cache.
+    Rows are copied, a few at a time, into `panels`, shaped (strips, rows, lanes): column j is lane j % DOUBLES of
+    strip j // DOUBLES.
     """
     n, p = X.shape
-    size, width = p + Y.shape[1], len(gram)
+    if n == 0:
+        return
+    size = p + Y.shape[1]
+    width = len(gram)
+
+    # Any row that counts is near enough the mean, and it leaves a constant column exactly zero.
     heaviest = 0
     for i in range(n):
         if weights[i] > weights[heaviest]:
             heaviest = i
-    # Any row that counts is near enough the mean, and it leaves a constant column exactly zero.
-    for j in range(size if n else 0):
+    for j in range(size):
         origin[j] = X[heaviest, j] if j < p else Y[heaviest, j - p]
-    whole = p // DOUBLES
+
+    full_strips = p // DOUBLES
     for start in range(0, n, _PANEL_ROWS):
         depth = min(_PANEL_ROWS, n - start)
+
+        # Pack the rows, shifted and times the roots of their weights.
         for k in range(depth):
             i = start + k
             root = np.sqrt(weights[i])
-            # The last strip of a row runs over into the next row; its excess is overwritten below.
-            strips = whole + 1 if (i * p + (whole + 1) * DOUBLES <= n * p) else whole
+            # A row's last strip may run over into the next row, but not off the end. Its excess is overwritten.
+            can_run_over = i * p + (full_strips + 1) * DOUBLES <= n * p
+            strips = full_strips + 1 if can_run_over else full_strips
             for strip in range(strips):
                 shifted = load(X, i * p + strip * DOUBLES) - load(origin, strip * DOUBLES)
-                store(panels, (strip * _PANEL_ROWS + k) * DOUBLES, shifted * splat(X, root))
+                store(panels, strip * _PANEL_CELLS + k * DOUBLES, shifted * splat(X, root))
             for j in range(min(strips * DOUBLES, p), size):
                 value = item(X, i * p + j) if j < p else Y[i, j - p]
                 panels[j // DOUBLES, k, j % DOUBLES] = (value - origin[j]) * root
             panels[size // DOUBLES, k, size % DOUBLES] = root
+
+        # Add their products to the lower triangle.
         for strip in range(width // DOUBLES):
             for row in range(strip * DOUBLES, size + 1, TILE_ROWS):
-                at = row // DOUBLES * _PANEL_ROWS * DOUBLES + row % DOUBLES
-                tile = tile_product(panels, at, 1, DOUBLES, panels, strip * _PANEL_ROWS * DOUBLES, DOUBLES, depth)
+                row_at = row // DOUBLES * _PANEL_CELLS + row % DOUBLES
+                tile = tile_product(panels, row_at, 1, DOUBLES, panels, strip * _PANEL_CELLS, DOUBLES, depth)
                 for r in range(TILE_ROWS):
                     to = (row + r) * width + strip * DOUBLES
                     store(gram, to, load(gram, to) + tile[r])
+
     for j in range(size + 1):
         for k in range(j):
             gram[k, j] = gram[j, k]

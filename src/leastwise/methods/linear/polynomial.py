@@ -1,33 +1,37 @@
-"""Least squares on monomials of centred and scaled columns, reported in the user's own powers."""
+"""Monomials of centred and scaled columns, and the fitted state that is linear in them."""
 
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal, localcontext
 from functools import cached_property
-from itertools import combinations, combinations_with_replacement, product
+from itertools import combinations, combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.errors import InputError
-from leastwise.methods.linear.extended import monomials
+from leastwise.methods.linear.double_double import Extended, divide_pairs, multiply_pairs, two_sum
 from leastwise.methods.linear.model import Linear, write_sum
-from leastwise.methods.linear.moments import Moments
+from leastwise.methods.linear.moments import BYTES_PER_PRODUCT, Moments
+from leastwise.methods.linear.raw_powers import Monomial, RawPowers
+from leastwise.methods.linear.transforms import IDENTITY, TRANSFORMS, transform
 from leastwise.methods.state import State, indexes_into, require
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, Floats, Ints, blocks, for_kernel
+from leastwise.runtime.arrays import Array, Floats, Ints, blocks
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.memory import require_memory
 
-TRANSFORMS: dict[str, Callable[[Array], Array]] = {
-    "identity": np.positive,
-    "log": np.log,
-    "exp": np.exp,
-    "sqrt": np.sqrt,
-    "square": np.square,
-}
+POLYNOMIAL_DIGITS = 15  # in an equation, since raw powers can cancel heavily
+_PREDICTED_CELLS = 2**17  # of terms at a time, which stay in the cache
+_COUNTLESS = 10**100  # a larger number of terms would overflow a float when squared
+
+
+class Variables(NamedTuple):
+    """What a polynomial is in: variable j is `transforms[j]` of column `source[j]`."""
+
+    source: Array
+    transforms: tuple[str, ...]
 
 
 def count_terms(n_columns: int, degree: int, interaction_only: bool = False) -> int:
@@ -36,17 +40,10 @@ def count_terms(n_columns: int, degree: int, interaction_only: bool = False) -> 
     return math.comb(n_columns + degree, degree) - 1
 
 
-def transform(X: Array, source: Array, transforms: Sequence[str]) -> Array:
-    """Column j of the result is `transforms[j]` of column `source[j]`."""
-    out = np.array(for_kernel(X)[:, source], order="C")
-    for j, name in enumerate(transforms):
-        if name != "identity":
-            with np.errstate(all="ignore"):
-                values = TRANSFORMS[name](out[:, j])
-            if len(bad := np.flatnonzero(~np.isfinite(values))):
-                raise InputError(f"Cannot take the {name} of {out[bad[0], j]:g}, in column {source[j]}.")
-            out[:, j] = values
-    return out
+def _require_room_for_terms(n_columns: int, degree: int, interaction_only: bool) -> None:
+    count = count_terms(n_columns, degree, interaction_only)
+    what = f"A polynomial of degree {degree} in {n_columns:,} columns has {count:,} terms, and"
+    require_memory(BYTES_PER_PRODUCT * min(count, _COUNTLESS) ** 2, what, "Lower the degree or use fewer columns.")
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ class Monomials:
     transforms: tuple[str, ...]
     centre: Floats
     scale: Floats
-    parent: Ints  # each term above the linear ones is `parent` times the linear term `column`
+    parent: Ints  # each term above the linear ones is the term `parent` times the linear term `column`
     column: Ints
 
     @classmethod
@@ -67,30 +64,36 @@ class Monomials:
         scale: Array,
         degree: int,
         interaction_only: bool = False,
-        variables: Sequence[tuple[int, str]] | None = None,
+        variables: Variables | None = None,
     ) -> "Monomials":
-        """`variables` are (column, transform) pairs, which `centre` and `scale` describe."""
+        """`centre` and `scale` describe the `variables`, which by default are the columns themselves."""
         p = len(centre)
-        count = count_terms(p, degree, interaction_only)
-        what = f"A polynomial of degree {degree} in {p:,} columns has {count:,} terms, and"
-        require_memory(48.0 * min(count, 10**100) ** 2, what, "Lower the degree or use fewer columns.")
+        _require_room_for_terms(p, degree, interaction_only)
+        if variables is None:
+            variables = Variables(source=np.arange(p, dtype=np.int32), transforms=(IDENTITY,) * p)
+
         choose = combinations if interaction_only else combinations_with_replacement
         terms = [term for order in range(1, degree + 1) for term in choose(range(p), order)]
         position = {term: index for index, term in enumerate(terms)}
-        source, names = zip(*(variables or [(j, "identity") for j in range(p)]), strict=True)
-        parent = np.array([position.get(term[:-1], 0) for term in terms], np.int32)
-        column = np.array([term[-1] for term in terms], np.int32)
-        return cls(np.array(source, np.int32), names, centre, scale, parent, column)
+        return cls(
+            source=variables.source,
+            transforms=variables.transforms,
+            centre=centre,
+            scale=scale,
+            parent=np.array([position.get(term[:-1], 0) for term in terms], np.int32),
+            column=np.array([term[-1] for term in terms], np.int32),
+        )
 
     def __len__(self) -> int:
         return len(self.parent)
 
-    def __call__(self, X: Array) -> tuple[Array, Array]:
+    def extended(self, X: Array) -> Extended:
+        """The terms of these rows, with 32 digits."""
         high, low = np.empty((2, X.shape[0], len(self)))
-        monomials(
-            transform(X, self.source, self.transforms), self.centre, self.scale, self.parent, self.column, high, low
-        )
-        return high, low
+        terms = Extended(high=high, low=low)
+        variables = transform(X, self.source, self.transforms)
+        _multiply_out_extended(variables, self.centre, self.scale, self.parent, self.column, terms)
+        return terms
 
     def rounded(self, X: Array) -> Array:
         """The terms in working precision, which is several times quicker."""
@@ -104,6 +107,14 @@ class Monomials:
         """Of the terms of these rows."""
         return Moments.of(self.rounded(X), Y, weights)
 
+    @cached_property
+    def terms(self) -> list[Monomial]:
+        p = len(self.source)
+        terms: list[Monomial] = [(j,) for j in range(p)]
+        for parent, column in zip(self.parent[p:].tolist(), self.column[p:].tolist(), strict=True):
+            terms.append((*terms[parent], column))
+        return terms
+
     @property
     def degree(self) -> int:
         return len(self.terms[-1])
@@ -113,63 +124,32 @@ class Monomials:
         count = bisect_right(self.terms, degree, key=len)
         return replace(self, parent=self.parent[:count].copy(), column=self.column[:count].copy())
 
-    @cached_property
-    def terms(self) -> list[tuple[int, ...]]:
-        terms: list[tuple[int, ...]] = [(j,) for j in range(len(self.source))]
-        for parent, column in zip(self.parent[len(terms) :], self.column[len(terms) :], strict=True):
-            terms.append((*terms[parent], int(column)))
-        return terms
+    @property
+    def raw_powers(self) -> RawPowers:
+        return RawPowers(terms=self.terms, centre=self.centre, scale=self.scale)
 
     def names(self, columns: Sequence[str]) -> list[str]:
-        variables = [
-            columns[j] if name == "identity" else f"{name}({columns[j]})"
-            for j, name in zip(self.source, self.transforms, strict=True)
-        ]
-        return [
-            " * ".join(variables[j] + (f"^{power}" if power > 1 else "") for j, power in Counter(term).items())
-            for term in self.terms
-        ]
-
-    def _expansion(self) -> list[tuple[int, int, Decimal]]:
-        """By the binomial theorem, (raw term, scaled term, factor), where index 0 is the constant."""
-        position = {term: index for index, term in enumerate([(), *self.terms])}
-        centre, scale = ([Decimal(value) for value in part] for part in (self.centre, self.scale))
-        entries = []
-        for term, index in position.items():
-            powers = Counter(term)
-            for kept in product(*(range(power + 1) for power in powers.values())):
-                factor, raw = Decimal(1), []
-                for (j, power), k in zip(powers.items(), kept, strict=True):
-                    factor *= (
-                        math.comb(power, k) * ((-centre[j]) ** (power - k) if k < power else 1) / scale[j] ** power
-                    )
-                    raw += [j] * k
-                entries.append((position[tuple(raw)], index, factor))
-        return entries
-
-    def in_raw_powers(self, parts: Array) -> Array:
-        """Convert coefficients, intercept first, given as rows that add up to them. This cancels heavily."""
-        with localcontext(prec=60):
-            scaled = [sum(map(Decimal, column)) for column in parts.T]
-            raw = [Decimal(0)] * len(scaled)
-            for to, source, factor in self._expansion():
-                raw[to] += factor * scaled[source]
-        return np.array(raw, float)
-
-    def conversion(self) -> Array:
-        """The matrix that `in_raw_powers` applies."""
-        matrix = np.zeros((len(self) + 1, len(self) + 1))
-        for to, source, factor in self._expansion():
-            matrix[to, source] = factor
-        return matrix
+        variables = []
+        for j, name in zip(self.source, self.transforms, strict=True):
+            variables.append(columns[j] if name == IDENTITY else f"{name}({columns[j]})")
+        return [_write_term(term, variables) for term in self.terms]
 
     def check(self, n_columns: int) -> None:
         p = len(self.transforms)
         require(self.source.shape == self.centre.shape == self.scale.shape == (p,), "polynomial columns")
-        require(indexes_into(self.source, n_columns) and set(self.transforms) <= set(TRANSFORMS), "transforms")
+        require(indexes_into(self.source, n_columns), "transforms")
+        require(set(self.transforms) <= set(TRANSFORMS), "transforms")
         require(self.parent.ndim == 1 and self.parent.shape == self.column.shape and len(self) >= p, "terms")
-        earlier = (self.parent >= 0) & (self.parent < np.arange(len(self)))
-        require(earlier[p:].all() and indexes_into(self.column, p), "terms")
+        parent_is_earlier = (self.parent >= 0) & (self.parent < np.arange(len(self)))
+        require(parent_is_earlier[p:].all(), "terms")
+        require(indexes_into(self.column, p), "terms")
+
+
+def _write_term(term: Monomial, variables: Sequence[str]) -> str:
+    factors = []
+    for j, power in Counter(term).items():
+        factors.append(variables[j] if power == 1 else f"{variables[j]}^{power}")
+    return " * ".join(factors)
 
 
 @dataclass(frozen=True)
@@ -178,13 +158,19 @@ class Polynomial(State):
     linear: Linear
 
     def predict(self, X: Array) -> Array:
-        parts = blocks(X.shape[0], max(2**17 // len(self.basis), 1)) or [slice(0)]
-        return np.concatenate(threads.each(lambda rows: self.linear.predict(self.basis.rounded(X[rows])), parts))
+        def predict_block(rows: slice) -> Array:
+            return self.linear.predict(self.basis.rounded(X[rows]))
+
+        block_rows = max(_PREDICTED_CELLS // len(self.basis), 1)
+        if X.shape[0] <= block_rows:
+            return predict_block(slice(None))
+        return np.concatenate(threads.each(predict_block, blocks(X.shape[0], block_rows)))
 
     def write(self, columns: Sequence[str]) -> str:
-        """In raw powers, whose terms can cancel heavily, hence all the digits."""
-        raw = self.basis.in_raw_powers(np.append(self.linear.intercept, self.linear.coef)[None])
-        return write_sum(raw[0], raw[1:], self.basis.names(columns), digits=15)
+        """The right-hand side of the equation, in raw powers."""
+        scaled = np.append(self.linear.intercept, self.linear.coef)
+        raw = self.basis.raw_powers.convert(scaled[None])
+        return write_sum(raw[0], raw[1:], self.basis.names(columns), digits=POLYNOMIAL_DIGITS)
 
     def check(self, n_columns: int) -> None:
         self.basis.check(n_columns)
@@ -192,7 +178,25 @@ class Polynomial(State):
 
 
 @kernel
-def _multiply_out(linear: int, parent: Array, column: Array, terms: Array) -> None:
+def _multiply_out(n_linear: int, parent: Array, column: Array, terms: Array) -> None:
+    """Fill in the terms above the linear ones. Unsigned indices spare a test for negative ones."""
     for i in range(len(terms)):
-        for t in range(linear, len(parent)):
+        for t in range(n_linear, len(parent)):
             terms[i, t] = terms[i, np.uint32(parent[t])] * terms[i, np.uint32(column[t])]
+
+
+@kernel
+def _multiply_out_extended(
+    variables: Array, centre: Array, scale: Array, parent: Array, column: Array, terms: Extended
+) -> None:
+    n, n_linear = variables.shape
+    high, low = terms
+    for i in range(n):
+        for j in range(n_linear):
+            shifted, shifted_low = two_sum(variables[i, j], -centre[j])
+            high[i, j], low[i, j] = divide_pairs(shifted, shifted_low, scale[j], 0.0)
+        for t in range(n_linear, len(parent)):
+            a = parent[t]
+            b = column[t]
+            product, product_low = multiply_pairs(high[i, a], low[i, a], high[i, b], low[i, b])
+            high[i, t], low[i, t] = two_sum(product, product_low)

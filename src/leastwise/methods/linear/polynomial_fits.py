@@ -1,18 +1,50 @@
 """Polynomial regression: one exact fit, or ridge fits of every degree from one pass over the rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.methods import weighted
+from leastwise.methods.linear.least_squares import Solution, least_squares
 from leastwise.methods.linear.model import Linear, linear_path
-from leastwise.methods.linear.polynomial import Monomials, Polynomial
+from leastwise.methods.linear.polynomial import Monomials, Polynomial, Variables
 from leastwise.methods.linear.ridge import ridge_coefficients
-from leastwise.methods.linear.rows import Rows
+from leastwise.methods.linear.rows import ArrayRows, Rows
 from leastwise.methods.linear.spectrum import Spectrum
+from leastwise.methods.linear.transforms import transform
 from leastwise.methods.state import Path
 from leastwise.runtime.arrays import Array, blocks
 
 _PREDICTED_ROWS = 2048  # at a time, so that the terms of all rows are never held at once
+
+
+class PolynomialFit(NamedTuple):
+    state: Polynomial
+    solution: Solution
+    parts: Array  # (parts, 1 + terms, targets), which add up to the coefficients with all the digits that are known
+
+
+def fit_polynomial(
+    rows: ArrayRows, variables: Variables, *, degree: int, interaction_only: bool, intercept: bool, penalty: float
+) -> PolynomialFit:
+    """Least squares on the monomials of the standardised variables, with a ridge `penalty` on their coefficients."""
+    values = transform(rows.X, variables.source, variables.transforms)
+    centre, scale = weighted.mean_and_spread(values, rows.weights)
+    del values  # as large as X, and not needed while solving
+    if not intercept:  # centring would bring one in
+        scale = np.hypot(scale, centre)
+        centre = np.zeros_like(centre)
+    basis = Monomials.of(centre, scale, degree, interaction_only, variables)
+
+    solution = least_squares(replace(rows, width=len(basis)), intercept, penalty, basis)
+    model = solution.model
+    if solution.sweep and solution.rank == len(basis):
+        parts = solution.sweep.coefficients  # the low parts carry the digits that raw powers cancel
+    else:
+        parts = np.vstack([model.intercept, model.coef])[None]
+    return PolynomialFit(state=Polynomial(basis=basis, linear=model), solution=solution, parts=parts)
 
 
 def polynomial_path(rows: Rows, basis: Monomials, penalties: Array, guard: Callable[[Spectrum], Spectrum]) -> Path:

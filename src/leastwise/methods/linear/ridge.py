@@ -1,64 +1,104 @@
 """The ridge path, and its exact leave-one-out errors."""
 
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods.linear.model import linear_path
+from leastwise.methods.linear.model import Coefficients, linear_path
 from leastwise.methods.linear.rows import ArrayRows
 from leastwise.methods.linear.spectrum import Spectrum
 from leastwise.methods.state import Path
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks, for_kernel
 
-_BLOCK_ROWS = 512
+_BLOCK_ROWS = 512  # so that a block's residuals at every penalty stay in the cache
 
 
-def ridge_coefficients(spectrum: Spectrum, penalties: Array) -> tuple[Array, Array]:
-    """Coefficients (penalties, columns) and intercepts, for one target."""
-    coefs = spectrum.expand(spectrum.projected[:, :1] / (spectrum.values[:, None] + penalties)).T
-    return coefs, spectrum.y_centre[0] - coefs @ spectrum.x_centre
+class HeldOutErrors(NamedTuple):
+    """For each penalty."""
+
+    mean: Array
+    standard_error: Array
+
+
+def ridge_coefficients(spectrum: Spectrum, penalties: Array) -> Coefficients:
+    """A model for each penalty, of one target."""
+    in_basis = spectrum.projected[:, :1] / (spectrum.values[:, None] + penalties)
+    coefs = spectrum.expand(in_basis).T
+    return Coefficients(coefs=coefs, intercepts=spectrum.centres.y[0] - coefs @ spectrum.centres.x)
 
 
 def ridge_path(spectrum: Spectrum, penalties: Array) -> Path:
-    return linear_path(penalties, *ridge_coefficients(spectrum, penalties))
+    coefs, intercepts = ridge_coefficients(spectrum, penalties)
+    return linear_path(penalties, coefs, intercepts)
 
 
-def leave_one_out(rows: ArrayRows, spectrum: Spectrum, penalties: Array, intercept: bool = True) -> tuple[Array, Array]:
-    """For each penalty, the mean squared error of rows predicted without themselves, and its standard error.
+def leave_one_out(rows: ArrayRows, spectrum: Spectrum, penalties: Array, intercept: bool = True) -> HeldOutErrors:
+    """The mean squared error of rows that are each predicted by a fit to the others."""
+    n_rows = rows.shape[0]
+    residuals = _LeaveOneOut(rows, spectrum, penalties, intercept)
+    if spectrum.rotated is not None:
+        rows = replace(rows, X=spectrum.rotated)
+    mean, mean_square = rows.reduce(residuals.sums) / residuals.total_weight
+    with np.errstate(invalid="ignore"):
+        variance = np.maximum(mean_square - mean**2, 0)
+        standard_error = np.sqrt(variance / max(n_rows - 1, 1))
+    return HeldOutErrors(mean=np.where(np.isnan(mean), np.inf, mean), standard_error=standard_error)
 
-    That residual is the ordinary one over 1 - leverage.
-    """
-    n, total = rows.shape[0], rows.weights.sum()
-    values = spectrum.values[:, None]
-    # Where the fit can pass through every row, both are tiny, and must be summed from the share of
-    # each direction that the penalty withholds rather than found by subtraction.
-    saturated = len(values) + intercept >= n
-    gains = -penalties / (values * (values + penalties)) if saturated else 1 / (values + penalties)
 
-    def sums(X: Any, Y: Array, weights: Array) -> Array:
-        found = np.zeros((2, len(penalties)))
+class _LeaveOneOut:
+    """A row's leave-one-out residual is its ordinary one over 1 - leverage. Arrays have a column for each penalty."""
+
+    def __init__(self, rows: ArrayRows, spectrum: Spectrum, penalties: Array, intercept: bool) -> None:
+        self.spectrum = spectrum
+        self.intercept = intercept
+        self.total_weight = rows.weights.sum()
+
+        # Where the fit can pass through every row, the residual and 1 - leverage are both tiny. They must then be
+        # summed from the share of each direction that the penalty withholds, rather than found by subtraction.
+        values = spectrum.values[:, None]
+        self.is_saturated = len(values) + intercept >= rows.shape[0]
+        if self.is_saturated:
+            self.gains = -penalties / (values * (values + penalties))
+        else:
+            self.gains = 1 / (values + penalties)
+
+    def sums(self, X: Array, Y: Array, weights: Array) -> Array:
+        """Two rows: the weighted sums of each row's squared error, averaged over the targets, and of its square."""
+        errors = np.zeros(self.gains.shape[1])
+        squares = np.zeros_like(errors)
         for part in blocks(len(Y), _BLOCK_ROWS):
             threads.checkpoint()
-            rotated, weight = for_kernel(X[part]), weights[part, None]
-            if spectrum.rotated is None:
-                rotated = (rotated - spectrum.x_centre) @ spectrum.vectors
-            remaining = (rotated * rotated) @ gains
-            remaining *= -weight
-            if not saturated:
-                remaining += 1 - weight / total * intercept
-            squares = np.zeros_like(remaining)
-            for y, projected in zip((Y[part] - spectrum.y_centre).T, spectrum.projected.T, strict=True):
-                residual = rotated @ (gains * projected[:, None])
-                if not saturated:
-                    residual -= y[:, None]
-                with np.errstate(divide="ignore", invalid="ignore"):
-                    residual /= remaining
-                squares += residual * residual
-            found += weights[part] @ squares, weights[part] @ (squares * squares)
-        return found / [[Y.shape[1]], [Y.shape[1] ** 2]]
+            by_row = self._squared_errors(self._in_basis(X[part]), Y[part], weights[part])
+            errors += weights[part] @ by_row
+            squares += weights[part] @ (by_row * by_row)
+        n_targets = Y.shape[1]
+        return np.array([errors / n_targets, squares / n_targets**2])
 
-    mean, second = (rows if spectrum.rotated is None else replace(rows, X=spectrum.rotated)).reduce(sums) / total
-    with np.errstate(invalid="ignore"):
-        return np.where(np.isnan(mean), np.inf, mean), np.sqrt(np.maximum(second - mean**2, 0) / max(n - 1, 1))
+    def _in_basis(self, X: Array) -> Array:
+        X = for_kernel(X)
+        if self.spectrum.rotated is not None:  # then the rows come in that basis
+            return X
+        return (X - self.spectrum.centres.x) @ self.spectrum.vectors
+
+    def _one_less_leverage(self, rotated: Array, weights: Array) -> Array:
+        remaining = (rotated * rotated) @ self.gains
+        remaining *= -weights[:, None]
+        if not self.is_saturated:
+            leverage_of_mean = weights[:, None] / self.total_weight if self.intercept else 0.0
+            remaining += 1 - leverage_of_mean
+        return remaining
+
+    def _squared_errors(self, rotated: Array, Y: Array, weights: Array) -> Array:
+        remaining = self._one_less_leverage(rotated, weights)
+        centred = Y - self.spectrum.centres.y
+        squares = np.zeros_like(remaining)
+        for y, projected in zip(centred.T, self.spectrum.projected.T, strict=True):
+            residual = rotated @ (self.gains * projected[:, None])
+            if not self.is_saturated:
+                residual -= y[:, None]
+            with np.errstate(divide="ignore", invalid="ignore"):
+                residual /= remaining
+            squares += residual * residual
+        return squares

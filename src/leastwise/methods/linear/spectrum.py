@@ -1,21 +1,24 @@
 """One factorisation that gives the ridge solution for every penalty."""
 
-import operator
 from dataclasses import dataclass
-from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods import weighted
-from leastwise.methods.linear.model import Linear
-from leastwise.methods.linear.moments import Moments, require_finite
+from leastwise.methods.linear.model import Centres, Linear
+from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import ArrayRows, Rows
-from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, blocks, for_kernel
+from leastwise.methods.linear.wide import CentredRows
+from leastwise.runtime.arrays import Array
 
 _EPSILON = float(np.finfo(float).eps)
 # An eigenvalue of a product X X' this far below the largest still has nine good digits.
 _TRUSTED = 1e-7
+# Forming X'X costs about this many rounding errors, and finding its eigenvalues one more for each column.
+_PRODUCT_ROUNDINGS = 10
+# A penalty this many times the largest eigenvalue leaves almost the mean, and this share of the least does nothing.
+_HEAVIEST_PENALTY = 1e3
+_LIGHTEST_PENALTY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,7 @@ class Spectrum:
     values: Array
     vectors: Array  # (columns, rank)
     projected: Array  # (rank, targets)
-    x_centre: Array
-    y_centre: Array
+    centres: Centres
     # For wide data the eigenvectors are `through.T @ vectors`, which is not worth multiplying out,
     # and the rows in their basis come for free.
     through: Array | None = None
@@ -34,36 +36,56 @@ class Spectrum:
 
     @classmethod
     def of(cls, rows: Rows, intercept: bool = True) -> "Spectrum":
-        if isinstance(rows, ArrayRows) and rows.shape[1] >= rows.shape[0]:
+        n_rows, n_columns = rows.shape
+        if isinstance(rows, ArrayRows) and n_columns >= n_rows:
             return cls._of_wide(rows, intercept)
         return cls.of_moments(rows.reduce(Moments.of), intercept)
 
     @classmethod
     def of_moments(cls, moments: Moments, intercept: bool = True) -> "Spectrum":
         xx, xy, _ = moments.products(intercept)
+        centres = moments.centres(intercept)
         values, vectors = np.linalg.eigh(xx)
-        if len(values) and values[0] <= values[-1] * _TRUSTED:
-            root, rotated = square_root(xx, xy)
-            left, singular, right = np.linalg.svd(root, full_matrices=False)
-            vectors = _without_dust(right.T, used=xx.diagonal() > 0)
-            return cls(singular**2, vectors, singular[:, None] * (left.T @ rotated), *moments.centres(intercept))
-        return cls(values, vectors, vectors.T @ xy, *moments.centres(intercept))
+        if not len(values) or _are_trusted(values):
+            return cls(values=values, vectors=vectors, projected=vectors.T @ xy, centres=centres)
+
+        root = square_root(xx, xy)
+        left, singular, right = np.linalg.svd(root.X, full_matrices=False)
+        return cls(
+            values=singular**2,
+            vectors=_zero_on_unused(right.T, used=xx.diagonal() > 0),
+            projected=singular[:, None] * (left.T @ root.Y),
+            centres=centres,
+        )
 
     @classmethod
     def _of_wide(cls, rows: ArrayRows, intercept: bool) -> "Spectrum":
-        X, Y, x_centre, y_centre, products = centred_wide(rows, intercept)
-        values, left = np.linalg.eigh(products)
-        values, left = values[int(intercept) :], left[:, int(intercept) :]  # centring spends one dimension
-        if len(values) and values[0] > values[-1] * _TRUSTED:
+        centred = CentredRows.of(rows, intercept)
+        values, left = np.linalg.eigh(centred.products)
+        if intercept:  # centring spends one dimension
+            values = values[1:]
+            left = left[:, 1:]
+
+        if len(values) and _are_trusted(values):
             singular = np.sqrt(values)
-            vectors, through = left / singular, X
+            vectors = left / singular
+            through = centred.X
         else:
-            left, singular, right = np.linalg.svd(X, full_matrices=False)
-            rank = min(int((singular > singular[0] * _EPSILON * max(X.shape)).sum()), len(values))
-            left, singular = left[:, :rank], singular[:rank]
-            vectors, through = _without_dust(right[:rank].T, used=np.count_nonzero(X, axis=0) > 0), None
-        rotated = left * singular / np.sqrt(rows.weights)[:, None]
-        return cls(singular**2, vectors, singular[:, None] * (left.T @ Y), x_centre, y_centre, through, rotated)
+            left, singular, right = np.linalg.svd(centred.X, full_matrices=False)
+            rounding = singular[0] * _EPSILON * max(centred.X.shape)
+            rank = min(int((singular > rounding).sum()), len(values))
+            left = left[:, :rank]
+            singular = singular[:rank]
+            vectors = _zero_on_unused(right[:rank].T, used=np.count_nonzero(centred.X, axis=0) > 0)
+            through = None
+        return cls(
+            values=singular**2,
+            vectors=vectors,
+            projected=singular[:, None] * (left.T @ centred.Y),
+            centres=centred.centres,
+            through=through,
+            rotated=left * singular / np.sqrt(rows.weights)[:, None],
+        )
 
     def expand(self, in_basis: Array) -> Array:
         """Coefficients of the columns, from coefficients of the eigenvectors."""
@@ -71,46 +93,38 @@ class Spectrum:
         return coef if self.through is None else self.through.T @ coef
 
     def solve(self, penalty: float) -> Linear:
-        coef = self.expand(self.projected / (self.values + penalty)[:, None])
-        return Linear(coef, self.y_centre - self.x_centre @ coef)
+        in_basis = self.projected / (self.values + penalty)[:, None]
+        return self.centres.model(self.expand(in_basis))
 
     def penalties(self, count: int) -> Array:
         """A falling grid that runs from almost the mean to almost least squares."""
         if not len(self.values):
             return np.ones(1)
-        return np.geomspace(self.values.max() * 1e3, self.values.min() * 1e-6, count)
+        return np.geomspace(self.values.max() * _HEAVIEST_PENALTY, self.values.min() * _LIGHTEST_PENALTY, count)
 
 
-def _without_dust(vectors: Array, used: Array) -> Array:
+def _are_trusted(rising_eigenvalues: Array) -> bool:
+    return bool(rising_eigenvalues[0] > rising_eigenvalues[-1] * _TRUSTED)
+
+
+def _zero_on_unused(vectors: Array, used: Array) -> Array:
     """A factorisation leaves rounding errors on a constant column, which its size could make count."""
-    return vectors * used[:, None]
+    return np.where(used[:, None], vectors, 0.0)
 
 
-def centred_wide(rows: ArrayRows, intercept: bool) -> tuple[Array, Array, Array, Array, Array]:
-    """X and Y centred and times the roots of the weights, their centres, and X X'."""
-    X, Y, share = for_kernel(rows.X), rows.y.reshape(len(rows.y), -1), rows.weights / rows.weights.sum()
-    root, x_centre, centred = np.sqrt(rows.weights)[:, None], np.zeros(X.shape[1]), np.empty_like(X)
+class SquareRoot(NamedTuple):
+    """The fewest rows that have a given X'X and X'Y."""
 
-    def products(part: slice) -> Array:
-        with np.errstate(invalid="ignore", over="ignore"):
-            block = np.subtract(X[:, part], X[0, part] * intercept, out=centred[:, part])
-            offset = share @ block * intercept
-            block -= offset
-            block *= root
-            x_centre[part] = X[0, part] * intercept + offset
-            return np.asarray(block @ block.T)
-
-    total = reduce(operator.add, threads.each(products, blocks(X.shape[1], -(-X.shape[1] // 4))))
-    require_finite(total.diagonal())
-    y_centre = weighted.mean(Y, share) * intercept
-    return centred, (Y - y_centre) * root, x_centre, y_centre, total
+    X: Array
+    Y: Array
 
 
-def square_root(xx: Array, xy: Array) -> tuple[Array, Array]:
-    """R and Z of full row rank with R'R = X'X and R'Z = X'Y. The columns' units do not affect the rank."""
+def square_root(xx: Array, xy: Array) -> SquareRoot:
+    """It has a row for each unit of rank, which the columns' units do not affect."""
     norms = np.sqrt(np.maximum(xx.diagonal(), 0))
     scale = np.where(norms > 0, norms, 1.0)
     values, vectors = np.linalg.eigh(xx / np.outer(scale, scale))
-    kept = values > values[-1] * _EPSILON * (10 + len(values))
-    roots, vectors = np.sqrt(values[kept])[:, None], vectors[:, kept].T
-    return roots * vectors * norms, vectors @ (xy / scale[:, None]) / roots
+    kept = values > values[-1] * _EPSILON * (_PRODUCT_ROUNDINGS + len(values))
+    roots = np.sqrt(values[kept])[:, None]
+    directions = vectors[:, kept].T
+    return SquareRoot(X=roots * directions * norms, Y=directions @ (xy / scale[:, None]) / roots)

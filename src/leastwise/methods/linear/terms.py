@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from leastwise.methods.linear.double_double import Extended
 from leastwise.methods.linear.extended import ExtendedGram
 from leastwise.methods.linear.inference import Inference, Test
 from leastwise.runtime.arrays import Array
@@ -69,9 +70,12 @@ def _relations(inference: Inference, X: Array, terms: Sequence[Term]) -> _Relati
     if len(extra_owners):
         widened = np.column_stack([X, *(term.full_coding for term in terms)])
         no_targets = np.empty((len(X), 0))
-        sweep = ExtendedGram.of(widened, no_targets, inference.weights).sweep(inference.intercept)
-    spare = np.flatnonzero(sweep.aliased[1:]) + 1
-    return _Relations(combinations=sweep.null_directions()[:size], owners=owners[spare], sizes=sweep.noise[:size])
+        sweep = ExtendedGram.of(Extended.of(widened), no_targets, inference.weights).sweep(inference.intercept)
+    return _Relations(
+        combinations=sweep.null_directions()[:size],
+        owners=owners[sweep.aliased_columns],
+        sizes=sweep.noise[:size],
+    )
 
 
 def _constraints(columns: list[int], dropped: list[int], relations: _Relations) -> Array:

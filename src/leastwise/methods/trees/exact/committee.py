@@ -97,7 +97,7 @@ class _Root:
             spread=spread,
             varying=~constant_columns(X),
             standard_coef=standard.coef,
-            target_variance=float(weights @ (y - spectrum.y_centre[0]) ** 2 / n),
+            target_variance=float(weights @ (y - spectrum.centres.y[0]) ** 2 / n),
         )
 
 

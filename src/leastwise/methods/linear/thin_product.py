@@ -1,0 +1,44 @@
+"""A few rows times a large matrix, which takes as long as reading the matrix does."""
+
+import numpy as np
+
+from leastwise.runtime import threads
+from leastwise.runtime.arrays import Array, blocks, for_kernel, is_sparse, round_up
+from leastwise.runtime.kernel import kernel
+from leastwise.runtime.simd import DOUBLES, load, store
+from leastwise.runtime.tiles import TILE_ROWS, tile_product
+
+_LEAST_CELLS = 500_000  # a smaller matrix is in the cache, where BLAS does as well
+_COLUMN_PARTS = 4  # about as many threads as the memory can feed
+_DEPTH = 10  # rows of X that are read side by side: few enough for the processor to fetch each ahead
+
+
+def thin_product(rows: Array, X: Array) -> Array:
+    """`rows @ X`, where threads each take some of the columns."""
+    if is_sparse(X) or X.size < _LEAST_CELLS or not X.flags.c_contiguous:
+        return np.asarray(rows @ X)
+    X = for_kernel(X)
+    n, p = X.shape
+    padded = np.zeros((round_up(len(rows), TILE_ROWS), n))
+    padded[: len(rows)] = rows
+    product = np.zeros((len(padded), p))
+
+    in_vectors = p // DOUBLES * DOUBLES
+    parts = blocks(in_vectors, round_up(in_vectors // _COLUMN_PARTS + 1, DOUBLES))
+    threads.each(lambda part: _accumulate(padded, X, part.start, part.stop, product), parts)
+    product[:, in_vectors:] = padded @ X[:, in_vectors:]
+    return product[: len(rows)]
+
+
+@kernel
+def _accumulate(rows: Array, X: Array, first_column: int, end_column: int, product: Array) -> None:
+    """Unlike BLAS this does not copy X into panels first, which for so few rows would double the time."""
+    n, p = X.shape
+    for start in range(0, n, _DEPTH):
+        depth = min(_DEPTH, n - start)
+        for column in range(first_column, end_column, DOUBLES):
+            for row in range(0, len(rows), TILE_ROWS):
+                tile = tile_product(rows, row * n + start, n, 1, X, start * p + column, p, depth)
+                for r in range(TILE_ROWS):
+                    to = (row + r) * p + column
+                    store(product, to, load(product, to) + tile[r])
