@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from simulated import curved, straight
 
 import leastwise as lw
+from leastwise.methods.network import one_cycle
+from leastwise.methods.network.adam import Adam
+from leastwise.methods.network.batches import Rows
 from leastwise.methods.network.inputs import Inputs
-from leastwise.methods.network.training import GRADIENT, PARAMETERS, Adam, Trainer
+from leastwise.methods.network.training import Stage, Trainer
 
 ACTIVATIONS = {
     "identity": lambda z: z,
@@ -25,25 +28,34 @@ def forward(X, layers, activation):
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_gradients_equal_finite_differences(activation):
-    random, (X, y) = np.random.default_rng(0), curved(13, 3)
-    Y, weights = np.column_stack([y, X[:, 1]]), random.uniform(0.5, 2, 13)
-    trainer = Trainer.start(Inputs.standardised(X, weights, False), (5, 37), activation, Y, weights, 0)
-    layout, start = trainer.layout, trainer.state[PARAMETERS]
-    layout.views(start)[-1][0][:] = random.normal(size=(37, 2)) / 3
-    inputs, targets, shares = data = trainer.prepare(X, Y, weights)
-    point = start.astype(float)
-    trainer.run(data, np.arange(13), np.zeros(1), Adam(13, scale_rate=1))
+    random = np.random.default_rng(0)
+    X, y = curved(13, 3)
+    rows = Rows(X=X, Y=np.column_stack([y, X[:, 1]]), weights=random.uniform(0.5, 2, 13))
+    trainer = Trainer.start(Inputs.standardised(X, rows.weights, bounded=False), (5, 37), activation, rows, seed=0)
+    layout = trainer.layout
+    layout.views(trainer.state.parameters)[-1].weights[:] = random.normal(size=(37, 2)) / 3
+    prepared = trainer.prepare(rows)
+    point = trainer.state.parameters.astype(float)
+    stage = Stage(order=np.arange(13), rates=np.zeros(1), adam=Adam(batch=13, scale_rate=1))
+    trainer.run(prepared, stage, trainer.scratch(batch=13))
 
     def loss(flat):
-        scaled = inputs[:, :3] * np.exp(flat[layout.size : layout.size + 3])
-        return shares @ ((forward(scaled, layout.views(flat), activation) - targets) ** 2).sum(axis=1) / 26
+        scaled = prepared.X[:, :3] * np.exp(flat[layout.size : layout.size + 3])
+        errors = forward(scaled, layout.views(flat), activation) - prepared.Y
+        return prepared.weights @ (errors**2).sum(axis=1) / 26
 
     steps = np.eye(layout.size + 3, len(point)) * 1e-6
-    assert_allclose(
-        trainer.state[GRADIENT, : len(steps)],
-        [(loss(point + step) - loss(point - step)) / 2e-6 for step in steps],
-        atol=2e-5,
-    )
+    expected = [(loss(point + step) - loss(point - step)) / 2e-6 for step in steps]
+    assert_allclose(trainer.state.gradient[: len(steps)], expected, atol=2e-5)
+
+
+def test_embedding_a_few_steps_at_a_time_trains_the_same_network(monkeypatch):
+    X, y = curved(600)
+    settings = {"hidden": (16,), "ramps": 4, "rate": 0.01, "adam": Adam(batch=16), "stops": np.array([7, 50])}
+    at_once = one_cycle.scheduled_path(X, y, np.ones(600), **settings)
+    monkeypatch.setattr(one_cycle, "_MOST_HELD_INPUTS", 1000)
+    in_parts = one_cycle.scheduled_path(X, y, np.ones(600), **settings)
+    assert_array_equal(in_parts.predict(X), at_once.predict(X))
 
 
 def test_no_hidden_layer_is_least_squares():
@@ -70,7 +82,8 @@ def test_raw_columns_and_two_targets():
 def test_eight_rows_with_early_stopping_and_a_far_outlier():
     X, y = straight(8, 2)
     model = lw.MLPRegressor(early_stopping=True, random_state=0).fit(X, y)
-    assert model.score(X, y) > 0.5 and abs(model.predict([[1e30, 0]])[0] - y.mean()) < 5 * np.ptp(y)
+    assert model.score(X, y) > 0.5
+    assert abs(model.predict([[1e30, 0]])[0] - y.mean()) < 5 * np.ptp(y)
 
 
 def test_partial_fit_carries_on_after_saving(tmp_path):
@@ -79,4 +92,5 @@ def test_partial_fit_carries_on_after_saving(tmp_path):
     model = lw.load(tmp_path / "m.lwm")
     for _ in range(30):
         model.partial_fit(X, y)
-    assert model.n_iter_ == 31 and model.loss_ < model.loss_curve_[0] / 4
+    assert model.n_iter_ == 31
+    assert model.loss_ < model.loss_curve_[0] / 4

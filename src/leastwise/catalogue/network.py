@@ -9,7 +9,8 @@ from leastwise.catalogue.costs import Work
 from leastwise.catalogue.method import FirstTry, FollowUp, Method, Plan, Shape, affordable_count
 from leastwise.features.encoding import SCALED
 from leastwise.methods.families.laplace import LAPLACE
-from leastwise.methods.network.training import Adam, scheduled_path
+from leastwise.methods.network.adam import Adam
+from leastwise.methods.network.one_cycle import scheduled_path
 from leastwise.methods.state import Average, Path
 from leastwise.runtime import threads
 from leastwise.runtime.tiles import TILE_ROWS

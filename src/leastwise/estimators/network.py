@@ -1,37 +1,117 @@
 """The multilayer perceptron."""
 
-from dataclasses import KW_ONLY, replace
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from leastwise.estimators.base import Data, Regressor, estimator
-from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, POSITIVE, Rule, one_of, seed_from, whole
+from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, POSITIVE, Rule, Seed, one_of, seed_from, whole
 from leastwise.estimators.splits import hold_out
-from leastwise.methods.network.inputs import ORIGIN, SLOPE, Inputs
+from leastwise.methods.network.activations import ACTIVATIONS
+from leastwise.methods.network.batches import Rows
+from leastwise.methods.network.epochs import Epochs, EpochSettings, Plateau
+from leastwise.methods.network.inputs import Inputs
 from leastwise.methods.network.model import Network
-from leastwise.methods.network.passes import ACTIVATIONS
-from leastwise.methods.network.training import Adam, Trainer
+from leastwise.methods.network.training import Trainer
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
+from leastwise.table.inputs import MatrixLike
 
-_STALLS_PER_HALVING = 5
-_SMALL, _LEAST_ROWS = 2000, 200
-_PRIOR = 3.0  # the default penalty, for each column and unit of loss: a prior on the weights, set against the noise
+
+def _are_widths(sizes: ArrayLike) -> bool:
+    return all(whole(1).allows(size) for size in np.atleast_1d(sizes).tolist())
+
+
+def _rows(data: Data) -> Rows:
+    return Rows(X=data.X, Y=data.y.reshape(len(data.y), -1), weights=data.weights)
 
 
 @estimator
 class MLPRegressor(Regressor):
     """A network trained by Adam on squared error, in single precision.
 
-    Columns and targets are standardised inside, and `alpha` and `loss_curve_` are on that scale.
-    Without `alpha`, the penalty follows the noise, and so fades as rows are added or the fit improves.
-    With `learning_rate="adaptive"` the rate halves whenever the loss stalls. It stops when
-    `n_iter_no_change` epochs gain less than the share `tol`; with `early_stopping` that is judged on
-    held-out rows, and the best weights are kept. `coefs_` and `intercepts_` are in the user's units.
+    Columns and targets are standardised inside, and `alpha` and the losses are on that scale.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int or sequence of int, default=(100,)
+        The units in each hidden layer. With no layer, the model is linear.
+    activation : {"relu", "identity", "logistic", "tanh", "silu"}, default="relu"
+        The hidden units' function.
+    solver : {"adam"}, default="adam"
+        Only Adam is offered.
+    alpha : float, optional
+        The L2 penalty. By default it follows the noise, and so fades as rows are added or the fit improves.
+    batch_size : int or "auto", default="auto"
+        The rows in each step. "auto" is a sixteenth of them, but from 8 to 200.
+    learning_rate : {"adaptive", "constant"}, default="adaptive"
+        "adaptive" halves the rate after every five epochs in a row without progress.
+    learning_rate_init : float, optional
+        The first rate. By default 0.003; 0.01 for up to 2,000 rows; and 0.02 with no hidden layer.
+    max_iter : int, default=200
+        The most epochs.
+    shuffle : bool, default=True
+        Whether each epoch takes the rows in a new random order.
+    random_state : int, RandomState or Generator, optional
+        Seeds the first weights, the order of the rows and the choice of held-out rows.
+    tol : float, default=1e-4
+        An epoch makes progress if it cuts the least loss so far by this share.
+    early_stopping : bool, default=False
+        Whether to judge progress on held-out rows, and keep the weights that did best on them.
+    validation_fraction : float, default=0.1
+        The share of the rows that `early_stopping` holds out.
+    beta_1 : float, default=0.9
+        The decay of Adam's running mean of the gradient.
+    beta_2 : float, default=0.999
+        The decay of its running mean of the squared gradient.
+    epsilon : float, default=1e-8
+        Added to the divisor of Adam's step.
+    n_iter_no_change : int or inf, default=10
+        Training stops after more than this many epochs in a row without progress.
+    n_jobs : int, optional
+        The most threads to use. By default, one for each core.
+
+    Attributes
+    ----------
+    coefs_ : list of ndarray
+        Each layer's weights, shaped (inputs, outputs), for columns and targets in their own units.
+    intercepts_ : list of ndarray
+        Each layer's biases, likewise.
+    loss_curve_ : list of float
+        Half the squared error that each epoch met, averaged over the rows.
+    loss_ : float
+        The last of them.
+    best_loss_ : float
+        The least of them.
+    validation_scores_ : list of float or None
+        With held-out rows, one minus their mean squared error after each epoch.
+    best_validation_score_ : float
+        The greatest of them, if there are any.
+    n_iter_ : int
+        The epochs run.
+    n_layers_ : int
+        The layers, counting the inputs and the outputs.
+    n_outputs_ : int
+        The number of targets.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import leastwise as lw
+    >>> X = np.linspace(-3, 3, 300)[:, None]
+    >>> model = lw.MLPRegressor((32, 32), random_state=0).fit(X, X[:, 0] ** 2)
+    >>> model.predict([[-2], [1]]).round()
+    array([4., 1.])
     """
 
-    hidden_layer_sizes: Any = (100,)
+    hidden_layer_sizes: int | Sequence[int] = (100,)
     activation: str = "relu"
     _: KW_ONLY
     solver: str = "adam"
@@ -41,7 +121,7 @@ class MLPRegressor(Regressor):
     learning_rate_init: float | None = None
     max_iter: int = 200
     shuffle: bool = True
-    random_state: Any = None
+    random_state: Seed = None
     tol: float = 1e-4
     early_stopping: bool = False
     validation_fraction: float = 0.1
@@ -51,9 +131,7 @@ class MLPRegressor(Regressor):
     n_iter_no_change: int = 10
 
     _rules: ClassVar[dict[str, Rule]] = {
-        "hidden_layer_sizes": Rule(
-            "a list of positive whole numbers", lambda sizes: all(map(whole(1).allows, np.atleast_1d(sizes).tolist()))
-        ),
+        "hidden_layer_sizes": Rule(wording="a list of positive whole numbers", allows=_are_widths),
         "activation": one_of(*ACTIVATIONS),
         "solver": one_of("adam"),
         "alpha": NOT_NEGATIVE | NONE,
@@ -66,89 +144,101 @@ class MLPRegressor(Regressor):
     _takes_several_targets = True
     _unsaved = ("_trainer",)
 
-    def _start(self, data: Data, seed: int) -> Trainer:
-        hidden = tuple(np.atleast_1d(self.hidden_layer_sizes).astype(int).tolist())
-        inputs = Inputs.standardised(data.X, data.weights, bounded=bool(hidden))
-        self.loss_curve_: list[float] = []
-        self.validation_scores_: list[float] | None = None
-        return Trainer.start(inputs, hidden, self.activation, data.y.reshape(len(data.y), -1), data.weights, seed)
-
-    def _epochs(self, trainer: Trainer, data: Data, seed: int) -> Any:
-        """A function that runs one epoch, at a share of the initial rate."""
-        n, random = len(data.y), np.random.default_rng([seed, trainer.steps])
-        batch = min(int(np.clip(n // 16, 8, 200) if self.batch_size == "auto" else self.batch_size), n)
-        steps, prepared = -(-n // batch), trainer.prepare(data.X, data.y.reshape(n, -1), data.weights)
-        adam = Adam(
-            batch, self.alpha or 0.0, 0.0, self.beta_1, self.beta_2, self.epsilon, averaging=max(2 / (steps + 1), 0.02)
-        )
-        # A small table gives few steps, which must be longer.
-        rate = self.learning_rate_init or (0.02 if len(trainer.layout.layers) == 1 else 0.003 if n > _SMALL else 0.01)
-
-        def epoch(share: float) -> float:
-            order = random.permutation(n) if self.shuffle else np.arange(n)
-            recipe = adam
-            if self.alpha is None and len(trainer.layout.layers) > 1 and self.loss_curve_:
-                prior = _PRIOR * min(data.X.shape[1], 20) * self.loss_curve_[-1]
-                recipe = replace(adam, l2=prior * batch / max(n, _LEAST_ROWS))
-            self.loss_curve_.append(trainer.run(prepared, order, np.full(steps, rate * share), recipe))
-            return self.loss_curve_[-1]
-
-        return epoch
-
     def _fit(self, data: Data) -> Network:
         seed = seed_from(self.random_state)
         if self.shuffle:
-            data = data.canonical() if self.early_stopping else data.canonical().as_repeats()
-        data, held = hold_out(data, self.validation_fraction, seed) if self.early_stopping else (data, None)
-        trainer = self._trainer = self._start(data, seed)
-        epoch, share, stalls, least, best, scores = (self._epochs(trainer, data, seed), 1.0, 0, np.inf, None, [])
-        # The loss met during a short epoch is too noisy to judge progress by, and measuring it afresh is cheap.
-        judge = held or (data if len(data.y) <= _SMALL else None)
-        for _ in range(self.max_iter):
-            loss = epoch(share)
-            if judge:
-                network = trainer.network()
-                misses = (network.predict(judge.X).reshape(judge.y.shape) - judge.y) / network.spread
-                loss = float(np.average((misses**2).reshape(len(misses), -1).mean(axis=1), weights=judge.weights))
-                scores.append(1 - loss)
-                best = network if held and loss < least else best
-            stalls, least = 0 if loss < least * (1 - self.tol) else stalls + 1, min(loss, least)
-            if stalls > self.n_iter_no_change:
-                break
-            if self.learning_rate == "adaptive" and stalls and stalls % _STALLS_PER_HALVING == 0:
-                share /= 2
-        if best:
-            self.validation_scores_, self.best_validation_score_ = scores, max(scores)
-            self._trainer = Trainer.resume(best)
-        return best or trainer.network()
+            data = data.canonical()
+        held_out = None
+        if self.early_stopping:
+            data, held_out = hold_out(data, self.validation_fraction, seed)
+        elif self.shuffle:
+            data = data.as_repeats()
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """One epoch over these rows. The first call fixes the scaling."""
+        rows = _rows(data)
+        plateau = Plateau(
+            tolerance=self.tol,
+            patience=self.n_iter_no_change,
+            halves_rate=self.learning_rate == "adaptive",
+            held_out=None if held_out is None else _rows(held_out),
+        )
+        self._trainer = self._start(rows, seed)
+        self._train(self._trainer, rows, seed, epochs=self.max_iter, plateau=plateau)
+        if plateau.best is None:
+            return self._trainer.network()
+
+        self.validation_scores_: list[float] | None = plateau.scores
+        self.best_validation_score_ = max(plateau.scores)
+        self._trainer = Trainer.resume(plateau.best)
+        return plateau.best
+
+    def partial_fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train for one epoch on these rows. The first call fixes the scaling.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+            The predictors.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), optional
+            Each row's weight among the rows of this call.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._check_parameters()
-        first, seed = not self.__sklearn_is_fitted__(), seed_from(self.random_state)
+        is_first = not self.__sklearn_is_fitted__()
+        seed = seed_from(self.random_state)
         with threads.limit(self.n_jobs):
-            data = self._data(X, y, sample_weight, reset=first)
-            trainer = self._start(data, seed) if first else vars(self).get("_trainer") or Trainer.resume(self.state_)
-            trainer.inputs = trainer.inputs.widened(data.X)
-            self._epochs(trainer, data, seed)(1.0)
-        self._trainer, self.state_ = trainer, trainer.network()
+            rows = _rows(self._data(X, y, sample_weight, reset=is_first))
+            trainer = self._start(rows, seed) if is_first else self._resume()
+            trainer.inputs = trainer.inputs.widened(rows.X)
+            self._train(trainer, rows, seed, epochs=1)
+        self._trainer = trainer
+        self.state_ = trainer.network()
         return self
 
-    def _layers(self) -> tuple[list[Array], list[Array]]:
-        network = self.state_
-        weights, biases = ([part.astype(float) for part in parts] for parts in (network.weights, network.biases))
-        weights[0] *= network.inputs.shapes[SLOPE, :, None]
-        biases[0] -= network.inputs.shapes[ORIGIN] @ weights[0]
-        weights[-1], biases[-1] = weights[-1] * network.spread, biases[-1] * network.spread + network.centre
-        return weights, biases
+    def _start(self, rows: Rows, seed: int) -> Trainer:
+        hidden = np.atleast_1d(self.hidden_layer_sizes).astype(int).tolist()
+        inputs = Inputs.standardised(rows.X, rows.weights, bounded=bool(hidden))
+        self.loss_curve_: list[float] = []
+        self.validation_scores_ = None
+        return Trainer.start(inputs, hidden, self.activation, rows, seed)
+
+    def _resume(self) -> Trainer:
+        """A model that was saved has lost its trainer, and with it Adam's moments."""
+        return self._trainer if hasattr(self, "_trainer") else Trainer.resume(self.state_)
+
+    def _train(self, trainer: Trainer, rows: Rows, seed: int, epochs: int, plateau: Plateau | None = None) -> None:
+        settings = EpochSettings(
+            batch=None if self.batch_size == "auto" else int(self.batch_size),
+            rate=self.learning_rate_init,
+            penalty=self.alpha,
+            shuffle=self.shuffle,
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+        )
+        schedule = Epochs(
+            rows=rows,
+            settings=settings,
+            has_hidden_layers=bool(trainer.layout.hidden),
+            count=epochs,
+            random=np.random.default_rng([seed, trainer.steps]),
+            losses=self.loss_curve_,
+            plateau=plateau,
+        )
+        trainer.train(rows, schedule)
 
     @property
     def coefs_(self) -> list[Array]:
-        return self._layers()[0]
+        return [layer.weights for layer in self.state_.in_original_units()]
 
     @property
     def intercepts_(self) -> list[Array]:
-        return self._layers()[1]
+        return [layer.biases for layer in self.state_.in_original_units()]
 
     @property
     def n_layers_(self) -> int:

@@ -16,7 +16,8 @@ Kernel = Callable[..., Any]
 
 # Kernels never allocate, so reference counting would only slow them and their compilation.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
+# Blanket fastmath would also assume that nothing is NaN.
+_REORDERED_SUMS = {"reassoc", "contract"}
 
 _PACKAGE = Path(__file__).parents[1]
 # Parsing the sources would add a tenth of a second to every start.
@@ -69,7 +70,7 @@ def intrinsic(define: Kernel) -> Kernel:
 
 def summing_kernel(function: Kernel) -> Kernel:
     """A kernel whose sums may be reordered, so that they vectorise."""
-    return kernel(function, fastmath={"reassoc", "contract"})
+    return kernel(function, fastmath=_REORDERED_SUMS)
 
 
 def when_compiling(call: Callable[[], None]) -> AbstractContextManager[object]:
@@ -89,3 +90,8 @@ def step(function: Kernel) -> Kernel:
     """A part of a kernel, which only other compiled code calls."""
     # As an overload it compiles once for all whole numbers; as a kernel it would compile again for each constant.
     return extending.register_jitable(forceinline=True, fastmath=False, **_OPTIONS)(function)
+
+
+def summing_step(function: Kernel) -> Kernel:
+    """A step whose sums may be reordered. A plain step keeps its order even inside a `summing_kernel`."""
+    return extending.register_jitable(forceinline=True, fastmath=_REORDERED_SUMS, **_OPTIONS)(function)

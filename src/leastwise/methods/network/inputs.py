@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,28 +14,47 @@ from leastwise.runtime.kernel import kernel
 from leastwise.runtime.sampling import sample_of
 from leastwise.runtime.tiles import TILE_ROWS
 
-ORIGIN, SLOPE, LOW, HIGH, SOFTNESS = range(5)
-_FAR = 1e18
+_FAR = 1e18  # in place of no bound: its square is still finite in single precision
+_LEAST_REACH = 3  # standard deviations beyond the training range
+_SOFT_LIMIT = 3  # what a smoothly clipped column tends to
+_RAMPS_LENGTH = 1.5  # of the vector of a column's ramps, however many they are
 _ROWS_FOR_QUANTILES = 20_000
+
+
+class _Shape(NamedTuple):
+    """An input is v / sqrt(1 + softness v²), where v is (its column - origin) * slope, held within low and high."""
+
+    origin: float
+    slope: float
+    low: float
+    high: float
+    softness: float
+
+
+ORIGIN, SLOPE, LOW, HIGH, SOFTNESS = range(len(_Shape._fields))
+_SMOOTH_CLIP = _Shape(origin=0.0, slope=1.0, low=-_FAR, high=_FAR, softness=1 / _SOFT_LIMIT**2)
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Input j is v / sqrt(1 + SOFTNESS v²), where v is (column `source[j]` - ORIGIN) * SLOPE within LOW and HIGH."""
-
-    source: Ints
-    shapes: Floats  # (5, inputs)
+    source: Ints  # the column that each input comes from
+    shapes: Floats  # a row for each field of `_Shape`, and a column for each input
 
     @classmethod
     def standardised(cls, X: Array, weights: Array, bounded: bool) -> "Inputs":
         """If `bounded`, a value counts as lying at most one training range outside that range."""
         centre, spread = weighted.mean_and_spread(X, weights)
-        low, high = (X.min(axis=0) - centre) / spread, (X.max(axis=0) - centre) / spread
+        low = (X.min(axis=0) - centre) / spread
+        high = (X.max(axis=0) - centre) / spread
         # Nothing trains a constant column's weights away from their random start, so it gets no room to move.
-        reach = np.where(constant_columns(X), 0, np.maximum(high - low, 3)) if bounded else _FAR
-        return cls(
-            np.arange(X.shape[1], dtype=np.int32), np.array([centre, 1 / spread, low - reach, high + reach, 0 * low])
-        )
+        reach = np.where(constant_columns(X), 0, np.maximum(high - low, _LEAST_REACH)) if bounded else _FAR
+
+        shapes = np.zeros((len(_Shape._fields), X.shape[1]))
+        shapes[ORIGIN] = centre
+        shapes[SLOPE] = 1 / spread
+        shapes[LOW] = low - reach
+        shapes[HIGH] = high + reach
+        return cls(source=np.arange(X.shape[1], dtype=np.int32), shapes=shapes)
 
     @classmethod
     def embedded(cls, X: Array, ramps: int, random: np.random.Generator) -> "Inputs":
@@ -42,49 +62,72 @@ class Inputs:
 
         The pieces let a first layer bend each column as sharply as a tree would.
         """
-        p = X.shape[1]
-        source, shapes = list(range(p)), [(0.0, 1.0, -_FAR, _FAR, 1 / 9)] * p
-        sample = np.sort(sample_of(X, _ROWS_FOR_QUANTILES), axis=0)
-        for j in range(p if ramps else 0):
-            knots = np.unique(sample[:, j])
-            if len(knots) > ramps + 1:
-                levels = np.concatenate([[0], (np.arange(ramps - 1) + 0.5 + random.random()) / ramps, [1]])
-                knots = np.unique(sample[np.rint(levels * (len(sample) - 1)).astype(int), j])
-            if len(knots) > 2:
-                height = 1.5 / np.sqrt(len(knots) - 1)
-                source += [j] * (len(knots) - 1)
-                shapes += [((a + b) / 2, 2 * height / (b - a), -height, height, 0.0) for a, b in pairwise(knots)]
-        return cls(np.array(source, np.int32), np.array(shapes).T.copy())
+        source = list(range(X.shape[1]))
+        shapes = [_SMOOTH_CLIP for _ in source]
+        if ramps:
+            sample = np.sort(sample_of(X, _ROWS_FOR_QUANTILES), axis=0)
+            for column, values in enumerate(sample.T):
+                for ramp in _ramps_between(_knots(values, ramps, random)):
+                    source.append(column)
+                    shapes.append(ramp)
+        return cls(source=np.array(source, np.int32), shapes=np.array(shapes).T.copy())
 
     def widened(self, X: Array) -> "Inputs":
         """Standardised inputs with the same scaling, and bounds that also allow for these rows."""
-        values, shapes = (
-            (np.array([X.min(axis=0), X.max(axis=0)]) - self.shapes[ORIGIN]) * self.shapes[SLOPE],
-            self.shapes.copy(),
-        )
-        shapes[LOW], shapes[HIGH] = np.minimum(shapes[LOW], values[0]), np.maximum(shapes[HIGH], values[1])
-        return Inputs(self.source, shapes)
+        shapes = self.shapes.copy()
+        low = (X.min(axis=0) - shapes[ORIGIN]) * shapes[SLOPE]
+        high = (X.max(axis=0) - shapes[ORIGIN]) * shapes[SLOPE]
+        shapes[LOW] = np.minimum(shapes[LOW], low)
+        shapes[HIGH] = np.maximum(shapes[HIGH], high)
+        return Inputs(source=self.source, shapes=shapes)
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.source.max()) + 1
 
     @property
     def width(self) -> int:
+        """The number of inputs, with their padding."""
         return round_up(len(self.source), TILE_ROWS)
 
     def __call__(self, X: Array) -> Array:
         out = np.zeros((X.shape[0], self.width), np.float32)
-        _shape(for_kernel(X), self.source, self.shapes, out)
+        _apply_shapes(for_kernel(X), self.source, self.shapes, out)
         return out
 
     def check(self, n_columns: int) -> None:
-        require(self.source.ndim == 1 and self.shapes.shape == (5, len(self.source)), "network inputs")
-        require(len(self.source) and indexes_into(self.source, n_columns), "network inputs")
+        require(self.source.ndim == 1 and len(self.source), "network inputs")
+        require(self.shapes.shape == (len(_Shape._fields), len(self.source)), "network inputs")
+        require(indexes_into(self.source, n_columns), "network inputs")
+
+
+def _knots(ordered: Array, ramps: int, random: np.random.Generator) -> Array:
+    """A column's few values, or its quantiles. A random shift lets networks bend in different places."""
+    distinct = np.unique(ordered)
+    if len(distinct) <= ramps + 1:
+        return distinct
+    inner_levels = (np.arange(ramps - 1) + 0.5 + random.random()) / ramps
+    levels = np.concatenate([[0], inner_levels, [1]])
+    positions = np.rint(levels * (len(ordered) - 1)).astype(int)
+    return np.unique(ordered[positions])
+
+
+def _ramps_between(knots: Array) -> list[_Shape]:
+    count = len(knots) - 1
+    if count < 2:  # a single ramp would only repeat the column
+        return []
+    height = _RAMPS_LENGTH / np.sqrt(count)
+    return [
+        _Shape(origin=(left + right) / 2, slope=2 * height / (right - left), low=-height, high=height, softness=0.0)
+        for left, right in pairwise(knots)
+    ]
 
 
 @kernel
-def _shape(X: Array, source: Array, shapes: Array, out: Array) -> None:
+def _apply_shapes(X: Array, source: Array, shapes: Array, out: Array) -> None:
     for i in range(len(X)):
         for j in range(len(source)):
-            value = min(
-                max((X[i, np.uint32(source[j])] - shapes[ORIGIN, j]) * shapes[SLOPE, j], shapes[LOW, j]),
-                shapes[HIGH, j],
-            )
-            out[i, j] = value / np.sqrt(1 + shapes[SOFTNESS, j] * value * value) if shapes[SOFTNESS, j] else value
+            value = (X[i, np.uint32(source[j])] - shapes[ORIGIN, j]) * shapes[SLOPE, j]
+            value = min(max(value, shapes[LOW, j]), shapes[HIGH, j])
+            softness = shapes[SOFTNESS, j]
+            out[i, j] = value / np.sqrt(1 + softness * value * value) if softness else value

@@ -1,49 +1,26 @@
 """A fitted network."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods.network import passes
-from leastwise.methods.network.inputs import Inputs
+from leastwise.methods.network.activations import ACTIVATIONS
+from leastwise.methods.network.inputs import ORIGIN, SLOPE, Inputs
+from leastwise.methods.network.layout import Dense, Layout
+from leastwise.methods.network.passes import forward
 from leastwise.methods.state import State, require
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, Floats, Singles, aligned_zeros, blocks, round_up
-from leastwise.runtime.simd import SINGLES
-from leastwise.runtime.tiles import TILE_ROWS
+from leastwise.runtime.arrays import Array, Floats, Singles, aligned_zeros, blocks
 
-_BATCH = 128
+_BATCH = 128  # rows, few enough that their units stay in the cache
+_ROWS_PER_TASK = 16 * _BATCH
 
 
-class Layout:
-    """Where each layer lies in the flat parameters. It depends on the processor, so it is never saved."""
-
-    def __init__(self, widths: Sequence[int]) -> None:
-        self.widths, self.targets = widths, widths[-1]
-        padded = [round_up(widths[0], TILE_ROWS), *(round_up(width, SINGLES) for width in widths[1:-1])]
-        sizes = [(depth + 1) * width for depth, width in zip(padded, [*padded[1:], self.targets], strict=True)]
-        self.layers = np.column_stack([padded, widths[:-1], np.cumsum([0, *sizes[:-1]])])
-        self.size = sum(sizes)
-
-    def views(self, flat: Array) -> list[tuple[Array, Array]]:
-        """Each layer's weights, (inputs, outputs), and biases, without the padding."""
-        found = []
-        for layer, (depth, inputs, start) in enumerate(self.layers):
-            if layer + 1 < len(self.layers):
-                width, outputs, _ = self.layers[layer + 1]
-                block = flat[start : start + (depth + 1) * width].reshape(depth + 1, width)
-                found.append((block[:inputs, :outputs], block[depth, :outputs]))
-            else:
-                end = start + self.targets * depth
-                found.append((flat[start:end].reshape(self.targets, depth).T[:inputs], flat[end : end + self.targets]))
-        return found
-
-    def workspace(self, rows: int) -> Array:
-        cells = round_up(rows, TILE_ROWS) * int(self.layers[:, passes.PADDED].max())
-        # An odd number of cache lines between layers keeps them from evicting each other.
-        return aligned_zeros((2, len(self.layers), round_up(cells, 32) + 80), np.float32)
+class _Packed(NamedTuple):
+    layout: Layout
+    parameters: Array
 
 
 @dataclass(frozen=True)
@@ -52,42 +29,61 @@ class Network(State):
     activation: str
     weights: tuple[Singles, ...]
     biases: tuple[Singles, ...]
-    centre: Floats
+    centre: Floats  # of each target
     spread: Floats
 
+    @property
+    def hidden(self) -> tuple[int, ...]:
+        """The hidden layers' widths."""
+        return tuple(len(biases) for biases in self.biases[:-1])
+
     @cached_property
-    def _packed(self) -> tuple[Layout, Array]:
-        layout = Layout([len(self.inputs.source), *map(len, self.biases)])
-        flat = aligned_zeros((layout.size,), np.float32)
-        for (weights, biases), own_weights, own_biases in zip(
-            layout.views(flat), self.weights, self.biases, strict=True
-        ):
-            weights[:], biases[:] = own_weights, own_biases
-        return layout, flat
+    def _packed(self) -> _Packed:
+        layout = Layout(inputs=len(self.inputs.source), hidden=self.hidden, targets=len(self.centre))
+        parameters = aligned_zeros((layout.size,), np.float32)
+        layout.fill(parameters, self.weights, self.biases)
+        return _Packed(layout=layout, parameters=parameters)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_packed"}
 
     def predict(self, X: Array) -> Array:
-        (layout, flat), activation = self._packed, passes.ACTIVATIONS.index(self.activation)
-        out = np.empty((X.shape[0], layout.targets), np.float32)
+        layout, parameters = self._packed
+        activation = ACTIVATIONS.index(self.activation)
+        scaled = np.empty((X.shape[0], layout.targets), np.float32)
+        no_dropout = 0.0
+        no_seed = 0
 
         def run(rows: slice) -> None:
-            inputs, outputs = self.inputs(X[rows]), out[rows]
+            inputs = self.inputs(X[rows])
+            outputs = scaled[rows]
             work = layout.workspace(min(len(inputs), _BATCH))
             for part in blocks(len(inputs), _BATCH):
-                work[0, 0, : inputs[part].size] = inputs[part].ravel()
-                passes.forward(layout.layers, activation, flat, work, part.stop - part.start, 0.0, 0, outputs[part])
+                batch = inputs[part]
+                work.values[0, : batch.size] = batch.ravel()
+                forward(layout.layers, activation, parameters, work, len(batch), no_dropout, no_seed, outputs[part])
 
-        threads.each(run, blocks(len(out), 16 * _BATCH))
-        predicted = out * self.spread + self.centre
+        threads.each(run, blocks(len(scaled), _ROWS_PER_TASK))
+        predicted = scaled * self.spread + self.centre
         return predicted[:, 0] if layout.targets == 1 else predicted
+
+    def in_original_units(self) -> list[Dense]:
+        """The layers, with the scaling of standardised inputs and of the targets folded in."""
+        weights = [matrix.astype(float) for matrix in self.weights]
+        biases = [vector.astype(float) for vector in self.biases]
+        weights[0] *= self.inputs.shapes[SLOPE, :, None]
+        biases[0] -= self.inputs.shapes[ORIGIN] @ weights[0]
+        weights[-1] *= self.spread
+        biases[-1] = biases[-1] * self.spread + self.centre
+        return [Dense(weights=matrix, biases=vector) for matrix, vector in zip(weights, biases, strict=True)]
 
     def check(self, n_columns: int) -> None:
         self.inputs.check(n_columns)
-        require(self.activation in passes.ACTIVATIONS and len(self.weights) == len(self.biases) > 0, "network")
+        require(self.activation in ACTIVATIONS, "network")
+        require(len(self.weights) == len(self.biases) > 0, "network")
         width = len(self.inputs.source)
         for weights, biases in zip(self.weights, self.biases, strict=True):
-            require(biases.ndim == 1 and len(biases) and weights.shape == (width, len(biases)), "network layers")
+            require(biases.ndim == 1 and len(biases), "network layers")
+            require(weights.shape == (width, len(biases)), "network layers")
             width = len(biases)
         require(self.centre.shape == self.spread.shape == (width,), "network outputs")

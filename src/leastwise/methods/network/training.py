@@ -1,36 +1,52 @@
-"""Training a network with Adam."""
+"""Training a network: one loop, which a `Schedule` steers."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from leastwise.errors import DivergenceError
 from leastwise.methods import weighted
-from leastwise.methods.network import passes
+from leastwise.methods.network.activations import ACTIVATIONS
+from leastwise.methods.network.adam import Adam, AdamState
+from leastwise.methods.network.batches import Architecture, Rows, Scratch, take_steps
 from leastwise.methods.network.inputs import Inputs
-from leastwise.methods.network.model import Layout, Network
-from leastwise.methods.state import Path
+from leastwise.methods.network.layout import Layout
+from leastwise.methods.network.model import Network
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, Floats, Singles, aligned_zeros, blocks, for_kernel, round_up
+from leastwise.runtime.arrays import Array, aligned_zeros, blocks, for_kernel
 
-PARAMETERS, GRADIENT, FIRST, SECOND, MEAN, PENALISED = range(6)
+# Parameters times rows in one call of the kernel, between which Ctrl-C and time limits are heard.
 _WORK_PER_CALL = 2 * 10**9
-_MOST_HELD_INPUTS = 2**24
+# Biases start this far from zero at most, which spreads the units' bends over the standardised inputs.
+_FIRST_BIAS = 0.5
 
 
-@dataclass(frozen=True)
-class Adam:
-    batch: int = 200
-    l2: float = 0.0  # added to the gradient, as in scikit-learn
-    decay: float = 0.0  # taken off the weights directly
-    beta1: float = 0.9
-    beta2: float = 0.999
-    epsilon: float = 1e-8
-    dropout: float = 0.0
-    averaging: float = 1.0  # the least share of the running mean that one step replaces
-    scale_rate: float = 0.0  # how many times faster than the weights the column scales learn
-    absolute: bool = False
-    seed: int = 0
+class Stage(NamedTuple):
+    """A run of steps: one for each rate, on the next batch of `order`."""
+
+    order: Array
+    rates: Array
+    adam: Adam
+
+    def cut(self, most_steps: int) -> Iterator["Stage"]:
+        batch = self.adam.batch
+        for steps in blocks(len(self.rates), most_steps):
+            order = self.order[steps.start * batch : steps.stop * batch]
+            yield Stage(order=order, rates=self.rates[steps], adam=self.adam)
+
+
+class Schedule(Protocol):
+    @property
+    def batch(self) -> int:
+        """The rows in a step, which is the same in every stage."""
+
+    def stages(self) -> Iterator[Stage]:
+        """Each is asked for only after the one before has been observed, so it can depend on how that went."""
+
+    def observe(self, trainer: "Trainer", loss: float) -> None:
+        """Take note of the stage just run, and of the mean loss that it met on the scaled target."""
 
 
 @dataclass
@@ -40,101 +56,103 @@ class Trainer:
     inputs: Inputs
     activation: str
     layout: Layout
-    centre: Floats
-    spread: Floats
-    state: Singles
+    centre: Array  # of each target
+    spread: Array
+    state: AdamState
     steps: int = 0
 
     @classmethod
-    def start(
-        cls, inputs: Inputs, hidden: tuple[int, ...], activation: str, Y: Array, weights: Array, seed: int
-    ) -> "Trainer":
-        layout, random = Layout([len(inputs.source), *hidden, Y.shape[1]]), np.random.default_rng(seed)
-        columns = int(inputs.source.max()) + 1
-        state = aligned_zeros((6, round_up(layout.size + columns, 32) + 80), np.float32)
-        for layer, (matrix, biases) in enumerate(layout.views(state[PARAMETERS])[:-1]):
-            bound = np.sqrt(3 / (len(matrix) if layer else 2 * columns))
-            matrix[:], biases[:] = (random.uniform(-bound, bound, matrix.shape), random.uniform(-0.5, 0.5, len(biases)))
-        for matrix, _ in layout.views(state[PENALISED]):
-            matrix[:] = 1
-        return cls(inputs, activation, layout, *weighted.mean_and_spread(Y, weights), state)
+    def start(cls, inputs: Inputs, hidden: Sequence[int], activation: str, rows: Rows, seed: int) -> "Trainer":
+        """With random hidden layers, and an output layer of zeros, which predicts the mean."""
+        centre, spread = weighted.mean_and_spread(rows.Y, rows.weights)
+        trainer = cls._blank(inputs, hidden, activation, centre, spread)
+        random = np.random.default_rng(seed)
+        for index, layer in enumerate(trainer.layout.views(trainer.state.parameters)[:-1]):
+            # LeCun's rule. The inputs that come from one column count as two, however many they are.
+            fan_in = len(layer.weights) if index else 2 * inputs.n_columns
+            bound = np.sqrt(3 / fan_in)
+            layer.weights[:] = random.uniform(-bound, bound, layer.weights.shape)
+            layer.biases[:] = random.uniform(-_FIRST_BIAS, _FIRST_BIAS, len(layer.biases))
+        return trainer
 
     @classmethod
     def resume(cls, network: Network) -> "Trainer":
         """Carry on from a network's weights, with fresh moments."""
-        hidden = tuple(map(len, network.biases[:-1]))
-        trainer = cls.start(network.inputs, hidden, network.activation, network.centre[None], np.ones(1), 0)
-        trainer.spread = network.spread
-        for views, *values in zip(
-            trainer.layout.views(trainer.state[PARAMETERS]), network.weights, network.biases, strict=True
-        ):
-            views[0][:], views[1][:] = values
+        trainer = cls._blank(network.inputs, network.hidden, network.activation, network.centre, network.spread)
+        trainer.layout.fill(trainer.state.parameters, network.weights, network.biases)
         return trainer
 
-    def prepare(self, X: Array, Y: Array, weights: Array) -> tuple[Array, Array, Array]:
-        scaled = (Y - self.centre) / self.spread
-        return (self.inputs(X), for_kernel(scaled, np.float32), for_kernel(weights / weights.mean(), np.float32))
+    @classmethod
+    def _blank(cls, inputs: Inputs, hidden: Sequence[int], activation: str, centre: Array, spread: Array) -> "Trainer":
+        layout = Layout(inputs=len(inputs.source), hidden=hidden, targets=len(centre))
+        state = AdamState.zeros(layout.size + inputs.n_columns)
+        for layer in layout.views(state.penalised):
+            layer.weights[:] = 1
+        return cls(inputs=inputs, activation=activation, layout=layout, centre=centre, spread=spread, state=state)
 
-    def run(self, data: tuple[Array, Array, Array], order: Array, rates: Array, adam: Adam) -> float:
-        """Take a step for each batch of `order`, at its rate. Return the mean loss, on the scaled target."""
-        layout, batch = self.layout, adam.batch
-        network = layout.layers, passes.ACTIVATIONS.index(self.activation), self.inputs.source
-        widest = int(layout.layers[1:, passes.PADDED].max(initial=1))
-        scratch = (
-            layout.workspace(batch),
-            np.empty((batch, layout.targets), np.float32),
-            aligned_zeros((widest * widest,), np.float32),
-            np.ones(self.inputs.width, np.float32),
+    def train(self, rows: Rows, schedule: Schedule, steps_at_once: int | None = None) -> None:
+        """Run the schedule's stages. With `steps_at_once`, only the rows of so many steps are held as inputs."""
+        prepared = None if steps_at_once else self.prepare(rows)
+        scratch = self.scratch(schedule.batch)
+        for stage in schedule.stages():
+            loss = 0.0
+            for part in stage.cut(steps_at_once or len(stage.rates)):
+                if prepared is None:
+                    in_turn = part._replace(order=np.arange(len(part.order)))
+                    loss += self.run(self.prepare(rows.take(part.order)), in_turn, scratch)
+                else:
+                    loss += self.run(prepared, part, scratch)
+            schedule.observe(self, loss / len(stage.order))
+
+    def prepare(self, rows: Rows) -> Rows:
+        """The rows as the kernel takes them: inputs, standardised targets, and weights that average 1."""
+        return Rows(
+            X=self.inputs(rows.X),
+            Y=for_kernel((rows.Y - self.centre) / self.spread, np.float32),
+            weights=for_kernel(rows.weights / rows.weights.mean(), np.float32),
         )
-        reals = (
-            adam.l2,
-            adam.decay,
-            adam.beta1,
-            adam.beta2,
-            adam.epsilon,
-            adam.dropout,
-            adam.averaging,
-            adam.scale_rate,
+
+    def run(self, prepared: Rows, stage: Stage, scratch: Scratch) -> float:
+        """Take the stage's steps, and return the sum of the losses that they met."""
+        adam = stage.adam.for_kernel()
+        network = Architecture(
+            layers=self.layout.layers,
+            activation=ACTIVATIONS.index(self.activation),
+            source=self.inputs.source,
+            scales_start=self.layout.size,
         )
-        options = (*map(float, reals), adam.absolute, int(adam.seed))
+        steps_per_call = max(_WORK_PER_CALL // (self.layout.size * adam.batch), 1)
         loss = 0.0
-        for part in blocks(len(rates), max(_WORK_PER_CALL // (layout.size * batch), 1)):
+        for part in stage.cut(steps_per_call):
             threads.checkpoint()
-            rows = for_kernel(order[part.start * batch : part.stop * batch], np.uint32)
-            loss += passes.train(network, data, rows, batch, rates[part], options, self.state, scratch, self.steps)
-            self.steps += part.stop - part.start
-        if not (np.isfinite(loss) and np.isfinite(self.state[PARAMETERS]).all()):
+            order = for_kernel(part.order, np.uint32)
+            loss += take_steps(network, prepared, order, part.rates, adam, self.steps, self.state, scratch)
+            self.steps += len(part.rates)
+        if not (np.isfinite(loss) and np.isfinite(self.state.parameters).all()):
             raise DivergenceError("The network's training diverged. Lower the learning rate.")
-        return loss / len(order)
+        return loss
+
+    def scratch(self, batch: int) -> Scratch:
+        widest_hidden = int(self.layout.layers.padded[1:].max(initial=1))
+        return Scratch(
+            work=self.layout.workspace(batch),
+            errors=np.empty((batch, self.layout.targets), np.float32),
+            transposed=aligned_zeros((widest_hidden**2,), np.float32),
+            scales=np.ones(self.inputs.width, np.float32),
+        )
 
     def network(self) -> Network:
         """The network with the running mean of the parameters, and the column scales folded in."""
-        flat = self.state[MEAN if self.steps else PARAMETERS]
-        weights, biases = zip(*((matrix.copy(), bias.copy()) for matrix, bias in self.layout.views(flat)), strict=True)
-        weights[0][:] *= np.exp(flat[self.layout.size + self.inputs.source])[:, None]
-        return Network(self.inputs, self.activation, weights, biases, self.centre, self.spread)
-
-
-def scheduled_path(
-    X: Array, y: Array, weights: Array, hidden: tuple[int, ...], ramps: int, rate: float, adam: Adam, stops: Array
-) -> Path:
-    """One run, in which the rate warms up and then falls to nothing, kept after each number of steps in `stops`."""
-    random, total = np.random.default_rng(adam.seed), int(stops[-1])
-    trainer = Trainer.start(Inputs.embedded(X, ramps, random), hidden, "silu", y[:, None], weights, adam.seed)
-    # Embedded rows are many times the size of the table, so a large one is embedded a stretch at a time.
-    stretch = max(_MOST_HELD_INPUTS // (trainer.inputs.width * adam.batch), 1)
-    held = trainer.prepare(X, y[:, None], weights) if len(y) <= stretch * adam.batch else None
-    progress = (np.arange(total) + 0.5) / total
-    rates = rate * np.minimum(progress / 0.05, (1 - progress) / 0.95)
-    order = np.concatenate(
-        [random.permutation(len(y)).astype(np.uint32) for _ in range(-(-total * adam.batch // len(y)))]
-    )
-    networks = []
-    for start, stop in zip([0, *stops[:-1]], stops, strict=True):
-        for first in range(start, stop, total if held else stretch):
-            last = stop if held else min(first + stretch, stop)
-            rows = order[first * adam.batch : last * adam.batch]
-            data = held or trainer.prepare(X[rows], y[rows, None], weights[rows])
-            trainer.run(data, rows if held else np.arange(len(rows)), rates[first:last], adam)
-        networks.append(trainer.network())
-    return Path.of(networks, stops)
+        flat = self.state.mean if self.steps else self.state.parameters
+        layers = self.layout.views(flat)
+        weights = [layer.weights.copy() for layer in layers]
+        log_scales = flat[self.layout.size + self.inputs.source]
+        weights[0] *= np.exp(log_scales)[:, None]
+        return Network(
+            inputs=self.inputs,
+            activation=self.activation,
+            weights=tuple(weights),
+            biases=tuple(layer.biases.copy() for layer in layers),
+            centre=self.centre,
+            spread=self.spread,
+        )
