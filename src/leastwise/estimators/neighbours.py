@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, overload
 
 import numpy as np
 from scipy import special
@@ -16,13 +16,51 @@ from leastwise.methods.neighbours.points import Points
 from leastwise.methods.state import Path
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
+from leastwise.table.inputs import MatrixLike
+
+_MANHATTAN_METRICS = ("manhattan", "cityblock", "l1")
 
 _DEFAULT_SPAN = 0.3
+_SPAN_SLACK = 1e-10  # so that rounding does not make 0.29 of 100 rows 28
+_LEAST_IN_SPAN = 2
+_LEAST_PER_COEFFICIENT = 3  # of a local line, under the default span
 
 
 @estimator
 class KNeighborsRegressor(Regressor):
-    """The mean target of the `n_neighbors` nearest rows, found exactly. Rows tied for the last place share it."""
+    """The mean target of the `n_neighbors` nearest rows, found exactly. Rows tied for the last place share it.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        How many rows to average.
+    weights : {"uniform", "distance"}, default="uniform"
+        Whether they count equally, or by the inverse of their distance.
+    p : {1, 2}, default=2
+        The power of the metric "minkowski": 1 is Manhattan distance, and 2 is Euclidean.
+    metric : {"minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1"}, default="minkowski"
+        How distance is measured, in the columns' own units.
+    n_jobs : int, optional
+        The most threads to use. By default, one for each core.
+
+    Attributes
+    ----------
+    n_samples_fit_ : int
+        The number of training rows of positive weight.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> model = lw.KNeighborsRegressor(2).fit([[0], [1], [2], [9]], [10, 20, 30, 90])
+    >>> model.predict([[0.4], [8]])
+    array([15., 60.])
+    >>> model.kneighbors([[8]])
+    (array([[1., 6.]]), array([[3, 2]]))
+    """
 
     n_neighbors: int = 5
     _: KW_ONLY
@@ -33,50 +71,92 @@ class KNeighborsRegressor(Regressor):
     _rules: ClassVar[dict[str, Rule]] = {
         "weights": one_of("uniform", "distance"),
         "p": one_of(1, 2),
-        "metric": one_of("minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1"),
+        "metric": one_of("minkowski", "euclidean", "l2", *_MANHATTAN_METRICS),
     }
-    _takes_several_targets = _keeps_column_target = True
+    _takes_several_targets = True
+    _keeps_column_target = True
 
     @property
     def _counts_rows(self) -> bool:
         return True
 
-    def predict(self, X: Any) -> Array:
-        """As in scikit-learn, `n_neighbors` and `weights` can be changed without fitting again."""
+    def predict(self, X: MatrixLike) -> Array:
+        """Predict the target of each row. `n_neighbors` and `weights` can be changed without fitting again.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns that `fit` had, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions.
+        """
         self._require_fitted()
-        if (self.n_neighbors, self.weights == "distance") != (self.state_.k, self.state_.by_distance):
+        if self.n_neighbors != self.state_.k or self._by_distance != self.state_.by_distance:
             self._check_parameters()
-            self.state_ = NearestNeighbours(self.state_.points, int(self.n_neighbors), self.weights == "distance")
+            self.state_ = self._state_on(self.state_.points)
         return super().predict(X)
 
+    @property
+    def _by_distance(self) -> bool:
+        return self.weights == "distance"
+
+    def _state_on(self, points: Points) -> NearestNeighbours:
+        return NearestNeighbours(points=points, k=int(self.n_neighbors), by_distance=self._by_distance)
+
     def _fit(self, data: Data) -> NearestNeighbours:
-        manhattan = self.p == 1 if self.metric == "minkowski" else self.metric not in ("euclidean", "l2")
+        manhattan = self.p == 1 if self.metric == "minkowski" else self.metric in _MANHATTAN_METRICS
         points, group = Points.of(data.X, data.y, data.weights, manhattan)
-        self._point_of_row, self.n_samples_fit_ = data.per_given_row(group, -1), len(data.y)
-        return NearestNeighbours(points, int(self.n_neighbors), self.weights == "distance")
+        self._point_of_row = data.per_given_row(group, -1)
+        self.n_samples_fit_ = len(data.y)
+        return self._state_on(points)
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         if name != "n_neighbors":
             return None
-        ks, index = np.unique(-np.array(values), return_inverse=True)
+        negated_ks, positions = np.unique(-np.array(values), return_inverse=True)  # so that the ks fall
         state = self._fit(data)
-        return knn_path(state.points, -ks, state.by_distance).at(index)
+        return knn_path(state.points, -negated_ks, state.by_distance).at(positions)
 
-    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        """Distances to the nearest training rows, and their indices. Without X, of each training row to the others."""
+    def kneighbors(
+        self, X: MatrixLike | None = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> tuple[Array, Array] | Array:
+        """Find the training rows nearest to each row.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features), optional
+            The rows to search from. By default each training row, which is then not its own neighbour.
+        n_neighbors : int, optional
+            How many to find. By default, the estimator's own number.
+        return_distance : bool, default=True
+            Whether to return the distances too.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_neighbors)
+            Rising along each row. Only with `return_distance`.
+        indices : ndarray of shape (n_samples, n_neighbors)
+            The neighbours' positions among the training rows.
+        """
         self._require_fitted()
-        k, points, own = n_neighbors or self.n_neighbors, self.state_.points, X is None
-        if not 0 < k <= self.n_samples_fit_ - own:
+        k = n_neighbors or self.n_neighbors
+        searched = k + 1 if X is None else k
+        if k <= 0 or searched > self.n_samples_fit_:
             raise InputError(
                 f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}."
             )
+        points = self.state_.points
         with threads.limit(self.n_jobs):
-            queries = points.locations[self._point_of_row] if own else self._matrix(X)
-            distances, indices = nearest_rows(points, self._point_of_row, queries, k + own)
-        if own:
-            others = indices != np.arange(len(indices))[:, None]
-            others[others.all(axis=1), -1] = False
-            distances, indices = distances[others].reshape(-1, k), indices[others].reshape(-1, k)
+            queries = points.locations[self._point_of_row] if X is None else self._matrix(X)
+            distances, indices = nearest_rows(points, self._point_of_row, queries, searched)
+        if X is None:
+            is_other = indices != np.arange(len(indices))[:, None]
+            is_other[is_other.all(axis=1), -1] = False  # a row that its copies crowded out drops the last instead
+            distances = distances[is_other].reshape(-1, k)
+            indices = indices[is_other].reshape(-1, k)
         return (distances, indices) if return_distance else indices
 
 
@@ -84,8 +164,41 @@ class KNeighborsRegressor(Regressor):
 class LocalRegression(Regressor):
     """A polynomial of `degree` 0, 1 or 2, fitted around each query to its nearest rows (LOESS).
 
-    Give `n_neighbors`, or `span` as a share of the rows; the default is a span of 0.3. Each of the
-    `robust_passes` takes weight from rows with large residuals. Distances are in the columns' own units.
+    Distances are in the columns' own units.
+
+    Parameters
+    ----------
+    n_neighbors : int, optional
+        The rows in each fit. Give this or `span`, not both.
+    span : float, optional
+        The same, as a share of the rows. With neither it is 0.3, but at least three rows for each column and
+        three more.
+    degree : {0, 1, 2}, default=1
+        A local mean, line or quadratic.
+    kernel : {"tricube", "uniform"}, default="tricube"
+        Whether a row's weight falls with its distance, or all count equally.
+    robust_passes : int, default=0
+        How many times to fit again, each time taking weight from rows with large residuals.
+    n_jobs : int, optional
+        The most threads to use. By default, one for each core.
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+        The rows in each fit.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import leastwise as lw
+    >>> X = np.linspace(0, 6, 200)[:, None]
+    >>> model = lw.LocalRegression(span=0.1, degree=2).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[1], [4]]).round(2)
+    array([ 0.84, -0.76])
     """
 
     n_neighbors: int | None = None
@@ -110,29 +223,68 @@ class LocalRegression(Regressor):
     def _fit(self, data: Data) -> Local:
         if self.n_neighbors and self.span:
             raise InputError("Give n_neighbors or span, not both.")
-        n = len(data.y)
-        least = 2 if self.span else 3 * (data.X.shape[1] + 1)
-        self.n_neighbors_ = int(min(self.n_neighbors or max(int((self.span or _DEFAULT_SPAN) * n + 1e-10), least), n))
+        self.n_neighbors_ = int(min(self._wanted_neighbours(*data.X.shape), len(data.y)))
         return fit_local(
             data.X,
             data.y,
             data.weights,
-            self.n_neighbors_,
-            int(self.degree),
-            self.kernel == "tricube",
-            self.robust_passes,
+            k=self.n_neighbors_,
+            degree=int(self.degree),
+            tricube=self.kernel == "tricube",
+            robust_passes=self.robust_passes,
         )
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """With `return_std`, also the standard error of each fitted value."""
+    def _wanted_neighbours(self, n_rows: int, n_columns: int) -> int:
+        if self.n_neighbors:
+            return self.n_neighbors
+        span = self.span or _DEFAULT_SPAN
+        least = _LEAST_IN_SPAN if self.span else _LEAST_PER_COEFFICIENT * (n_columns + 1)
+        return max(int(span * n_rows + _SPAN_SLACK), least)
+
+    @overload
+    def predict(self, X: MatrixLike, return_std: Literal[False] = False) -> Array: ...
+
+    @overload
+    def predict(self, X: MatrixLike, return_std: Literal[True]) -> tuple[Array, Array]: ...
+
+    def predict(self, X: MatrixLike, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """Fit a polynomial around each row, and read it there.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns that `fit` had, in the same order.
+        return_std : bool, default=False
+            Whether to return the standard errors too.
+
+        Returns
+        -------
+        predicted : ndarray of shape (n_samples,)
+            The predictions.
+        standard_errors : ndarray of shape (n_samples,)
+            Those of the fitted values, without the noise of a new row. Only with `return_std`.
+        """
         predicted = super().predict(X)
         if not return_std:
             return predicted
         with threads.limit(self.n_jobs):
             return predicted, self.state_.standard_errors(self._matrix(X))
 
-    def predict_band(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
-        """Pointwise confidence bounds for the smoothed curve. They do not allow for the smoother's bias."""
+    def predict_band(self, X: MatrixLike, level: float = 0.95) -> tuple[Array, Array]:
+        """Pointwise confidence bounds for the smoothed curve. They do not allow for the smoother's bias.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns that `fit` had, in the same order.
+        level : float, default=0.95
+            The confidence level.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (n_samples,)
+            The bounds.
+        """
         require_level(level, usual=0.95)
         predicted, errors = self.predict(X, return_std=True)
         reach = special.ndtri((1 + level) / 2) * errors

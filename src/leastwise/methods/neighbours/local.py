@@ -7,15 +7,27 @@ import numpy as np
 
 from leastwise.methods import weighted
 from leastwise.methods.linear.polynomial import count_terms
-from leastwise.methods.neighbours import local_fits
-from leastwise.methods.neighbours.points import Points
+from leastwise.methods.neighbours.local_fits import Design, fit_among_neighbours
+from leastwise.methods.neighbours.local_line import Line, fit_along_line
+from leastwise.methods.neighbours.local_system import Fits, Smoother, System
+from leastwise.methods.neighbours.points import MOST_NEIGHBOURS, Neighbours, Points
 from leastwise.methods.state import Path, State, require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks, for_kernel
 from leastwise.runtime.memory import require_memory
 
-# A row that robustness rejects keeps a trace of weight, so that no neighbourhood is ever empty.
-_REJECTED = 1e-12
+# Robustness rejects a row that is this many median residuals from the fit, as Cleveland's does.
+_REJECTED_FROM = 6
+# It keeps a trace of weight, so that no neighbourhood is ever empty.
+_REJECTED_WEIGHT = 1e-12
+# A residual under this share of the largest target is rounding, and no reason to reject a row.
+_NEGLIGIBLE_RESIDUAL = 1e-12
+# With fewer residual degrees of freedom the fit interpolates, and says nothing of the noise.
+_LEAST_FREEDOM = 1e-6
+
+_PAIRS_PER_TASK = 2**22  # of a query and a neighbour
+_LEAST_QUERIES_PER_TASK = 16
+_BYTES_PER_CELL = 16.0  # of the design and the normal equations, with as much again to spare
 
 
 @dataclass(frozen=True)
@@ -28,58 +40,65 @@ class Local(State):
     within: float = 0.0  # the squared error among rows that share a location
 
     def predict(self, X: Array) -> Array:
-        return self.evaluate(X, np.array([self.k]))[0, :, 0]
+        return self.evaluate(X, np.array([self.k])).values[0]
 
     def standard_errors(self, X: Array) -> Array:
-        return np.sqrt(self._noise * self.evaluate(X, np.array([self.k]), spread=True)[0, :, 1])
+        fits = self.evaluate(X, np.array([self.k]), with_variance=True)
+        return np.sqrt(self._noise * fits.variances[0])
 
     @cached_property
     def _noise(self) -> float:
         """The residual variance, on the degrees of freedom of a linear smoother."""
         points = self.points
-        fitted, variance, influence = self.evaluate(points.locations, np.array([self.k]), spread=True)[0].T
-        freedom = points.counts.sum() + points.weights @ (variance - 2 * influence)
-        squares = self.within + points.weights @ (points.targets[:, 0] - fitted) ** 2
-        return float(squares / freedom) if freedom > 1e-6 else np.nan
+        fits = self.evaluate(points.locations, np.array([self.k]), with_variance=True)
+        freedom = points.counts.sum() + points.weights @ (fits.variances[0] - 2 * fits.leverages[0])
+        residuals = points.targets[:, 0] - fits.values[0]
+        squares = self.within + points.weights @ residuals**2
+        return float(squares / freedom) if freedom > _LEAST_FREEDOM else np.nan
 
     @cached_property
-    def _line(self) -> Array:
-        """For one column: sorted locations, targets, weights and the running count of rows."""
-        points, order = self.points, np.argsort(self.points.locations[:, 0])
-        columns = points.locations[order, 0], points.targets[order, 0], points.weights[order]
-        return np.array([*columns, np.cumsum(points.counts[order])])
+    def _line(self) -> Line:
+        return Line.of(self.points)
 
-    def evaluate(self, X: Array, ks: Array, spread: bool = False) -> Array:
-        """For each k and row: the fit, its variance per unit of noise, and a unit of weight's own influence."""
-        X, points = for_kernel(X), self.points
-        out = np.zeros((len(ks), len(X), 3))
-        terms = 1 + count_terms(X.shape[1], self.degree)
-        options = ks, self.degree, self.tricube, float(self.ridge), spread
-        if X.shape[1] == 1:
-            line = self._line
-
-            def slide(rows: slice) -> None:
-                local_fits.along_line(line, X, rows.start, rows.stop, options, np.empty((terms + 2, terms)), out)
-
-            threads.each(slide, blocks(len(X), max(2**22 // int(ks.max()), 16)))
-            return out
-
-        def fit(rows: Array, distances: Array, indices: Array) -> None:
-            scratch = np.empty((terms + 3, distances.shape[1])), np.empty((terms + 2, terms))
-            data = points.locations, points.targets, points.weights, points.counts
-            local_fits.among_neighbours(data, X, rows, distances, indices, options, *scratch, out)
-
-        require_memory(
-            16.0 * terms * (terms + min(ks.max(), len(points.weights))),
-            f"A local fit of {terms:,} terms",
-            "Lower the degree.",
+    def evaluate(self, X: Array, ks: Array, with_variance: bool = False) -> Fits:
+        """The fit at each row, for each number of neighbours in `ks`."""
+        X = for_kernel(X)
+        fits = Fits.zeros(len(ks), len(X))
+        smoother = Smoother(
+            ks=ks, degree=self.degree, tricube=self.tricube, ridge=float(self.ridge), with_variance=with_variance
         )
-        points.index.visit(X, min(int(ks.max()), len(points.weights)), fit)
-        return out
+        if X.shape[1] == 1:
+            self._fit_along_line(X, smoother, fits)
+        else:
+            self._fit_among_neighbours(X, smoother, fits)
+        return fits
+
+    def _fit_along_line(self, X: Array, smoother: Smoother, fits: Fits) -> None:
+        line = self._line
+
+        def fit(rows: slice) -> None:
+            fit_along_line(line, X, rows.start, rows.stop, smoother, System.empty(1 + self.degree), fits)
+
+        queries_per_task = max(_PAIRS_PER_TASK // int(smoother.ks.max()), _LEAST_QUERIES_PER_TASK)
+        threads.each(fit, blocks(len(X), queries_per_task))
+
+    def _fit_among_neighbours(self, X: Array, smoother: Smoother, fits: Fits) -> None:
+        terms = 1 + count_terms(X.shape[1], self.degree)
+        most_points = min(int(smoother.ks.max()), len(self.points.weights))
+        size = _BYTES_PER_CELL * terms * (terms + most_points)
+        require_memory(size, f"A local fit of {terms:,} terms", "Lower the degree.")
+
+        def fit(found: Neighbours) -> None:
+            design = Design.empty(terms, found.distances.shape[1])
+            fit_among_neighbours(self.points.arrays, X, found, smoother, design, System.empty(terms), fits)
+
+        self.points.visit(X, most_points, fit)
 
     def check(self, n_columns: int) -> None:
         self.points.check(n_columns)
-        require(0 < self.k < 2**62 and self.degree in (0, 1, 2) and self.points.targets.shape[1] == 1, "local fit")
+        require(0 < self.k < MOST_NEIGHBOURS, "local fit")
+        require(self.degree in (0, 1, 2), "local fit")
+        require(self.points.targets.shape[1] == 1, "local fit")
 
     @property
     def holds_rows(self) -> bool:
@@ -87,18 +106,32 @@ class Local(State):
 
 
 def fit_local(X: Array, y: Array, weights: Array, k: int, degree: int, tricube: bool, robust_passes: int = 0) -> Local:
-    """Each robust pass reweights rows by the bisquare of their residual over six median residuals."""
+    """Each robust pass takes weight from the rows that the last fit missed by most."""
     points, group = Points.of(X, y, weights)
-    model, trusted = Local(points, k, degree, tricube), weights
+    model = Local(points=points, k=k, degree=degree, tricube=tricube)
+    robust_weights = weights
     for _ in range(robust_passes):
-        misses = np.abs(y - model.predict(points.locations)[group])
-        scale = max(6 * weighted.quantile(misses, weights, 0.5), 1e-12 * np.abs(y).max()) or 1.0
-        trusted = weights * np.maximum((1 - np.minimum(misses / scale, 1) ** 2) ** 2, _REJECTED)
-        model = replace(model, points=model.points.reweighted(group, y[:, None], trusted))
-    return replace(model, within=float(trusted @ (y - model.points.targets[group, 0]) ** 2))
+        residuals = y - model.predict(points.locations)[group]
+        robust_weights = weights * _bisquare(residuals, y, weights)
+        model = replace(model, points=model.points.reweighted(group, y[:, None], robust_weights))
+    deviations = y - model.points.targets[group, 0]
+    return replace(model, within=float(robust_weights @ deviations**2))
+
+
+def _bisquare(residuals: Array, y: Array, weights: Array) -> Array:
+    """The share of its weight that each row keeps."""
+    sizes = np.abs(residuals)
+    median = weighted.quantile(sizes, weights, 0.5)
+    limit = max(_REJECTED_FROM * median, _NEGLIGIBLE_RESIDUAL * np.abs(y).max()) or 1.0
+    reach = np.minimum(sizes / limit, 1)
+    return np.maximum((1 - reach**2) ** 2, _REJECTED_WEIGHT)
 
 
 def local_path(points: Points, ks: Array, ridge: float) -> Path:
     """Local lines for every k from one search."""
-    states = [Local(points, int(k), ridge=ridge) for k in ks]
-    return Path(ks, states.__getitem__, lambda X: states[0].evaluate(X, np.array(ks, np.int64))[:, :, 0])
+    states = [Local(points=points, k=int(k), ridge=ridge) for k in ks]
+
+    def predict_all(X: Array) -> Array:
+        return states[0].evaluate(X, np.array(ks, np.int64)).values
+
+    return Path(settings=ks, state=states.__getitem__, shortcut=predict_all)

@@ -1,0 +1,153 @@
+"""A search through every point: shortlist in single precision, then measure the shortlist exactly."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.methods.neighbours.shortlist import DISTANCES, INDICES, NEAREST, clear, insert, shortlist_shape
+from leastwise.methods.neighbours.tree import Nearest
+from leastwise.runtime import threads
+from leastwise.runtime.arrays import Array, aligned_zeros, blocks, count_blocks, for_kernel, round_up
+from leastwise.runtime.instructions import lowest_bit
+from leastwise.runtime.kernel import kernel
+from leastwise.runtime.simd import DOUBLES, SINGLES, VECTOR_BYTES, fma, item, lanes_below, load, splat, store
+from leastwise.runtime.tiles import TILE_ROWS, tile_product
+
+# With this many more on the shortlist than are wanted, rounding seldom leaves any doubt.
+SPARE_CANDIDATES = 5
+
+_POINTS_FOR_CENTRE = 30
+_VECTORS_PER_TASK = 2048
+_CACHED_POINT_BYTES = 2**15  # so many are put to all the queries before the next are read
+_FARTHEST = 1e15  # a scaled query's products with the points must be finite in single precision
+
+# A score is off by at most one rounding for each column, and a few more for the scaling and the conversions.
+_SINGLE_ROUNDOFF = 6e-8
+_FURTHER_ROUNDINGS = 8
+_UNDERFLOW = 1e-30
+
+
+class _Shortlists(NamedTuple):
+    """By score: the squared distance, scaled, less the query's own squared length."""
+
+    entries: Array  # a shortlist for each query
+    bounds: Array  # the worst score on each
+    length: int
+
+
+class Screen(NamedTuple):
+    """Each point x, centred and scaled, is held as (-2 x, |x|²), so that its product with (q, 1) is its score."""
+
+    points: Array
+    centre: Array
+    scale: float
+    panels: Array  # (panel, column, point), with a point for each lane of a vector
+
+    @classmethod
+    def of(cls, points: Array) -> "Screen":
+        n_points, p = points.shape
+        # Any centre and scale give the same neighbours: poor ones only leave more queries in doubt.
+        sample = np.sort(points[:: max(n_points // _POINTS_FOR_CENTRE, 1)], axis=0)
+        centre = sample[len(sample) // 2]
+        scale = 1 / (np.abs(sample - centre).mean() or 1.0)
+        panels = aligned_zeros((count_blocks(n_points, SINGLES), p + 1, SINGLES), np.float32)
+
+        def fill(part: slice) -> None:
+            scaled = (points[part.start * SINGLES : part.stop * SINGLES] - centre) * scale
+            rows = np.zeros(((part.stop - part.start) * SINGLES, p + 1), np.float32)
+            rows[:, p] = np.inf  # so that the padding is never shortlisted
+            with np.errstate(over="ignore"):
+                rows[: len(scaled), :p] = -2 * scaled
+                rows[: len(scaled), p] = np.einsum("ij,ij->i", scaled, scaled)
+            panels[part] = rows.reshape(-1, SINGLES, p + 1).transpose(0, 2, 1)
+
+        threads.each(fill, blocks(len(panels), max(_VECTORS_PER_TASK // p, 1)))
+        return cls(points=points, centre=centre, scale=scale, panels=panels)
+
+    def search(self, queries: Array, nearest: Nearest) -> Array:
+        """Fill in `nearest`, and return which queries may have lost a neighbour to rounding."""
+        n_queries, p = queries.shape
+        scaled = np.clip((queries - self.centre) * self.scale, -_FARTHEST, _FARTHEST)
+        shortlists = self._shortlist(scaled, nearest.distances.shape[1] + SPARE_CANDIDATES)
+        candidates = for_kernel(shortlists.entries[:n_queries, INDICES, NEAREST : NEAREST + shortlists.length])
+        _measure(self.points, queries, candidates, shortlists.entries[0], np.empty(DOUBLES), nearest)
+
+        # No point that was left out scores under the bound. These are all squares, on the panels' scale.
+        bounds = shortlists.bounds[:n_queries]
+        lengths = np.einsum("ij,ij->i", scaled, scaled)
+        reach = nearest.distances[:, -1] * self.scale**2
+        magnitude = (2 * np.sqrt(lengths) + np.sqrt(reach)) ** 2
+        rounding = (p + _FURTHER_ROUNDINGS) * _SINGLE_ROUNDOFF * magnitude + _UNDERFLOW
+        is_certain = (bounds + lengths - rounding > reach) & (bounds < np.inf)
+        return ~is_certain
+
+    def _shortlist(self, scaled: Array, length: int) -> _Shortlists:
+        n_queries, p = scaled.shape
+        padded = np.ones((round_up(n_queries, TILE_ROWS), p + 1), np.float32)
+        padded[:n_queries, :p] = scaled
+        shortlists = _Shortlists(
+            entries=aligned_zeros((len(padded), *shortlist_shape(length))),
+            bounds=np.empty(len(padded), np.float32),
+            length=length,
+        )
+        _score_all(self.panels, padded, shortlists, np.empty(SINGLES, np.float32))
+        return shortlists
+
+
+@kernel
+def _score_all(panels: Array, queries: Array, shortlists: _Shortlists, scores: Array) -> None:
+    """Keep each query's lowest products with the points in `panels`."""
+    entries, bounds, length = shortlists
+    depth = queries.shape[1]
+    for q in range(len(queries)):
+        clear(entries[q])
+        bounds[q] = np.inf
+
+    cached_panels = max(_CACHED_POINT_BYTES // (VECTOR_BYTES * depth), 1)
+    for first in range(0, len(panels), cached_panels):
+        for q in range(0, len(queries), TILE_ROWS):
+            for panel in range(first, min(first + cached_panels, len(panels))):
+                tile = tile_product(queries, q * depth, depth, 1, panels, panel * depth * SINGLES, SINGLES, depth)
+                # Written out, the usual case leaves the tile in registers.
+                any_closer = lanes_below(tile[0], splat(scores, item(bounds, q)))
+                any_closer |= lanes_below(tile[1], splat(scores, item(bounds, q + 1)))
+                any_closer |= lanes_below(tile[2], splat(scores, item(bounds, q + 2)))
+                any_closer |= lanes_below(tile[3], splat(scores, item(bounds, q + 3)))
+                if not any_closer:
+                    continue
+                for r in range(TILE_ROWS):
+                    closer = lanes_below(tile[r], splat(scores, item(bounds, q + r)))
+                    store(scores, 0, tile[r])
+                    while closer:
+                        lane = lowest_bit(closer)
+                        closer &= closer - 1
+                        insert(entries[q + r], np.float64(scores[lane]), panel * SINGLES + lane)
+                        bounds[q + r] = entries[q + r, DISTANCES, NEAREST + length - 1]
+
+
+@kernel
+def _measure(points: Array, queries: Array, candidates: Array, shortlist: Array, sums: Array, nearest: Nearest) -> None:
+    """Rank each query's candidates by their exact distances."""
+    p = points.shape[1]
+    in_vectors = p - p % DOUBLES
+    for q in range(len(queries)):
+        clear(shortlist)
+        for m in range(candidates.shape[1]):
+            index = min(int(candidates[q, m]), len(points) - 1)
+            total = 0.0
+            if in_vectors:
+                lanes = splat(shortlist, 0)
+                for j in range(0, in_vectors, DOUBLES):
+                    gaps = load(points, index * p + j) - load(queries, q * p + j)
+                    lanes = fma(gaps, gaps, lanes)
+                store(sums, 0, lanes)
+                for lane in range(DOUBLES):
+                    total += sums[lane]
+            for j in range(in_vectors, p):
+                gap = points[index, j] - queries[q, j]
+                total = fma(gap, gap, total)
+            insert(shortlist, total, index)
+
+        for m in range(nearest.distances.shape[1]):
+            nearest.distances[q, m] = shortlist[DISTANCES, NEAREST + m]
+            nearest.indices[q, m] = np.int64(shortlist[INDICES, NEAREST + m])
