@@ -4,7 +4,7 @@ from simulated import curved
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import leastwise as lw
-from leastwise.methods.kernel import _likelihood_slopes
+from leastwise.methods.kernel.likelihood import likelihood_slopes
 
 
 def test_equals_a_gaussian_process():
@@ -30,7 +30,7 @@ def test_likelihood_slopes_equal_finite_differences():
 
     point = np.array([0.0, 0.0, -2.0])
     expected = [(likelihood(point + step) - likelihood(point - step)) / 2e-6 for step in np.eye(3) * 1e-6]
-    assert_allclose(_likelihood_slopes(X, y, np.full(40, np.exp(-2))), expected, rtol=1e-5)
+    assert_allclose(likelihood_slopes(X, y, np.full(40, np.exp(-2))), expected, rtol=1e-5)
 
 
 def test_useless_columns_get_long_scales_and_far_rows_the_mean():

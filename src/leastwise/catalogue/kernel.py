@@ -8,7 +8,8 @@ from leastwise.catalogue import costs
 from leastwise.catalogue.costs import Work
 from leastwise.catalogue.method import FollowUp, Method, Plan, Shape, affordable_count
 from leastwise.features.encoding import SCALED
-from leastwise.methods.kernel import kernel_path, learn_scales
+from leastwise.methods.kernel.likelihood import learn_scales
+from leastwise.methods.kernel.ridge import kernel_path
 from leastwise.methods.state import Path
 from leastwise.study.fold_data import FoldData
 

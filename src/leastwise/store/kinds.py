@@ -19,7 +19,7 @@ _MODULES = {
     "methods.trees.exact.model_tree": ("ModelTree", "Corrected"),
     "methods.network.inputs": ("Inputs",),
     "methods.network.model": ("Network",),
-    "methods.kernel": ("KernelRidge",),
+    "methods.kernel.ridge": ("KernelRidge",),
     "table.columns.schema": ("Column", "Schema"),
     "features.encoder": ("Encoder", "Zero"),
     "features.dates": ("DateParts",),
