@@ -1,5 +1,7 @@
 """Rows by their contents: which are identical, and an order for them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from leastwise.runtime.arrays import Array, for_kernel
@@ -7,13 +9,32 @@ from leastwise.runtime.instructions import reinterpret
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.sorting import sort_with_order
 
+_HASH_MULTIPLIER = 0x2545F4914F6CDD1D  # odd, with its bits well mixed
+_GAP = -0.618  # what a gap counts as among values scaled from 0 to 1: unlike any of them
 
-def distinct_rows(X: Array) -> tuple[Array, Array]:
+
+class Groups(NamedTuple):
+    """Of identical rows."""
+
+    first: Array  # each group's first row
+    group: Array  # each row's group
+
+
+class _Ranges(NamedTuple):
+    """Room for a number for each column."""
+
+    low: Array
+    high: Array
+    scale: Array
+
+
+def distinct_rows(X: Array) -> Groups:
     """The first row of each group of identical rows, and the group of every row."""
-    size = 1 << (2 * len(X)).bit_length()
-    first, group = np.empty(len(X), np.int64), np.empty(len(X), np.int64)
-    count = _group(for_kernel(X), np.zeros(size, np.int32), first, group)
-    return first[:count], group
+    slots = 1 << (2 * len(X)).bit_length()  # a power of two, of which under half will be used
+    first = np.empty(len(X), np.int64)
+    group = np.empty(len(X), np.int64)
+    count = _group(for_kernel(X), np.zeros(slots, np.int32), first, group)
+    return Groups(first=first[:count], group=group)
 
 
 def canonical_order(X: Array, y: Array) -> Array:
@@ -22,52 +43,81 @@ def canonical_order(X: Array, y: Array) -> Array:
     A seeded method that is handed rows this way gives one model, however they were ordered.
     """
     Y = y.reshape(len(y), -1)
-    ordered, order = sort_with_order(Y[:, 0])
-    starts = np.append(True, ordered[1:] != ordered[:-1])
-    tied = np.flatnonzero(~(starts & np.append(starts[1:], True)))
-    if len(tied):  # these go by an arbitrary mix of their standardised columns
-        rows = X if Y.shape[1] == 1 else np.column_stack([X, Y[:, 1:]])
-        mix, key = np.sin(np.arange(1.0, rows.shape[1] + 1)), np.zeros(len(y))
-        _mix_columns(for_kernel(rows), mix, np.full(len(mix), np.inf), np.full(len(mix), -np.inf), key)
-        by_key, run = sort_with_order(key[order[tied]])[1], np.cumsum(starts[tied])
-        order[tied] = order[tied][by_key[np.argsort(run[by_key].astype(np.min_scalar_type(run[-1])), kind="stable")]]
+    targets, order = sort_with_order(Y[:, 0])
+    starts_run = np.append(True, targets[1:] != targets[:-1])
+    ends_run = np.append(starts_run[1:], True)
+    tied = np.flatnonzero(~(starts_run & ends_run))
+    if not len(tied):
+        return order
+
+    # Rows that tie on the first target go by their other columns: sort by those, and then stably by the run.
+    others = X if Y.shape[1] == 1 else np.column_stack([X, Y[:, 1:]])
+    tied_rows = order[tied]
+    by_key = sort_with_order(_keys(others)[tied_rows]).order
+    run = np.cumsum(starts_run[tied])
+    run = run.astype(np.min_scalar_type(run[-1]))  # NumPy sorts narrow integers by radix
+    by_run = np.argsort(run[by_key], kind="stable")
+    order[tied] = tied_rows[by_key[by_run]]
     return order
 
 
+def _keys(X: Array) -> Array:
+    """An arbitrary mix of each row's columns, scaled by their ranges."""
+    n_rows, n_columns = X.shape
+    mix = np.sin(np.arange(1.0, n_columns + 1))
+    ranges = _Ranges(low=np.full(n_columns, np.inf), high=np.full(n_columns, -np.inf), scale=np.empty(n_columns))
+    keys = np.empty(n_rows)
+    _mix_columns(for_kernel(X), mix, ranges, keys)
+    return keys
+
+
 @kernel
-def _mix_columns(X: Array, mix: Array, low: Array, high: Array, key: Array) -> None:
+def _mix_columns(X: Array, mix: Array, ranges: _Ranges, keys: Array) -> None:
+    low, high, scale = ranges
     for i in range(len(X)):
         for j in range(len(mix)):
-            low[j], high[j] = X[i, j] if X[i, j] < low[j] else low[j], X[i, j] if X[i, j] > high[j] else high[j]
+            value = X[i, j]  # a gap fails both tests
+            low[j] = value if value < low[j] else low[j]
+            high[j] = value if value > high[j] else high[j]
     for j in range(len(mix)):
-        high[j] = 1 / (high[j] - low[j]) if high[j] > low[j] else 0.0
+        scale[j] = 1 / (high[j] - low[j]) if high[j] > low[j] else 0.0
+
     for i in range(len(X)):
         total = 0.0
         for j in range(len(mix)):
-            total += mix[j] * ((X[i, j] - low[j]) * high[j] if X[i, j] == X[i, j] else -0.618)
-        key[i] = total
+            value = X[i, j]
+            scaled = (value - low[j]) * scale[j] if value == value else _GAP
+            total += mix[j] * scaled
+        keys[i] = total
 
 
 @kernel
 def _group(X: Array, table: Array, first: Array, group: Array) -> int:
-    """Open addressing. A slot of `table` holds a group's number plus one."""
-    count, mask = 0, len(table) - 1
+    """A hash table with open addressing. A slot holds a group's number plus one. Return the number of groups."""
+    mask = len(table) - 1
+    count = 0
     for i in range(len(X)):
         code = 0
         for j in range(X.shape[1]):
-            bits = reinterpret(X[i, j] + 0.0, np.int64)
-            code = (code ^ bits ^ (bits >> 32)) * 0x2545F4914F6CDD1D
+            bits = reinterpret(X[i, j] + 0.0, np.int64)  # adding zero turns -0.0 into 0.0
+            code = (code ^ bits ^ (bits >> 32)) * _HASH_MULTIPLIER
             code ^= code >> 29
+
+        # Find the slot of this row's group, or else an empty one.
         slot = (code >> 16) & mask
         while table[slot]:
-            other, same = first[table[slot] - 1], True
+            other = first[table[slot] - 1]
+            is_same = True
             for j in range(X.shape[1]):
-                if X[i, j] != X[other, j] and (X[i, j] == X[i, j] or X[other, j] == X[other, j]):
-                    same = False
+                ours = X[i, j]
+                theirs = X[other, j]
+                if ours != theirs and (ours == ours or theirs == theirs):  # two gaps are the same
+                    is_same = False
                     break
-            if same:
+            if is_same:
                 break
             slot = (slot + 1) & mask
+
         if not table[slot]:
             first[count] = i
             count += 1

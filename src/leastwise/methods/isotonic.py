@@ -1,6 +1,7 @@
 """The best monotone function of one column, by pooling adjacent violators."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from leastwise.runtime.instructions import prefetch
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.sorting import sort_with_order
 
+_ROWS_PER_TASK = 2**17
+# Sorted rows are scattered through memory, so each target is asked for this many rows before it is needed.
+_ROWS_AHEAD = 32
+
 
 @dataclass(frozen=True)
 class Isotonic(State):
@@ -22,51 +27,88 @@ class Isotonic(State):
 
     def predict(self, X: Array) -> Array:
         x = X[:, 0]
-        parts = blocks(len(x), 2**17) or [slice(0)]
+        parts = blocks(len(x), _ROWS_PER_TASK) or [slice(0)]
         return np.concatenate(threads.each(lambda part: np.interp(x[part], self.knots, self.values), parts))
 
     def check(self, n_columns: int) -> None:
-        require(n_columns == 1 and self.knots.ndim == 1 and 0 < len(self.knots) == self.values.size, "knots")
+        require(n_columns == 1, "knots")
+        require(self.knots.ndim == 1 and 0 < len(self.knots) == self.values.size, "knots")
+
+
+class _Rows(NamedTuple):
+    sorted_x: Array
+    order: Array  # where each of `sorted_x` is in the other two
+    y: Array
+    weights: Array
+    is_unweighted: bool  # which spares fetching the weights
+
+
+class _Pools(NamedTuple):
+    """A stack of the runs of rows that share one value."""
+
+    sums: Array  # of the weighted targets, measured from the first one
+    weights: Array
+    ends: Array
+
+
+class _Fit(NamedTuple):
+    model: Isotonic
+    explained: float  # the sum of squares
 
 
 def fit_isotonic(x: Array, y: Array, weights: Array, increasing: bool | None = True) -> Isotonic:
     """With `increasing` None, take whichever direction fits better."""
-    ordered, order = sort_with_order(x)
-    y, weights = for_kernel(y), for_kernel(weights)
-    uniform = weighted.are_equal(weights)
+    sorted_x, order = sort_with_order(x)
+    weights = for_kernel(weights)
+    rows = _Rows(
+        sorted_x=sorted_x, order=order, y=for_kernel(y), weights=weights, is_unweighted=weighted.are_equal(weights)
+    )
+    directions = (True, False) if increasing is None else (increasing,)
+    fits = threads.each(lambda direction: _fit(rows, direction), directions)
+    return max(fits, key=lambda fit: fit.explained).model
 
-    def pool(sign: float) -> tuple[float, Isotonic]:
-        pools, ends = np.empty((len(y), 2)), np.empty(len(y), np.int64)
-        count = _pool(ordered, order, y, weights, uniform, sign, pools, ends)
-        sums, sizes, ends = *pools[:count].T, ends[:count]
-        bounds = np.column_stack([np.append(0, ends[:-1]), ends - 1]).ravel()
-        knots, values = ordered[bounds], np.repeat(y[0] + sign * sums / sizes, 2)
-        distinct = np.append(True, knots[1:] > knots[:-1])
-        return float(sums @ (sums / sizes)), Isotonic(knots[distinct], values[distinct])
 
-    signs = (1.0, -1.0) if increasing is None else (1.0 if increasing else -1.0,)
-    return max(threads.each(pool, signs), key=lambda fit: fit[0])[1]
+def _fit(rows: _Rows, increasing: bool) -> _Fit:
+    n = len(rows.y)
+    sign = 1.0 if increasing else -1.0
+    pools = _Pools(sums=np.empty(n), weights=np.empty(n), ends=np.empty(n, np.int64))
+    count = _pool_violators(rows, sign, pools)
+    sums = pools.sums[:count]
+    means = sums / pools.weights[:count]
+    ends = pools.ends[:count]
+
+    # A pool is level from its first row to its last, which can be at the same place.
+    starts = np.append(0, ends[:-1])
+    knots = rows.sorted_x[np.column_stack([starts, ends - 1]).ravel()]
+    values = np.repeat(rows.y[0] + sign * means, 2)
+    is_new = np.append(True, knots[1:] > knots[:-1])
+    return _Fit(model=Isotonic(knots=knots[is_new], values=values[is_new]), explained=float(sums @ means))
 
 
 @kernel
-def _pool(
-    x: Array, order: Array, y: Array, weights: Array, uniform: bool, sign: float, pools: Array, ends: Array
-) -> int:
-    """`pools` is a stack of (weighted sum, weight), with targets measured from the first one."""
-    n, count = len(x), 0
+def _pool_violators(rows: _Rows, sign: float, pools: _Pools) -> int:
+    """Pool the rows until the means of `sign * y` rise, and return the number of pools."""
+    x = rows.sorted_x
+    n = len(x)
+    count = 0
     total = weight = 0.0
     for i in range(n):
-        prefetch(y, order[min(i + 32, n - 1)])
-        share = 1.0 if uniform else weights[order[i]]
-        total += share * sign * (y[order[i]] - y[0])
+        prefetch(rows.y, rows.order[min(i + _ROWS_AHEAD, n - 1)])
+        row = rows.order[i]
+        share = 1.0 if rows.is_unweighted else rows.weights[row]
+        total += share * sign * (rows.y[row] - rows.y[0])
         weight += share
         if i + 1 < n and x[i + 1] == x[i]:  # tied rows must get one value
             continue
-        while count and pools[count - 1, 0] * weight >= total * pools[count - 1, 1]:
+
+        # Take in each earlier pool whose mean is not below this one's.
+        while count and pools.sums[count - 1] * weight >= total * pools.weights[count - 1]:
             count -= 1
-            total += pools[count, 0]
-            weight += pools[count, 1]
-        pools[count, 0], pools[count, 1], ends[count] = total, weight, i + 1
+            total += pools.sums[count]
+            weight += pools.weights[count]
+        pools.sums[count] = total
+        pools.weights[count] = weight
+        pools.ends[count] = i + 1
         count += 1
         total = weight = 0.0
     return count

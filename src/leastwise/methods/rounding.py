@@ -1,9 +1,14 @@
 """Telling a column that varies from one that is constant but for rounding, such as 0.3 and 0.1 + 0.2."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from leastwise.runtime.arrays import Array, is_sparse
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
 
 # A short calculation is off by a unit or two in the last place, and a measurement never varies so little.
 _LAST_PLACES = 4
@@ -72,8 +77,8 @@ def _constant_among(X: Array, wanted: Array) -> Array:
     return suspects
 
 
-def _sparse_without_rounding(X: Array) -> Array:
-    rows = X.tocsr()  # type: ignore[attr-defined]
+def _sparse_without_rounding(X: "sparray") -> Array:
+    rows = X.tocsr()
     # A column with a zero in it is constant only if it is all zero, so only full ones can hold rounding.
     stored = np.bincount(rows.indices, minlength=X.shape[1])
     full = np.flatnonzero(stored >= X.shape[0])
@@ -95,8 +100,8 @@ def _extremes(X: Array) -> tuple[Array, Array]:
     return np.fmin.reduce(X, axis=0), np.fmax.reduce(X, axis=0)
 
 
-def _sparse_extremes(X: Array) -> tuple[Array, Array]:
-    columns = X.tocsc()  # type: ignore[attr-defined]
+def _sparse_extremes(X: "sparray") -> tuple[Array, Array]:
+    columns = X.tocsc()
     return columns.min(axis=0).toarray().ravel(), columns.max(axis=0).toarray().ravel()
 
 

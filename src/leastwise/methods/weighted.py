@@ -18,7 +18,8 @@ def quantile(values: Array, weights: Array, level: float) -> float:
     order = np.argsort(values)
     cumulative = np.cumsum(weights[order])
     wanted = cumulative[-1] * (level + np.array([-TIE, TIE]))
-    lower, upper = values[order[np.minimum(np.searchsorted(cumulative, wanted), len(values) - 1)]]
+    positions = np.minimum(np.searchsorted(cumulative, wanted), len(values) - 1)
+    lower, upper = values[order[positions]]
     return float(lower + (upper - lower) / 2)
 
 
@@ -26,7 +27,8 @@ def mode(values: Array, weights: Array) -> float:
     """The commonest value; the least of them if several tie."""
     distinct, codes = np.unique(values, return_inverse=True)
     totals = np.bincount(codes, weights)
-    return float(distinct[np.argmax(totals >= totals.max() * (1 - TIE))])
+    is_commonest = totals >= totals.max() * (1 - TIE)
+    return float(distinct[np.argmax(is_commonest)])
 
 
 def mean(values: Array, weights: Array) -> Array:
