@@ -1,16 +1,9 @@
 """Plots. Each takes `ax=` and returns the Axes."""
 
 from leastwise.api.plotting import coefficient_path, fitted_curve, importance, partial_dependence, tree
-from leastwise.report.charts import (
-    bias_variance,
-    explanation,
-    learning_curve,
-    leverage,
-    predicted_vs_actual,
-    qq,
-    residuals,
-    validation_curve,
-)
+from leastwise.report.charts.columns import explanation
+from leastwise.report.charts.misses import leverage, predicted_vs_actual, qq, residuals
+from leastwise.report.charts.settings import bias_variance, learning_curve, validation_curve
 
 __all__ = [
     "bias_variance",

@@ -26,7 +26,7 @@ def evaluate(
         Rows with the model's columns and its target. Those without a value of the target are left out.
     by : str, optional
         A column of `table` to break the figures down by. The model need not use it.
-    level : float, default 0.9
+    level : float, default=0.9
         The share of rows that the intervals should cover.
     **dialect
         How a file is written: `sheet`, `encoding`, `separator`, `header_row`, `missing`, `decimal` and `dates`,

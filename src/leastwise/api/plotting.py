@@ -1,171 +1,231 @@
 """The plots that take a fitted model rather than plain data."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from leastwise.analysis import effects
+from leastwise.api import probing
+from leastwise.api.probing import FittedModel
 from leastwise.errors import InputError
-from leastwise.methods.state import Average
-from leastwise.methods.trees.exact.model_tree import Corrected, ModelTree
-from leastwise.methods.trees.forest import Forest
 from leastwise.model.model import Model
-from leastwise.report import charts
-from leastwise.report.tree_chart import draw_tree
-from leastwise.runtime.arrays import Array
+from leastwise.report.charts.columns import coefficients, effect, ranked
+from leastwise.report.charts.drawing import BLUE, GREY, axes, dots
+from leastwise.report.charts.tree import draw_tree
 from leastwise.runtime.sampling import sample_of
-from leastwise.table.columns.schema import NUMBER, Column
-from leastwise.table.dialect import Dialect
-from leastwise.table.inputs import is_pandas
+from leastwise.table.inputs import MatrixLike, TableLike, is_frame
 from leastwise.table.names import find_columns
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+    from leastwise.api.comparing import Comparison
+
+# Enough for a curve to look smooth.
+_CURVE_POINTS = 300
 _AVERAGED_ROWS = 500
 
 
-def _names(estimator: Any, width: int) -> list[str]:
-    return list(getattr(estimator, "feature_names_in_", [f"x{j}" for j in range(width)]))
-
-
-def _like_training(estimator: Any, X: Array) -> Any:
-    if not hasattr(estimator, "feature_names_in_"):
-        return X
-    import pandas
-
-    return pandas.DataFrame(X, columns=estimator.feature_names_in_)
-
-
 def fitted_curve(
-    model: Any, X: Any, y: Any = None, *, ax: Axes | None = None, level: float = 0.95, beyond: float = 0.0
+    model: FittedModel,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    ax: Axes | None = None,
+    level: float = 0.95,
+    beyond: float = 0.0,
 ) -> Axes:
-    """A model of one column over its rows, reaching the share `beyond` past their range.
+    """The predictions of a model of one column, over its rows.
 
     The band is the confidence band of least squares or local regression, or the prediction interval
     of a model from `compare`. Other models have none.
+
+    Parameters
+    ----------
+    model : estimator, Model or Comparison
+        It must have been fitted on one column.
+    X : array-like of shape (rows,) or (rows, 1)
+        The values that the curve spans.
+    y : array-like of shape (rows,), optional
+        Their targets, to draw as dots.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+    level : float, default=0.95
+        The level of the band.
+    beyond : float, default=0
+        How far to go past each end of `X`, as a share of its range.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> X, y = [[0], [1], [2], [3], [4]], [1, 3, 4, 8, 9]
+    >>> ax = lw.plot.fitted_curve(lw.LinearRegression().fit(X, y), X, y, beyond=0.25)
+    >>> ax.lines[-1].get_xdata()[[0, -1]]
+    array([-1.,  5.])
     """
-    model, x = getattr(model, "model", model), np.asarray(X, float)
+    x = np.asarray(X, float)
     if x.size != len(x):
         raise InputError("A fitted curve needs a model of one column. For more, use partial_dependence.")
     x = x.ravel()
-    grid = np.linspace(x.min() - beyond * np.ptp(x), x.max() + beyond * np.ptp(x), 300)
-    rows, band = _like_training(model, grid[:, None]), None
-    if isinstance(model, Model):
-        predicted, *band = model.forecast(grid[:, None], level)
+    margin = beyond * np.ptp(x)
+    grid = np.linspace(x.min() - margin, x.max() + margin, _CURVE_POINTS)
+
+    predictor = probing.predictor_of(model)
+    if isinstance(predictor, Model):
+        curve = probing.curve_of_model(predictor, grid, level)
     else:
-        predicted = np.ravel(model.predict(rows))
-        if hasattr(model, "predict_band"):
-            band = model.predict_band(rows, level)
-        elif hasattr(model, "summary") and not (getattr(model, "alpha", 0) or getattr(model, "positive", False)):
-            found = model.summary(*(() if y is None or "_training" in vars(model) else (X, y))).predict(rows, level)
-            band = [found["mean_lower"], found["mean_upper"]]
-    labels = (model.schema.names[0], model.target.name) if isinstance(model, Model) else (_names(model, 1)[0], "y")
-    ax = charts.axes(ax, *labels)
+        curve = probing.curve_of_estimator(predictor, grid, level, X, y)
+
+    ax = axes(ax, curve.x_name, curve.y_name)
     if y is not None:
-        charts.dots(ax, x, np.ravel(y), charts.GREY)
-    if band:
-        ax.fill_between(grid, band[0], band[1], color=charts.BLUE, alpha=0.2, linewidth=0)
-    ax.plot(grid, predicted, color=charts.BLUE)
+        dots(ax, x, np.ravel(y), GREY)
+    if curve.band:
+        ax.fill_between(grid, curve.band.lower, curve.band.upper, color=BLUE, alpha=0.2, linewidth=0)
+    ax.plot(grid, curve.predicted, color=BLUE)
     return ax
 
 
-def coefficient_path(estimator: Any, X: Any, y: Any, *, alphas: Any = None, ax: Axes | None = None) -> Axes:
-    """Each coefficient of a ridge, lasso or elastic-net estimator against the penalty, with the largest named."""
+def coefficient_path(
+    estimator: "BaseEstimator", X: MatrixLike, y: ArrayLike, *, alphas: ArrayLike | None = None, ax: Axes | None = None
+) -> Axes:
+    """Each coefficient against the penalty, with the largest named.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A ridge, lasso or elastic-net estimator. If it has chosen a penalty by cross-validation, that is marked.
+    X : array-like of shape (rows, columns)
+        The rows to fit.
+    y : array-like of shape (rows,)
+        Their targets.
+    alphas : array-like, optional
+        The penalties. By default, a grid from the data.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import leastwise as lw
+    >>> X = np.random.default_rng(0).normal(size=(50, 3))
+    >>> ax = lw.plot.coefficient_path(lw.Lasso(), X, X @ [1, 5, -3])
+    >>> [label.get_text() for label in ax.get_legend().get_texts()]
+    ['x1', 'x2', 'x0']
+    """
     if not hasattr(estimator, "coefficient_path"):
-        raise InputError(
-            f"{type(estimator).__name__} has no coefficient path. Use leastwise's Ridge, Lasso or ElasticNet."
-        )
-    alphas, coefs = estimator.coefficient_path(X, y, alphas)
-    ax, names = (charts.axes(ax, "alpha", "coefficient"), list(getattr(X, "columns", _names(None, coefs.shape[1]))))
-    order = np.argsort(-np.abs(coefs).max(axis=0))
-    ax.plot(alphas, coefs[:, order[8:200]], color=charts.GREY, linewidth=0.6)
-    lines = ax.plot(alphas, coefs[:, order[:8]])
-    if hasattr(estimator, "alpha_"):
-        ax.axvline(estimator.alpha_, color="black", linestyle=":", linewidth=1)
-    ax.set_xscale("log")
-    ax.legend(lines, [charts.literal(names[j]) for j in order[:8]], frameon=False, fontsize="small")
-    return ax
+        kind = type(estimator).__name__
+        raise InputError(f"{kind} has no coefficient path. Use leastwise's Ridge, Lasso or ElasticNet.")
+    penalties, coefs = estimator.coefficient_path(X, y, alphas)
+    names = list(X.columns) if is_frame(X) else probing.numbered_names(coefs.shape[1])
+    return coefficients(penalties, coefs, names, chosen=getattr(estimator, "alpha_", None), ax=ax)
 
 
-def importance(source: Any, *, ax: Axes | None = None) -> Axes:
-    """Of a comparison, the rise in held-out error when a column is shuffled; of trees, its share of the gain."""
-    if hasattr(source, "diagnostics"):
-        return charts.ranked(
-            source.diagnostics.importance, f"rise in {source.leaderboard.metric.upper()} when shuffled", ax
-        )
+def importance(source: "Comparison | BaseEstimator | Mapping[str, float]", *, ax: Axes | None = None) -> Axes:
+    """The columns that matter most, as bars.
+
+    Parameters
+    ----------
+    source : Comparison, estimator or mapping
+        Of a comparison, a bar is the rise in held-out error when a column is shuffled. Of an estimator with
+        `feature_importances_`, it is the column's share of the gain. A mapping gives each name its importance.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import leastwise as lw
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> ax = lw.plot.importance(lw.DecisionTreeRegressor().fit(X, X @ [1, 5, -3]))
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['x1', 'x2', 'x0']
+    """
+    if hasattr(source, "diagnostics") and hasattr(source, "leaderboard"):
+        metric = source.leaderboard.metric.upper()
+        return ranked(source.diagnostics.importance, f"rise in {metric} when shuffled", ax)
     if hasattr(source, "feature_importances_"):
         gains = source.feature_importances_
-        return charts.ranked(dict(zip(_names(source, len(gains)), gains, strict=True)), "share of the gain", ax)
-    if not hasattr(source, "items"):
-        raise InputError(
-            "Give the result of compare, an estimator with feature_importances_, or a mapping of names to importances."
-        )
-    return charts.ranked(source, "importance", ax)
-
-
-def partial_dependence(model: Any, X: Any, column: str | int, *, ax: Axes | None = None) -> Axes:
-    """The mean prediction over the rows `X` as one column is varied."""
-    model = getattr(model, "model", model)
-    if isinstance(model, Model):
-        source, reader = model.open(X, Dialect())
-        raw, columns, predict = reader(source.read()), model.schema.columns, model.blend.predict
-    else:
-        raw, columns, predict = _coded(model, X)
-    names = [one.name for one in columns]
-    j = names.index(find_columns([column], names, "the model")[0]) if isinstance(column, str) else column
-    rows = sample_of(raw, _AVERAGED_ROWS)
-    return charts.effect(effects.partial_dependence(predict, rows, j, columns[j], raw[:, j]), ax=ax)
-
-
-def _coded(model: Any, X: Any) -> tuple[Array, Any, Any]:
-    """Rows as numbers, their columns, and a function that predicts from such numbers."""
-    if not is_pandas(X):
-        raw = np.asarray(X, float)
-        return (
-            raw,
-            [Column(name, NUMBER) for name in _names(model, raw.shape[1])],
-            lambda rows: model.predict(_like_training(model, rows)),
-        )
-    levels = {name: cells.value_counts().index for name, cells in X.items() if cells.dtype.kind not in "fiu"}
-    raw = np.column_stack(
-        [levels[name].get_indexer(cells) if name in levels else cells.to_numpy(float) for name, cells in X.items()]
-    ).astype(float)
-
-    def predict(rows: Array) -> Any:
-        cells = {
-            name: levels[name].take(values.astype(int)) if name in levels else values
-            for name, values in zip(X.columns, rows.T, strict=True)
-        }
-        return model.predict(type(X)(cells))
-
-    return (
-        raw,
-        [
-            Column(str(name), "category" if name in levels else NUMBER, tuple(map(str, levels.get(name, ()))))
-            for name in X.columns
-        ],
-        predict,
+        names = probing.column_names(source, len(gains))
+        return ranked(dict(zip(names, gains, strict=True)), "share of the gain", ax)
+    if hasattr(source, "items"):  # a pandas Series is no Mapping
+        return ranked(dict(source.items()), "importance", ax)
+    raise InputError(
+        "Give the result of compare, an estimator with feature_importances_, or a mapping of names to importances."
     )
 
 
-def tree(model: Any, *, max_depth: int = 3, ax: Axes | None = None) -> Axes:
-    """The top levels of a tree or model tree; of an ensemble, its first."""
-    model = getattr(model, "model", model)
-    state: Any
-    if isinstance(model, Model):
-        member = model.blend.members[0]
-        state, names, levels = (member.state, member.encoder.names(model.schema), member.encoder.levels(model.schema))
-    else:
-        state, names, levels = (
-            getattr(model, "state_", None),
-            _names(model, getattr(model, "n_features_in_", 0)),
-            getattr(model, "categories_", {}),
-        )
-    state = state.model if isinstance(state, Corrected) else state
-    state = state.states[0] if isinstance(state, Average) else state
-    if isinstance(state, ModelTree):
-        return draw_tree(state.forest, names, levels, lambda leaf: f"model {leaf + 1:.0f}", max_depth, ax)
-    if not isinstance(state, Forest):
-        raise InputError("Give a fitted leastwise tree, model tree or tree ensemble.")
-    return draw_tree(
-        state, names, levels, lambda value: f"{value:,.4g}" if abs(value) < 1e4 else f"{value:,.0f}", max_depth, ax
-    )
+def partial_dependence(model: FittedModel, X: TableLike, column: str | int, *, ax: Axes | None = None) -> Axes:
+    """The mean prediction as one column is varied.
+
+    Parameters
+    ----------
+    model : estimator, Model or Comparison
+        A fitted model.
+    X : array-like or table
+        The rows to average over. Of many, a sample is used.
+    column : str or int
+        The name or position of the column to vary.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> X, y = [[0, 1], [1, 0], [2, 1], [3, 0]], [10, 2, 14, 6]
+    >>> ax = lw.plot.partial_dependence(lw.LinearRegression().fit(X, y), X, column=0)
+    >>> ax.lines[0].get_ydata().round(1)
+    array([ 5.,  7.,  9., 11.])
+    """
+    coded = probing.coded_rows(probing.predictor_of(model), X)
+    if isinstance(column, str):
+        names = [one.name for one in coded.columns]
+        [name] = find_columns([column], names, "the model")
+        column = names.index(name)
+    averaged = sample_of(coded.raw, _AVERAGED_ROWS)
+    found = effects.partial_dependence(coded.predict, averaged, column, coded.columns[column], coded.raw[:, column])
+    return effect(found, ax=ax)
+
+
+def tree(model: FittedModel, *, max_depth: int = 3, ax: Axes | None = None) -> Axes:
+    """The top levels of a tree.
+
+    Parameters
+    ----------
+    model : estimator, Model or Comparison
+        A fitted tree or model tree, or an ensemble, whose first tree is drawn.
+    max_depth : int, default=3
+        How many levels of tests to draw.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> model = lw.DecisionTreeRegressor().fit([[1], [2], [3], [4]], [10, 10, 30, 30])
+    >>> [box.get_text() for box in lw.plot.tree(model).texts]
+    ['10', '30', 'x0 <= 2.5']
+    """
+    return draw_tree(probing.first_tree(probing.predictor_of(model)), max_depth, ax)

@@ -1,14 +1,25 @@
 """The `leastwise` process: its start, its errors and its exit."""
 
+import atexit
 import gc
+import io
 import os
 import signal
 import sys
-from typing import Any, NoReturn
+from types import FrameType
+from typing import NoReturn
 
 from leastwise.errors import InputError
 
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+BAD_INPUT = 2
+# As in a shell, a signal gives this status plus its number.
+_SIGNALLED = 128
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+_COMMANDS_THAT_FIT_NOTHING = ("predict", "show", "evaluate", "explain")
+# Importing makes many objects and no garbage, so collecting is put off.
+_COLLECTION_THRESHOLDS = (200_000, 50, 50)
 
 
 class _Absent:
@@ -21,13 +32,24 @@ class _Absent:
     def __init__(self, *names: str) -> None:
         self.names = names
 
-    def find_spec(self, name: str, *_: Any) -> None:
+    def find_spec(self, name: str, *_: object) -> None:
         if name in self.names:
             raise ModuleNotFoundError(name, name=name)
 
 
-def _terminate(number: int, _: Any) -> NoReturn:
-    raise SystemExit(128 + number)  # unwinding removes any half-written file
+def _hide_unneeded_packages(arguments: list[str]) -> None:
+    command = arguments[0] if arguments else None
+    needs_pandas = command == "ols" or any(argument.startswith("--scheduler") for argument in arguments)
+    if needs_pandas:
+        return
+    unneeded = ["pandas"]
+    if command in _COMMANDS_THAT_FIT_NOTHING:
+        unneeded.append("scipy.linalg.cython_blas")
+    sys.meta_path.insert(0, _Absent(*unneeded))
+
+
+def _terminate(number: int, _frame: FrameType | None) -> NoReturn:
+    raise SystemExit(_SIGNALLED + number)  # unwinding removes any half-written file
 
 
 def main(arguments: list[str]) -> int:
@@ -55,18 +77,19 @@ def main(arguments: list[str]) -> int:
 
 
 def run() -> NoReturn:
+    """Set the process up for a short life, run the command that it was given, and exit."""
     arguments = sys.argv[1:]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the pool supplies the threads
-    if arguments[:1] != ["ols"] and not any(argument.startswith("--scheduler") for argument in arguments):
-        predicting = arguments[:1] in (["predict"], ["show"], ["evaluate"], ["explain"])
-        sys.meta_path.insert(0, _Absent("pandas", *["scipy.linalg.cython_blas"] * predicting))
+    _hide_unneeded_packages(arguments)
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
     signal.signal(signal.SIGTERM, _terminate)
-    gc.set_threshold(200_000, 50, 50)  # importing makes many objects and no garbage
-    status = main(arguments)
-    # Taking Numba's modules apart is slow, and nothing needs it. Temporary files still have to go.
-    import atexit
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
+    _exit_at_once(main(arguments))
 
+
+def _exit_at_once(status: int) -> NoReturn:
+    """Taking Numba's modules apart is slow, and nothing needs it. Temporary files still have to go."""
     atexit._run_exitfuncs()
     os._exit(status)

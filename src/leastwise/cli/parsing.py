@@ -11,9 +11,11 @@ from leastwise.errors import InputError
 class StrictCommand(TyperCommand):
     """Refuses an option of one value that is given twice. Typer would silently keep the last."""
 
+    # The context's class is Click's in some releases of Typer, and a private copy of it in others.
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(args=list(args))
         for option, count in Counter(given).items():
-            if count > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
+            takes_one_value = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+            if takes_one_value and count > 1:
                 raise InputError(f"{option.opts[0]} was given {count} times, but it takes one value. Give it once.")
         return super().parse_args(ctx, args)

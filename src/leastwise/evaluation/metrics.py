@@ -1,6 +1,7 @@
 """Measures of error. Each takes `(actual, predicted, sample_weight=None)`, and is NaN where it is undefined."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,22 +12,214 @@ from leastwise.methods.rounding import varies
 from leastwise.runtime.arrays import Array
 
 
-def _columns(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Array, Array, Array]:
-    """Both as (rows, targets), and the weights as shares of their total."""
-    first, second = (np.atleast_1d(np.asarray(values, float)) for values in (actual, predicted))
-    if not first.size or len(first) != len(second) or first.size != second.size:
-        raise InputError(
-            f"actual and predicted must have the same number of values, not {first.shape} and {second.shape}."
-        )
-    weights = np.ones(len(first)) if sample_weight is None else np.asarray(sample_weight, float)
-    if weights.shape != (len(first),) or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
-        raise InputError("sample_weight must have one weight for each row, none negative and not all zero.")
-    first, second = first.reshape(len(first), -1), second.reshape(len(first), -1)
+def mae(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    """The mean absolute error.
+
+    Parameters
+    ----------
+    actual, predicted : array-like of shape (rows,) or (rows, targets)
+        The true values and their predictions.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    float
+        Of several targets, the mean.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> lw.metrics.mae([3, 5, 9, 11], [4, 5, 7, 13])
+    1.25
+    """
+    rows = _checked(actual, predicted, sample_weight)
+    by_target = rows.shares @ np.abs(rows.errors)
+    return float(by_target.mean())
+
+
+def mse(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    """The mean squared error.
+
+    Errors beyond about 1e154, or below 1e-154, have no square in a float: use `rmse`.
+
+    Parameters
+    ----------
+    actual, predicted : array-like of shape (rows,) or (rows, targets)
+        The true values and their predictions.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    float
+        Of several targets, the mean.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> lw.metrics.mse([3, 5, 9, 11], [4, 5, 7, 13])
+    2.25
+    """
+    rows = _checked(actual, predicted, sample_weight)
+    by_target = rows.shares @ rows.errors**2
+    return float(by_target.mean())
+
+
+def rmse(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    """The root of the mean squared error.
+
+    Parameters
+    ----------
+    actual, predicted : array-like of shape (rows,) or (rows, targets)
+        The true values and their predictions.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    float
+        Of several targets, the root of the mean over them all.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> lw.metrics.rmse([3, 5, 9, 11], [4, 5, 7, 13])
+    1.5
+    """
+    rows = _checked(actual, predicted, sample_weight)
+    by_target = _root_mean_square(rows.errors, rows.shares)
+    return math.hypot(*by_target) / math.sqrt(len(by_target))
+
+
+def r2(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    """The share of variance explained. It can be negative.
+
+    Parameters
+    ----------
+    actual, predicted : array-like of shape (rows,) or (rows, targets)
+        The true values and their predictions.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    float
+        NaN if `actual` is constant. Of several targets, the mean.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> round(lw.metrics.r2([3, 5, 9, 11], [4, 5, 7, 13]), 3)
+    0.775
+    """
+    rows = _checked(actual, predicted, sample_weight)
+    spread = _centred(rows.actual, rows.shares).spread
+    error = _root_mean_square(rows.errors, rows.shares)
+    unexplained = (error / spread) ** 2
+    return float(1 - unexplained.mean())
+
+
+def adjusted_r2(
+    actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None, *, n_features: int = 1
+) -> float:
+    """R² of a model with an intercept, charged for the other coefficients that it fitted.
+
+    Parameters
+    ----------
+    actual, predicted : array-like of shape (rows,) or (rows, targets)
+        The true values and their predictions.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts. In the charge, each row of positive weight counts once.
+    n_features : int, default=1
+        The number of coefficients, apart from the intercept.
+
+    Returns
+    -------
+    float
+        NaN if `actual` is constant, or if there are no more rows than coefficients.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> round(lw.metrics.adjusted_r2([3, 5, 9, 11], [4, 5, 7, 13], n_features=2), 3)
+    0.325
+    """
+    unexplained = 1 - r2(actual, predicted, sample_weight)
+    n_rows = np.shape(actual)[0] if sample_weight is None else int(np.count_nonzero(sample_weight))
+    degrees_of_freedom = n_rows - n_features - 1
+    if degrees_of_freedom <= 0:
+        return math.nan
+    return 1 - unexplained * (n_rows - 1) / degrees_of_freedom
+
+
+def pearson(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    """The correlation. It ignores scale and offset.
+
+    Parameters
+    ----------
+    actual, predicted : array-like of shape (rows,) or (rows, targets)
+        The true values and their predictions.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    float
+        NaN if either is constant. Of several targets, the mean.
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> round(lw.metrics.pearson([3, 5, 9, 11], [4, 5, 7, 13]), 3)
+    0.906
+    """
+    rows = _checked(actual, predicted, sample_weight)
+    products = _standardised(rows.actual, rows.shares) * _standardised(rows.predicted, rows.shares)
+    by_target = rows.shares @ products
+    return float(np.clip(by_target.mean(), -1, 1))
+
+
+class _Rows(NamedTuple):
+    """The rows that have weight."""
+
+    actual: Array  # (rows, targets)
+    predicted: Array
+    shares: Array  # of the total weight
+
+    @property
+    def errors(self) -> Array:
+        return self.actual - self.predicted
+
+
+def _checked(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None) -> _Rows:
+    actual = np.atleast_1d(np.asarray(actual, float))
+    predicted = np.atleast_1d(np.asarray(predicted, float))
+    n_rows = len(actual)
+    if not actual.size or n_rows != len(predicted) or actual.size != predicted.size:
+        shapes = f"{actual.shape} and {predicted.shape}"
+        raise InputError(f"actual and predicted must have the same number of values, not {shapes}.")
+    actual = actual.reshape(n_rows, -1)
+    predicted = predicted.reshape(n_rows, -1)
+
+    weights = _checked_weights(sample_weight, n_rows)
     if not weights.all():
-        first, second, weights = first[weights > 0], second[weights > 0], weights[weights > 0]
-    if not (np.isfinite(first).all() and np.isfinite(second).all()):
+        counted = weights > 0
+        actual = actual[counted]
+        predicted = predicted[counted]
+        weights = weights[counted]
+    if not (np.isfinite(actual).all() and np.isfinite(predicted).all()):
         raise InputError("actual and predicted must not contain NaN or infinity.")
-    return first, second, weights / weights.sum()
+    return _Rows(actual=actual, predicted=predicted, shares=weights / weights.sum())
+
+
+def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.asarray(sample_weight, float)
+    if not (weights.shape == (n_rows,) and weights.min() >= 0 and 0 < weights.sum() < np.inf):
+        raise InputError("sample_weight must have one weight for each row, none negative and not all zero.")
+    return weights
 
 
 def _root_mean_square(values: Array, shares: Array) -> Array:
@@ -37,57 +230,18 @@ def _root_mean_square(values: Array, shares: Array) -> Array:
     return unit * np.sqrt(shares @ (values / unit) ** 2)
 
 
-def _deviations(values: Array, shares: Array) -> tuple[Array, Array]:
-    """Each column less its mean, and its standard deviation: NaN if it is constant, exactly or but for rounding."""
+class _Centred(NamedTuple):
+    deviations: Array  # from each column's mean
+    spread: Array  # its standard deviation: NaN if it is constant, exactly or but for rounding
+
+
+def _centred(values: Array, shares: Array) -> _Centred:
     centre = weighted.mean(values, shares)
     deviations = values - centre
     spread = _root_mean_square(deviations, shares)
-    return deviations, np.where(varies(centre, spread), spread, np.nan)
+    return _Centred(deviations=deviations, spread=np.where(varies(centre, spread), spread, np.nan))
 
 
-def mae(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-    """The mean absolute error."""
-    first, second, shares = _columns(actual, predicted, sample_weight)
-    return float((shares @ np.abs(first - second)).mean())
-
-
-def mse(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-    """The mean squared error. Errors beyond about 1e154, or below 1e-154, have no square in a float: use `rmse`."""
-    first, second, shares = _columns(actual, predicted, sample_weight)
-    return float((shares @ (first - second) ** 2).mean())
-
-
-def rmse(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-    """The root of the mean squared error."""
-    first, second, shares = _columns(actual, predicted, sample_weight)
-    by_target = _root_mean_square(first - second, shares)
-    return math.hypot(*by_target) / math.sqrt(len(by_target))
-
-
-def r2(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-    """The share of variance explained. It can be negative, and is undefined if `actual` is constant."""
-    first, second, shares = _columns(actual, predicted, sample_weight)
-    _, spread = _deviations(first, shares)
-    error = _root_mean_square(first - second, shares)
-    return float(1 - ((error / spread) ** 2).mean())
-
-
-def adjusted_r2(
-    actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None, *, n_features: int = 1
-) -> float:
-    """R² of a model with an intercept, charged for the `n_features` other coefficients that it fitted.
-
-    Each row of positive weight counts once.
-    """
-    score = r2(actual, predicted, sample_weight)
-    n = np.shape(actual)[0] if sample_weight is None else int(np.count_nonzero(sample_weight))
-    return 1 - (1 - score) * (n - 1) / (n - n_features - 1) if n > n_features + 1 else float("nan")
-
-
-def pearson(actual: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-    """The correlation. It ignores scale and offset, and is undefined if either is constant."""
-    first, second, shares = _columns(actual, predicted, sample_weight)
-    first, first_spread = _deviations(first, shares)
-    second, second_spread = _deviations(second, shares)
-    by_target = shares @ ((first / first_spread) * (second / second_spread))
-    return float(np.clip(by_target.mean(), -1, 1))
+def _standardised(values: Array, shares: Array) -> Array:
+    centred = _centred(values, shares)
+    return centred.deviations / centred.spread

@@ -123,7 +123,7 @@ class Model:
         ----------
         rows : path or table
             Rows with the model's columns.
-        level : float, default 0.9
+        level : float, default=0.9
             The share of rows that the intervals should cover.
         **dialect
             How a file is written, as in `compare`.

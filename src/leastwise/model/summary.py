@@ -103,6 +103,11 @@ class Leaderboard(Tabular, Sequence[Entry]):
     def __iter__(self) -> Iterator[Entry]:
         return iter(self.entries)
 
+    @property
+    def has_samples(self) -> bool:
+        """Whether some methods learned from fewer rows than others."""
+        return len({entry.rows for entry in self}) > 1
+
     def records(self) -> list[Row]:
         return [asdict(entry) for entry in self]
 
@@ -117,7 +122,7 @@ class Leaderboard(Tabular, Sequence[Entry]):
         line: Row = {"method": entry.method, "RMSE": entry.rmse, "MAE": entry.mae, "R²": entry.r2_text}
         mark = "*" if entry.clearly_worse else " "
         line["behind by"] = "" if entry is self[0] else f"{entry.gap_text} {mark}"
-        if any(other.rows != entry.rows for other in self):  # some methods learned from a sample
+        if self.has_samples:
             line["rows"] = entry.rows
         line["seconds"] = f"{entry.seconds:.2f}"
         line["beyond the data"] = "extrapolates" if entry.extrapolates else "interpolates"

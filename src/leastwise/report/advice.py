@@ -16,12 +16,14 @@ from leastwise.report.wording import gain_text, is_well_ahead
 from leastwise.table.names import listing
 
 # As shares of the error: a gain that is worth acting on, and the least rise for a column to be said to matter.
-_WORTH_HAVING, _MATTERS = 0.03, 0.01
+_WORTH_HAVING = 0.03
+_MATTERS = 0.01
 # Among fewer rows, one has most of the error by chance.
 _LEAST_ROWS = 20
 _ALMOST_PERFECT = 0.999  # R²
 # A learning curve speaks for the saved model if it reaches this share of the rows, and this near to its error.
-_NEARLY_ALL_ROWS, _NEARLY_ITS_ERROR = 0.45, 1.25
+_NEARLY_ALL_ROWS = 0.45
+_NEARLY_ITS_ERROR = 1.25
 
 
 class Step(NamedTuple):
@@ -29,38 +31,42 @@ class Step(NamedTuple):
     reason: str
 
 
-def leading_columns(model: Model, found: Diagnostics, count: int = 5) -> dict[str, float]:
-    if not (model.summary.beats_baseline or is_well_ahead(model) or _one_row_dominates(model, found)):
+def leading_columns(model: Model, diagnostics: Diagnostics, count: int = 5) -> dict[str, float]:
+    """The most important columns, with their importance. A model that has learned nothing has none."""
+    may_have_learned = model.summary.beats_baseline or is_well_ahead(model) or _one_row_dominates(model, diagnostics)
+    if not may_have_learned:
         return {}
-    least_rise = _MATTERS * found.ordinary_error
-    return {name: rise for name, rise in list(found.importance.items())[:count] if rise > least_rise}
+    least_rise = _MATTERS * diagnostics.ordinary_error
+    leading = list(diagnostics.importance.items())[:count]
+    return {name: rise for name, rise in leading if rise > least_rise}
 
 
-def next_steps(model: Model, found: Diagnostics) -> list[Step]:
+def next_steps(model: Model, diagnostics: Diagnostics) -> list[Step]:
     """The most urgent first."""
-    steps = [_suspects(model, found), _too_wide(model)]
-    if _one_row_dominates(model, found):  # then the leaderboard says little of the other rows
-        worst = found.row_numbers[np.argmax(np.abs(found.actual - found.forecast.prediction))]
+    steps = [_suspects(model, diagnostics), _too_wide(model)]
+    if _one_row_dominates(model, diagnostics):  # then the leaderboard says little of the other rows
+        worst = diagnostics.row_numbers[np.argmax(np.abs(diagnostics.residuals))]
         steps.append(Step(f"Check row {worst:,}.", "It alone makes up most of the squared error."))
     elif model.summary.beats_baseline:
-        steps += [_more_rows(model, found.learning), _simpler_or_richer(model)]
+        steps += [_more_rows(model, diagnostics.learning), _simpler_or_richer(model)]
     else:
         steps.append(_not_sure(model))
     return [step for step in steps if step]
 
 
-def _one_row_dominates(model: Model, found: Diagnostics) -> bool:
-    squares = (found.actual - found.forecast.prediction) ** 2
+def _one_row_dominates(model: Model, diagnostics: Diagnostics) -> bool:
+    squares = diagnostics.residuals**2
     is_telling = model.leaderboard.metric == "rmse" and model.summary.estimate.r2 < _ALMOST_PERFECT
-    return bool(is_telling and len(squares) >= _LEAST_ROWS and 2 * squares.max() > squares.sum())
+    has_most_of_the_error = squares.max() > squares.sum() / 2
+    return bool(is_telling and len(squares) >= _LEAST_ROWS and has_most_of_the_error)
 
 
-def _suspects(model: Model, found: Diagnostics) -> Step | None:
+def _suspects(model: Model, diagnostics: Diagnostics) -> Step | None:
     summary = model.summary
     remedy = "Leave out, with --drop, any column that is only known after the fact."
     if summary.giveaways:
         return Step(f"Check {listing(summary.giveaways)}.", remedy)
-    leading = list(leading_columns(model, found, 2))
+    leading = list(leading_columns(model, diagnostics, count=2))
     if leading and len(model.schema.columns) > 1 and summary.estimate.r2 > _ALMOST_PERFECT:
         return Step(f"Check {listing(leading)}.", f"Predictions are almost perfect. {remedy}")
     return None
@@ -79,13 +85,12 @@ def _too_wide(model: Model) -> Step | None:
 
 
 def _not_sure(model: Model) -> Step | None:
-    board = model.leaderboard
     if is_well_ahead(model):
         return Step(
             "Confirm it on more rows.",
             f"It has {gain_text(model)} less error than guessing, but on too few rows or groups to rule out luck.",
         )
-    if len(board) == 1:
+    if len(model.leaderboard) == 1:
         return _try_others()
     if _baseline_is_clearly_worse(model):
         return None
@@ -105,51 +110,67 @@ def _try_others() -> Step:
 
 def _more_rows(model: Model, learning: Learning | None) -> Step | None:
     """Nothing is said unless the curve speaks for the saved model, and its last step is clear either way."""
-    if learning is None:
+    if learning is None or not _speaks_for_the_model(learning, model):
         return None
-    summary, metric = model.summary, model.leaderboard.metric
     fewer, most = learning.curve.values[-2:]
     error_on_fewer, error_on_most = learning.curve.validation_error[-2:]
-    own_error = next(entry[metric] for entry in model.leaderboard if entry.method == learning.method)
-    if most < _NEARLY_ALL_ROWS * summary.rows or own_error > _NEARLY_ITS_ERROR * summary.estimate[metric]:
-        return None
-    if not error_on_most > 0 or summary.estimate.r2 > _ALMOST_PERFECT:
+    if not error_on_most > 0 or model.summary.estimate.r2 > _ALMOST_PERFECT:
         return None
 
-    step = learning.last_step
+    gain = learning.last_step
     change = f"Going from {fewer:,} to {most:,} rows"
-    if step.share > _WORTH_HAVING and step.evidence > CLEAR:
-        return Step(
-            "More rows would help.", f"{change} cut the {metric.upper()} of {learning.method} by {step.share:.0%}."
-        )
-    if abs(step.size) + CLEAR * step.standard_error < _WORTH_HAVING * error_on_fewer:
+    error = f"the {model.leaderboard.metric.upper()} of {learning.method}"
+    if gain.share > _WORTH_HAVING and gain.evidence > CLEAR:
+        return Step("More rows would help.", f"{change} cut {error} by {gain.share:.0%}.")
+    largest_plausible_change = abs(gain.size) + CLEAR * gain.standard_error
+    if largest_plausible_change < _WORTH_HAVING * error_on_fewer:
         return Step(
             "Better columns would help more than more rows.",
-            f"{change} changed the {metric.upper()} of {learning.method} by only {abs(step.share):.1%}.",
+            f"{change} changed {error} by only {abs(gain.share):.1%}.",
         )
     return None
 
 
-def _simpler_or_richer(model: Model) -> Step | None:
-    summary, board = model.summary, model.leaderboard
-    if len(board) == 1:
-        return _try_others()
+def _speaks_for_the_model(learning: Learning, model: Model) -> bool:
+    summary = model.summary
+    own_error = _errors_by_method(model)[learning.method]
+    stops_short = learning.curve.values[-1] < _NEARLY_ALL_ROWS * summary.rows
+    is_far_behind = own_error > _NEARLY_ITS_ERROR * summary.estimate[model.leaderboard.metric]
+    return not (stops_short or is_far_behind)
 
-    errors = {entry.method: entry[board.metric] for entry in board}
-    saved_error = errors[summary.method]
+
+def _errors_by_method(model: Model) -> dict[str, float]:
+    return {entry.method: entry[model.leaderboard.metric] for entry in model.leaderboard}
+
+
+def _simpler_or_richer(model: Model) -> Step | None:
+    summary = model.summary
+    if len(model.leaderboard) == 1:
+        return _try_others()
     if summary.simplest != BLEND and list(summary.weights) != [summary.simplest]:
-        extra = errors[summary.simplest] / saved_error - 1 if saved_error else 0.0
-        return Step(
-            "A simpler model is nearly as good, or better." if extra < 0 else "A simpler model is nearly as good.",
-            f"On the leaderboard, {summary.simplest} has {abs(extra):.1%} {'more' if extra > 0 else 'less'} error. "
-            f"Try --method {summary.simplest}.",
-        )
+        return _try_the_simplest(model)
+    return _keep_the_richer(model)
+
+
+def _try_the_simplest(model: Model) -> Step:
+    simplest = model.summary.simplest
+    errors = _errors_by_method(model)
+    saved_error = errors[model.summary.method]
+    extra = errors[simplest] / saved_error - 1 if saved_error else 0.0
+    heading = "A simpler model is nearly as good, or better." if extra < 0 else "A simpler model is nearly as good."
+    difference = f"{abs(extra):.1%} {'more' if extra > 0 else 'less'}"
+    return Step(heading, f"On the leaderboard, {simplest} has {difference} error. Try --method {simplest}.")
+
+
+def _keep_the_richer(model: Model) -> Step | None:
+    errors = _errors_by_method(model)
+    saved_error = errors[model.summary.method]
     line_error = min(errors.get(name, np.inf) for name in STRAIGHT_LINES)
-    is_richer = not set(summary.weights) <= set(STRAIGHT_LINES)
+    is_richer = any(method not in STRAIGHT_LINES for method in model.summary.weights)
     if is_richer and (1 + _WORTH_HAVING) * saved_error < line_error < np.inf:
+        metric = model.leaderboard.metric.upper()
         return Step(
             "Keep the richer model.",
-            f"A straight-line fit has an {board.metric.upper()} of {figure(line_error)}, "
-            f"against {figure(saved_error)}.",
+            f"A straight-line fit has an {metric} of {figure(line_error)}, against {figure(saved_error)}.",
         )
     return None

@@ -1,36 +1,46 @@
 """A model's results in plain words."""
 
+import math
 import shlex
 from dataclasses import asdict
-from typing import Any
 
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import as_text, figure
+from leastwise.model.extrapolation import Domain
 from leastwise.model.model import Model
-from leastwise.model.summary import BLEND, giveaway_warning
+from leastwise.model.summary import BLEND, Description, Summary, giveaway_warning
 from leastwise.table.columns.numbers import MULTIPLES, PER_CENT, SECONDS
+from leastwise.table.columns.schema import DATE, Column
 
+# The share of the baseline's error whose removal is worth a mention, even where it could be luck.
 _WELL_AHEAD = 0.1
+# Enough to recognise a category by.
+_LEVELS_SHOWN = 4
+_LEVEL_CHARACTERS = 24
 
 
 def what_it_is(model: Model) -> str:
-    summary = model.summary
-    if len(summary.weights) == 1:
-        return next(iter(summary.weights))
-    return "a blend of " + ", ".join(f"{method} ({share:.0%})" for method, share in summary.weights.items())
+    weights = model.summary.weights
+    if len(weights) == 1:
+        return next(iter(weights))
+    return "a blend of " + ", ".join(f"{method} ({share:.0%})" for method, share in weights.items())
 
 
 def _gain(model: Model) -> float:
     """The share of the baseline's error that the model removes."""
-    summary, metric = model.summary, model.leaderboard.metric
-    return 1 - summary.estimate[metric] / summary.baseline[metric] if summary.baseline[metric] else 0.0
+    metric = model.leaderboard.metric
+    error = model.summary.estimate[metric]
+    baseline_error = model.summary.baseline[metric]
+    return 1 - error / baseline_error if baseline_error else 0.0
 
 
 def gain_text(model: Model) -> str:
     gain = _gain(model)
     if gain > 0.99:
         return "over 99%"
-    return "under 1%" if gain < 0.01 else f"{gain:.0%}"
+    if gain < 0.01:
+        return "under 1%"
+    return f"{gain:.0%}"
 
 
 def is_well_ahead(model: Model) -> bool:
@@ -39,7 +49,8 @@ def is_well_ahead(model: Model) -> bool:
 
 
 def against_baseline(model: Model) -> str:
-    guessing = f"always guessing the {'median' if model.leaderboard.metric == 'mae' else 'average'}"
+    guess = "median" if model.leaderboard.metric == "mae" else "average"
+    guessing = f"always guessing the {guess}"
     if model.summary.beats_baseline:
         return f"That is {gain_text(model)} less error than {guessing}."
     if is_well_ahead(model):
@@ -48,28 +59,24 @@ def against_baseline(model: Model) -> str:
 
 
 def _misses(scores: Scores) -> str:
-    r2 = figure(scores.r2, 3) if scores.r2 == scores.r2 else "undefined"
+    r2 = "undefined" if math.isnan(scores.r2) else figure(scores.r2, 3)
     return f"{figure(scores.mae)} on average (RMSE {figure(scores.rmse)}, R² {r2})"
 
 
 def verdict(model: Model) -> list[str]:
-    summary, estimate = model.summary, model.summary.estimate
-    lines = [giveaway_warning(summary.giveaways, model.target.name)] * bool(summary.giveaways)
-    rows = "unseen rows like these" if summary.later_estimate or summary.new_id_estimates else "unseen rows"
+    summary = model.summary
+    lines = []
+    if summary.giveaways:
+        lines.append(giveaway_warning(summary.giveaways, model.target.name))
+
+    on_harder_rows = _on_harder_rows(summary)
+    rows = "unseen rows like these" if on_harder_rows else "unseen rows"
     lines += [
         f"The model is {what_it_is(model)}.",
-        f"On {rows} it misses {model.target.name} by {_misses(estimate)}.",
+        f"On {rows} it misses {model.target.name} by {_misses(summary.estimate)}.",
         against_baseline(model),
+        *on_harder_rows,
     ]
-    if summary.later_estimate:
-        lines.append(
-            f"On later dates expect it to miss by {_misses(summary.later_estimate)}. To tune for those, use --time."
-        )
-    for name, for_new_ids in summary.new_id_estimates.items():
-        lines.append(
-            f"For a new {name} expect it to miss by {_misses(for_new_ids)}. "
-            f"To tune for those, use --group {shlex.quote(name)}."
-        )
     if summary.simplest not in (what_it_is(model), BLEND):
         lines.append(f"The simplest method that is nearly as good is {summary.simplest}.")
     if model.holds_rows:
@@ -77,56 +84,89 @@ def verdict(model: Model) -> list[str]:
     return lines
 
 
-def description_title(model: Model) -> str:
-    summary = model.summary
-    assert summary.description
-    method = summary.description.method
-    if len(model.blend.members) == 1 and method == model.blend.members[0].method:
+def _on_harder_rows(summary: Summary) -> list[str]:
+    lines = []
+    if summary.later_estimate:
+        misses = _misses(summary.later_estimate)
+        lines.append(f"On later dates expect it to miss by {misses}. To tune for those, use --time.")
+    for name, estimate in summary.new_id_estimates.items():
+        option = f"--group {shlex.quote(name)}"
+        lines.append(f"For a new {name} expect it to miss by {_misses(estimate)}. To tune for those, use {option}.")
+    return lines
+
+
+def description_title(model: Model, description: Description) -> str:
+    saved_methods = [member.method for member in model.blend.members]
+    if saved_methods == [description.method]:
         return "The model, written out"
-    merit = "nearly as good" if method == summary.simplest else "easier to read"
-    return f"Not the saved model, but {merit}: {method}"
+    merit = "nearly as good" if description.method == model.summary.simplest else "easier to read"
+    return f"Not the saved model, but {merit}: {description.method}"
 
 
-def model_record(model: Model) -> dict[str, Any]:
-    summary = model.summary
-    skipped = [{"method": method, "reason": reason} for method, reason in summary.leaderboard.skipped.items()]
-    own = {"leaderboard": summary.leaderboard.records(), "skipped": skipped, "metric": summary.leaderboard.metric}
-    return (
-        {"target": model.target.name}
-        | asdict(summary)
-        | own
-        | {"holds_rows": model.holds_rows, "columns": column_records(model)}
-    )
+def model_record(model: Model) -> dict[str, object]:
+    """What `--json` prints."""
+    board = model.leaderboard
+    return {
+        "target": model.target.name,
+        **asdict(model.summary),
+        "leaderboard": board.records(),
+        "skipped": [{"method": method, "reason": reason} for method, reason in board.skipped.items()],
+        "metric": board.metric,
+        "holds_rows": model.holds_rows,
+        "columns": column_records(model),
+    }
 
 
 def model_text(model: Model) -> str:
+    """What `show` prints."""
     summary = model.summary
-    opening = f"A model of {model.target.name}, from {summary.rows:,} rows, scored by {summary.validation}."
-    lines = [opening, "", repr(summary.leaderboard), "", *verdict(model), "", as_text(column_records(model))]
+    paragraphs = [
+        f"A model of {model.target.name}, from {summary.rows:,} rows, scored by {summary.validation}.",
+        repr(summary.leaderboard),
+        "\n".join(verdict(model)),
+        as_text(column_records(model)),
+    ]
     if summary.description:
-        lines += ["", f"{description_title(model)}:", *summary.description.lines]
-    return "\n".join(lines)
+        title = description_title(model, summary.description)
+        paragraphs.append("\n".join([f"{title}:", *summary.description.lines]))
+    return "\n\n".join(paragraphs)
 
 
 def column_records(model: Model) -> list[dict[str, str]]:
     """What was done to each column."""
-    records = []
-    for column, low, high, gaps in zip(
-        model.schema.columns, model.domain.low, model.domain.high, model.domain.had_gaps, strict=True
-    ):
-        if column.levels:
-            shown = ", ".join(level[:24] or "(empty)" for level in column.levels[:4]) + ", ..." * (
-                len(column.levels) > 4
-            )
-            detail = f"{len(column.levels):,} levels: {shown}"
-        else:
-            unit = {PER_CENT: "", MULTIPLES: "", SECONDS: " seconds"}.get(column.unit, f" {column.unit}".rstrip())
-            detail = f"{column.write(low)} to {column.write(high)}{unit}{', with gaps' if gaps else ''}"
-        if column.kind == "date":
-            detail += "; used as a trend, and by its calendar" + (
-                f"; read {column.date_order}" if column.date_order else ""
-            )
-        records.append({"column": column.name, "kind": column.kind, "detail": detail})
-    return records + [
-        {"column": name, "kind": "left out", "detail": why} for name, why in model.summary.left_out.items()
+    records = [
+        {"column": column.name, "kind": column.kind, "detail": _detail(column, model.domain, position)}
+        for position, column in enumerate(model.schema.columns)
     ]
+    records += [{"column": name, "kind": "left out", "detail": why} for name, why in model.summary.left_out.items()]
+    return records
+
+
+def _detail(column: Column, domain: Domain, position: int) -> str:
+    if column.levels:
+        return _levels_text(column.levels)
+    low = column.write(domain.low[position])
+    high = column.write(domain.high[position])
+    detail = f"{low} to {high}{_unit_suffix(column.unit)}"
+    if domain.had_gaps[position]:
+        detail += ", with gaps"
+    if column.kind == DATE:
+        detail += "; used as a trend, and by its calendar"
+        if column.date_order:
+            detail += f"; read {column.date_order}"
+    return detail
+
+
+def _levels_text(levels: tuple[str, ...]) -> str:
+    shown = [level[:_LEVEL_CHARACTERS] or "(empty)" for level in levels[:_LEVELS_SHOWN]]
+    if len(levels) > _LEVELS_SHOWN:
+        shown.append("...")
+    return f"{len(levels):,} levels: {', '.join(shown)}"
+
+
+def _unit_suffix(unit: str) -> str:
+    if unit in (PER_CENT, MULTIPLES):  # these were read as plain numbers
+        return ""
+    if unit == SECONDS:
+        return " seconds"
+    return f" {unit}".rstrip()

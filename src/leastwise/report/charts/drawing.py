@@ -1,0 +1,72 @@
+"""What all charts share: colours, axes, labels, dots and bars."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from leastwise.runtime.arrays import Array
+
+BLUE = "#2563a8"
+PALE_BLUE = "#e3edf8"
+ORANGE = "#c9621a"
+GREY = "#77808c"
+
+# More dots than this only cover each other, and swell the report.
+_MOST_DOTS = 1200
+# From here on, dots overlap, and are drawn fainter so that their density shows.
+_CROWDED_FROM = 300
+
+
+def literal(text: object, most: int = 40) -> str:
+    """A user's text, shortened, and never read as mathematics."""
+    line = " ".join(str(text).split())
+    if len(line) > most:
+        line = line[: most - 1] + "…"
+    line = "".join(filter(str.isprintable, line))
+    return line.replace("$", r"\$")
+
+
+def tick_label(value: float, _position: int | None = None) -> str:
+    size = abs(value)
+    if 1e9 <= size < 1e12:
+        return f"{value / 1e9:.6g}B"
+    if 1e6 <= size < 1e9:
+        return f"{value / 1e6:.6g}M"
+    if 1e4 <= size < 1e6:  # years keep their four digits
+        return f"{value / 1e3:.6g}k"
+    return f"{value:.6g}"
+
+
+def axes(ax: Axes | None, x_label: str, y_label: str) -> Axes:
+    """The given axes, or those of a new figure, labelled and with few ticks."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(layout="constrained")
+    ax.set_xlabel(literal(x_label))
+    ax.set_ylabel(literal(y_label))
+    ax.spines[["top", "right"]].set_visible(False)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+        axis.set_major_formatter(FuncFormatter(tick_label))
+    return ax
+
+
+def dots(ax: Axes, x: Array, y: Array, color: str = BLUE) -> None:
+    """Of many points, a seeded sample."""
+    shown = np.random.default_rng(0).permutation(len(x))[:_MOST_DOTS]
+    opacity = 0.4 if len(x) > _CROWDED_FROM else 0.75
+    ax.plot(x[shown], y[shown], "o", color=color, markersize=3, markeredgewidth=0, alpha=opacity)
+
+
+def bars(ax: Axes | None, amounts: Mapping[str, float], label: str) -> Axes:
+    """A bar for each amount, from the top down."""
+    ax = axes(ax, label, "")
+    lengths = list(amounts.values())
+    positions = range(len(lengths))
+    ax.barh(positions, lengths, color=[BLUE if length >= 0 else ORANGE for length in lengths])
+    ax.set_yticks(positions, [literal(name) for name in amounts])
+    ax.set_ylim(len(lengths) - 0.4, -0.6)
+    return ax

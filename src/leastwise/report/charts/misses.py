@@ -1,0 +1,152 @@
+"""Charts of how predictions miss."""
+
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from leastwise.report.charts.drawing import GREY, ORANGE, axes, dots
+from leastwise.runtime.arrays import Array
+
+if TYPE_CHECKING:
+    from leastwise.report.write_up import WriteUp
+
+# A Q-Q plot is read by its tails, so they are drawn in full, and the middle is thinned.
+_TAIL_POINTS = 50
+_SPACED_POINTS = 200
+# The interquartile range of a normal distribution, in standard deviations.
+_NORMAL_IQR = 1.349
+
+
+def predicted_vs_actual(actual: ArrayLike, predicted: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """Actual values against predictions. Perfect predictions would lie on the diagonal.
+
+    Parameters
+    ----------
+    actual, predicted : array-like of shape (rows,)
+        The targets and their predictions. Of many rows, a sample is drawn.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> ax = lw.plot.predicted_vs_actual([3, 5, 9], [4, 5, 7])
+    >>> ax.figure.savefig("predicted.png")
+    """
+    actual = _flat(actual)
+    ax = axes(ax, "predicted", "actual")
+    dots(ax, _flat(predicted), actual)
+    centre = float(np.nanmean(actual))  # the view stretches to take in the point that the line is drawn through
+    ax.axline((centre, centre), slope=1, color=GREY, linewidth=1)
+    return ax
+
+
+def residuals(actual: ArrayLike, predicted: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """Residuals against predictions. A bend shows a missed pattern, and a funnel unequal noise.
+
+    Parameters
+    ----------
+    actual, predicted : array-like of shape (rows,)
+        The targets and their predictions. Of many rows, a sample is drawn.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> ax = lw.plot.residuals([3, 5, 9], [4, 5, 7])
+    >>> ax.get_ylabel()
+    'actual − predicted'
+    """
+    predicted = _flat(predicted)
+    ax = axes(ax, "predicted", "actual − predicted")
+    dots(ax, predicted, _flat(actual) - predicted)
+    ax.axhline(0, color=GREY, linewidth=1)
+    return ax
+
+
+def qq(actual: ArrayLike, predicted: ArrayLike = 0.0, *, ax: Axes | None = None) -> Axes:
+    """The residuals' quantiles against a normal distribution's, with a line through the quartiles.
+
+    Parameters
+    ----------
+    actual : array-like of shape (rows,)
+        The targets or, without `predicted`, the residuals.
+    predicted : array-like of shape (rows,), optional
+        The predictions.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import leastwise as lw
+    >>> heavy_tailed = np.random.default_rng(0).standard_t(3, size=500)
+    >>> lw.plot.qq(heavy_tailed).get_xlabel()
+    'normal quantile'
+    """
+    ordered = np.sort(_flat(actual) - _flat(predicted))
+    ranks = _ranks_to_draw(len(ordered))
+    normal_quantiles = np.array([NormalDist().inv_cdf((rank + 0.5) / len(ordered)) for rank in ranks])
+    ax = axes(ax, "normal quantile", "residual")
+    dots(ax, normal_quantiles, ordered[ranks])
+    low, high = np.quantile(ordered, [0.25, 0.75])
+    ax.axline((0, (low + high) / 2), slope=(high - low) / _NORMAL_IQR, color=GREY, linewidth=1)
+    return ax
+
+
+def leverage(summary: "WriteUp", *, ax: Axes | None = None) -> Axes:
+    """Residuals against leverage, with the most influential rows numbered.
+
+    Parameters
+    ----------
+    summary : WriteUp
+        From `ols`, or from a least-squares estimator's `summary()`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import leastwise as lw
+    >>> summary = lw.ols("y ~ x", {"x": [1, 2, 3, 4, 5, 20], "y": [2, 4, 5, 9, 10, 12]})
+    >>> lw.plot.leverage(summary).texts[0].get_text()
+    'row 6'
+    """
+    unit = summary.residual_se or 1  # a perfect fit has no standard error
+    ax = axes(ax, "leverage", "residual, in standard errors")
+    dots(ax, summary.leverage, summary.residuals / unit)
+    for row in summary.influential_rows():
+        point = (row["leverage"], row["residual"] / unit)
+        ax.plot(*point, "o", color=ORANGE, markersize=4)
+        ax.annotate(f"row {row['row']}", point, (-4, 4), textcoords="offset points", fontsize="small", ha="right")
+    ax.axhline(0, color=GREY, linewidth=1)
+    return ax
+
+
+def _flat(values: ArrayLike) -> Array:
+    return np.ravel(np.asarray(values, float))
+
+
+def _ranks_to_draw(count: int) -> Array:
+    every_rank = np.arange(count)
+    spaced = np.linspace(0, count - 1, _SPACED_POINTS).astype(int)
+    return np.unique(np.concatenate([every_rank[:_TAIL_POINTS], spaced, every_rank[-_TAIL_POINTS:]]))
