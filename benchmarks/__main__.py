@@ -65,7 +65,9 @@ def _section(name, only):
 
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}")
+    parser.add_argument(
+        "sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}, or costs to refit the cost table"
+    )
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--only", action="append", metavar="TEXT", help="only rows whose name has this text")
     choice.add_argument("--write", action="store_true", help=f"replace those sections of docs/{PAGE.name}")

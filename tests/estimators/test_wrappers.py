@@ -1,9 +1,12 @@
 """What takes another regressor must take whatever that regressor does."""
 
+import inspect
+
 import numpy as np
+import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
-from simulated import straight
+from numpy.testing import assert_allclose, assert_array_equal
+from simulated import houses, straight
 from sklearn.dummy import DummyRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -48,3 +51,29 @@ def test_bagging_draws_by_weight_for_members_that_take_none():
 def test_bagging_refuses_weights_that_it_cannot_honour():
     with pytest.raises(lw.InputError, match="bootstrap=True"):
         lw.BaggingRegressor(FILLS_GAPS, bootstrap=False).fit(X, y, np.arange(1, 121))
+
+
+def test_auto_regressor_takes_every_option_of_compare():
+    under_other_names = {"table", "target", "weight", "seed", "threads"}
+    for_files_and_clusters = {
+        "scheduler",
+        "client",
+        "progress",
+        "sheet",
+        "encoding",
+        "separator",
+        "header_row",
+        "decimal",
+        "dates",
+    }
+    expected = inspect.signature(lw.compare).parameters.keys() - under_other_names - for_files_and_clusters
+    assert lw.AutoRegressor().get_params().keys() == expected | {"random_state", "n_jobs"}
+
+
+@pytest.mark.parametrize("options", [{"group": "town"}, {"time": "day"}, {"drop": "area"}], ids=str)
+def test_auto_regressor_fits_as_compare_does(options):
+    table = houses(150).assign(day=pd.date_range("2024-01-01", periods=150))
+    X = table.drop(columns="price")
+    estimator = lw.AutoRegressor(effort="quick", **options).fit(X, table.price)
+    compared = lw.compare(table, "price", effort="quick", **options)
+    assert_array_equal(estimator.predict(X), compared.model.predict(X))

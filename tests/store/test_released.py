@@ -1,6 +1,8 @@
 """Model files of each kind of fitted state, which every later release must open. Never regenerate one."""
 
 import json
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -9,7 +11,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import leastwise as lw
-from leastwise.store.kinds import KINDS
 
 FOLDER = Path(__file__).with_name("released")
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -35,7 +36,8 @@ def test_every_kind_of_state_and_estimator_has_a_file():
         for name in EXPECTED
         for entry in json.loads(zipfile.Path(FOLDER / name, "manifest.json").read_text())["objects"]
     ]
-    assert {entry["kind"] for entry in objects} == set(KINDS)
+    kinds = json.loads(FOLDER.with_name("schema.json").read_text())["kinds"]
+    assert {entry["kind"] for entry in objects} == kinds.keys() - {"Step", "Family"}  # which are only bases
     assert {entry["fields"]["name"] for entry in objects if entry["kind"] == "SavedEstimator"} == {
         name for name in lw.__all__ if hasattr(getattr(lw, name), "fit")
     }
@@ -44,3 +46,13 @@ def test_every_kind_of_state_and_estimator_has_a_file():
 def test_a_leaderboard_of_format_1_keeps_its_marks():
     board = lw.load(FOLDER / "blend.lwm").leaderboard
     assert [entry.clearly_worse for entry in board] == [entry.gap > 2 * entry.gap_se for entry in board]
+
+
+def test_a_new_process_finds_every_kind():
+    """It has imported no method, and must find each by its name."""
+    script = (
+        "import sys; from leastwise.store.kinds import class_of; print(*(class_of(k).__name__ for k in sys.argv[1:]))"
+    )
+    kinds = list(json.loads(FOLDER.with_name("schema.json").read_text())["kinds"])
+    found = subprocess.run([sys.executable, "-c", script, *kinds], capture_output=True, text=True, check=True)
+    assert found.stdout.split() == kinds

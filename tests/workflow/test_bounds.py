@@ -35,7 +35,7 @@ def test_ends_that_many_rows_reach_are_kept(y, expected, method):
 
 
 def test_a_rare_yes_is_still_a_cap():
-    assert lw.compare(frame(X, LINE.max() == LINE), "y", method="linear").model.blend.ceiling == 1
+    assert lw.compare(frame(X, LINE.max() == LINE), "y", method="linear").model.blend.family.ceiling == 1
 
 
 def test_an_end_that_few_rows_reach_is_no_bound():
@@ -48,12 +48,12 @@ def test_an_end_that_few_rows_reach_is_no_bound():
     "y", [[0] * 59 + [250], [0] * 72 + [1] * 21 + [2] * 7, list(range(3, 33, 3)) * 5], ids=["once", "counts", "doses"]
 )
 def test_a_last_value_that_is_no_cap(y):
-    assert lw.compare(frame(X[: len(y)], y), "y", method="linear").model.blend.ceiling == np.inf
+    assert lw.compare(frame(X[: len(y)], y), "y", method="linear").model.blend.family.ceiling == np.inf
 
 
 def test_a_typo_does_not_lift_a_cap():
     y = np.append(np.minimum(LINE, 4)[1:], 4000)
-    assert lw.compare(frame(X, y), "y", effort="quick").model.blend.ceiling == 4
+    assert lw.compare(frame(X, y), "y", effort="quick").model.blend.family.ceiling == 4
 
 
 def test_the_latest_step_of_a_rising_price_is_no_cap():

@@ -8,7 +8,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import Data, Regressor, estimator
+from leastwise.estimators.base import Data, Regressor, estimator, saves
 from leastwise.estimators.ensembles import out_of_bag_score, sampling_for
 from leastwise.estimators.parameters import Seed, count_or_share
 from leastwise.estimators.trees import DecisionTreeRegressor, rows_to_sample
@@ -94,6 +94,8 @@ class BaggingRegressor(Regressor):
     bootstrap: bool = True
     oob_score: bool = False
     random_state: Seed = None
+
+    _saved = saves("estimators_features_", "oob_prediction_", "oob_score_")
 
     def _template(self) -> BaseEstimator:
         return DecisionTreeRegressor() if self.estimator is None else self.estimator

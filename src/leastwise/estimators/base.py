@@ -88,6 +88,11 @@ class Data(NamedTuple):
         return Data(X=self.X.repeat(repeats, axis=0), y=self.y.repeat(repeats, axis=0), weights=np.ones(repeats.sum()))
 
 
+def saves(*public: str, **private: str) -> dict[str, str]:
+    """The fitted attributes that a class adds to a model file, by their names there, which never change."""
+    return {name: name for name in public} | private
+
+
 @estimator
 class Estimator(BaseEstimator):
     """Parameters that are checked when `fit` is called, and a fitted state in `state_`."""
@@ -98,6 +103,7 @@ class Estimator(BaseEstimator):
     _rules: ClassVar[dict[str, Rule]] = {}  # beside or in place of the usual `RULES`
     _checks: ClassVar[dict[str, Rule]]  # the rule of each parameter that has one
     _unsaved: ClassVar[tuple[str, ...]] = ()  # attributes that stay in this process
+    _saved: ClassVar[dict[str, str]] = saves("state_", "n_features_in_", "feature_names_in_")
 
     def _check_parameters(self) -> None:
         for name, rule in self._checks.items():
@@ -135,6 +141,7 @@ class Regressor(RegressorMixin, Estimator):
     _keeps_sparse: ClassVar[bool] = False
     _keeps_column_target: ClassVar[bool] = False  # whether y of shape (n, 1) gives predictions of that shape
     _checks_finite_itself: ClassVar[bool] = False  # whether `_fit` finds NaN in a large X by its own sums
+    _saved = saves(target_shape="_target_shape")
 
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from the rows.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import Data, estimator
+from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.categories import TreeRegressor
 from leastwise.estimators.parameters import (
     FLAG,
@@ -145,6 +145,7 @@ class HistGradientBoostingRegressor(TreeRegressor):
         "max_bins": whole(2, MOST_BINS),
         "early_stopping": FLAG | one_of("auto"),
     }
+    _saved = saves("feature_importances_", "n_iter_", "validation_score_")
 
     def staged_predict(self, X: MatrixLike) -> Iterator[Array]:
         """Predict with the first tree, then the first two, and so on.

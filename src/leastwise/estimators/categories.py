@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import Data, Regressor, estimator
+from leastwise.estimators.base import Data, Regressor, estimator, saves
 from leastwise.estimators.validation import Matrix, as_matrix, match_columns, require_finite
 from leastwise.methods.categories import MOST_NATIVE_LEVELS, level_means
 from leastwise.methods.state import require
@@ -32,6 +32,7 @@ class TreeRegressor(Regressor):
     categorical_features: str | Sequence[str] | ArrayLike | None = _FROM_DTYPE
 
     _takes_gaps = True
+    _saved = saves("categories_", effects="_effects", had_gaps="_had_gaps")
 
     def _matrix(self, X: MatrixLike, reset: bool = False) -> Matrix:
         if reset:

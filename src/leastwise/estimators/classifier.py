@@ -13,7 +13,7 @@ from sklearn.utils.validation import column_or_1d
 
 from leastwise.errors import InputError
 from leastwise.estimators.adapter import fit_with_weights
-from leastwise.estimators.base import Estimator, Regressor, estimator
+from leastwise.estimators.base import Estimator, Regressor, estimator, saves
 from leastwise.estimators.least_squares import LinearRegression
 from leastwise.estimators.validation import as_weights, require_finite
 from leastwise.methods.state import require
@@ -70,6 +70,8 @@ class RegressionClassifier(ClassifierMixin, Estimator):
     estimator: BaseEstimator | None = None
     _: KW_ONLY
     ordered: bool | Sequence[object] = False
+
+    _saved = saves("classes_", discriminant="_discriminant", ranks="_ranks")
 
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from the rows.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from leastwise.estimators.base import Data, estimator
+from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.linear import LinearModel, rows_of
 from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, POSITIVE, Rule, Seed, one_of, seed_from, whole
 from leastwise.methods.linear.descent import Descent, Recipe
@@ -115,6 +115,7 @@ class SGDRegressor(LinearModel):
     _takes_several_targets = False
     _keeps_sparse = False
     _checks_finite_itself = False
+    _saved = saves(descent="_descent")
 
     @property
     def _l1_share(self) -> float:

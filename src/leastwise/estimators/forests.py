@@ -6,7 +6,7 @@ from typing import Any, ClassVar, cast
 
 import numpy as np
 
-from leastwise.estimators.base import Data, estimator
+from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.ensembles import out_of_bag_score, sampling_for
 from leastwise.estimators.trees import DecisionTreeRegressor, ExactTrees, each_target, join_targets, rows_to_sample
 from leastwise.methods.state import Path, State
@@ -100,6 +100,7 @@ class RandomForestRegressor(ExactTrees):
     max_samples: int | float | None = None
 
     _random_cuts: ClassVar[bool] = False
+    _saved = saves("feature_importances_", "oob_prediction_", "oob_score_", importances="_importances")
 
     @property
     def _counts_rows(self) -> bool:

@@ -9,7 +9,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import Data, Regressor, estimator
+from leastwise.estimators.base import Data, Regressor, estimator, saves
 from leastwise.estimators.parameters import FLAG, NONE, Rule, one_of, real
 from leastwise.estimators.validation import Matrix
 from leastwise.methods.isotonic import Isotonic, fit_isotonic
@@ -74,6 +74,7 @@ class IsotonicRegression(TransformerMixin, Regressor):
         "increasing": FLAG | one_of("auto"),
         "out_of_bounds": one_of("clip", "nan", "raise"),
     }
+    _saved = saves("X_min_", "X_max_", "X_thresholds_", "y_thresholds_", "increasing_")
 
     def _matrix(self, X: MatrixLike, reset: bool = False) -> Matrix:
         if np.ndim(cast(ArrayLike, X)) == 1:

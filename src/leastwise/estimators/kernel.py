@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import Data, Regressor, estimator
+from leastwise.estimators.base import Data, Regressor, estimator, saves
 from leastwise.estimators.parameters import NONE, POSITIVE, Rule, Seed, each, seed_from
 from leastwise.methods.kernel.likelihood import learn_scales
 from leastwise.methods.kernel.ridge import kernel_path
@@ -64,6 +64,7 @@ class KernelRegression(Regressor):
     random_state: Seed = 0
 
     _rules: ClassVar[dict[str, Rule]] = {"alpha": POSITIVE | NONE, "length_scale": POSITIVE | each(POSITIVE) | NONE}
+    _saved = saves("alpha_", "length_scale_")
 
     def _fit(self, data: Data) -> State:
         path = self._solve(data, [self.alpha] if self.alpha else [])

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from leastwise.estimators.base import Data, estimator
+from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.lasso_search import LassoSearch
 from leastwise.estimators.linear import LinearModel, choose_setting, falling, over_folds, rows_of, solve_least_squares
 from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, UNIT, Rule, Seed, each, seed_from, whole
@@ -36,6 +36,8 @@ class Penalised(LinearModel):
     max_iter: int = 1000
     tol: float = 1e-4
     positive: bool = False
+
+    _saved = saves("dual_gap_", "n_iter_")
 
     @property
     def _l1_share(self) -> float:
@@ -292,6 +294,7 @@ class LassoCV(Penalised):
 
     _rules: ClassVar[dict[str, Rule]] = {"alphas": whole(1) | each(NOT_NEGATIVE) | NONE, "l1_ratio": UNIT | each(UNIT)}
     _takes_several_targets = False
+    _saved = saves("alpha_", "alphas_", "mse_path_")
 
     @property
     def _l1_ratios(self) -> Array:
@@ -388,6 +391,8 @@ class ElasticNetCV(LassoCV):
 
     _: KW_ONLY
     l1_ratio: float | Sequence[float] | Array = 0.5
+
+    _saved = saves("l1_ratio_")
 
     @property
     def _l1_ratios(self) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import Data, estimator
+from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.linear import LinearModel, rows_of, solve_least_squares
 from leastwise.estimators.validation import as_matrix, match_columns
 from leastwise.methods.linear.least_squares import Solution
@@ -33,6 +33,7 @@ _DRIFT_BY_SIZE = 1e-9
 class LeastSquares(LinearModel):
     _unsaved = ("_training",)
     _keeps_column_target = True
+    _saved = saves("rank_", aliased="_aliased", total_weight="_total_weight")
 
     @property
     def _is_plain(self) -> bool:
@@ -256,6 +257,7 @@ class PolynomialRegression(LeastSquares):
     _keeps_sparse = False
     _checks_finite_itself = False
     _equation_digits = POLYNOMIAL_DIGITS
+    _saved = saves(parts="_parts")
 
     @property
     def _is_plain(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from leastwise.errors import InputError, require_level
-from leastwise.estimators.base import Data, Regressor, estimator
+from leastwise.estimators.base import Data, Regressor, estimator, saves
 from leastwise.estimators.parameters import NONE, SHARE, Rule, one_of, whole
 from leastwise.methods.neighbours.knn import NearestNeighbours, knn_path, nearest_rows
 from leastwise.methods.neighbours.local import Local, fit_local
@@ -75,6 +75,7 @@ class KNeighborsRegressor(Regressor):
     }
     _takes_several_targets = True
     _keeps_column_target = True
+    _saved = saves("n_samples_fit_", point_of_row="_point_of_row")
 
     @property
     def _counts_rows(self) -> bool:
@@ -215,6 +216,7 @@ class LocalRegression(Regressor):
         "kernel": one_of("tricube", "uniform"),
         "robust_passes": whole(0),
     }
+    _saved = saves("n_neighbors_")
 
     @property
     def _counts_rows(self) -> bool:

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.estimators.base import Data, Regressor, estimator
+from leastwise.estimators.base import Data, Regressor, estimator, saves
 from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, POSITIVE, Rule, Seed, one_of, seed_from, whole
 from leastwise.estimators.splits import hold_out
 from leastwise.methods.network.activations import ACTIVATIONS
@@ -143,6 +143,7 @@ class MLPRegressor(Regressor):
     }
     _takes_several_targets = True
     _unsaved = ("_trainer",)
+    _saved = saves("loss_curve_", "validation_scores_", "best_validation_score_")
 
     def _fit(self, data: Data) -> Network:
         seed = seed_from(self.random_state)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import Data, estimator
+from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.linear import LinearModel, choose_setting, falling, over_folds, rows_of, solve_least_squares
 from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, Rule, each
 from leastwise.estimators.splits import CrossValidator, folds_for
@@ -156,6 +156,7 @@ class RidgeCV(RidgeFamily):
     rule: str = "min"
 
     _rules: ClassVar[dict[str, Rule]] = {"alphas": NONE | NOT_NEGATIVE | each(NOT_NEGATIVE)}
+    _saved = saves("alpha_", "alphas_", "best_score_", "mse_path_")
 
     def _fit(self, data: Data) -> Linear:
         if len(data.y) < 2:

@@ -1,57 +1,75 @@
 """Estimators to and from the data that a model file holds."""
 
-from typing import Any
-
-import numpy as np
+from numbers import Integral
 
 import leastwise
-from leastwise.errors import InputError
+from leastwise.errors import InputError, ModelFileError
 from leastwise.estimators.base import Estimator
 from leastwise.methods.state import require
 from leastwise.store.saved_estimator import SavedEstimator
 
+# Unless it is a number, either of these is a splitter or a generator: code, which plays no part in predicting.
+_CAN_BE_CODE = ("cv", "random_state")
 
-def to_data(estimator: Any, nested: bool = False) -> SavedEstimator:
+
+def saved_attributes(kind: type[Estimator]) -> dict[str, str]:
+    """For each name in a model file, the attribute that it holds."""
+    return {name: attribute for base in kind.__mro__ for name, attribute in vars(base).get("_saved", {}).items()}
+
+
+def to_data(estimator: object) -> SavedEstimator:
+    own = _as_own(estimator)
+    own._require_fitted()
+    return _as_data(own)
+
+
+def _as_own(estimator: object) -> Estimator:
     kind = type(estimator)
     if not (isinstance(estimator, Estimator) and getattr(leastwise, kind.__name__, None) is kind):
         raise InputError(
             f"Cannot save {kind.__name__} from {kind.__module__}: "
             "a model file holds only leastwise's own estimators. Use pickle or joblib for it."
         )
-    if not nested:
-        estimator._require_fitted()
-    parameters = estimator.get_params(deep=False)
-    fitted = {
+    return estimator
+
+
+def _as_data(estimator: Estimator) -> SavedEstimator:
+    parameters = {
         name: _plain(value)
-        for name, value in vars(estimator).items()
-        if name not in (*parameters, *estimator._unsaved) and not name.startswith("_sklearn")
+        for name, value in estimator.get_params(deep=False).items()
+        if name not in _CAN_BE_CODE or isinstance(value, Integral | None)
     }
-    # A splitter or a generator is code, and plays no part in predicting.
-    dropped = [name for name in ("cv", "random_state") if not isinstance(parameters.get(name), int | np.integer | None)]
-    return SavedEstimator(
-        kind.__name__, {name: _plain(value) for name, value in parameters.items() if name not in dropped}, fitted
-    )
+    fitted = {
+        name: _plain(getattr(estimator, attribute))
+        for name, attribute in saved_attributes(type(estimator)).items()
+        if attribute in vars(estimator)
+    }
+    return SavedEstimator(name=type(estimator).__name__, parameters=parameters, fitted=fitted)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, list | range):
         return [_plain(item) for item in value]
-    return to_data(value, nested=True) if hasattr(value, "get_params") else value
+    return _as_data(_as_own(value)) if hasattr(value, "get_params") else value
 
 
-def from_data(saved: SavedEstimator) -> Any:
+def from_data(saved: SavedEstimator) -> Estimator:
     kind = getattr(leastwise, saved.name) if saved.name in leastwise.__all__ else None
-    require(isinstance(kind, type) and issubclass(kind, Estimator), "estimator name")
-    assert kind
+    if not (isinstance(kind, type) and issubclass(kind, Estimator)):
+        raise ModelFileError("inconsistent estimator name")
     estimator = kind(**{name: _live(value) for name, value in saved.parameters.items()})
-    require(not any(hasattr(kind, name) for name in saved.fitted), "estimator attributes")
-    vars(estimator).update({name: _live(value) for name, value in saved.fitted.items()})
-    if saved.fitted:
+
+    # Files before version 3 also hold any attribute that the user had set, under its own name.
+    attributes = saved_attributes(kind)
+    fitted = {attributes.get(name, name): _live(value) for name, value in saved.fitted.items()}
+    require(not any(hasattr(kind, attribute) for attribute in fitted), "estimator attributes")
+    vars(estimator).update(fitted)
+    if fitted:
         estimator._check_loaded()
     return estimator
 
 
-def _live(value: Any) -> Any:
+def _live(value: object) -> object:
     if isinstance(value, list):
         return [_live(item) for item in value]
     return from_data(value) if isinstance(value, SavedEstimator) else value

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from leastwise.estimators.base import Data, estimator
+from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.categories import TreeRegressor
 from leastwise.estimators.parameters import Rule, Seed, count_or_share, one_of, seed_from
 from leastwise.methods.state import Path, PerTarget, State
@@ -190,6 +190,7 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
     splitter: str = "best"
 
     _rules: ClassVar[dict[str, Rule]] = {"splitter": one_of("best", "random")}
+    _saved = saves("feature_importances_")
 
     def _grow(self, data: Data, pruned: bool = True) -> list[Tree]:
         """A tree for each target."""

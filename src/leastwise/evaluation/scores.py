@@ -9,10 +9,11 @@ from leastwise.evaluation import metrics
 from leastwise.evaluation.record import Record
 from leastwise.methods.linear.moments import Moments
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.stored import Stored
 
 
 @dataclass(frozen=True)
-class Scores(Record):
+class Scores(Stored, Record):
     """How well some predictions match the actual values. A measure that is undefined is NaN.
 
     Attributes

@@ -10,6 +10,7 @@ import numpy as np
 from leastwise.features.step import BUILT, Step
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array, Ints, for_kernel
+from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import DATE, Column, Schema
 
 
@@ -36,7 +37,7 @@ class Feature(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Encoder(Stored):
     """Each of the `builders` in turn adds columns to the table. The `steps` then make features of all columns."""
 
     builders: tuple[Step, ...]

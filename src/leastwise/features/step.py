@@ -10,6 +10,7 @@ import numpy as np
 from leastwise.features.encoding import Encoding
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array, Ints
+from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import Column
 from leastwise.table.wild import Range
 
@@ -60,7 +61,7 @@ class Learned(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Stored):
     """Makes features of one kind, for all the columns that need them. It is saved with a model."""
 
     sources: Ints  # the column of each feature

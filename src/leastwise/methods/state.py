@@ -7,9 +7,10 @@ import numpy as np
 
 from leastwise.errors import ModelFileError
 from leastwise.runtime.arrays import Array, Floats, Ints
+from leastwise.runtime.stored import Stored
 
 
-class State:
+class State(Stored):
     """A fitted model: a frozen dataclass of arrays, which the model file can store."""
 
     def predict(self, X: Array) -> Array:

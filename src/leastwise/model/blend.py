@@ -11,13 +11,14 @@ from leastwise.methods.state import State, require
 from leastwise.model.target import TargetScale
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks, for_kernel
+from leastwise.runtime.stored import Stored
 
 # Rows are predicted in blocks that stay in the cache, and that are worth a thread.
 _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 128, 2048
 
 
 @dataclass(frozen=True)
-class Member:
+class Member(Stored):
     method: str
     encoder: Encoder
     state: State

@@ -10,6 +10,7 @@ from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array, Floats, Longs
 from leastwise.runtime.sampling import sample_of, sample_rows
+from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import Schema
 from leastwise.table.training import Training
 
@@ -41,7 +42,7 @@ class SimilarRow(TypedDict):
 
 
 @dataclass(frozen=True)
-class Examples:
+class Examples(Stored):
     """Training rows, kept only with a model that holds rows anyway."""
 
     raw: Floats

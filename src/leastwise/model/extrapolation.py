@@ -15,6 +15,7 @@ from leastwise.methods.neighbours.kd_order import kd_order
 from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array, Flags, Floats
+from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import CATEGORY, Column, Schema
 from leastwise.table.wild import Range
 
@@ -48,7 +49,7 @@ class Reasons(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Domain:
+class Domain(Stored):
     """`cells` are the means of small groups of nearby rows, so that no training row is kept."""
 
     low: Floats

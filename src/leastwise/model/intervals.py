@@ -13,6 +13,7 @@ from leastwise.features.encoder import Encoder
 from leastwise.methods.state import State, require
 from leastwise.methods.student import t_equivalent
 from leastwise.runtime.arrays import Array, Floats
+from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import UNSEEN
 
 # With fewer residuals than this, the two tails cannot be told apart.
@@ -71,7 +72,7 @@ def _widening_for_groups(level: float, degrees_of_freedom: float, n_scores: int)
 
 
 @dataclass(frozen=True)
-class Noise:
+class Noise(Stored):
     """The usual size of the error, from a row's features and its prediction."""
 
     encoder: Encoder
@@ -87,7 +88,7 @@ class Noise:
 
 
 @dataclass(frozen=True)
-class Drift:
+class Drift(Stored):
     """Scores of forecasts, for rows whose date in `column` lies outside `first` to `last`."""
 
     column: int
@@ -101,7 +102,7 @@ class Drift:
 
 
 @dataclass(frozen=True)
-class NewId:
+class NewId(Stored):
     """Scores of rows that were predicted from other IDs' rows, for rows whose ID in `column` is unseen or missing."""
 
     column: int
@@ -113,7 +114,7 @@ class NewId:
 
 
 @dataclass(frozen=True)
-class Intervals:
+class Intervals(Stored):
     scores: Floats  # residuals divided by the noise
     noise: Noise | None = None
     drift: Drift | None = None

@@ -19,6 +19,7 @@ from leastwise.model.intervals import Intervals
 from leastwise.model.summary import Leaderboard, Summary
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, for_kernel
+from leastwise.runtime.stored import Stored
 from leastwise.table.columns.adapting import Opened, open_by
 from leastwise.table.columns.reader import Reader
 from leastwise.table.columns.schema import NUMBER, Column, Schema
@@ -29,7 +30,7 @@ from leastwise.table.source import join
 
 
 @dataclass(frozen=True, repr=False)
-class Model:
+class Model(Stored):
     """The best model of a table, with all that it needs to predict new rows. `compare` and `load` give one.
 
     Rows can be a path, or a pandas, Polars or Arrow table. Columns are matched by name, and others are ignored.

@@ -10,6 +10,7 @@ import numpy as np
 from leastwise.evaluation.record import Record
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import Display, Row, Tabular, figure
+from leastwise.runtime.stored import Stored
 from leastwise.table.names import listing
 
 BLEND = "blend"
@@ -21,7 +22,7 @@ _WILD_R2 = 1000
 
 
 @dataclass(frozen=True)
-class Entry(Record):
+class Entry(Stored, Record):
     """One method's row of the leaderboard.
 
     Attributes
@@ -73,7 +74,7 @@ class Entry(Record):
 
 
 @dataclass(frozen=True, repr=False)
-class Leaderboard(Tabular, Sequence[Entry]):
+class Leaderboard(Stored, Tabular, Sequence[Entry]):
     """The methods that were compared. It is a sequence of its entries, and prints as a table.
 
     Attributes
@@ -130,7 +131,7 @@ class Leaderboard(Tabular, Sequence[Entry]):
 
 
 @dataclass(frozen=True)
-class Description:
+class Description(Stored):
     """A method refitted on all rows, written out as an equation or rules."""
 
     method: str
@@ -138,7 +139,7 @@ class Description:
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(Stored):
     """What a comparison found.
 
     Attributes
@@ -193,7 +194,7 @@ class Summary:
     notes: tuple[str, ...]
 
 
-def giveaway_warning(columns: Sequence[str], target: str) -> str:
+def leakage_warning(columns: Sequence[str], target: str) -> str:
     several = len(columns) > 1
     give = "give" if several else "gives"
     they_are = "they are" if several else "it is"

@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.methods.rounding import varies
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.stored import Stored
 
 PLAIN, ROOT, LOG = "plain", "root", "log"
 # Undoing a transform magnifies a miss, so the result stays within these multiples of the least and greatest target.
@@ -17,7 +18,7 @@ TINY = 1e-300  # in place of a zero that would be divided by
 
 
 @dataclass(frozen=True)
-class TargetScale:
+class TargetScale(Stored):
     """Predictions on this scale are held within `low` and `high`, so that none runs away."""
 
     name: str = PLAIN

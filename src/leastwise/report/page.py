@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.analysis.diagnostics import LEVEL, Diagnostics
 from leastwise.evaluation.tabulate import figure
 from leastwise.model.model import Model
-from leastwise.model.summary import Entry, Summary, giveaway_warning
+from leastwise.model.summary import Entry, Summary, leakage_warning
 from leastwise.report import advice, wording
 from leastwise.report.images import draw_images
 from leastwise.runtime.files import PathLike, write_atomically
@@ -50,7 +50,7 @@ def render(model: Model, diagnostics: Diagnostics) -> str:
         diagnostics=diagnostics,
         level=LEVEL,
         usual_miss=float(np.quantile(np.abs(diagnostics.residuals), LEVEL)),
-        giveaway=giveaway_warning(summary.giveaways, model.target.name) if summary.giveaways else None,
+        leakage=leakage_warning(summary.giveaways, model.target.name) if summary.giveaways else None,
         gain=wording.gain_text(model),
         is_ahead=wording.is_well_ahead(model),
         what=wording.what_it_is(model),

@@ -8,7 +8,7 @@ from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import as_text, figure
 from leastwise.model.extrapolation import Domain
 from leastwise.model.model import Model
-from leastwise.model.summary import BLEND, Description, Summary, giveaway_warning
+from leastwise.model.summary import BLEND, Description, Summary, leakage_warning
 from leastwise.table.columns.numbers import MULTIPLES, PER_CENT, SECONDS
 from leastwise.table.columns.schema import DATE, Column
 
@@ -67,7 +67,7 @@ def verdict(model: Model) -> list[str]:
     summary = model.summary
     lines = []
     if summary.giveaways:
-        lines.append(giveaway_warning(summary.giveaways, model.target.name))
+        lines.append(leakage_warning(summary.giveaways, model.target.name))
 
     on_harder_rows = _on_harder_rows(summary)
     rows = "unseen rows like these" if on_harder_rows else "unseen rows"

@@ -42,7 +42,7 @@ class _Limit:
             self.users += 1
             for library in _libraries("scipy.linalg" in sys.modules):
                 if library.filepath not in self.before:
-                    self.before[library.filepath] = _Setting(library=library, threads=library.get_num_threads())
+                    self.before[library.filepath] = _Setting(library, library.get_num_threads())
                     _set_threads(library, 1)
 
     def leave(self) -> None:

@@ -39,7 +39,7 @@ _scope: ContextVar[_Scope | None] = ContextVar("leastwise_threads", default=None
 
 
 def _current() -> _Scope:
-    return _scope.get() or _Scope(threads=cores())
+    return _scope.get() or _Scope(cores())
 
 
 def count() -> int:
@@ -81,13 +81,11 @@ class limit:
         scope = _current()
         if threads == 0:
             raise InputError("The number of threads cannot be 0. Leave it out to use every core.")
-        if threads is None:
-            threads = scope.threads
-        elif threads < 0:
-            threads = max(scope.threads + 1 + threads, 1)
-        if deadline is None:
-            deadline = scope.deadline
-        self.scope = _Scope(threads=threads, deadline=deadline, failures=scope.failures)
+        if threads is not None:
+            scope = scope._replace(threads=threads if threads > 0 else max(scope.threads + 1 + threads, 1))
+        if deadline is not None:
+            scope = scope._replace(deadline=deadline)
+        self.scope = scope
 
     def __enter__(self) -> None:
         self.token = _scope.set(self.scope)

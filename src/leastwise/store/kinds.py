@@ -1,52 +1,44 @@
-"""Every kind of object that a model file may hold. Nothing else is ever constructed from one."""
+"""The kinds of object that a model file may hold: subclasses of `Stored`. Nothing else is ever built from one."""
 
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 from leastwise.errors import ModelFileError
+from leastwise.runtime.stored import Stored
 
-# A kind's name is part of the file format. Its module can change.
-_MODULES = {
-    "methods.state": ("Constant", "PerTarget", "Average", "OnColumns", "Chain"),
-    "methods.linear.model": ("Linear",),
-    "methods.linear.descent": ("Descent",),
-    "methods.linear.polynomial": ("Monomials", "Polynomial"),
-    "methods.neighbours.points": ("Points",),
-    "methods.neighbours.knn": ("NearestNeighbours",),
-    "methods.neighbours.local": ("Local",),
-    "methods.seasonal": ("Seasonal",),
-    "methods.isotonic": ("Isotonic",),
-    "methods.trees.forest": ("Forest",),
-    "methods.trees.exact.model_tree": ("ModelTree", "Corrected"),
-    "methods.network.inputs": ("Inputs",),
-    "methods.network.model": ("Network",),
-    "methods.kernel.ridge": ("KernelRidge",),
-    "table.columns.schema": ("Column", "Schema"),
-    "features.encoder": ("Encoder", "Zero"),
-    "features.dates": ("DateParts",),
-    "features.gaps": ("GapIndicators",),
-    "features.values": ("Values",),
-    "features.scaling": ("ScaledValues",),
-    "features.categories": ("LevelIndicators", "TargetEncoding"),
-    "methods.families.normal": ("Normal",),
-    "methods.families.laplace": ("Laplace",),
-    "model.target": ("TargetScale",),
-    "model.blend": ("Member", "Blend"),
-    "model.intervals": ("Noise", "Drift", "NewId", "Intervals"),
-    "model.extrapolation": ("Domain",),
-    "model.examples": ("Examples",),
-    "evaluation.scores": ("Scores",),
-    "model.summary": ("Entry", "Leaderboard", "Description", "Summary"),
-    "model.model": ("Model",),
-    "store.saved_estimator": ("SavedEstimator",),
-}
-KINDS = {kind: f"leastwise.{module}" for module, kinds in _MODULES.items() for kind in kinds}
+_PACKAGE = Path(__file__).parents[1]
+_HOMES = ("model", "features", "methods", "evaluation", "table", "store")
 
 
 def is_stored(kind: type) -> bool:
-    return KINDS.get(kind.__name__) == kind.__module__
+    return Stored.kinds.get(kind.__name__) is kind
 
 
 def class_of(kind: str) -> type:
-    if kind not in KINDS:
+    if kind not in Stored.kinds:
+        for module in _modules_that_define(kind):
+            import_module(module)
+    found = Stored.kinds.get(kind)
+    if found is None or not is_dataclass(found):
         raise ModelFileError(f"unknown kind of object {kind[:40]!r}")
-    return getattr(import_module(KINDS[kind]), kind)
+    return found
+
+
+def _modules_that_define(name: str) -> Iterator[str]:
+    """By their text: importing every method to find one would slow each `leastwise predict` by a quarter."""
+    for module, source in _sources().items():
+        if f"\nclass {name}(" in source:
+            yield module
+
+
+@cache
+def _sources() -> dict[str, str]:
+    files = [file for home in _HOMES for file in (_PACKAGE / home).rglob("*.py")]
+    return {_module_name(file): file.read_text(encoding="utf-8") for file in files}
+
+
+def _module_name(file: Path) -> str:
+    return ".".join(file.relative_to(_PACKAGE.parent).with_suffix("").parts)

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from leastwise.runtime.stored import Stored
+
 
 @dataclass(frozen=True)
-class SavedEstimator:
+class SavedEstimator(Stored):
     name: str
     parameters: dict[str, Any]
     fitted: dict[str, Any]

@@ -27,7 +27,7 @@ from leastwise.table.files.opening import open_table
 from leastwise.table.inputs import TableLike
 from leastwise.workflow.bounds import find_support
 from leastwise.workflow.calibration import HeldOut, calibrate
-from leastwise.workflow.checks.leakage import find_giveaways
+from leastwise.workflow.checks.leakage import find_leaks
 from leastwise.workflow.describe import write_out
 from leastwise.workflow.loading import Loader, roles_of
 from leastwise.workflow.notes import notes_on_model, notes_on_table, validation_text
@@ -65,7 +65,7 @@ def run_comparison(
     table = study.training
     support = find_support(study)
 
-    leaks = find_giveaways(table)
+    leaks = find_leaks(table)
     table_notes = notes_on_table(study, leaks)
     for note in table_notes:
         progress.note(note)

@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import figure
-from leastwise.model.summary import giveaway_warning
+from leastwise.model.summary import leakage_warning
 from leastwise.runtime.arrays import Array
 from leastwise.search.ranking import Contender
 from leastwise.study.study import Study
@@ -21,7 +21,7 @@ def notes_on_table(study: Study, leaks: Sequence[str]) -> list[str]:
     folds = study.options.folds
     notes = [*table.notes, *_wild_cells(study)[:_MOST_WILD_NOTES]]
     if leaks:
-        notes.insert(0, giveaway_warning(leaks, table.target.name))
+        notes.insert(0, leakage_warning(leaks, table.target.name))
     if table.rows_without_target:
         notes.append(f"Rows without {table.target.name!r} are left out: {table.rows_without_target:,}.")
     if study.is_streamed:

@@ -8,10 +8,11 @@ import numpy as np
 from leastwise.methods import weighted
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.stored import Stored
 
 
 @dataclass(frozen=True)
-class Family:
+class Family(Stored):
     """Settings, blends and claims are all judged by a family's deviance. It is saved with a model."""
 
     # The target's support, which no prediction or interval leaves.

@@ -25,6 +25,7 @@ from leastwise.methods.rounding import divisor
 from leastwise.methods.state import require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, for_kernel
+from leastwise.runtime.stored import Stored
 
 Block: TypeAlias = tuple[Array, Array, Array]  # X, y and the weights
 Blocks: TypeAlias = Callable[[], Iterable[Block]]
@@ -93,7 +94,7 @@ class Recipe:
 
 
 @dataclass
-class Descent:
+class Descent(Stored):
     """A descent in progress. Vectors hold the columns' entries, then the target's or the intercept's."""
 
     centre: Floats

@@ -21,6 +21,7 @@ from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, blocks
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.memory import require_memory
+from leastwise.runtime.stored import Stored
 
 POLYNOMIAL_DIGITS = 15  # in an equation, since raw powers can cancel heavily
 _PREDICTED_CELLS = 2**17  # of terms at a time, which stay in the cache
@@ -47,7 +48,7 @@ def _require_room_for_terms(n_columns: int, degree: int, interaction_only: bool)
 
 
 @dataclass(frozen=True)
-class Monomials:
+class Monomials(Stored):
     """Terms in the order of scikit-learn's PolynomialFeatures, without the constant."""
 
     source: Ints

@@ -11,6 +11,7 @@ from leastwise.methods.duplicates import distinct_rows
 from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array, Floats, for_kernel
+from leastwise.runtime.stored import Stored
 
 _MOST_ROWS = 2**41  # more than any table has, and few enough to be counted exactly in doubles
 MOST_NEIGHBOURS = 2**62  # so that a kernel's sums of them do not overflow
@@ -34,7 +35,7 @@ class PointArrays(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Points:
+class Points(Stored):
     """Rows at one location are merged, so that a tie among thousands of them costs nothing."""
 
     locations: Floats

@@ -12,6 +12,7 @@ from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array, Floats, Ints, for_kernel, round_up
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.sampling import sample_of
+from leastwise.runtime.stored import Stored
 from leastwise.runtime.tiles import TILE_ROWS
 
 _FAR = 1e18  # in place of no bound: its square is still finite in single precision
@@ -36,7 +37,7 @@ _SMOOTH_CLIP = _Shape(origin=0.0, slope=1.0, low=-_FAR, high=_FAR, softness=1 / 
 
 
 @dataclass(frozen=True)
-class Inputs:
+class Inputs(Stored):
     source: Ints  # the column that each input comes from
     shapes: Floats  # a row for each field of `_Shape`, and a column for each input
 

@@ -1,4 +1,4 @@
-"""Version 3 holds an encoder as steps, and a blend's bounds in its family."""
+"""Version 3 holds an encoder as steps and a blend's bounds in its family, and no private name of an estimator."""
 
 from typing import Any, NamedTuple
 
@@ -9,6 +9,19 @@ from leastwise.store.manifest import SavedRecord
 from leastwise.store.migrations.editing import of_kind
 
 _KEEP, _GAP, _EQUALS, _LOOKUP, _STRAIGHTEN = range(5)
+_PRIVATE_NAMES = (
+    "_target_shape",
+    "_effects",
+    "_had_gaps",
+    "_importances",
+    "_point_of_row",
+    "_aliased",
+    "_total_weight",
+    "_parts",
+    "_discriminant",
+    "_ranks",
+    "_descent",
+)
 
 
 class _Features(NamedTuple):
@@ -30,6 +43,11 @@ class _Features(NamedTuple):
 
 
 def migrate(records: list[SavedRecord]) -> None:
+    for estimator in of_kind(records, "SavedEstimator"):
+        fitted = estimator.fields["fitted"]
+        for name in fitted.keys() & _PRIVATE_NAMES:
+            fitted[name.removeprefix("_")] = fitted.pop(name)
+
     # A file holds at most one model, and encoders and blends only within it.
     for model in of_kind(records, "Model"):
         n_columns = len(model.fields["schema"].fields["columns"])

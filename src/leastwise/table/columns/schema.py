@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.stored import Stored
 from leastwise.table.cells import MISSING, distinct, level_key
 from leastwise.table.columns.dates import NOMINAL_YEAR, ORDERS, SECONDS_IN_DAY, WITHOUT_YEAR, Dates
 from leastwise.table.columns.numbers import Numbers, NumberStyle, Reading
@@ -22,7 +23,7 @@ _FALSE = ("false", "no", "n", "f", "0")
 
 
 @dataclass(frozen=True)
-class Column:
+class Column(Stored):
     """A number is itself, a date is days since 1970, and a category is its position in `levels`."""
 
     name: str
@@ -81,7 +82,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Schema:
+class Schema(Stored):
     columns: tuple[Column, ...]
     decimal: str | None = None  # if the table showed it or the user gave it
     missing: tuple[str, ...] = ()  # the codes that the user declared, which hold in every column

@@ -1,4 +1,4 @@
-"""Columns that give the target away. They are only named: the user knows whether they will be there to predict from."""
+"""Leakage: columns that give the target away. They are only named, since the user knows if they will be to hand."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from leastwise.table.training import Training
 
 _MOST_ROWS, _LEAST_ROWS = 5000, 20
 _MOST_TERMS = 8
-# The share of the target's variance that is left over by an exact giveaway, and by a blurred one.
+# The share of the target's variance that is left over by an exact leak, and by a blurred one.
 _EXACT, _BLURRED = 1e-4, 0.01
 # One giant row can make any two columns look correlated, so a straight line counts only if the ranks roughly agree.
 _ROUGH = 0.1
@@ -17,7 +17,7 @@ _ROUGH = 0.1
 _RELATED = 9
 
 
-def find_giveaways(table: Training) -> tuple[str, ...]:
+def find_leaks(table: Training) -> tuple[str, ...]:
     """Those that tell the target almost exactly by themselves, or else a few whose weighted sum or product does.
 
     A table's only column is its whole point, and the time that orders its rows is always known.
@@ -28,7 +28,7 @@ def find_giveaways(table: Training) -> tuple[str, ...]:
         return ()
 
     is_number = np.array([column.kind == NUMBER for column in columns])
-    found = _lone_giveaways(raw, y, is_number, table.schema.is_category)
+    found = _lone_leaks(raw, y, is_number, table.schema.is_category)
     numeric = np.flatnonzero(is_number)
     if not found:
         found = numeric[_sum_of_few(np.nan_to_num(raw[:, numeric]), y)].tolist()
@@ -38,7 +38,7 @@ def find_giveaways(table: Training) -> tuple[str, ...]:
     return tuple(columns[j].name for j in found if j != table.time_column)
 
 
-def _lone_giveaways(raw: Array, y: Array, is_number: Array, is_category: Array) -> list[int]:
+def _lone_leaks(raw: Array, y: Array, is_number: Array, is_category: Array) -> list[int]:
     """A column that fits well, but not exactly, is suspect only if it makes other related columns needless."""
     unexplained = np.ones(raw.shape[1])
     by_rank = _unexplained(_ranks(raw[:, ~is_category]), _ranks(y))
