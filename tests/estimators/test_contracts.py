@@ -257,6 +257,15 @@ def test_a_row_predicts_the_same_alone(model):
     assert_allclose([fitted.predict(row[None])[0] for row in queries], together, atol=1e-9)
 
 
+@each()
+def test_every_fitted_attribute_is_saved_or_said_not_to_be(model, tmp_path):
+    extras = {"oob_score": True, "bootstrap": True, "early_stopping": True}
+    fitted = clone(model).set_params(**{key: extras[key] for key in extras.keys() & model.get_params().keys()})
+    fitted.fit(frame(columns_for(model, X), y).drop(columns="y"), y)
+    lw.save(fitted, tmp_path / "m.lwm")
+    assert vars(lw.load(tmp_path / "m.lwm")).keys() == vars(fitted).keys() - set(fitted._unsaved)
+
+
 def test_saved_models_predict_the_same_in_a_new_process(tmp_path):
     expected = []
     for index, model in enumerate([*REGRESSORS, lw.RegressionClassifier()]):

@@ -35,7 +35,10 @@ def present_schema():
 
 
 def test_the_schema_changes_only_on_purpose():
-    """Once a version is released, any change needs the next one. Then run this file to pin the schema again."""
+    """Once a version is released, any change needs the next one.
+
+    To pin the schema again: PYTHONPATH=tests python tests/store/test_schema.py
+    """
     assert present_schema() == json.loads(PINNED.read_text())
 
 

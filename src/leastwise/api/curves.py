@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 
 from leastwise.errors import InputError
-from leastwise.estimators.adapter import Learner, indexable
+from leastwise.estimators.adapter import AnyEstimator, Learner, indexable
 from leastwise.estimators.splits import CrossValidator, fold_count, given_folds
 from leastwise.estimators.validation import as_target, as_weights
 from leastwise.evaluation import bias_variance as decomposition
@@ -24,7 +23,7 @@ _ROUNDING_OF_ROWS = 1e-9
 
 
 def cross_validate(
-    estimator: BaseEstimator,
+    estimator: AnyEstimator,
     X: MatrixLike,
     y: ArrayLike,
     *,
@@ -83,7 +82,7 @@ def cross_validate(
 
 
 def validation_curve(
-    estimator: BaseEstimator,
+    estimator: AnyEstimator,
     X: MatrixLike,
     y: ArrayLike,
     param_name: str,
@@ -147,7 +146,7 @@ def validation_curve(
 
 
 def learning_curve(
-    estimator: BaseEstimator,
+    estimator: AnyEstimator,
     X: MatrixLike,
     y: ArrayLike,
     *,
@@ -213,7 +212,7 @@ def learning_curve(
 
 
 def bias_variance(
-    estimator: BaseEstimator,
+    estimator: AnyEstimator,
     X: MatrixLike,
     y: ArrayLike,
     param_name: str | None = None,
@@ -300,7 +299,7 @@ class _Problem:
     @classmethod
     def of(
         cls,
-        estimator: BaseEstimator,
+        estimator: AnyEstimator,
         X: MatrixLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None,
@@ -335,7 +334,7 @@ class _Problem:
         return np.unique(values, return_inverse=True)[1]
 
 
-def _values_to_try(estimator: BaseEstimator, name: str | None, values: Iterable[object] | None) -> list[object]:
+def _values_to_try(estimator: AnyEstimator, name: str | None, values: Iterable[object] | None) -> list[object]:
     """Without a parameter to vary, there is one fit, at the value None."""
     given = [] if values is None else list(values)
     if name is not None and name not in estimator.get_params():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +27,10 @@ def _take_rows(X: Any, rows: Array) -> MatrixLike:
     if type(X) is np.ndarray:
         return X.take(rows, axis=0)  # which is quicker than indexing
     return X[rows]
+
+
+# Ours or anyone's that keeps scikit-learn's protocol.
+AnyEstimator: TypeAlias = BaseEstimator
 
 
 @dataclass(frozen=True, kw_only=True)

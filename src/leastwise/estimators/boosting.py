@@ -94,7 +94,7 @@ class HistGradientBoostingRegressor(TreeRegressor):
     validation_score_ : ndarray
         Minus the held-out loss, at the start and after each round. It is empty without early stopping.
     feature_importances_ : ndarray of shape (n_features,)
-        Each column's share of the gain of all splits, over every round that was run.
+        Each column's share of the gain of all splits in the trees kept.
     categories_ : dict
         The levels of each categorical column, by its position.
     n_features_in_ : int
@@ -197,7 +197,7 @@ class HistGradientBoostingRegressor(TreeRegressor):
             )
             self.n_iter_ = max(int(np.argmin(losses)), 1)
             self.validation_score_ = -losses
-        self.feature_importances_ = shares(booster.gains)
+        self.feature_importances_ = shares(booster.gains_by_column(self.n_iter_))
         return booster.forest().first(self.n_iter_)
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:

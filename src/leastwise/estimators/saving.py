@@ -1,6 +1,7 @@
 """Estimators to and from the data that a model file holds."""
 
 from numbers import Integral
+from typing import Any
 
 import leastwise
 from leastwise.errors import InputError, ModelFileError
@@ -57,13 +58,14 @@ def from_data(saved: SavedEstimator) -> Estimator:
     kind = getattr(leastwise, saved.name) if saved.name in leastwise.__all__ else None
     if not (isinstance(kind, type) and issubclass(kind, Estimator)):
         raise ModelFileError("inconsistent estimator name")
-    estimator = kind(**{name: _live(value) for name, value in saved.parameters.items()})
+    parameters: dict[str, Any] = {name: _live(value) for name, value in saved.parameters.items()}
+    estimator = kind(**parameters)
 
     # Files before version 3 also hold any attribute that the user had set, under its own name.
     attributes = saved_attributes(kind)
     fitted = {attributes.get(name, name): _live(value) for name, value in saved.fitted.items()}
     require(not any(hasattr(kind, attribute) for attribute in fitted), "estimator attributes")
-    vars(estimator).update(fitted)
+    estimator.__dict__.update(fitted)
     if fitted:
         estimator._check_loaded()
     return estimator

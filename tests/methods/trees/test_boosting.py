@@ -69,3 +69,20 @@ def test_trees_whose_bag_is_empty_change_nothing(loss):
     model = lw.HistGradientBoostingRegressor(loss, max_iter=3, subsample=1e-9, random_state=0).fit(X, y)
     start = y.mean() if loss == "squared_error" else np.median(y)
     assert model.predict(X) == pytest.approx(start)
+
+
+def test_importances_leave_out_the_rounds_that_early_stopping_discards():
+    X = np.random.default_rng(0).normal(size=(400, 5))
+    y = X[:, 0] + np.random.default_rng(1).normal(size=400)
+    short, long = (
+        lw.HistGradientBoostingRegressor(early_stopping=True, n_iter_no_change=patience, random_state=0).fit(X, y)
+        for patience in (20, 60)
+    )
+    assert short.n_iter_ == long.n_iter_
+    assert_array_equal(short.feature_importances_, long.feature_importances_)
+
+
+def test_huber_stops_early_on_pure_noise():
+    random = np.random.default_rng(0)
+    model = lw.HistGradientBoostingRegressor("huber", early_stopping=True, min_samples_leaf=1, random_state=0)
+    assert model.fit(random.normal(size=(600, 20)), random.normal(size=600)).n_iter_ < 10

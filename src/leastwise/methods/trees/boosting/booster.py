@@ -16,6 +16,7 @@ from leastwise.methods.trees.boosting.rounds import UNUSED, Trees, boost
 from leastwise.methods.trees.boosting.splitting import EVERY_THRESHOLD
 from leastwise.methods.trees.boosting.workspace import Member, Team
 from leastwise.methods.trees.forest import Forest
+from leastwise.methods.trees.nodes import LEAF, column_of
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, for_kernel
 
@@ -56,8 +57,8 @@ class Booster:
     ) -> None:
         n_rows, n_columns = codes.shape
         self.rounds = 0
-        self.gains = np.zeros(n_columns)
         self._pieces: list[Forest] = []
+        self._gains: list[Array] = []  # of each piece's nodes
         self._weights = for_kernel(weights)
         self._loss = Loss.named(recipe.loss, recipe.level)
 
@@ -97,13 +98,20 @@ class Booster:
         """The model so far."""
         return Forest.join(self._pieces, base=self._base, scale=self._scale)
 
+    def gains_by_column(self, rounds: int) -> Array:
+        """Summed over the splits of the first trees."""
+        tests = self.forest().first(rounds).test
+        splits = np.flatnonzero(tests != LEAF)
+        gains = np.concatenate(self._gains)[splits]
+        return np.bincount(column_of(tests[splits]), gains, minlength=self._rows.codes.shape[1])
+
     def run_until_stalled(self, most: int, X: Array, y: Array, weights: Array, patience: int, tol: float) -> Array:
         """Boost until `patience` rounds fail to lower these rows' loss by the share `tol`.
 
         Return the loss at the start and after each round.
         """
         residuals = y - self._base
-        losses = [float(self._loss.mean(residuals, weights, self._scale))]
+        losses = [self._loss.mean(residuals, weights)]
         to_beat = losses[0] * (1 - tol)
         stalled_for = 0
         while self.rounds < most:
@@ -111,8 +119,9 @@ class Booster:
             changes = self.advance(count).staged(X, np.arange(1, count + 1))
             staged_residuals = residuals - changes
             residuals = staged_residuals[-1]
-            for loss in self._loss.mean(staged_residuals, weights, self._scale):
-                losses.append(float(loss))
+            for after_a_round in staged_residuals:
+                loss = self._loss.mean(after_a_round, weights)
+                losses.append(loss)
                 stalled_for += 1
                 if loss < to_beat:
                     to_beat = loss * (1 - tol)
@@ -127,7 +136,7 @@ class Booster:
             test=np.full(shape, UNUSED, np.int32),
             number=np.empty(shape),
             left=np.empty(shape, np.int32),
-            gains=self.gains,
+            gains=np.zeros(shape),
         )
 
         def work(rank: int) -> None:
@@ -142,6 +151,7 @@ class Booster:
                 raise
 
         threads.team(work, self._team.size)
+        self._gains.append(trees.gains[trees.test != UNUSED])
         return _as_forest(trees)
 
     def _require_convergence(self) -> None:

@@ -49,15 +49,16 @@ class Loss(NamedTuple):
         threshold = weighted.quantile(np.abs(residuals), weights, _HUBER_INLIERS)
         return self._replace(threshold=threshold or np.inf)  # a threshold of zero would end all learning
 
-    def mean(self, residuals: Array, weights: Array, scale: float) -> Array:
-        """The mean loss along the last axis. A training residual of 1 is `scale` in these residuals' units."""
+    def mean(self, residuals: Array, weights: Array) -> float:
+        """Huber's threshold comes from these residuals. The training rows' shrinks, and would flatter later rounds."""
         if self.kind == PINBALL:
             losses = np.maximum(self.level * residuals, (self.level - 1) * residuals)
         else:
+            threshold = self.adapted_to(residuals, weights).threshold if self.adapts else np.inf
             sizes = np.abs(residuals)
-            clipped = np.minimum(sizes, self.threshold * scale)
+            clipped = np.minimum(sizes, threshold)
             losses = clipped * (sizes - clipped / 2)
-        return losses @ weights / weights.sum()
+        return float(losses @ weights / weights.sum())
 
     def allocate_sample(self, n_rows: int) -> Array | None:
         """A member's room for a leaf's residuals. Where it is None, Numba compiles no code for quantiles."""

@@ -29,12 +29,12 @@ _EXPONENT_MASK = -1 << 52  # clearing a double's other bits rounds it down to a 
 
 
 class Trees(NamedTuple):
-    """What the rounds return. The first three are shaped (trees, nodes), and mean what they do in a `Forest`."""
+    """What the rounds return. Each is shaped (trees, nodes), and the first three mean what they do in a `Forest`."""
 
     test: Array
     number: Array
     left: Array
-    gains: Array  # for each column, to which its splits add
+    gains: Array  # of each split
 
 
 class _Gradients(NamedTuple):
@@ -131,7 +131,7 @@ def _record(tree: Array, edges: Array, rules: Rules, gradient_scale: float, tree
             trees.number[position, index] = reinterpret(node.cut, np.float64)
         else:
             trees.number[position, index] = edges[column, node.cut]
-        trees.gains[column] += node.gain * rules.layout.mean_weight / (gradient_scale * gradient_scale)
+        trees.gains[position, index] = node.gain * rules.layout.mean_weight / (gradient_scale * gradient_scale)
 
 
 @kernel
