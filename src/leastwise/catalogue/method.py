@@ -1,7 +1,7 @@
 """The record that describes a method to the comparison."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -48,6 +48,16 @@ class Shape:
             linear_width=count_features(LINEAR, schema, raw),
             scaled_width=count_features(SCALED, schema, raw),
             distinct_values=1 + (np.diff(numbers, axis=0) > 0).sum(axis=0),
+        )
+
+    def with_numbers(self, count: int) -> "Shape":
+        """With so many more columns, whose values all differ."""
+        return replace(
+            self,
+            columns=self.columns + count,
+            linear_width=self.linear_width + count,
+            scaled_width=self.scaled_width + count,
+            distinct_values=np.append(self.distinct_values, np.full(count, self.rows)),
         )
 
     @property
@@ -117,6 +127,11 @@ class Method(Generic[Settings]):
     bytes_per_feature: int = 0  # that the paths of all its tries hold on one fold, where that is much
     # Averaging fold models removes much of their variance, so they are saved this many settings past the best for one.
     further_when_averaged: int = 0
+
+    @property
+    def takes_extras(self) -> bool:
+        """A readable model stays in the user's own columns."""
+        return not (self.readable or self.needs_time)
 
 
 AnyMethod: TypeAlias = Method[Any]

@@ -1,5 +1,6 @@
 """Numbers for a category: an indicator for each level, or each level's effect on the target."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -47,7 +48,8 @@ class LevelIndicators(Step):
     def write(self, values: Array, places: Array, out: Array) -> None:
         _write_indicators(values, self.sources, self.levels, self.height, places, out)
 
-    def name(self, feature: int, column: Column) -> str:
+    def name(self, feature: int, columns: Sequence[Column]) -> str:
+        column = columns[self.sources[feature]]
         return f"[{column.name} = {column.write(self.levels[feature])}]"
 
     def check(self, n_columns: int) -> None:
@@ -117,14 +119,16 @@ class TargetEncoding(Step):
     def write(self, values: Array, places: Array, out: Array) -> None:
         _write_effects(values, self.sources, self.effects, self.starts, places, out)
 
-    def name(self, feature: int, column: Column) -> str:
+    def name(self, feature: int, columns: Sequence[Column]) -> str:
+        column = columns[self.sources[feature]]
         return f"effect({column.name})"
 
-    def definition(self, feature: int, column: Column, had_gaps: bool) -> list[str]:
+    def definition(self, feature: int, columns: Sequence[Column], had_gaps: bool) -> list[str]:
+        column = columns[self.sources[feature]]
         effects = self.effects[self.starts[feature] : self.starts[feature + 1]]
         listed = [f"{column.write(code)}: {effect:.8g}" for code, effect in enumerate(effects)]
         rows = ["    " + ", ".join(listed[part]) for part in blocks(len(listed), _EFFECTS_PER_LINE)]
-        return [f"{self.name(feature, column)} is as listed here, and 0 for any other level:", *rows]
+        return [f"{self.name(feature, columns)} is as listed here, and 0 for any other level:", *rows]
 
     def check(self, n_columns: int) -> None:
         super().check(n_columns)

@@ -1,5 +1,6 @@
 """The weekday, month and hour of each date."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -48,7 +49,8 @@ class DateParts(Step):
     def write(self, values: Array, places: Array, out: Array) -> None:
         _write_parts(values, self.sources, self.parts, places, out)
 
-    def name(self, feature: int, column: Column) -> str:
+    def name(self, feature: int, columns: Sequence[Column]) -> str:
+        column = columns[self.sources[feature]]
         return f"{_PART_NAMES[self.parts[feature]]}({column.name})"
 
     def convention(self, feature: int) -> str | None:

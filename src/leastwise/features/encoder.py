@@ -21,7 +21,7 @@ class Zero(Step):
     def write(self, values: Array, places: Array, out: Array) -> None:
         out[:, places] = 0
 
-    def name(self, feature: int, column: Column) -> str:
+    def name(self, feature: int, columns: Sequence[Column]) -> str:
         return "0"
 
 
@@ -38,7 +38,7 @@ class Feature(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoder(Stored):
-    """Each of the `builders` in turn adds columns to the table. The `steps` then make features of all columns."""
+    """The `builders` add columns that they make of the table's own. The `steps` then make features of all columns."""
 
     builders: tuple[Step, ...]
     steps: tuple[Step, ...]
@@ -48,10 +48,18 @@ class Encoder(Stored):
         return len(self.places)
 
     def __call__(self, raw: Array) -> Array:
-        values = for_kernel(raw)
+        return self.features_of(self._with_built_columns(for_kernel(raw)))
+
+    def _with_built_columns(self, own: Array) -> Array:
+        if not self.builders:
+            return own
+        start = own.shape[1]
+        wider = np.empty((len(own), start + sum(map(len, self.builders))))
+        wider[:, :start] = own
         for builder in self.builders:
-            values = with_built_columns(values, builder)
-        return self.features_of(values)
+            builder.write(own, np.arange(start, start + len(builder), dtype=np.int32), wider)
+            start += len(builder)
+        return wider
 
     def features_of(self, values: Array) -> Array:
         """Of rows that have their built columns."""
@@ -89,7 +97,7 @@ class Encoder(Stored):
 
     def names(self, schema: Schema) -> list[str]:
         columns = self._columns(schema)
-        return [feature.step.name(feature.number, columns[feature.source]) for feature in self._features]
+        return [feature.step.name(feature.number, columns) for feature in self._features]
 
     def levels(self, schema: Schema) -> dict[int, list[str]]:
         """The names of the levels of each categorical feature."""
@@ -104,7 +112,7 @@ class Encoder(Stored):
         conventions: list[str | None] = []
         for j in np.flatnonzero(used):
             step, number = feature = self._features[j]
-            definitions += step.definition(number, columns[feature.source], had_gaps[origins[j]])
+            definitions += step.definition(number, columns, had_gaps[origins[j]])
             conventions += [self._convention_of_column(schema, feature.source), step.convention(number)]
         return [*definitions, *filter(None, dict.fromkeys(conventions))]
 
@@ -114,21 +122,23 @@ class Encoder(Stored):
         built = list(_results_of(self.builders))[source - len(schema.columns)]
         return built.step.convention(built.number)
 
+    @property
+    def holds_rows(self) -> bool:
+        return any(builder.holds_rows for builder in self.builders)
+
     @cached_property
     def _features(self) -> list[Feature]:
         by_step = list(_results_of(self.steps))
         return [by_step[position] for position in np.argsort(self.places)]
 
     def _columns(self, schema: Schema) -> list[Column]:
-        columns = list(schema.columns)
-        for builder in self.builders:
-            columns += built_columns(columns, builder)
-        return columns
+        built = [column for builder in self.builders for column in built_columns(schema.columns, builder)]
+        return [*schema.columns, *built]
 
     def check(self, n_columns: int) -> None:
         for builder in self.builders:
             builder.check(n_columns)
-            n_columns += len(builder)
+        n_columns += sum(map(len, self.builders))
         require(self.steps, "encoder")
         for step in self.steps:
             step.check(n_columns)
@@ -141,23 +151,9 @@ def _results_of(steps: Sequence[Step]) -> Iterator[Feature]:
 
 
 def built_columns(columns: Sequence[Column], builder: Step) -> list[Column]:
-    return [
-        Column(name=builder.name(number, columns[source]), kind=builder.builds or BUILT)
-        for number, source in enumerate(builder.sources)
-    ]
-
-
-def with_built_columns(values: Array, builder: Step) -> Array:
-    width = values.shape[1]
-    wider = np.empty((len(values), width + len(builder)))
-    wider[:, :width] = values
-    builder.write(values, np.arange(width, wider.shape[1], dtype=np.int32), wider)
-    return wider
+    return [Column(name=builder.name(number, columns), kind=builder.builds or BUILT) for number in range(len(builder))]
 
 
 def column_origins(n_columns: int, builders: Sequence[Step]) -> Array:
     """For each column, given or built, the table's own column that it comes from."""
-    origins = np.arange(n_columns)
-    for builder in builders:
-        origins = np.append(origins, origins[builder.sources])
-    return origins
+    return np.concatenate([np.arange(n_columns), *(builder.sources for builder in builders)])

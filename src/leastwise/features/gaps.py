@@ -1,5 +1,6 @@
 """An indicator for each column that has gaps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -27,5 +28,6 @@ class GapIndicators(Step):
     def write(self, values: Array, places: Array, out: Array) -> None:
         out[:, places] = np.isnan(values[:, self.sources])
 
-    def name(self, feature: int, column: Column) -> str:
+    def name(self, feature: int, columns: Sequence[Column]) -> str:
+        column = columns[self.sources[feature]]
         return f"[{quantity_name(column)} is missing]"

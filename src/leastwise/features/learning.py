@@ -7,17 +7,17 @@ import numpy as np
 
 from leastwise.features.categories import LevelIndicators, TargetEncoding
 from leastwise.features.dates import DateParts
-from leastwise.features.encoder import Encoder, Zero, built_columns, column_origins, with_built_columns
-from leastwise.features.encoding import NO_FEATURES, Encoding
+from leastwise.features.encoder import Encoder, Zero, built_columns, column_origins
+from leastwise.features.encoding import NATIVE, NO_FEATURES, Encoding
 from leastwise.features.gaps import GapIndicators
 from leastwise.features.scaling import ScaledValues
-from leastwise.features.step import Columns, Learned, Step, Target, as_sources
+from leastwise.features.step import Step, Target, as_sources
 from leastwise.features.values import Values
 from leastwise.runtime.arrays import Array, for_kernel
 from leastwise.table.columns.schema import Schema
 from leastwise.table.wild import Range
 
-# Every kind of step. Those that build columns run in this order, and so stand the features of any one column.
+# Every kind of step. Builders run in this order, and so stand the features of any one column.
 STEPS: list[type[Step]] = [DateParts, GapIndicators, Values, ScaledValues, LevelIndicators, TargetEncoding]
 
 
@@ -28,25 +28,51 @@ class Encoded(NamedTuple):
     X: Array
 
 
-def learn_encoder(
-    encoding: Encoding, schema: Schema, raw: Array, target: Target, limits: Range | None = None
-) -> Encoded:
-    """Numbers and dates are held within `limits`."""
-    table = _own_columns(schema, raw, limits)
-    builders = []
-    for kind in _kinds_of_step(encoding, builders=True):
-        if len(chosen := kind.choose(table, encoding)):
-            learned = chosen.learn(table, encoding, target)
-            builders.append(learned.step)
-            table = _widened(table, learned)
+class Built(NamedTuple):
+    """A learned builder, and its columns for the training rows."""
 
-    learned_steps = [step.learn(table, encoding, target) for step in _chosen_steps(table, encoding)]
+    builder: Step
+    values: Array
+
+
+def own_columns(schema: Schema, raw: Array, limits: Range | None = None, directions: Array | None = None) -> Columns:
+    """Numbers and dates will be held within `limits`."""
+    return Columns(
+        columns=schema.columns,
+        values=for_kernel(raw),
+        limits=limits or _no_limits(raw.shape[1]),
+        is_directed=np.zeros(raw.shape[1], bool) if directions is None else directions != 0,
+    )
+
+
+def extras_for(table: Columns) -> dict[type[Step], int]:
+    """The optional builders that can make something of these columns, with how many columns each adds."""
+    widths = {kind: len(kind.choose(table, NATIVE)) for kind in STEPS if kind.extra}
+    return {kind: width for kind, width in widths.items() if width}
+
+
+def learn_builder(kind: type[Step], table: Columns, target: Target) -> Built:
+    """Builders read only the table's own columns, so each is learned once, whichever others it is used with."""
+    builder = kind.choose(table, NATIVE)
+    cross_fitted = None
+    if len(builder):
+        builder, cross_fitted = builder.learn(table, NATIVE, target)
+    return Built(builder=builder, values=_columns_of(builder, table) if cross_fitted is None else cross_fitted)
+
+
+def learn_encoder(encoding: Encoding, table: Columns, target: Target, extras: Sequence[Built] = ()) -> Encoded:
+    usual = [learn_builder(kind, table, target) for kind in _usual_builders(encoding)]
+    built = [one for one in (*usual, *extras) if len(one.builder)]
+    builders = tuple(one.builder for one in built)
+    wider = _widened(table, built)
+
+    learned_steps = [step.learn(wider, encoding, target) for step in _chosen_steps(wider, encoding)]
     steps = tuple(learned.step for learned in learned_steps)
-    encoder = Encoder(builders=tuple(builders), steps=steps, places=_places(len(schema.columns), builders, steps))
+    encoder = Encoder(builders=builders, steps=steps, places=_places(len(table.columns), builders, steps))
     if _changes_nothing(encoder, table):
-        return Encoded(encoder=encoder, X=raw)
+        return Encoded(encoder=encoder, X=table.values)
 
-    X = encoder.features_of(table.values)
+    X = encoder.features_of(wider.values)
     for learned, places in zip(learned_steps, encoder.places_by_step, strict=True):
         if learned.cross_fitted is not None:
             X[:, places] = learned.cross_fitted
@@ -54,12 +80,18 @@ def learn_encoder(
 
 
 def count_features(encoding: Encoding, schema: Schema, raw: Array) -> int:
-    """How many features the steps will make of these rows."""
-    table = _own_columns(schema, raw, limits=None)
-    for kind in _kinds_of_step(encoding, builders=True):
-        if len(chosen := kind.choose(table, encoding)):
-            table = _widened(table, Learned(chosen))
-    return sum(map(len, _chosen_steps(table, encoding)))
+    """How many features the steps will make of these rows, without any extras."""
+    table = own_columns(schema, raw)
+    builders = [kind.choose(table, encoding) for kind in _usual_builders(encoding)]
+    built = [Built(builder=builder, values=_columns_of(builder, table)) for builder in builders if len(builder)]
+    return sum(map(len, _chosen_steps(_widened(table, built), encoding)))
+
+
+def _columns_of(builder: Step, table: Columns) -> Array:
+    values = np.empty((len(table.values), len(builder)))
+    if len(builder):
+        builder.write(table.values, np.arange(len(builder), dtype=np.int32), values)
+    return values
 
 
 def _changes_nothing(encoder: Encoder, table: Columns) -> bool:
@@ -67,36 +99,30 @@ def _changes_nothing(encoder: Encoder, table: Columns) -> bool:
     return not (encoder.builders or others) and isinstance(only, Values) and only.changes_nothing(table)
 
 
-def _kinds_of_step(encoding: Encoding, builders: bool) -> list[type[Step]]:
-    if encoding == NO_FEATURES:
-        return []
-    return [kind for kind in STEPS if bool(kind.builds) == builders]
+def _usual_builders(encoding: Encoding) -> list[type[Step]]:
+    return [] if encoding == NO_FEATURES else [kind for kind in STEPS if kind.builds and not kind.extra]
 
 
 def _chosen_steps(table: Columns, encoding: Encoding) -> list[Step]:
-    steps = [kind.choose(table, encoding) for kind in _kinds_of_step(encoding, builders=False)]
+    kinds = [] if encoding == NO_FEATURES else [kind for kind in STEPS if not kind.builds]
+    steps = [kind.choose(table, encoding) for kind in kinds]
     return [step for step in steps if len(step)] or [Zero(sources=as_sources([0]))]
-
-
-def _own_columns(schema: Schema, raw: Array, limits: Range | None) -> Columns:
-    return Columns(columns=schema.columns, values=for_kernel(raw), limits=limits or _no_limits(raw.shape[1]))
 
 
 def _no_limits(n_columns: int) -> Range:
     return Range(low=np.full(n_columns, -np.inf), high=np.full(n_columns, np.inf))
 
 
-def _widened(table: Columns, learned: Learned) -> Columns:
-    builder = learned.step
-    if learned.cross_fitted is None:
-        values = with_built_columns(table.values, builder)
-    else:
-        values = np.hstack([table.values, learned.cross_fitted])
-    added = _no_limits(len(builder))
+def _widened(table: Columns, built: Sequence[Built]) -> Columns:
+    if not built:
+        return table
+    columns = [column for one in built for column in built_columns(table.columns, one.builder)]
+    unlimited = _no_limits(len(columns))
     return Columns(
-        columns=[*table.columns, *built_columns(table.columns, builder)],
-        values=values,
-        limits=Range(low=np.append(table.limits.low, added.low), high=np.append(table.limits.high, added.high)),
+        columns=[*table.columns, *columns],
+        values=np.hstack([table.values, *(one.values for one in built)]),
+        limits=Range(low=np.append(table.limits.low, unlimited.low), high=np.append(table.limits.high, unlimited.high)),
+        is_directed=np.append(table.is_directed, np.zeros(len(columns), bool)),
     )
 
 

@@ -1,5 +1,6 @@
 """Numbers for distances and networks: skewed columns are straightened, and all are standardised."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -85,7 +86,8 @@ class ScaledValues(Step):
     def write(self, values: Array, places: Array, out: Array) -> None:
         _write_scaled(values, self._parameters, places, out)
 
-    def name(self, feature: int, column: Column) -> str:
+    def name(self, feature: int, columns: Sequence[Column]) -> str:
+        column = columns[self.sources[feature]]
         return quantity_name(column)
 
     def check(self, n_columns: int) -> None:

@@ -25,6 +25,8 @@ class Columns:
     columns: Sequence[Column]
     values: Array
     limits: Range  # a value outside them counts as the nearer one
+    # Nothing is built from a column that was given a direction, or predictions could go against it.
+    is_directed: Array
 
     @cached_property
     def ranges(self) -> Range:
@@ -37,6 +39,10 @@ class Columns:
     def of_kind(self, *kinds: str) -> Array:
         """A flag for each column."""
         return np.array([column.kind in kinds for column in self.columns], bool)
+
+    def free(self, *kinds: str) -> Array:
+        """The positions of the columns of these kinds that others may be built from."""
+        return np.flatnonzero(self.of_kind(*kinds) & ~self.is_directed)
 
     def codes(self, source: int) -> Array:
         return self.values[:, source].astype(np.intp)
@@ -51,6 +57,8 @@ class Target(NamedTuple):
     y: Array
     weights: Array
     seed: int = 0  # for cross-fitting
+    groups: Array | None = None  # of rows that cross-fitting must keep together, since new rows will be of new groups
+    keeps_rows: bool = True  # whether the model may hold anything that is particular to one training row
 
 
 class Learned(NamedTuple):
@@ -64,17 +72,25 @@ class Learned(NamedTuple):
 class Step(Stored):
     """Makes features of one kind, for all the columns that need them. It is saved with a model."""
 
-    sources: Ints  # the column of each feature
+    sources: Ints  # the column of each feature, or the first of its columns
 
     # If its results are not yet features but further columns, which the other steps encode: their kind.
     builds: ClassVar[str | None] = None
+    # If it is a builder that is used only where validation shows it to help: what the user is told that it adds.
+    extra: ClassVar[str | None] = None
+    # Whether its columns are made of other rows' targets, and so have to be cross-fitted.
+    uses_target: ClassVar[bool] = False
+    holds_rows: ClassVar[bool] = False
     makes_indicators: ClassVar[bool] = False
     # Whether a feature rises with its column, so that a direction given for the column holds for the feature.
     keeps_order: ClassVar[bool] = False
 
     @classmethod
     def choose(cls, table: Columns, encoding: Encoding) -> Self:
-        """With the features that these rows need, but nothing learned. This is quick, and gives the width."""
+        """With the features that these rows need, but nothing learned. This is quick, and gives the width.
+
+        A builder serves every encoding alike. If only learning can tell its columns, it gives stand-ins for them.
+        """
         raise NotImplementedError
 
     def learn(self, table: Columns, encoding: Encoding, target: Target) -> Learned:
@@ -84,11 +100,10 @@ class Step(Stored):
         """Put each row's features into the columns `places` of `out`."""
         raise NotImplementedError
 
-    def name(self, feature: int, column: Column) -> str:
-        """`column` is the feature's source."""
+    def name(self, feature: int, columns: Sequence[Column]) -> str:
         raise NotImplementedError
 
-    def definition(self, feature: int, column: Column, had_gaps: bool) -> list[str]:
+    def definition(self, feature: int, columns: Sequence[Column], had_gaps: bool) -> list[str]:
         """What a reader needs in order to work this feature by hand."""
         return []
 

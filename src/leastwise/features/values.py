@@ -1,5 +1,6 @@
 """Columns as they are: numbers in their own units, and for trees the codes of levels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -58,11 +59,12 @@ class Values(Step):
     def write(self, values: Array, places: Array, out: Array) -> None:
         _write_values(values, self.sources, self.low, self.high, self.fills, places, out)
 
-    def name(self, feature: int, column: Column) -> str:
+    def name(self, feature: int, columns: Sequence[Column]) -> str:
+        column = columns[self.sources[feature]]
         return quantity_name(column)
 
-    def definition(self, feature: int, column: Column, had_gaps: bool) -> list[str]:
-        name = self.name(feature, column)
+    def definition(self, feature: int, columns: Sequence[Column], had_gaps: bool) -> list[str]:
+        name = self.name(feature, columns)
         low, high = self.low[feature], self.high[feature]
         lines = []
         if had_gaps and not np.isnan(self.fills[feature]):

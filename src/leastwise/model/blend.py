@@ -59,4 +59,4 @@ class Blend(State):
 
     @property
     def holds_rows(self) -> bool:
-        return any(member.state.holds_rows for member in self.members)
+        return any(member.state.holds_rows or member.encoder.holds_rows for member in self.members)

@@ -9,7 +9,7 @@ import numpy as np
 
 from leastwise.features.encoder import Encoder
 from leastwise.features.encoding import SCALED
-from leastwise.features.learning import learn_encoder
+from leastwise.features.learning import learn_encoder, own_columns
 from leastwise.features.step import Target
 from leastwise.methods.neighbours.kd_order import kd_order
 from leastwise.methods.neighbours.search import Index
@@ -65,7 +65,9 @@ class Domain(Stored):
     def of(cls, schema: Schema, raw: Array, y: Array, trusted: Range, learned_targets: Array) -> Self:
         """A wild cell or target that the model did not take at its word widens no range."""
         rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
-        encoder = learn_encoder(SCALED, schema, raw[rows], Target(y=y[rows], weights=np.ones(len(rows)))).encoder
+        encoder = learn_encoder(
+            SCALED, own_columns(schema, raw[rows]), Target(y=y[rows], weights=np.ones(len(rows)))
+        ).encoder
         X = encoder(raw[rows])
         cell_rows = max(math.ceil(len(X) / _MOST_CELLS), _LEAST_CELL_ROWS)
         cells = _cell_means(X, cell_rows)

@@ -15,7 +15,7 @@ from leastwise.methods.state import Path
 from leastwise.model.target import PLAIN, TargetScale, bias_factors
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
-from leastwise.study.fold_data import FoldData
+from leastwise.study.fold_data import NO_EXTRAS, Extras, FoldData
 from leastwise.study.in_memory import FoldInMemory
 from leastwise.study.study import EVERYTHING, Request, Study
 
@@ -30,6 +30,7 @@ class Variant:
     plan: Plan[Any]
     scale: str = PLAIN
     rows: int | None = None
+    extras: Extras = NO_EXTRAS
 
     @property
     def can_stream(self) -> bool:
@@ -40,6 +41,7 @@ class Variant:
         return Request(
             encoding=self.plan.encoding or CATALOGUE[self.method].encoding,
             scale=self.scale,
+            extras=self.extras,
             most_rows=self.rows,
             keeps_outliers=self.method == BASELINE.name,
             can_stream=self.can_stream,

@@ -11,6 +11,7 @@ from leastwise.model.target import PLAIN, scales_worth_trying
 from leastwise.search.budget import seconds_per_fold
 from leastwise.search.fitting import Variant
 from leastwise.search.trials import Trial
+from leastwise.study.fold_data import NO_EXTRAS, Extras
 from leastwise.study.study import Study
 
 _LEAST_SAMPLE = 1000
@@ -40,6 +41,13 @@ class Planner:
         self.shape = Shape.of(table.schema, table.raw, study.fold_rows, test_rows)
         self.seconds = seconds_per_fold(study.total_rows * self.shape.columns, len(study.folds), study.options.effort)
         self.scales = scales_worth_trying(table.y)
+        self.extras = NO_EXTRAS
+        self._extra_width = 0
+
+    def use_extras(self, extras: Extras, width: int) -> None:
+        """From now on, methods that take them are planned with these builders and their columns."""
+        self.extras = extras
+        self._extra_width = width
 
     @property
     def follow_up_seconds(self) -> float:
@@ -114,10 +122,11 @@ class Planner:
         self, method: AnyMethod, plans_for: PlansFor, limit: float, most_rows: float = math.inf
     ) -> list[Variant]:
         """The plans, on as many rows as keep each within `limit`."""
+        shape = self.shape.with_numbers(self._extra_width) if method.takes_extras else self.shape
         for rows in self._sample_sizes(method):
             if rows > most_rows:
                 continue
-            plans = plans_for(replace(self.shape, rows=rows))
+            plans = plans_for(replace(shape, rows=rows))
             allowed = limit if _can_be_halved(rows) else _FURTHER_OVERRUN_ON_LEAST_SAMPLE * limit
             if max(plan.cost for plan in plans) <= allowed:
                 return self._variants(method, plans, rows)
@@ -135,7 +144,11 @@ class Planner:
     def _variants(self, method: AnyMethod, plans: list[Plan[Any]], rows: int) -> list[Variant]:
         """Without the plans that name a scale which does not suit."""
         most_rows = None if rows == self.shape.rows else rows
-        variants = [Variant(method=method.name, plan=plan, scale=plan.scale or PLAIN, rows=most_rows) for plan in plans]
+        extras = self.extras if method.takes_extras else NO_EXTRAS
+        variants = [
+            Variant(method=method.name, plan=plan, scale=plan.scale or PLAIN, rows=most_rows, extras=extras)
+            for plan in plans
+        ]
         return [
             variant
             for variant in variants

@@ -11,6 +11,7 @@ from leastwise.catalogue.method import AnyMethod, NotApplicable
 from leastwise.evaluation.engine import Failure, Runner
 from leastwise.model.target import TINY
 from leastwise.runtime import threads
+from leastwise.search import extras
 from leastwise.search.allocator import Standing, allocate
 from leastwise.search.blending import blend_weights
 from leastwise.search.fitting import Variant
@@ -19,8 +20,8 @@ from leastwise.search.progress import Progress
 from leastwise.search.trials import NO_PART, Trial, run_variants
 from leastwise.study.study import Study
 
-# Shares of the progress bar, for each round of first tries and for the follow-ups.
-_FIRST_PROGRESS, _FOLLOW_UP_PROGRESS = 0.2, 0.55
+# Shares of the progress bar, for each round.
+_OPENING_PROGRESS, _PROBE_PROGRESS, _FIRST_PROGRESS, _FOLLOW_UP_PROGRESS = 0.1, 0.1, 0.2, 0.55
 # A try that takes at most this share of the budget goes first, in case the time runs out.
 _QUICK_SHARE = 0.02
 # A method that saw a sample gets more rows if its error is within this share of the best.
@@ -42,13 +43,16 @@ class Search:
             self._run(self.planner.first_tries(BASELINE), progress_share=0.0)
 
         methods = self._allowed_methods()
-        tries = [variant for method in methods for variant in self._first_tries(method)]
+        opening = [method for method in methods if method is PILOT or not method.takes_extras]
+        tries = [variant for method in opening for variant in self._first_tries(method)]
         with_own_scale = [variant for variant in tries if variant.plan.scale]
-        self._run(sorted(with_own_scale, key=self._opening_order), _FIRST_PROGRESS)
-
+        self._run(sorted(with_own_scale, key=self._opening_order), _OPENING_PROGRESS)
         scales = self._best_scales()
-        others = [variant for variant in tries if not variant.plan.scale]
-        self._run([scaled for one in others for scaled in self.planner.on_scales(one, scales)], _FIRST_PROGRESS)
+        self._choose_extras()
+
+        waiting = [variant for variant in tries if not variant.plan.scale]
+        waiting += [variant for method in methods if method not in opening for variant in self._first_tries(method)]
+        self._run([scaled for one in waiting for scaled in self.planner.on_scales(one, scales)], _FIRST_PROGRESS)
 
         if len(self.study.folds) == 1:  # a long table's samples will not be needed again
             self.study.release_fold_data()
@@ -100,6 +104,16 @@ class Search:
         """Of the target: the one on which the pilot did best, or without it the two likeliest."""
         pilot = self._best_trial(PILOT)
         return [pilot.variant.scale] if pilot else self.planner.scales[:2]
+
+    def _choose_extras(self) -> None:
+        pilot = self._best_trial(PILOT)
+        if pilot is None:
+            return
+        widths = extras.candidates(self.study)
+        tried = len(self.trials)
+        self._run(extras.probes(pilot.variant, list(widths)), _PROBE_PROGRESS)
+        chosen = extras.helpful(self.study, pilot, self.trials[tried:])
+        self.planner.use_extras(chosen, width=sum(widths[kind] for kind in chosen.kinds))
 
     def _follow_ups(self, methods: list[AnyMethod]) -> list[Variant]:
         best = {method.name: trial for method in methods if (trial := self._best_trial(method))}

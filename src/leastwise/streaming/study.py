@@ -12,7 +12,7 @@ from leastwise.evaluation.folds import Fold
 from leastwise.evaluation.scores import Scores
 from leastwise.features.encoder import Encoder
 from leastwise.features.encoding import LINEAR, NO_FEATURES, ONE_HOT, Encoding
-from leastwise.features.learning import learn_encoder
+from leastwise.features.learning import learn_encoder, own_columns
 from leastwise.features.step import Target
 from leastwise.model.target import PLAIN
 from leastwise.runtime.arrays import Array
@@ -104,8 +104,9 @@ class StreamedStudy(Study):
     def _learn_one_hot(self) -> "_OneHot":
         table = self.training
         target = Target(y=table.y, weights=table.weights)
-        encoder, X = learn_encoder(ONE_HOT, table.schema, table.raw, target, self.limits(table.raw, table.y))
-        return _OneHot(encoder=encoder, changes_nothing=X is table.raw)
+        columns = own_columns(table.schema, table.raw, self.limits(table.raw, table.y))
+        encoder, X = learn_encoder(ONE_HOT, columns, target)
+        return _OneHot(encoder=encoder, changes_nothing=X is columns.values)
 
     def _one_hot_moments(self) -> FoldMoments:
         if ONE_HOT.uses_target(self.training.schema):

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from leastwise.features.encoder import Encoder
+from leastwise.features.step import Step
 from leastwise.methods.families.family import Family
 from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import Rows
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import Bins
+from leastwise.model.target import PLAIN
 from leastwise.runtime.arrays import Array
 
 if TYPE_CHECKING:
@@ -25,7 +27,19 @@ class Conditions:
     directions: Array  # for each column, 1 if predictions must not fall as it rises, -1 for the reverse, or 0
     time_column: int | None = None
     is_guarded: bool = False  # whether the fit may join a blend, which one wild prediction would spoil
+    keeps_rows: bool = True  # whether the model may hold training rows
     is_final: bool = False  # whether it is of all the rows, and will be saved
+
+
+@dataclass(frozen=True)
+class Extras:
+    """The optional builders that a fit uses, and the scale of the target that they learn from."""
+
+    kinds: tuple[type[Step], ...] = ()
+    scale: str = PLAIN
+
+
+NO_EXTRAS = Extras()
 
 
 class Block(NamedTuple):

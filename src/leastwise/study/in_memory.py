@@ -6,8 +6,8 @@ from typing import Self
 
 from leastwise.features.encoder import Encoder
 from leastwise.features.encoding import TARGET_ENCODED, Encoding
-from leastwise.features.learning import Encoded, learn_encoder
-from leastwise.features.step import Target
+from leastwise.features.learning import Built, Encoded, learn_builder, learn_encoder, own_columns
+from leastwise.features.step import Step, Target
 from leastwise.methods import weighted
 from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import ArrayRows
@@ -18,7 +18,7 @@ from leastwise.model.target import TargetScale
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
 from leastwise.study.cache import Cache, Made
-from leastwise.study.fold_data import BinnedRows, Block, Conditions
+from leastwise.study.fold_data import NO_EXTRAS, BinnedRows, Block, Conditions, Extras
 from leastwise.table.columns.schema import Schema
 from leastwise.table.wild import Range
 
@@ -34,8 +34,10 @@ class FoldInMemory:
     plain_y: Array  # in the target's own units
     weights: Array
     conditions: Conditions
+    groups: Array | None = None  # of rows that are held out together
     encoding: Encoding = TARGET_ENCODED
     scale: TargetScale = field(default_factory=TargetScale)
+    extras: Extras = NO_EXTRAS
     limits: Range | None = None  # of each column, if the fit is guarded
     cache: Cache = field(default_factory=Cache)
 
@@ -63,14 +65,36 @@ class FoldInMemory:
     def _encoded(self) -> Encoded:
         def encode() -> Encoded:
             target = Target(y=self.y, weights=self.weights, seed=self.conditions.seed)
-            return learn_encoder(self.encoding, self.schema, self.raw, target, self.limits)
+            extras = [self.built(kind, self.extras.scale) for kind in self.extras.kinds]
+            return learn_encoder(self.encoding, self._columns, target, extras)
 
         return self.cached("encoded", encode)
+
+    @property
+    def _columns(self) -> Columns:
+        return self.cache.get(
+            "columns", lambda: own_columns(self.schema, self.raw, self.limits, self.conditions.directions)
+        )
+
+    def built(self, kind: type[Step], scale: str) -> Built:
+        """A builder is costly, so it is learned on one scale of the target, and serves the others too."""
+
+        def learn() -> Built:
+            target = Target(
+                y=TargetScale(scale).forward(self.plain_y),
+                weights=self.weights,
+                seed=self.conditions.seed,
+                groups=self.groups,
+                keeps_rows=self.conditions.keeps_rows,
+            )
+            return learn_builder(kind, self._columns, target)
+
+        return self.cache.get((kind, scale), learn)
 
     def cached(self, name: str, make: Callable[[], Made], uses_target: bool = False) -> Made:
         """Something made of the features. It is shared between the target's scales if those cannot change it."""
         depends_on_scale = uses_target or self.encoding.uses_target(self.schema)
-        return self.cache.get((name, self.encoding, self.scale.name if depends_on_scale else None), make)
+        return self.cache.get((name, self.encoding, self.extras, self.scale.name if depends_on_scale else None), make)
 
     @property
     def is_wide(self) -> bool:

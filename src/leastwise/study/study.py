@@ -18,7 +18,7 @@ from leastwise.options import Options
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 from leastwise.study.cache import Cache
-from leastwise.study.fold_data import Conditions, FoldData
+from leastwise.study.fold_data import NO_EXTRAS, Conditions, Extras, FoldData
 from leastwise.study.in_memory import FoldInMemory
 from leastwise.study.outliers import are_outliers
 from leastwise.table.training import Training
@@ -41,6 +41,7 @@ class Request:
 
     encoding: Encoding
     scale: str = PLAIN
+    extras: Extras = NO_EXTRAS
     most_rows: int | None = None
     keeps_outliers: bool = False
     can_stream: bool = False
@@ -213,6 +214,7 @@ class Study:
             directions=np.zeros(len(table.schema.columns), np.int64) if self.directions is None else self.directions,
             time_column=table.time_column,
             is_guarded=self.is_guarded,
+            keeps_rows=not self.options.no_rows,
             is_final=fold == EVERYTHING,
         )
         return FoldInMemory(
@@ -221,6 +223,7 @@ class Study:
             plain_y=table.y[rows],
             weights=table.weights[rows],
             conditions=conditions,
+            groups=self.observations(rows),
         )
 
     def _drops_outliers(self, request: Request) -> bool:
@@ -233,7 +236,7 @@ class Study:
 
     def _as_requested(self, data: FoldInMemory, request: Request) -> FoldInMemory:
         scale = TargetScale.of(request.scale, self._target_span(data), self.reach)
-        return replace(data, encoding=request.encoding, scale=scale)
+        return replace(data, encoding=request.encoding, scale=scale, extras=request.extras)
 
     def _target_span(self, data: FoldInMemory) -> Array:
         """Targets whose range a prediction is held near."""

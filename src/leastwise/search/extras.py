@@ -1,0 +1,42 @@
+"""Which optional builders a comparison uses: those with which the pilot does better."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from leastwise.features.learning import extras_for, own_columns
+from leastwise.features.step import Step
+from leastwise.search.fitting import Variant
+from leastwise.search.trials import NO_PART, Trial
+from leastwise.study.fold_data import NO_EXTRAS, Extras
+from leastwise.study.study import Study
+
+# A builder that makes no difference to the pilot would only slow the other methods, and blur their distances.
+_LEAST_EVIDENCE = 0.5
+
+
+def candidates(study: Study) -> dict[type[Step], int]:
+    """The builders that suit the table and the options, with how many columns each adds."""
+    table = study.training
+    columns = own_columns(table.schema, table.raw, directions=study.directions)
+    return {kind: width for kind, width in extras_for(columns).items() if _is_allowed(kind, study)}
+
+
+def _is_allowed(kind: type[Step], study: Study) -> bool:
+    if kind.holds_rows and study.options.no_rows:
+        return False
+    return not (kind.uses_target and study.is_streamed)  # a stream's rows cannot be cross-fitted
+
+
+def probes(pilot: Variant, kinds: Sequence[type[Step]]) -> list[Variant]:
+    """The pilot's best variant again, with each builder in turn."""
+    return [replace(pilot, extras=Extras(kinds=(kind,), scale=pilot.scale)) for kind in kinds]
+
+
+def helpful(study: Study, pilot: Trial, probed: Sequence[Trial]) -> Extras:
+    without = pilot.predictions(NO_PART)
+    kinds = []
+    for trial in probed:
+        lead = study.test_for_choices.lead(trial.predictions(NO_PART), without)
+        if lead.size > 0 and lead.evidence > _LEAST_EVIDENCE:
+            kinds += trial.variant.extras.kinds
+    return Extras(kinds=tuple(kinds), scale=pilot.variant.scale) if kinds else NO_EXTRAS
