@@ -11,7 +11,7 @@ from leastwise.features.encoder import Encoder, Zero, built_columns, column_orig
 from leastwise.features.encoding import NATIVE, NO_FEATURES, Encoding
 from leastwise.features.gaps import GapIndicators
 from leastwise.features.scaling import ScaledValues
-from leastwise.features.step import Step, Target, as_sources
+from leastwise.features.step import Columns, Step, Target, as_sources
 from leastwise.features.values import Values
 from leastwise.runtime.arrays import Array, for_kernel
 from leastwise.table.columns.schema import Schema

@@ -34,7 +34,7 @@ def probes(pilot: Variant, kinds: Sequence[type[Step]]) -> list[Variant]:
 
 def helpful(study: Study, pilot: Trial, probed: Sequence[Trial]) -> Extras:
     without = pilot.predictions(NO_PART)
-    kinds = []
+    kinds: list[type[Step]] = []
     for trial in probed:
         lead = study.test_for_choices.lead(trial.predictions(NO_PART), without)
         if lead.size > 0 and lead.evidence > _LEAST_EVIDENCE:

@@ -7,7 +7,7 @@ from typing import Self
 from leastwise.features.encoder import Encoder
 from leastwise.features.encoding import TARGET_ENCODED, Encoding
 from leastwise.features.learning import Built, Encoded, learn_builder, learn_encoder, own_columns
-from leastwise.features.step import Step, Target
+from leastwise.features.step import Columns, Step, Target
 from leastwise.methods import weighted
 from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import ArrayRows
@@ -89,7 +89,7 @@ class FoldInMemory:
             )
             return learn_builder(kind, self._columns, target)
 
-        return self.cache.get((kind, scale), learn)
+        return self.cache.get((kind.__name__, scale), learn)
 
     def cached(self, name: str, make: Callable[[], Made], uses_target: bool = False) -> Made:
         """Something made of the features. It is shared between the target's scales if those cannot change it."""
