@@ -231,7 +231,8 @@ class Regressor(RegressorMixin, Estimator):
         if sample_weight is not None and not weights.all():
             data = data.without_zero_weights()
         # Only here is the input's precision known, and no method should learn from its rounding errors.
-        return data._replace(X=without_rounding(data.X))
+        levelled = without_rounding(data.X)
+        return data if levelled is data.X else data._replace(X=levelled)
 
     def _column_names(self, given: Sequence[str] | None = None) -> list[str]:
         """Those `given`, or else those from `fit`, or else x0, x1 and so on."""

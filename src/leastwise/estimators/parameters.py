@@ -28,7 +28,7 @@ class Rule(NamedTuple):
 
 def one_of(*choices: str | float | None) -> Rule:
     def allows(value: object) -> bool:
-        is_scalar = value is None or isinstance(value, str | int | float)  # an array cannot be compared so
+        is_scalar = value is None or isinstance(value, (str, int, float))  # an array cannot be compared so
         return is_scalar and value in choices
 
     return Rule(wording=" or ".join(map(repr, choices)), allows=allows)
@@ -55,7 +55,7 @@ def each(rule: Rule) -> Rule:
 
 
 NONE = one_of(None)
-FLAG = Rule(wording="True or False", allows=lambda value: isinstance(value, bool | np.bool_))
+FLAG = Rule(wording="True or False", allows=lambda value: isinstance(value, (bool, np.bool_)))
 NOT_NEGATIVE = real("a number from 0 up", lambda value: 0 <= value < np.inf)
 POSITIVE = real("a positive number", lambda value: 0 < value < np.inf)
 UNIT = real("a number from 0 to 1", lambda value: 0 <= value <= 1)
@@ -113,7 +113,7 @@ def count_or_share(value: float | str | None, total: float, rounding: Callable[[
     """A whole number is a count, a float is a share of `total`, and None is all. "sqrt" and "log2" are of `total`."""
     if value is None:
         return int(total)
-    if isinstance(value, Integral):
+    if isinstance(value, (int, Integral)):
         return int(value)
     if isinstance(value, str):
         count = np.sqrt(total) if value == "sqrt" else np.log2(total)

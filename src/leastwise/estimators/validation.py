@@ -83,9 +83,8 @@ def require_finite(matrix: Matrix, name: str, gaps: bool = False) -> None:
     values = np.asarray(matrix.data) if is_sparse(matrix) else matrix
     # The sum of squares is the quickest way to touch every cell, and it overflows when the methods' own sums would.
     flat = values.ravel("K")
-    with np.errstate(over="ignore", invalid="ignore"):
-        if flat @ flat < np.inf:
-            return
+    if np.vdot(flat, flat) < np.inf:  # unlike `@`, it does not warn of overflow
+        return
 
     is_refused = np.isinf(values) if gaps else ~np.isfinite(values)
     if is_refused.any():

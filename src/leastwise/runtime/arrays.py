@@ -1,5 +1,6 @@
 """Array types, and the boundary at which arrays are made fit for kernels."""
 
+import ctypes
 import math
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeGuard
@@ -45,9 +46,8 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Arra
     """Zeros that start on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + _CACHE_LINE_BYTES, np.uint8)
-    address, _ = raw.__array_interface__["data"]
-    start = -address % _CACHE_LINE_BYTES
-    return raw[start : start + size].view(dtype).reshape(shape)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))  # quicker than `raw.ctypes.data`
+    return np.ndarray(shape, dtype, raw, -address % _CACHE_LINE_BYTES)
 
 
 def count_blocks(count: int, size: int) -> int:
@@ -61,4 +61,6 @@ def round_up(count: int, multiple: int) -> int:
 
 def blocks(count: int, size: int) -> list[slice]:
     """Cut `range(count)` into slices of `size`."""
+    if 0 < count <= size:
+        return [slice(0, count)]
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]

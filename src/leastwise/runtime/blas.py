@@ -3,30 +3,28 @@
 import os
 import sys
 import threading
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from threadpoolctl import LibController
+
+class _Library(NamedTuple):
+    file: str
+    get_threads: Callable[[], int]
+    set_threads: Callable[[int], object]
 
 
 @cache
-def _libraries(with_scipy: bool) -> list["LibController"]:
+def _libraries(with_scipy: bool) -> list[_Library]:
     """The loaded BLAS libraries. SciPy brings its own, hence the cache's key."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-def _set_threads(library: "LibController", threads: int) -> None:
-    # From version 3.8 threadpoolctl obeys only the first thread that ever asked, but any may be the last out.
-    set_num_threads = getattr(library, "_real_set_num_threads", library.set_num_threads)
-    set_num_threads(threads)
-
-
-class _Setting(NamedTuple):
-    library: "LibController"
-    threads: int
+    libraries = []
+    for controller in ThreadpoolController().select(user_api="blas").lib_controllers:
+        # From version 3.8 threadpoolctl obeys only the first thread that ever asked, but any may be the last out.
+        setter = getattr(controller, "_real_set_num_threads", controller.set_num_threads)
+        libraries.append(_Library(file=controller.filepath, get_threads=controller.get_num_threads, set_threads=setter))
+    return libraries
 
 
 class _Limit:
@@ -35,22 +33,22 @@ class _Limit:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.users = 0
-        self.before: dict[str, _Setting] = {}  # by the library's file
+        self.restorers: dict[str, Callable[[], object]] = {}  # by the library's file
 
     def enter(self) -> None:
         with self.lock:
             self.users += 1
             for library in _libraries("scipy.linalg" in sys.modules):
-                if library.filepath not in self.before:
-                    self.before[library.filepath] = _Setting(library, library.get_num_threads())
-                    _set_threads(library, 1)
+                if library.file not in self.restorers:
+                    self.restorers[library.file] = partial(library.set_threads, library.get_threads())
+                    library.set_threads(1)
 
     def leave(self) -> None:
         with self.lock:
             self.users -= 1
-            while not self.users and self.before:
-                _, setting = self.before.popitem()
-                _set_threads(setting.library, setting.threads)
+            while not self.users and self.restorers:
+                _, restore = self.restorers.popitem()
+                restore()
 
     def renew_lock(self) -> None:
         """In a forked child, the lock may be held by a thread that was not copied."""

@@ -82,7 +82,8 @@ class limit:
         if threads == 0:
             raise InputError("The number of threads cannot be 0. Leave it out to use every core.")
         if threads is not None:
-            scope = scope._replace(threads=threads if threads > 0 else max(scope.threads + 1 + threads, 1))
+            allowed = threads if threads > 0 else max(scope.threads + 1 + threads, 1)
+            scope = _Scope(threads=allowed, deadline=scope.deadline, failures=scope.failures)
         if deadline is not None:
             scope = scope._replace(deadline=deadline)
         self.scope = scope
@@ -99,6 +100,10 @@ class limit:
 def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]` on the pool. Calls made inside `function` run serially."""
     items = list(items)
+    if len(items) == 1:
+        checkpoint()
+        return [function(items[0])]
+
     results: dict[int, Result] = {}
     pending = iter(enumerate(items))
 

@@ -123,7 +123,7 @@ class Descent(Stored):
 
     @property
     def _steps_taken(self) -> float:
-        return self.counters[STEPS_TAKEN]
+        return self.counters.item(STEPS_TAKEN)
 
     def model(self) -> Linear:
         """The average point in the data's own units. A coefficient that the penalty now holds at zero is zero."""
@@ -185,7 +185,7 @@ class Descent(Stored):
         )
         scratch = np.zeros((2, len(average)))
         while True:
-            average[:] = 0
+            average.fill(0)
             total_loss = 0.0
             total_weight = 0.0
             n_averaged = 0
@@ -213,8 +213,9 @@ class Descent(Stored):
             loss = total_loss / total_weight
             if recipe.l1:
                 loss += recipe.l1 * np.abs(coef).sum()
-            loss += recipe.l2 / 2 * (coef @ coef)
-        if not (loss < _DIVERGED_LOSS and np.isfinite(self.vectors).all()):
+            loss += recipe.l2 / 2 * coef.dot(coef)
+        is_finite = np.count_nonzero(np.isfinite(self.vectors)) == self.vectors.size  # quicker than `all`
+        if not (is_finite and loss < _DIVERGED_LOSS):
             raise DivergenceError(f"Gradient descent diverged with eta0={self.rate:g}. Lower it, or leave it out.")
         self.losses.append(float(loss))
 

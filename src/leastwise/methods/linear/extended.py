@@ -5,7 +5,6 @@ addition.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -28,15 +27,6 @@ def rounding_of(X: Array) -> float:
     return _SINGLE_ROUNDING if X.dtype == np.float32 else 0.0
 
 
-class _Panels(NamedTuple):
-    """A few rows of [1, X, Y], as they are and times their weights. Each is shaped (rows, width)."""
-
-    high: Array
-    low: Array
-    weighted_high: Array
-    weighted_low: Array
-
-
 @dataclass(frozen=True)
 class ExtendedGram:
     """The weighted cross-products of [1, X, Y]."""
@@ -50,7 +40,7 @@ class ExtendedGram:
         size = 1 + n_columns + Y.shape[1]
         width = round_up(size, DOUBLES)
         sums = np.zeros((2, size, width))
-        panels = _Panels._make(np.zeros((len(_Panels._fields), _PANEL_ROWS, width)))
+        panels = np.zeros((4, _PANEL_ROWS, width))
         _accumulate(X, for_kernel(Y), for_kernel(weights), panels, sums)
         return cls(n_columns=n_columns, sums=sums)
 
@@ -118,10 +108,14 @@ class Sweep:
 
 
 @kernel
-def _accumulate(X: Extended, Y: Array, weights: Array, panels: _Panels, sums: Array) -> None:
+def _accumulate(X: Extended, Y: Array, weights: Array, panels: Array, sums: Array) -> None:
+    """`panels` is room for a few rows of [1, X, Y]: their high and low parts, and both again times the weights."""
     n, p = X.high.shape
     _, size, width = sums.shape
-    high, low, weighted_high, weighted_low = panels
+    high = panels[0]
+    low = panels[1]
+    weighted_high = panels[2]
+    weighted_low = panels[3]
     zero = splat(sums, 0)
     for start in range(0, n, _PANEL_ROWS):
         depth = min(_PANEL_ROWS, n - start)

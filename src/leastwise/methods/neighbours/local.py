@@ -40,7 +40,7 @@ class Local(State):
     within: float = 0.0  # the squared error among rows that share a location
 
     def predict(self, X: Array) -> Array:
-        return self.evaluate(X, np.array([self.k])).values[0]
+        return self._smooth(X, self._smoother).values[0]
 
     def standard_errors(self, X: Array) -> Array:
         fits = self.evaluate(X, np.array([self.k]), with_variance=True)
@@ -60,13 +60,18 @@ class Local(State):
     def _line(self) -> Line:
         return Line.of(self.points)
 
+    @cached_property
+    def _smoother(self) -> Smoother:
+        ks = np.array([self.k])
+        return Smoother(ks=ks, degree=self.degree, tricube=self.tricube, ridge=float(self.ridge), with_variance=False)
+
     def evaluate(self, X: Array, ks: Array, with_variance: bool = False) -> Fits:
         """The fit at each row, for each number of neighbours in `ks`."""
+        return self._smooth(X, self._smoother._replace(ks=ks, with_variance=with_variance))
+
+    def _smooth(self, X: Array, smoother: Smoother) -> Fits:
         X = for_kernel(X)
-        fits = Fits.zeros(len(ks), len(X))
-        smoother = Smoother(
-            ks=ks, degree=self.degree, tricube=self.tricube, ridge=float(self.ridge), with_variance=with_variance
-        )
+        fits = Fits.zeros(len(smoother.ks), len(X))
         if X.shape[1] == 1:
             self._fit_along_line(X, smoother, fits)
         else:
@@ -84,7 +89,7 @@ class Local(State):
 
     def _fit_among_neighbours(self, X: Array, smoother: Smoother, fits: Fits) -> None:
         terms = 1 + count_terms(X.shape[1], self.degree)
-        most_points = min(int(smoother.ks.max()), len(self.points.weights))
+        most_points = min(max(smoother.ks.tolist()), len(self.points.weights))
         size = _BYTES_PER_CELL * terms * (terms + most_points)
         require_memory(size, f"A local fit of {terms:,} terms", "Lower the degree.")
 

@@ -31,7 +31,8 @@ class Fits(NamedTuple):
 
     @classmethod
     def zeros(cls, n_settings: int, n_queries: int) -> "Fits":
-        return cls._make(np.zeros((len(cls._fields), n_settings, n_queries)))
+        shape = n_settings, n_queries
+        return cls(values=np.zeros(shape), variances=np.zeros(shape), leverages=np.zeros(shape))
 
 
 class System(NamedTuple):

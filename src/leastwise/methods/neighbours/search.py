@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -47,11 +47,6 @@ Use: TypeAlias = Callable[[Array, Array, Array], None]
 _Search: TypeAlias = Callable[[Array, int], Nearest]
 
 
-class _Request(NamedTuple):
-    rows: Array
-    length: int
-
-
 class Index:
     def __init__(self, points: Array, manhattan: bool = False) -> None:
         self.points = for_kernel(points)
@@ -86,28 +81,28 @@ class Index:
                 order = kd_order(queries, _QUERY_CELL)
 
         tasks = blocks(len(queries), self._queries_per_task(len(queries), k))
-        threads.each(lambda task: self._answer(search, queries, order[task], k, use), tasks)
+        threads.each(lambda task: self._answer(search, queries, order[task], k, k + 1, use), tasks)
 
-    def _answer(self, search: _Search, queries: Array, rows: Array, k: int, use: Use) -> None:
+    def _answer(self, search: _Search, queries: Array, rows: Array, k: int, length: int, use: Use) -> None:
+        """Ask for lists of `length` neighbours, and again for longer ones where they end in a tie with the kth."""
         n_points = len(self.points)
-        pending = [_Request(rows=rows, length=min(k + 1, n_points))]
-        while pending:
-            rows, length = pending.pop()
-            distances, indices = search(queries.take(rows, axis=0), length)
-            if not distances[:, -1].max() < np.inf:
-                raise InputError("The values are too large to measure distances between rows.")
-            if not self.manhattan:
-                np.sqrt(distances, out=distances)
+        distances, indices = search(queries.take(rows, axis=0), min(length, n_points))
+        farthest = distances[:, -1]
+        # On a few rows, counting is several times quicker than `all` or `any`.
+        if np.count_nonzero(np.isfinite(farthest)) < len(rows):
+            raise InputError("The values are too large to measure distances between rows.")
+        if not self.manhattan:
+            np.sqrt(distances, out=distances)
 
-            ends_in_tie = distances[:, -1] <= distances[:, k - 1] * (1 + TIE)
-            if length == n_points or not ends_in_tie.any():
-                use(rows, distances, indices)
-                continue
-            use(rows[~ends_in_tie], distances[~ends_in_tie], indices[~ends_in_tie])
-            again = rows[ends_in_tie]
-            longer = min(_WIDENING * length, n_points)
-            for part in blocks(len(again), max(_MOST_WIDENED_RESULTS // longer, 1)):
-                pending.append(_Request(rows=again[part], length=longer))
+        ends_in_tie = farthest <= distances[:, k - 1] * (1 + TIE)
+        if length >= n_points or not np.count_nonzero(ends_in_tie):
+            use(rows, distances, indices)
+            return
+        use(rows[~ends_in_tie], distances[~ends_in_tie], indices[~ends_in_tie])
+        again = rows[ends_in_tie]
+        longer = min(_WIDENING * length, n_points)
+        for part in blocks(len(again), max(_MOST_WIDENED_RESULTS // longer, 1)):
+            self._answer(search, queries, again[part], k, longer, use)
 
     def _queries_per_task(self, n_queries: int, k: int) -> int:
         worth_a_call = _LEAST_CHEAP_QUERIES if self.points.size < _FEW_CELLS else _LEAST_DEAR_QUERIES

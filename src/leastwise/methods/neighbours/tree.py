@@ -1,5 +1,6 @@
 """A search down a wide tree of boxes. A node has a child for each lane of a vector, so all are measured at once."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class Tree(NamedTuple):
             order=kd_order(points, leaf_size),
             leaves=aligned_zeros((n_leaves, n_columns, leaf_size)),
             boxes=aligned_zeros((sum(level_sizes), 2, n_columns, DOUBLES)),
-            level_starts=np.cumsum([0, *level_sizes]),
+            level_starts=np.array([0, *accumulate(level_sizes)]),
         )
         tree.boxes.fill(np.inf)
         _fill(points, tree)

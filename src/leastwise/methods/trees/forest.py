@@ -47,9 +47,9 @@ class Forest(State):
     @classmethod
     def join(cls, forests: Sequence["Forest"], base: float, scale: float) -> "Forest":
         """All the trees of `forests`, whose own bases and scales are ignored."""
-        sizes = np.concatenate([np.diff(forest.starts) for forest in forests])
+        sizes = np.concatenate([[0], *(forest._tree_sizes for forest in forests)])
         return cls(
-            starts=np.append(0, np.cumsum(sizes)).astype(np.int32),
+            starts=sizes.cumsum(dtype=np.int32),
             test=np.concatenate([forest.test for forest in forests]),
             number=np.concatenate([forest.number for forest in forests]),
             left=np.concatenate([forest.left for forest in forests]),
@@ -63,6 +63,10 @@ class Forest(State):
 
     def __len__(self) -> int:
         return len(self.starts) - 1
+
+    @property
+    def _tree_sizes(self) -> Array:
+        return self.starts[1:] - self.starts[:-1]
 
     def first(self, count: int) -> "Forest":
         """The first trees, with the base and scale of the whole."""
@@ -88,7 +92,8 @@ class Forest(State):
         else:
             self._walk(query, X, _NO_ENDS)
         predicted = query.sums
-        predicted *= self.scale
+        if self.scale != 1:
+            predicted *= self.scale
         predicted += self.base
         return predicted
 
@@ -145,16 +150,17 @@ class Forest(State):
 
     @cached_property
     def _largest_tree(self) -> int:
-        return int(np.diff(self.starts).max())
+        return int(self._tree_sizes.max())
 
     @cached_property
     def _nodes_by_kind(self) -> NodesByKind:
-        splits = np.flatnonzero(self.test != LEAF)
-        split_starts = np.searchsorted(splits, self.starts)
+        (splits,) = np.nonzero(self.test != LEAF)
+        (leaves,) = np.nonzero(self.test == LEAF)
+        split_starts = splits.searchsorted(self.starts)
         return NodesByKind(
             splits=splits,
             split_starts=split_starts,
-            leaves=np.flatnonzero(self.test == LEAF),
+            leaves=leaves,
             leaf_starts=self.starts - split_starts,
         )
 
@@ -162,7 +168,7 @@ class Forest(State):
         n_nodes = self.test.size
         require(self.test.shape == self.number.shape == self.left.shape == (n_nodes,), "tree nodes")
         require(self.starts.ndim == 1 and len(self.starts) and indexes_into(self.starts, n_nodes + 1), "tree roots")
-        sizes = np.diff(self.starts)
+        sizes = self._tree_sizes
         require(self.starts[0] == 0 and self.starts[-1] == n_nodes and (sizes > 0).all(), "tree roots")
         require(indexes_into(self.test, count_tests(n_columns)), "tree columns")
 

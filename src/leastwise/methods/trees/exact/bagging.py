@@ -19,6 +19,9 @@ from leastwise.runtime.kernel import kernel
 
 _Kept = TypeVar("_Kept")
 
+# A tree on fewer cells spends most of its time in Python, where threads only wait for each other.
+_LEAST_THREADED_CELLS = 2000
+
 
 def _grow_members(
     columns: SortedColumns,
@@ -35,7 +38,9 @@ def _grow_members(
         tree = grow(columns, y, sampling.weights * repeats, limits, sampling.member_seed(member))
         return keep(tree, repeats)
 
-    return threads.each(grow_member, range(n_trees))
+    is_small = columns.X.size < _LEAST_THREADED_CELLS
+    with threads.limit(1 if is_small else None):
+        return threads.each(grow_member, range(n_trees))
 
 
 @dataclass(frozen=True)

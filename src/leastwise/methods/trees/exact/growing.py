@@ -129,7 +129,7 @@ def _settings(data: Training, limits: Limits, seed: int) -> Settings:
         least_gain=float(limits.gain * data.weights.sum()) if limits.gain else 0.0,
         tried_columns=int(limits.columns or data.X.shape[1]),
         random_cuts=bool(limits.random_cuts),
-        weighted=bool((data.weights != 1).any()),
+        weighted=bool(np.count_nonzero(data.weights != 1)),
         seed=int(seed),
     )
 

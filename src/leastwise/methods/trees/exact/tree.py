@@ -80,9 +80,11 @@ class Tree:
         """The loss that each node's split removes."""
         return np.maximum(self.fall_in(self.loss), 0)
 
-    def column_gains(self, n_columns: int, discount: Array | float = 0.0) -> Array:
+    def column_gains(self, n_columns: int, discount: Array | None = None) -> Array:
         """The total gain of each column's splits, each less its `discount`."""
-        gains = np.maximum(self.gains() - discount, 0)
+        gains = self.gains()
+        if discount is not None:
+            gains = np.maximum(gains - discount, 0)
         totals = np.bincount(column_of(self.test) + 1, weights=gains, minlength=n_columns + 1)
         return totals[1:]  # the leaves fall in the first bin
 
