@@ -19,6 +19,8 @@ COLUMNS = {
     "far": lambda random, n: 1.7e9 + random.integers(0, 1000, n),
     "rounded": lambda random, n: random.choice([0.3, 0.1 + 0.2], n),
     "mistyped": lambda random, n: np.where(np.arange(n) == n // 2, 1e6, random.normal(size=n)),
+    "lat": lambda random, n: random.integers(0, 12, n) / 7,
+    "lon": lambda random, n: random.uniform(-180, 180, n),
     "flag": lambda random, n: random.random(n) < 0.3,
     "kind": lambda random, n: random.choice(list("abcde"), n),
     "town": lambda random, n: np.char.add("town ", random.zipf(1.3, n).clip(max=90).astype(str)),
@@ -119,6 +121,7 @@ def _options(draw, table, kinds, random):
     options = {
         "effort": draw(st.sampled_from([*["quick"] * 20, *EFFORTS[1:2] * 3, *EFFORTS[2:]])),
         "metric": draw(seldom(st.sampled_from([family.metric for family in FAMILIES]))),
+        "family": draw(seldom(seldom(st.sampled_from([family.name for family in FAMILIES])))),
         "method": draw(seldom(st.lists(st.sampled_from(list(CATALOGUE)), min_size=1, max_size=3))),
         "folds": draw(seldom(st.integers(2, 12))),
         "drop": draw(seldom(st.sampled_from(kinds))),

@@ -4,6 +4,8 @@ The files are the examples of docs/architecture.md, and they must serve from the
 """
 
 import re
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -24,19 +26,24 @@ RANDOM = np.random.default_rng(0)
 X = RANDOM.uniform(-3, 3, 300)
 
 
+def code_of(name):
+    """The block of code that starts with this file's name."""
+    [code] = re.findall(rf"```py\n(# {name}\n.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
+    return code
+
+
 @pytest.fixture
 def example(monkeypatch):
-    """The module in the block of code that starts with this file's name."""
-    monkeypatch.setattr(Stored, "kinds", dict(Stored.kinds))
 
     def load(name):
-        [code] = re.findall(rf"```py\n(# {name}\n.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
         module = ModuleType("example")
         monkeypatch.setitem(sys.modules, module.__name__, module)
-        exec(code, vars(module))
+        exec(code_of(name), vars(module))
         return module
 
-    return load
+    yield load
+    for name in [name for name, kind in Stored.kinds.items() if kind.__module__ == "example"]:
+        del Stored.kinds[name]
 
 
 def saved_and_loaded(model, folder):
@@ -66,10 +73,19 @@ def test_a_new_feature_step(example, monkeypatch, tmp_path):
 def test_a_new_family(example, monkeypatch, tmp_path):
     family = example("methods/families/log_cosh.py").LogCosh()
     table = pd.DataFrame({"x": X, "y": X + RANDOM.standard_t(2, len(X))})
-    usual = lw.compare(table, "y", effort="quick").model
-    monkeypatch.setattr(listing, "FAMILIES", [family, *listing.FAMILIES])
-    model = lw.compare(table, "y", effort="quick", metric=family.metric).model
+    monkeypatch.setattr(listing, "FAMILIES", [*listing.FAMILIES, family])
+    model = lw.compare(table, "y", effort="quick", family="log-cosh").model
     loaded = saved_and_loaded(model, tmp_path)
     assert type(loaded.blend.family) is type(family)
     assert_array_equal(loaded.predict(table), model.predict(table))
-    assert model.summary.weights != usual.summary.weights
+
+    constant = lw.compare(table, "y", method="baseline", family="log-cosh").model.predict(table[:1])
+    assert np.tanh(table.y - constant[0]).mean() == pytest.approx(0, abs=1e-6)
+
+
+def test_a_new_process_finds_a_state_that_is_in_the_catalogue(tmp_path):
+    shutil.copytree(Path(lw.__file__).parent, tmp_path / "leastwise", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "leastwise/catalogue/wave.py").write_text(code_of("catalogue/wave.py"), encoding="utf-8")
+    script = "from leastwise.store.kinds import class_of; print(class_of('Wave').__module__)"
+    found = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert found.stdout.strip() == "leastwise.catalogue.wave"

@@ -4,7 +4,7 @@ The command line, `compare` and `AutoRegressor` all take their parameters, defau
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeAlias
@@ -24,18 +24,22 @@ class CommonOptions:
     """Those that `AutoRegressor` takes under the same names."""
 
     drop: Names = option(None, "COL", "Leave a column out.", repeatable=True)
-    method: Names = option(None, "NAME", "Try only this method.", repeatable=True)
+    method: Names = option(None, "NAME", "Try only this method, such as ridge or boosting.", repeatable=True)
     effort: str = option("normal", "|".join(EFFORTS), "How much work to spend.")
     metric: str = option("rmse", "rmse|mae", "The error to minimise.")
-    folds: int | None = option(None, "K", "The number of cross-validation folds.")
-    group: str | None = option(None, "COL", "Hold out rows that share its value together.")
-    time: str | None = option(None, "COL", "Score only on rows later than the training rows.")
-    time_limit: float | None = option(None, "SECONDS", "Stop, and keep the best so far.")
-    categorical: Names = option(None, "COL", "Its values are codes.", repeatable=True)
-    increasing: Names = option(None, "COL", "Predictions never fall as it rises.", repeatable=True)
-    decreasing: Names = option(None, "COL", "Predictions never rise as it rises.", repeatable=True)
+    family: str | None = option(None, "NAME", "How the target scatters, which decides how misses are judged.")
+    folds: int | None = option(None, "K", "The number of cross-validation folds. By default 4, 6 or 10, by effort.")
+    group: str | None = option(None, "COL", "Hold out together the rows that share this column's value.")
+    time: str | None = option(None, "COL", "Score only on rows that are later in this column than the training rows.")
+    time_limit: float | None = option(None, "SECONDS", "Stop after so many seconds, and keep the best so far.")
+    categorical: Names = option(None, "COL", "This column's values are codes.", repeatable=True)
+    increasing: Names = option(None, "COL", "Predictions never fall as this column rises.", repeatable=True)
+    decreasing: Names = option(None, "COL", "Predictions never rise as this column rises.", repeatable=True)
     bounds: Bounds = option(
-        None, "LOW,HIGH", "Limits that predictions never pass.", in_python="A pair, in which None is no bound."
+        None,
+        "LOW,HIGH",
+        "Limits that predictions never pass.",
+        in_python='A pair, in which None is no bound; or "none" for neither.',
     )
     drop_outliers: bool = option(False, "", "Train without outliers; still score them.")
     no_rows: bool = option(False, "", "Save a model that holds no training rows.")
@@ -45,7 +49,7 @@ class CommonOptions:
 class Options(CommonOptions):
     """With those for which scikit-learn has names of its own: `sample_weight`, `random_state` and `n_jobs`."""
 
-    weight: str | None = option(None, "COL", "How much each row counts.")
+    weight: str | None = option(None, "COL", "The column that says how much each row counts.")
     seed: int = option(0, "N", "One seed gives one model.")
     threads: int | None = option(None, "N", "By default, one for each core.")
     scheduler: str | None = option(None, "ADDRESS", "Spread the work over a Dask cluster.")
@@ -61,6 +65,9 @@ class Options(CommonOptions):
 
         if self.effort not in EFFORTS:
             raise InputError(f"The effort must be one of {', '.join(EFFORTS)}, not {self.effort!r}.")
+        for name in ("drop_outliers", "no_rows"):
+            if getattr(self, name) not in (True, False, None):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         if self.folds is not None and not (isinstance(self.folds, Integral) and self.folds >= 2):
             raise InputError(f"The number of folds must be a whole number from 2 up, not {self.folds!r}.")
         if self.time_limit is not None and not self.time_limit > 0:
@@ -82,8 +89,8 @@ def as_names(names: Names) -> tuple[str, ...]:
     """An option that takes one name or several."""
     if names is None:
         return ()
-    if isinstance(names, str):
-        return (names,)
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return (str(names),)
     return tuple(dict.fromkeys(map(str, names)))
 
 

@@ -77,3 +77,10 @@ def test_auto_regressor_fits_as_compare_does(options):
     estimator = lw.AutoRegressor(effort="quick", **options).fit(X, table.price)
     compared = lw.compare(table, "price", effort="quick", **options)
     assert_array_equal(estimator.predict(X), compared.model.predict(X))
+
+
+def test_columns_given_as_an_index_can_be_saved(tmp_path):
+    X = houses(80).drop(columns="price")
+    model = lw.AutoRegressor(method="ridge", drop=X.columns[-2:]).fit(X, houses(80).price)
+    lw.save(model, tmp_path / "m.lwm")
+    assert lw.load(tmp_path / "m.lwm").drop == list(X.columns[-2:])

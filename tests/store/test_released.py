@@ -20,13 +20,16 @@ ROWS = pd.read_csv(FOLDER / "simulated_rows.csv")
 @pytest.mark.parametrize("name", EXPECTED)
 def test_predicts_as_it_did(name):
     model = lw.load(FOLDER / name)
+    own_rows = (FOLDER / name).with_suffix(".csv")  # also simulated
+    rows = pd.read_csv(own_rows) if own_rows.exists() else ROWS
     if isinstance(model, lw.Model):
-        found = model.predict_table(ROWS)[["prediction", "lower", "upper"]]
-        assert len(model.explain(ROWS[:1])) == 1 and repr(model.leaderboard)
+        found = model.predict_table(rows)[["prediction", "lower", "upper"]]
+        assert len(model.explain(rows[:1])) == 1
+        assert model.summary.method in repr(model.leaderboard)
+    elif hasattr(model, "feature_names_in_"):
+        found = model.predict(rows[model.feature_names_in_])
     else:
-        found = model.predict(
-            ROWS[model.feature_names_in_] if hasattr(model, "feature_names_in_") else ROWS[["area"]].to_numpy()
-        )
+        found = model.predict(rows[["area"]].to_numpy())
     assert_allclose(found, EXPECTED[name], rtol=1e-5)
 
 

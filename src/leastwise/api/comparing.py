@@ -123,8 +123,8 @@ def compare(
     {options}
     client : distributed.Client, default=None
         A Dask client, in place of a `scheduler` address.
-    progress : Progress, default=None
-        Is told how far the work has come, and each note as it is made.
+    progress : object, default=None
+        Its method `advance(share, doing)` is called as the work goes on, and `note(text)` with each note.
 
     Returns
     -------

@@ -34,7 +34,8 @@ from leastwise.workflow.comparison import run_comparison
 class AutoRegressor(CommonOptions, Regressor):
     """`compare` as an estimator, with the same options.
 
-    A frame's columns can be text or dates, and can have gaps. An array's columns are called x0, x1 and so on.
+    A frame's columns can be text or dates, and can have gaps. As in scikit-learn, `predict` needs every column that
+    `fit` saw, also one that `drop` or `group` names. An array's columns are called x0, x1 and so on.
 
     Parameters
     ----------

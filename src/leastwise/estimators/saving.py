@@ -1,12 +1,16 @@
 """Estimators to and from the data that a model file holds."""
 
+from collections.abc import Collection
 from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 import leastwise
 from leastwise.errors import InputError, ModelFileError
 from leastwise.estimators.base import Estimator
 from leastwise.methods.state import require
+from leastwise.runtime.stored import Stored
 from leastwise.store.saved_estimator import SavedEstimator
 
 # Unless it is a number, either of these is a splitter or a generator: code, which plays no part in predicting.
@@ -49,7 +53,9 @@ def _as_data(estimator: Estimator) -> SavedEstimator:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, list | range):
+    if isinstance(value, Collection) and not isinstance(
+        value, str | tuple | dict | np.ndarray | Stored
+    ):  # such as a range or an Index
         return [_plain(item) for item in value]
     return _as_data(_as_own(value)) if hasattr(value, "get_params") else value
 

@@ -47,19 +47,16 @@ class Encoder(Stored):
     def __len__(self) -> int:
         return len(self.places)
 
-    def __call__(self, raw: Array) -> Array:
-        return self.features_of(self._with_built_columns(for_kernel(raw)))
-
-    def _with_built_columns(self, own: Array) -> Array:
+    def __call__(self, raw: Array, built: dict[int, Array] | None = None) -> Array:
+        """Encoders of one fold share their builders. `built` keeps those builders' columns for these rows."""
+        own = for_kernel(raw)
         if not self.builders:
-            return own
-        start = own.shape[1]
-        wider = np.empty((len(own), start + sum(map(len, self.builders))))
-        wider[:, :start] = own
+            return self.features_of(own)
+        built = {} if built is None else built
         for builder in self.builders:
-            builder.write(own, np.arange(start, start + len(builder), dtype=np.int32), wider)
-            start += len(builder)
-        return wider
+            if id(builder) not in built:
+                built[id(builder)] = builder.results(own)
+        return self.features_of(np.hstack([own, *(built[id(builder)] for builder in self.builders)]))
 
     def features_of(self, values: Array) -> Array:
         """Of rows that have their built columns."""

@@ -6,19 +6,39 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.features.categories import LevelIndicators, TargetEncoding
-from leastwise.features.dates import DateParts
+from leastwise.features.components import Components
+from leastwise.features.crosses import Crosses
+from leastwise.features.dates import DateParts, DayNumbers
 from leastwise.features.encoder import Encoder, Zero, built_columns, column_origins
 from leastwise.features.encoding import NATIVE, NO_FEATURES, Encoding
 from leastwise.features.gaps import GapIndicators
+from leastwise.features.pairs import Pairs
+from leastwise.features.places import Places
+from leastwise.features.relative import RelativeToLevels
 from leastwise.features.scaling import ScaledValues
-from leastwise.features.step import Columns, Step, Target, as_sources
+from leastwise.features.step import CYCLE, Columns, Step, Target, as_sources
 from leastwise.features.values import Values
 from leastwise.runtime.arrays import Array, for_kernel
-from leastwise.table.columns.schema import Schema
+from leastwise.table.columns.schema import Column, Schema
 from leastwise.table.wild import Range
 
 # Every kind of step. Builders run in this order, and so stand the features of any one column.
-STEPS: list[type[Step]] = [DateParts, GapIndicators, Values, ScaledValues, LevelIndicators, TargetEncoding]
+STEPS: list[type[Step]] = [
+    DateParts,
+    DayNumbers,
+    Components,
+    Pairs,
+    RelativeToLevels,
+    Crosses,
+    Places,
+    GapIndicators,
+    Values,
+    ScaledValues,
+    LevelIndicators,
+    TargetEncoding,
+]
+
+_REACH = 1.0  # how many of its own ranges a built column may lie beyond the training range
 
 
 class Encoded(NamedTuple):
@@ -37,7 +57,7 @@ class Built(NamedTuple):
 
 def own_columns(schema: Schema, raw: Array, limits: Range | None = None, directions: Array | None = None) -> Columns:
     """Numbers and dates will be held within `limits`."""
-    return Columns(
+    return Columns.of(
         columns=schema.columns,
         values=for_kernel(raw),
         limits=limits or _no_limits(raw.shape[1]),
@@ -45,10 +65,9 @@ def own_columns(schema: Schema, raw: Array, limits: Range | None = None, directi
     )
 
 
-def extras_for(table: Columns) -> dict[type[Step], int]:
-    """The optional builders that can make something of these columns, with how many columns each adds."""
-    widths = {kind: len(kind.choose(table, NATIVE)) for kind in STEPS if kind.extra}
-    return {kind: width for kind, width in widths.items() if width}
+def extras_for(table: Columns) -> list[type[Step]]:
+    """The optional builders that may be able to make something of these columns."""
+    return [kind for kind in STEPS if kind.extra and len(kind.choose(table, NATIVE))]
 
 
 def learn_builder(kind: type[Step], table: Columns, target: Target) -> Built:
@@ -57,7 +76,7 @@ def learn_builder(kind: type[Step], table: Columns, target: Target) -> Built:
     cross_fitted = None
     if len(builder):
         builder, cross_fitted = builder.learn(table, NATIVE, target)
-    return Built(builder=builder, values=_columns_of(builder, table) if cross_fitted is None else cross_fitted)
+    return Built(builder=builder, values=builder.results(table.values) if cross_fitted is None else cross_fitted)
 
 
 def learn_encoder(encoding: Encoding, table: Columns, target: Target, extras: Sequence[Built] = ()) -> Encoded:
@@ -83,15 +102,8 @@ def count_features(encoding: Encoding, schema: Schema, raw: Array) -> int:
     """How many features the steps will make of these rows, without any extras."""
     table = own_columns(schema, raw)
     builders = [kind.choose(table, encoding) for kind in _usual_builders(encoding)]
-    built = [Built(builder=builder, values=_columns_of(builder, table)) for builder in builders if len(builder)]
+    built = [Built(builder=builder, values=builder.results(table.values)) for builder in builders if len(builder)]
     return sum(map(len, _chosen_steps(_widened(table, built), encoding)))
-
-
-def _columns_of(builder: Step, table: Columns) -> Array:
-    values = np.empty((len(table.values), len(builder)))
-    if len(builder):
-        builder.write(table.values, np.arange(len(builder), dtype=np.int32), values)
-    return values
 
 
 def _changes_nothing(encoder: Encoder, table: Columns) -> bool:
@@ -117,13 +129,21 @@ def _widened(table: Columns, built: Sequence[Built]) -> Columns:
     if not built:
         return table
     columns = [column for one in built for column in built_columns(table.columns, one.builder)]
-    unlimited = _no_limits(len(columns))
-    return Columns(
+    values = np.hstack([one.values for one in built])
+    limits = _limits_of_built(columns, values)
+    return Columns.of(
         columns=[*table.columns, *columns],
-        values=np.hstack([table.values, *(one.values for one in built)]),
-        limits=Range(low=np.append(table.limits.low, unlimited.low), high=np.append(table.limits.high, unlimited.high)),
+        values=np.hstack([table.values, values]),
+        limits=Range(low=np.append(table.limits.low, limits.low), high=np.append(table.limits.high, limits.high)),
         is_directed=np.append(table.is_directed, np.zeros(len(columns), bool)),
     )
+
+
+def _limits_of_built(columns: Sequence[Column], values: Array) -> Range:
+    """A builder reads cells as they are, so one wild cell could make a wilder column. A cycle cannot be wild."""
+    limits = Range.of(values).widened(_REACH)
+    is_free = np.array([column.kind == CYCLE for column in columns]) | np.isnan(limits.low)
+    return Range(low=np.where(is_free, -np.inf, limits.low), high=np.where(is_free, np.inf, limits.high))
 
 
 def _places(n_columns: int, builders: Sequence[Step], steps: Sequence[Step]) -> Array:

@@ -60,6 +60,8 @@ class ScaledValues(Step):
     centres: Floats
     scales: Floats
 
+    keeps_order = True
+
     @classmethod
     def choose(cls, table: Columns, encoding: Encoding) -> Self:
         needed = ~table.of_kind(CATEGORY) & varying_columns(table) & encoding.is_scaled

@@ -1,15 +1,15 @@
 """What a feature step is, and what it may learn from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from leastwise.features.encoding import Encoding
 from leastwise.methods.state import indexes_into, require
-from leastwise.runtime.arrays import Array, Ints
+from leastwise.runtime.arrays import Array, Ints, for_kernel
+from leastwise.runtime.cache import Cache
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import Column
 from leastwise.table.wild import Range
@@ -27,14 +27,19 @@ class Columns:
     limits: Range  # a value outside them counts as the nearer one
     # Nothing is built from a column that was given a direction, or predictions could go against it.
     is_directed: Array
+    ranges: Range
+    has_gaps: Array
 
-    @cached_property
-    def ranges(self) -> Range:
-        return Range.of(self.values)
-
-    @cached_property
-    def has_gaps(self) -> Array:
-        return np.isnan(self.values.sum(axis=0))
+    @classmethod
+    def of(cls, columns: Sequence[Column], values: Array, limits: Range, is_directed: Array) -> Self:
+        return cls(
+            columns=columns,
+            values=values,
+            limits=limits,
+            is_directed=is_directed,
+            ranges=Range.of(values),
+            has_gaps=np.isnan(values.sum(axis=0)),
+        )
 
     def of_kind(self, *kinds: str) -> Array:
         """A flag for each column."""
@@ -53,12 +58,22 @@ class Columns:
         return np.clip(values[~np.isnan(values)], self.limits.low[source], self.limits.high[source])
 
 
-class Target(NamedTuple):
+@dataclass(frozen=True)
+class Target:
     y: Array
     weights: Array
     seed: int = 0  # for cross-fitting
     groups: Array | None = None  # of rows that cross-fitting must keep together, since new rows will be of new groups
     keeps_rows: bool = True  # whether the model may hold anything that is particular to one training row
+    cache: Cache = field(default_factory=Cache)  # for what several builders learn from it
+
+    def folds(self, count: int) -> Array:
+        """For cross-fitting: a fold for each row."""
+        random = np.random.default_rng(self.seed)
+        if self.groups is None or not np.ptp(self.groups):
+            return random.permutation(len(self.y)) % count
+        groups, group_of_row = np.unique(self.groups, return_inverse=True)
+        return random.permutation(len(groups))[group_of_row] % count
 
 
 class Learned(NamedTuple):
@@ -80,6 +95,7 @@ class Step(Stored):
     extra: ClassVar[str | None] = None
     # Whether its columns are made of other rows' targets, and so have to be cross-fitted.
     uses_target: ClassVar[bool] = False
+    needs_sketch: ClassVar[bool] = False
     holds_rows: ClassVar[bool] = False
     makes_indicators: ClassVar[bool] = False
     # Whether a feature rises with its column, so that a direction given for the column holds for the feature.
@@ -99,6 +115,13 @@ class Step(Stored):
     def write(self, values: Array, places: Array, out: Array) -> None:
         """Put each row's features into the columns `places` of `out`."""
         raise NotImplementedError
+
+    def results(self, values: Array) -> Array:
+        """The features by themselves."""
+        out = np.empty((len(values), len(self)))
+        if len(self):
+            self.write(for_kernel(values), np.arange(len(self), dtype=np.int32), out)
+        return out
 
     def name(self, feature: int, columns: Sequence[Column]) -> str:
         raise NotImplementedError

@@ -41,9 +41,10 @@ class Blend(State):
     def _predict_block(self, raw: Array) -> Array:
         total = np.zeros(len(raw))
         by_encoder: dict[int, Array] = {}  # members of one fold share theirs
+        built: dict[int, Array] = {}
         for member in self.members:
             if id(member.encoder) not in by_encoder:
-                by_encoder[id(member.encoder)] = member.encoder(raw)
+                by_encoder[id(member.encoder)] = member.encoder(raw, built)
             predicted = member.state.predict(by_encoder[id(member.encoder)])
             require(predicted.shape == total.shape, "number of targets")
             total += member.weight * member.scale.back(predicted)

@@ -49,7 +49,7 @@ def is_well_ahead(model: Model) -> bool:
 
 
 def against_baseline(model: Model) -> str:
-    guess = "median" if model.leaderboard.metric == "mae" else "average"
+    guess = "average" if model.blend.family.predicts_mean else "median"
     guessing = f"always guessing the {guess}"
     if model.summary.beats_baseline:
         return f"That is {gain_text(model)} less error than {guessing}."

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from leastwise.evaluation.engine import Failure, Runner, run_folds
 from leastwise.features.learning import extras_for, own_columns
 from leastwise.features.step import Step
 from leastwise.search.fitting import Variant
@@ -14,14 +15,24 @@ from leastwise.study.study import Study
 _LEAST_EVIDENCE = 0.5
 
 
-def candidates(study: Study) -> dict[type[Step], int]:
-    """The builders that suit the table and the options, with how many columns each adds."""
+def candidates(study: Study, pilot: Variant, runner: Runner) -> dict[type[Step], int]:
+    """The builders that find something to add on the first fold, with how many columns each adds."""
     table = study.training
     columns = own_columns(table.schema, table.raw, directions=study.directions)
-    return {kind: width for kind, width in extras_for(columns).items() if _is_allowed(kind, study)}
+    kinds = [kind for kind in extras_for(columns) if _is_allowed(kind, study)]
+    found = run_folds(_columns_added, study, probes(pilot, kinds), 1, runner)
+    widths = [0 if isinstance(one, Failure) else one[0] for one in found]
+    return {kind: width for kind, width in zip(kinds, widths, strict=True) if width}
+
+
+def _columns_added(study: Study, probe: Variant, fold: int) -> int:
+    [kind] = probe.extras.kinds
+    return len(study.fold_data(fold, probe.request).sample.built(kind, probe.scale).builder)
 
 
 def _is_allowed(kind: type[Step], study: Study) -> bool:
+    if kind.needs_sketch and study.options.effort == "quick":  # it would take most of that budget
+        return False
     if kind.holds_rows and study.options.no_rows:
         return False
     return not (kind.uses_target and study.is_streamed)  # a stream's rows cannot be cross-fitted

@@ -6,7 +6,6 @@ from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Failure
-from leastwise.methods.families.family import Family
 from leastwise.model.blend import Blend, Member
 from leastwise.model.summary import BLEND, Leaderboard
 from leastwise.options import Options
@@ -30,11 +29,11 @@ class Outcome:
         return self.contenders[self.selection.method]
 
 
-def decide(search: Search, family: Family) -> Outcome:
+def decide(search: Search) -> Outcome:
     """A trial that cannot give its final model is listed as a failure, and the choice is made again without it."""
     study = search.study
     while True:
-        contenders = _contenders(search, family)
+        contenders = _contenders(search)
         ranked = {name: one for name, one in contenders.items() if _was_asked_for(name, study.options)}
         board = rank(study, ranked, search.skipped)
         selection = select(study, contenders, board)
@@ -48,7 +47,7 @@ def decide(search: Search, family: Family) -> Outcome:
             else:
                 members += found
         if complete:
-            blend = Blend(members=tuple(members), family=family)
+            blend = Blend(members=tuple(members), family=study.family)
             return Outcome(contenders=contenders, board=board, selection=selection, blend=blend)
 
 
@@ -57,7 +56,7 @@ def _was_asked_for(name: str, options: Options) -> bool:
     return name == BLEND or name in options.methods or not options.methods
 
 
-def _contenders(search: Search, family: Family) -> dict[str, Contender]:
+def _contenders(search: Search) -> dict[str, Contender]:
     study = search.study
     trials = {name: own for name in CATALOGUE if (own := search.trials_of(name))}
     wanted = [trial for trial in search.trials if _was_asked_for(trial.variant.method, study.options)]
@@ -70,7 +69,7 @@ def _contenders(search: Search, family: Family) -> dict[str, Contender]:
     def contend(name: str) -> Contender:
         blends = name == BLEND or CATALOGUE[name].follow_up is not None
         nested = nested_predictions(study, trials[name], blends)
-        held = family.hold(nested.predicted)
+        held = study.family.hold(nested.predicted)
         was_held = bool((held != nested.predicted).any())
         return Contender(trials=trials[name], predicted=held, weights=nested.weights, was_held=was_held)
 

@@ -73,7 +73,7 @@ def _setting(contender: Contender) -> str:
 
 def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, str]) -> Leaderboard:
     scores = {name: score(study, contender) for name, contender in contenders.items()}
-    metric = study.options.metric
+    metric = study.family.metric
     order = sorted(scores, key=lambda name: scores[name][metric])
     first = order[0]
     entries = []

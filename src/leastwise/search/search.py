@@ -109,7 +109,7 @@ class Search:
         pilot = self._best_trial(PILOT)
         if pilot is None:
             return
-        widths = extras.candidates(self.study)
+        widths = extras.candidates(self.study, pilot.variant, self.runner)
         tried = len(self.trials)
         self._run(extras.probes(pilot.variant, list(widths)), _PROBE_PROGRESS)
         chosen = extras.helpful(self.study, pilot, self.trials[tried:])

@@ -10,7 +10,6 @@ from leastwise.errors import ModelFileError
 from leastwise.runtime.stored import Stored
 
 _PACKAGE = Path(__file__).parents[1]
-_HOMES = ("model", "features", "methods", "evaluation", "table", "store")
 
 
 def is_stored(kind: type) -> bool:
@@ -36,8 +35,7 @@ def _modules_that_define(name: str) -> Iterator[str]:
 
 @cache
 def _sources() -> dict[str, str]:
-    files = [file for home in _HOMES for file in (_PACKAGE / home).rglob("*.py")]
-    return {_module_name(file): file.read_text(encoding="utf-8") for file in files}
+    return {_module_name(file): file.read_text(encoding="utf-8") for file in _PACKAGE.rglob("*.py")}
 
 
 def _module_name(file: Path) -> str:

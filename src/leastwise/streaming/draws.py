@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.runtime.arrays import Array
-from leastwise.runtime.draws import scramble
-from leastwise.runtime.kernel import kernel
+from leastwise.runtime.hashing import row_keys, scrambled
 
 # Steps this many times the usual difference between near copies seldom fall between two of them.
 _STEP_PER_DIFFERENCE = 100
@@ -18,15 +17,7 @@ _DRAW_BITS = 63
 
 def row_draws(row_numbers: Array, seed: int) -> Array:
     """Random bits for each row, from its number alone, so that how the table is cut up does not matter."""
-    draws = np.array(row_numbers, np.int64)
-    _draw(draws, seed)
-    return draws
-
-
-@kernel
-def _draw(numbers: Array, seed: int) -> None:
-    for i in range(len(numbers)):
-        numbers[i] = scramble(numbers[i] + (seed << _ROW_NUMBER_BITS))
+    return scrambled(np.asarray(row_numbers, np.int64) + (seed << _ROW_NUMBER_BITS))
 
 
 def are_sampled(draws: Array, rate: float) -> Array:
@@ -41,12 +32,8 @@ class CopyKey:
     steps: Array
 
     def __call__(self, raw: Array, y: Array) -> Array:
-        keys = np.zeros(len(y), np.int64)
-        for cells, step in zip([*raw.T, y], self.steps, strict=True):
-            values = np.floor(cells / step + _STEP_OFFSET) if step else cells + 0.0  # adding turns -0.0 into 0.0
-            bits = np.where(np.isnan(values), np.inf, values).view(np.int64)  # NaN has many bit patterns
-            keys = row_draws(keys ^ bits, seed=0)
-        return keys
+        columns = zip([*raw.T, y], self.steps, strict=True)
+        return row_keys([np.floor(cells / step + _STEP_OFFSET) if step else cells for cells, step in columns])
 
     @classmethod
     def of(cls, raw: Array, y: Array, labels: Array) -> "CopyKey":

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,16 +16,25 @@ from leastwise.features.learning import learn_encoder, own_columns
 from leastwise.features.step import Target
 from leastwise.model.target import PLAIN
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.cache import Cache
 from leastwise.streaming.draws import CopyKey, row_draws
 from leastwise.streaming.fold_data import StreamedFold
 from leastwise.streaming.fold_moments import FoldMoments
 from leastwise.streaming.stream import Batch, BatchReader, Stream
-from leastwise.study.cache import Cache
 from leastwise.study.fold_data import FoldData
 from leastwise.study.in_memory import FoldInMemory
 from leastwise.study.study import EVERYTHING, Request, Study
 from leastwise.table.training import Training
 from leastwise.table.wild import Range
+
+
+class FoundCopies(Protocol):
+    @property
+    def labels(self) -> Array:
+        """For each held row, the position of its original."""
+
+    @property
+    def note(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -116,17 +125,17 @@ class StreamedStudy(Study):
         summarise = partial(_moments_of_batch, self._one_hot.encoder, len(self.totals.rows))
         return self._cache.get("moments", lambda: self.stream.reduce(summarise))
 
-    def with_rows_checked(self, copy_labels: Array | None = None, copy_note: str = "") -> "StreamedStudy":
+    def with_rows_checked(self, copies: FoundCopies | None) -> "StreamedStudy":
         """Typos are passed over, and copies take their fold from their contents. Then the folds are summed again."""
-        if copy_labels is None and not len(self.outliers):
+        if copies is None and not len(self.outliers):
             return self
 
         table = self.training
         reader = replace(self.stream.reader, typos=tuple(table.row_numbers[self.outliers].tolist()))
-        if copy_labels is not None:
-            copy_key = CopyKey.of(table.raw, table.y, copy_labels)
+        if copies is not None:
+            copy_key = CopyKey.of(table.raw, table.y, copies.labels)
             reader = replace(reader, copy_key=copy_key)
-            note = f"In a sample of {len(table.y):,} rows, {copy_note}"
+            note = f"In a sample of {len(table.y):,} rows, {copies.note}"
             table = replace(table, groups=copy_key(table.raw, table.y), notes=[*table.notes, note])
         stream = replace(self.stream, reader=reader)
         return replace(

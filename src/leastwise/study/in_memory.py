@@ -16,8 +16,8 @@ from leastwise.methods.trees.boosting.binning import Bins
 from leastwise.methods.trees.exact.growing import SortedColumns
 from leastwise.model.target import TargetScale
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.cache import Cache, Made
 from leastwise.runtime.sampling import sample_rows
-from leastwise.study.cache import Cache, Made
 from leastwise.study.fold_data import NO_EXTRAS, BinnedRows, Block, Conditions, Extras
 from leastwise.table.columns.schema import Schema
 from leastwise.table.wild import Range
@@ -66,30 +66,31 @@ class FoldInMemory:
         def encode() -> Encoded:
             target = Target(y=self.y, weights=self.weights, seed=self.conditions.seed)
             extras = [self.built(kind, self.extras.scale) for kind in self.extras.kinds]
-            return learn_encoder(self.encoding, self._columns, target, extras)
+            return learn_encoder(self.encoding, self.columns, target, extras)
 
         return self.cached("encoded", encode)
 
     @property
-    def _columns(self) -> Columns:
+    def columns(self) -> Columns:
         return self.cache.get(
             "columns", lambda: own_columns(self.schema, self.raw, self.limits, self.conditions.directions)
         )
 
     def built(self, kind: type[Step], scale: str) -> Built:
         """A builder is costly, so it is learned on one scale of the target, and serves the others too."""
+        return self.cache.get((kind.__name__, scale), lambda: learn_builder(kind, self.columns, self._target_on(scale)))
 
-        def learn() -> Built:
-            target = Target(
+    def _target_on(self, scale: str) -> Target:
+        def make() -> Target:
+            return Target(
                 y=TargetScale(scale).forward(self.plain_y),
                 weights=self.weights,
                 seed=self.conditions.seed,
                 groups=self.groups,
                 keeps_rows=self.conditions.keeps_rows,
             )
-            return learn_builder(kind, self._columns, target)
 
-        return self.cache.get((kind.__name__, scale), learn)
+        return self.cache.get(("target", scale), make)
 
     def cached(self, name: str, make: Callable[[], Made], uses_target: bool = False) -> Made:
         """Something made of the features. It is shared between the target's scales if those cannot change it."""

@@ -12,12 +12,12 @@ from leastwise.evaluation.paired import PairedTest
 from leastwise.evaluation.scores import Scores
 from leastwise.features.encoding import Encoding
 from leastwise.methods.families.family import Family
-from leastwise.methods.families.listing import family_for
+from leastwise.methods.families.normal import NORMAL
 from leastwise.model.target import PLAIN, TargetScale
 from leastwise.options import Options
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.cache import Cache
 from leastwise.runtime.sampling import sample_of
-from leastwise.study.cache import Cache
 from leastwise.study.fold_data import NO_EXTRAS, Conditions, Extras, FoldData
 from leastwise.study.in_memory import FoldInMemory
 from leastwise.study.outliers import are_outliers
@@ -52,14 +52,11 @@ class Study:
     training: Training
     folds: list[Fold]
     options: Options
+    family: Family = NORMAL
     directions: Array | None = None
     _fold_data: Cache = field(default_factory=Cache, init=False)
 
     is_streamed: ClassVar[bool] = False
-
-    @cached_property
-    def family(self) -> Family:
-        return family_for(self.options.metric)
 
     @property
     def total_rows(self) -> int:

@@ -56,14 +56,17 @@ def run_comparison(
     rows: TableLike, target: str, dialect: Dialect, options: Options, runner: Runner, progress: Progress
 ) -> Findings:
     started = time.monotonic()
-    family_for(options.metric)  # a wrong name is refused before the table is read
+    family = family_for(options.family, options.metric)
     methods = choose_methods(options.methods, timed=options.time is not None)
     roles = roles_of(target, options)
     source = open_table(rows, dialect, expected=[roles.target], numeric=roles.numeric)
-    loader = Loader(roles=roles.resolved(source), dialect=dialect, options=options, methods=methods, runner=runner)
+    loader = Loader(
+        roles=roles.resolved(source), dialect=dialect, options=options, family=family, methods=methods, runner=runner
+    )
     study = loader.study(source)
     table = study.training
     support = find_support(study)
+    study = replace(study, family=support.family)
 
     leaks = find_leaks(table)
     table_notes = notes_on_table(study, leaks)
@@ -76,12 +79,12 @@ def run_comparison(
         search.run()
 
     progress.advance(0, "blend and intervals")
-    outcome = decide(search, support.family)
+    outcome = decide(search)
     winner = outcome.winner
     trusted = study.trusted_range(table.raw, table.y)
     domain = Domain.of(table.schema, table.raw, table.y, trusted, learned_targets=np.delete(table.y, study.outliers))
     intervals, held_out = calibrate(study, winner.predicted)
-    revalidation = Revalidation(study=study, winner=winner, noise=intervals.noise, family=support.family)
+    revalidation = Revalidation(study=study, winner=winner, noise=intervals.noise)
     later = revalidation.on_later_dates()
     new_ids = revalidation.on_new_ids()
 

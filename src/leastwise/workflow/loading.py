@@ -11,6 +11,7 @@ from leastwise.catalogue.method import AnyMethod
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Runner
 from leastwise.features.encoding import LINEAR, NO_FEATURES
+from leastwise.methods.families.family import Family
 from leastwise.options import Options, as_names
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.memory import fits_in_memory, require_memory
@@ -52,6 +53,7 @@ class Loader:
     roles: Roles
     dialect: Dialect
     options: Options
+    family: Family
     methods: Sequence[AnyMethod]
     runner: Runner
 
@@ -62,7 +64,7 @@ class Loader:
         is_large = source.rows * len(source.columns) > STREAM_FROM["linear" if self._is_linear else "any"]
         held = None if can_stream and is_large else self._hold(source, can_stream)
         study = held or self._stream(source)
-        return replace(study, directions=_directions(study.training, self.options, source.name))
+        return replace(study, family=self.family, directions=_directions(study.training, self.options, source.name))
 
     @property
     def _is_linear(self) -> bool:
@@ -102,7 +104,7 @@ class Loader:
         study = surveyor.study(partial(peak_bytes, methods=self.methods))
         table = study.training
         copies = find_copies(table.schema, table.raw, table.y)
-        study = study.with_rows_checked(copies.labels, copies.note) if copies else study.with_rows_checked()
+        study = study.with_rows_checked(copies)
         if not all(len(fold.train) and len(fold.test) for fold in study.folds):
             raise InputError(f"{source.name} has too few different rows with a target to hold some out.")
         return study

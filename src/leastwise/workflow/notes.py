@@ -70,6 +70,9 @@ def notes_on_model(study: Study, winner: Contender) -> list[str]:
         outliers = study.training.row_numbers[study.outliers]
         which = f", such as row {outliers[0]:,}," if len(outliers) else ""
         notes.append(f"About {len(outliers):,} outliers{which} were left out of training, but every row was scored.")
+    built = dict.fromkeys(kind.extra for trial, _ in winner.chosen for kind in trial.variant.extras.kinds)
+    if built:
+        notes.append(f"The model also uses columns that it built: {'; '.join(map(str, built))}.")
     seen = max(trial.variant.rows or study.total_rows for trial, _ in winner.chosen)
     if seen < study.fold_rows:
         notes.append(f"The saved model learned from samples of at most {seen:,} of the {study.total_rows:,} rows.")

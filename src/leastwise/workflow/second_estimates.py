@@ -10,7 +10,6 @@ from leastwise.errors import InputError
 from leastwise.evaluation.engine import Failure, run_folds
 from leastwise.evaluation.folds import Fold, assign, make_folds
 from leastwise.evaluation.scores import Scores
-from leastwise.methods.families.family import Family
 from leastwise.model.intervals import Drift, NewId, Noise
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
@@ -56,7 +55,6 @@ class Revalidation:
     study: Study
     winner: Contender
     noise: Noise | None
-    family: Family
 
     def on_later_dates(self) -> Later | None:
         """Predict stretches of the first date column from earlier ones."""
@@ -119,7 +117,7 @@ class Revalidation:
         for method, share in self.winner.shares.items():
             trial = _cheapest(self.winner.trials, method)
             predicted += share * predict_from(self.study, fold.train, trial.variant, fold.test)[trial.best]
-        return self.family.hold(predicted)
+        return self.study.family.hold(predicted)
 
 
 def _cheapest(trials: Sequence[Trial], method: str) -> Trial:

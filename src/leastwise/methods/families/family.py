@@ -19,7 +19,8 @@ class Family(Stored):
     floor: float = -np.inf
     ceiling: float = np.inf
 
-    metric: ClassVar[str]  # the score by which the leaderboard is ranked
+    name: ClassVar[str]
+    metric: ClassVar[str]  # the field of `Scores` by which the leaderboard is ranked
     loss: ClassVar[str]  # that methods minimise where they have a choice, by scikit-learn's name for it
     # Whether the best prediction is the mean, so that predictions should add up to the targets.
     predicts_mean: ClassVar[bool] = True

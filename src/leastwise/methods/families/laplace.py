@@ -14,6 +14,7 @@ _SMOOTHING = 0.3
 
 @dataclass(frozen=True)
 class Laplace(Family):
+    name = "laplace"
     metric = "mae"
     loss = "absolute_error"
     predicts_mean = False

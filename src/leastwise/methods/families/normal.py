@@ -10,6 +10,7 @@ from leastwise.runtime.arrays import Array
 
 @dataclass(frozen=True)
 class Normal(Family):
+    name = "normal"
     metric = "rmse"
     loss = "squared_error"
     is_least_squares = True

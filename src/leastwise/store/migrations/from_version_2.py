@@ -48,13 +48,19 @@ def migrate(records: list[SavedRecord]) -> None:
         for name in fitted.keys() & _PRIVATE_NAMES:
             fitted[name.removeprefix("_")] = fitted.pop(name)
 
-    # A file holds at most one model, and encoders and blends only within it.
     for model in of_kind(records, "Model"):
         n_columns = len(model.fields["schema"].fields["columns"])
-        for encoder in of_kind(records, "Encoder"):
+        for encoder in _encoders_of(model):
             encoder.fields = _as_steps(encoder.fields, n_columns)
         metric = model.fields["summary"].fields["leaderboard"].fields["metric"]
         _move_bounds_to_family(model.fields["blend"], "Laplace" if metric == "mae" else "Normal")
+
+
+def _encoders_of(model: SavedRecord) -> set[SavedRecord]:
+    """Members can share one. An ensemble of `AutoRegressor`s holds several models, which share none."""
+    noise = model.fields["intervals"].fields["noise"]
+    owners = [*model.fields["blend"].fields["members"], model.fields["domain"], *([noise] if noise else [])]
+    return {owner.fields["encoder"] for owner in owners}
 
 
 def _move_bounds_to_family(blend: SavedRecord, family: str) -> None:

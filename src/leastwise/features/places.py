@@ -1,0 +1,174 @@
+"""What the training rows near a place say: their targets, what other columns leave of those, and how dense they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from leastwise.features.coordinates import Coordinates, find_coordinates
+from leastwise.features.encoding import Encoding
+from leastwise.features.sketch import LEAST_ROWS, sketch_of
+from leastwise.features.step import BUILT, Columns, Learned, Step, Target, as_sources
+from leastwise.methods import weighted
+from leastwise.methods.neighbours.search import Index
+from leastwise.methods.state import require
+from leastwise.runtime.arrays import Array, Floats
+from leastwise.runtime.kernel import kernel
+from leastwise.runtime.sampling import sample_of
+from leastwise.runtime.stored import Stored
+from leastwise.table.columns.schema import Column
+
+_MOST_PLACES = 2  # such as a journey's two ends
+_MOST_ROWS = 100_000
+_FOLDS = 10
+# A neighbourhood reaches to the spot that is this far down the list of the nearest, whose own weight is nothing.
+_NEIGHBOURHOODS = (4, 12, 36)
+_PRIOR_ROWS = 0.1  # the pull toward the overall mean
+_ANGLES = np.radians([30, 60, 120, 150])
+_NEAREST, _FARTHEST = 1e-100, 1e100
+_LABELS = (
+    *(f"{what} near {{place}}, {size} spots" for size in _NEIGHBOURHOODS for what in ("target", "residual")),
+    "sparseness at {place}",
+    *(f"{{place}} turned {np.degrees(angle):.0f}°" for angle in _ANGLES),
+)
+_FROM_NEIGHBOURS = len(_LABELS) - len(_ANGLES)
+
+
+@dataclass(frozen=True)
+class Spots(Stored):
+    """The distinct positions of some rows, with their sums."""
+
+    north: int
+    east: int
+    east_scale: float  # degrees of longitude are shorter than those of latitude
+    points: Floats
+    weights: Floats  # in rows of the mean weight
+    sums: Floats  # (spots, 2): of the weighted targets, less their mean, and of the weighted residuals
+
+    def positions(self, values: Array) -> Array:
+        return np.column_stack([values[:, self.north], values[:, self.east] * self.east_scale])
+
+    def of_rows(self, positions: Array, weights: Array, outcomes: Array) -> "Spots":
+        spots, spot_of_row = np.unique(positions.view(complex)[:, 0], return_inverse=True)
+        sums = np.column_stack([np.bincount(spot_of_row, weights * outcome) for outcome in outcomes.T])
+        points = np.column_stack([spots.real, spots.imag])
+        return replace(self, points=points, weights=np.bincount(spot_of_row, weights), sums=sums)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.points)
+
+    def describe(self, positions: Array) -> Array:
+        """The columns that `_LABELS` names. A row with a gap in either coordinate gets gaps."""
+        out = np.full((len(positions), len(_LABELS)), np.nan)
+        out[:, _FROM_NEIGHBOURS:] = positions @ [np.sin(_ANGLES), np.cos(_ANGLES)]
+        placed = np.flatnonzero(~np.isnan(positions).any(axis=1))
+
+        def summarise(rows: Array, distances: Array, nearest: Array) -> None:
+            _summarise(distances, nearest, self.weights, self.sums, placed[rows], out)
+
+        if len(placed) and len(self.points):
+            queries = np.clip(positions[placed], -_FARTHEST, _FARTHEST)
+            self._index.visit(queries, min(_NEIGHBOURHOODS[-1], len(self.points)), summarise)
+        return out
+
+    def check(self, n_columns: int) -> None:
+        require(0 <= self.north < n_columns and 0 <= self.east < n_columns, "coordinates")
+        shape = self.weights.size, 2
+        require(self.weights.ndim == 1 and self.points.shape == self.sums.shape == shape, "spots")
+        require(np.isfinite(self.points).all(), "spots")
+
+
+@dataclass(frozen=True)
+class Places(Step):
+    spots: tuple[Spots, ...]  # for each pair of coordinates
+
+    builds = BUILT
+    extra = "what is known of nearby places"
+    needs_sketch = True
+    uses_target = True
+    holds_rows = True
+
+    @classmethod
+    def choose(cls, table: Columns, encoding: Encoding) -> Self:
+        found = find_coordinates(table)[:_MOST_PLACES] if len(table.values) >= LEAST_ROWS else []
+        sources = as_sources(np.repeat([coordinates.north for coordinates in found], len(_LABELS)))
+        return cls(sources=sources, spots=tuple(_no_spots(table, coordinates) for coordinates in found))
+
+    def learn(self, table: Columns, encoding: Encoding, target: Target) -> Learned:
+        sketch = sketch_of(table, target)
+        residuals = sketch.residuals_without(np.array([[spots.north, spots.east] for spots in self.spots]).ravel())
+        outcomes = np.column_stack([target.y - weighted.mean(target.y, target.weights), residuals])
+        learned = [_learn_spots(spots, table.values, outcomes, target) for spots in self.spots]
+        return Learned(
+            replace(self, spots=tuple(spots for spots, _ in learned)),
+            cross_fitted=np.hstack([cross_fitted for _, cross_fitted in learned]),
+        )
+
+    def write(self, values: Array, places: Array, out: Array) -> None:
+        out[:, places] = np.hstack([spots.describe(spots.positions(values)) for spots in self.spots])
+
+    def name(self, feature: int, columns: Sequence[Column]) -> str:
+        which, label = divmod(feature, len(_LABELS))
+        spots = self.spots[which]
+        return _LABELS[label].format(place=f"({columns[spots.north].name}, {columns[spots.east].name})")
+
+    def check(self, n_columns: int) -> None:
+        super().check(n_columns)
+        require(len(self) == len(self.spots) * len(_LABELS) > 0, "places")
+        for spots in self.spots:
+            spots.check(n_columns)
+
+
+def _no_spots(table: Columns, coordinates: Coordinates) -> Spots:
+    latitude = np.median(table.present(coordinates.north)) if coordinates.in_degrees else 0.0
+    return Spots(
+        north=coordinates.north,
+        east=coordinates.east,
+        east_scale=float(np.cos(np.radians(latitude))),
+        points=np.empty((0, 2)),
+        weights=np.empty(0),
+        sums=np.empty((0, 2)),
+    )
+
+
+def _learn_spots(empty: Spots, values: Array, outcomes: Array, target: Target) -> tuple[Spots, Array]:
+    """Also each training row's columns, from the rows of other folds.
+
+    Leaving out only the row itself would let a tree work its target out from what the rest of its spot adds up to.
+    """
+    positions = empty.positions(values)
+    weights = target.weights / target.weights.mean()
+    known = sample_of(np.flatnonzero(~np.isnan(positions).any(axis=1)), _MOST_ROWS, target.seed)
+
+    def spots_of(rows: Array) -> Spots:
+        return empty.of_rows(positions[rows], weights[rows], outcomes[rows])
+
+    folds = target.folds(_FOLDS)
+    cross_fitted = np.empty((len(values), len(_LABELS)))
+    for fold in np.unique(folds):
+        cross_fitted[folds == fold] = spots_of(known[folds[known] != fold]).describe(positions[folds == fold])
+    return spots_of(known), cross_fitted
+
+
+@kernel
+def _summarise(distances: Array, nearest: Array, weights: Array, sums: Array, rows: Array, out: Array) -> None:
+    """Weights fall smoothly to nothing at a neighbourhood's edge, so that a tie for the last place decides nothing."""
+    for query in range(len(rows)):
+        radius = weight = 0.0
+        for which, wanted in enumerate(_NEIGHBOURHOODS):
+            size = min(wanted, distances.shape[1])
+            radius = distances[query, size - 1] + _NEAREST
+            weight = _PRIOR_ROWS
+            target = residual = 0.0
+            for rank in range(size):
+                spot = nearest[query, rank]
+                closeness = 1 - distances[query, rank] / radius
+                weight += closeness * weights[spot]
+                target += closeness * sums[spot, 0]
+                residual += closeness * sums[spot, 1]
+            out[rows[query], 2 * which] = target / weight
+            out[rows[query], 2 * which + 1] = residual / weight
+        out[rows[query], _FROM_NEIGHBOURS - 1] = radius / np.sqrt(weight)
