@@ -10,6 +10,7 @@ from leastwise.catalogue.listing import CATALOGUE
 from leastwise.methods.families.listing import FAMILIES
 from leastwise.options import EFFORTS
 
+WORDS = ["old", "new", "red", "café", "roof", "garden", "3", "2.5", "海", "view", "!", "of", "the"]
 COLUMNS = {
     "normal": lambda random, n: random.normal(size=n),
     "skewed": lambda random, n: random.lognormal(0, 2, n),
@@ -24,6 +25,7 @@ COLUMNS = {
     "flag": lambda random, n: random.random(n) < 0.3,
     "kind": lambda random, n: random.choice(list("abcde"), n),
     "town": lambda random, n: np.char.add("town ", random.zipf(1.3, n).clip(max=90).astype(str)),
+    "remark": lambda random, n: [" ".join(random.choice(WORDS, random.integers(0, 9))) for _ in range(n)],
     "person_id": lambda random, n: 1000 + random.integers(0, n // 3 + 1, n),
     "day": lambda random, n: pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(0, 800, n), "D"),
     "moment": lambda random, n: pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(0, 4000, n), "min"),
@@ -126,6 +128,7 @@ def _options(draw, table, kinds, random):
         "folds": draw(seldom(st.integers(2, 12))),
         "drop": draw(seldom(st.sampled_from(kinds))),
         "categorical": draw(seldom(st.sampled_from(kinds))),
+        "text": draw(seldom(st.sampled_from(kinds))),
         "increasing": draw(seldom(seldom(st.sampled_from(quantities)))),
         "decreasing": draw(seldom(seldom(st.sampled_from(quantities)))),
         "bounds": draw(seldom(st.sampled_from(["none", "0,", (None, 100), (-1e6, 1e6)]))),

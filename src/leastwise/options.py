@@ -33,6 +33,7 @@ class CommonOptions:
     time: str | None = option(None, "COL", "Score only on rows that are later in this column than the training rows.")
     time_limit: float | None = option(None, "SECONDS", "Stop after so many seconds, and keep the best so far.")
     categorical: Names = option(None, "COL", "This column's values are codes.", repeatable=True)
+    text: Names = option(None, "COL", "Always use this column's words.", repeatable=True)
     increasing: Names = option(None, "COL", "Predictions never fall as this column rises.", repeatable=True)
     decreasing: Names = option(None, "COL", "Predictions never rise as this column rises.", repeatable=True)
     bounds: Bounds = option(
@@ -59,6 +60,7 @@ class Options(CommonOptions):
         self.drop = as_names(self.drop)
         self.method = as_names(self.method)
         self.categorical = as_names(self.categorical)
+        self.text = as_names(self.text)
         self.increasing = as_names(self.increasing)
         self.decreasing = as_names(self.decreasing)
         self.bounds = as_bounds(self.bounds)

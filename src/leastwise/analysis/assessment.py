@@ -16,8 +16,9 @@ from leastwise.model.model import Model
 from leastwise.runtime.arrays import Array, for_kernel
 from leastwise.table.columns.adapting import Opened, open_by
 from leastwise.table.columns.inference import Interpreter
-from leastwise.table.columns.schema import NUMBER, Column
+from leastwise.table.columns.schema import NUMBER, TEXT, Column
 from leastwise.table.columns.strays import Strays
+from leastwise.table.columns.texts import Batch
 from leastwise.table.dialect import Dialect
 from leastwise.table.files.opening import open_table
 from leastwise.table.footer import without_footer
@@ -137,14 +138,15 @@ def assess(model: Model, rows: TableLike, dialect: Dialect, by: str | None = Non
 def _open_labelled(model: Model, rows: TableLike, dialect: Dialect, by: str | None) -> Opened:
     """To read the model's columns, then the target, and then any column to break the figures down `by`."""
     columns = [*model.schema.columns, model.target]
-    names = [column.name for column in columns]
+    needed = [column for column in columns if not column.is_ignored]
+    names = [column.name for column in needed]
     numeric = [column.name for column in columns if column.kind == NUMBER]
     source = open_table(rows, dialect, names, numeric)
     target = source.find([model.target.name], "target column")[0]
     source = without_footer(source, target)
     if by:
         name = source.find([by])[0]
-        known = dict(zip(source.find(names), columns, strict=True))
+        known = {found: one for found, one in zip(source.find(names), needed, strict=True) if one.kind != TEXT}
         columns.append(known.get(name) or _infer_column(source, name, dialect))
     return open_by(replace(model.schema, columns=tuple(columns)), source, dialect)
 
@@ -178,8 +180,8 @@ class _Batch:
 def _labelled_batches(model: Model, opened: Opened, level: float) -> Iterator[_Batch]:
     n_predictors = len(model.schema.columns)
     for table in opened.source.scan():
-        raw = opened.reader(table)
-        forecast = model.forecast(for_kernel(raw[:, :n_predictors]), level)
+        raw, texts = opened.reader.batch(table)
+        forecast = model.forecast(Batch(raw=for_kernel(raw[:, :n_predictors]), texts=texts), level)
         actual = raw[:, n_predictors]
         is_labelled = ~np.isnan(actual)
         yield _Batch(actual=actual[is_labelled], forecast=forecast.take(is_labelled), by_values=raw[is_labelled, -1])

@@ -1,6 +1,7 @@
 """What the report draws on. Every error comes from rows that the model behind it did not train on."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from leastwise.analysis.effects import Effect, partial_dependence
 from leastwise.analysis.importance import permutation_importance
 from leastwise.analysis.learning import Learning, measure_learning
 from leastwise.analysis.slices import Slice, by_size
+from leastwise.analysis.words import common_telling_words
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.curves import Curve
 from leastwise.model.forecast import Forecast
@@ -17,10 +19,14 @@ from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 from leastwise.search.trials import NO_PART
+from leastwise.table.columns.schema import TEXT
+from leastwise.table.columns.texts import LEAST_COMMON_ROWS
+from leastwise.table.training import Training
 from leastwise.workflow.comparison import Findings
 
 LEVEL = 0.9
 _MOST_EFFECTS = 6
+_MOST_WORDED_COLUMNS = 4
 # The sizes of samples, each enough for a chart or a table.
 _AVERAGED_ROWS = 150  # for each point of an effect
 _GRID_ROWS = 20_000  # whose values an effect spans
@@ -47,6 +53,10 @@ class Diagnostics:
         The rise in error when a column is shuffled, largest first.
     effects : list of Effect
         The partial dependence on the most important columns.
+    words : dict of str to dict
+        For the most important columns whose words are read, what the most telling common words add to a prediction.
+    rare_levels : dict of str to set
+        The levels of columns of words that few rows have, which the report does not show.
     flexibility : dict of str to Curve
         Each method's error against its main setting.
     learning : Learning or None
@@ -63,6 +73,8 @@ class Diagnostics:
     ordinary_error: float
     importance: dict[str, float]
     effects: list[Effect]
+    words: dict[str, dict[str, float]]
+    rare_levels: dict[str, set[str]]
     flexibility: dict[str, Curve]
     learning: Learning | None
     collinear: list[CollinearPair]
@@ -82,6 +94,7 @@ def diagnose(findings: Findings) -> Diagnostics:
         correlations = correlations_of(table, sample_of(rows, _CORRELATED_ROWS), findings.model.typical)
         importance = permutation_importance(findings, correlations.with_target)
         effects = _effects(findings, importance)
+        words = _words(findings, importance)
         learning = measure_learning(findings)
     return Diagnostics(
         row_numbers=table.row_numbers[rows],
@@ -92,6 +105,8 @@ def diagnose(findings: Findings) -> Diagnostics:
         ordinary_error=_ordinary_error(findings),
         importance=importance,
         effects=effects,
+        words=words,
+        rare_levels=_rare_levels(findings),
         flexibility=_flexibility_curves(findings),
         learning=learning,
         collinear=correlations.collinear,
@@ -123,14 +138,42 @@ def _effects(findings: Findings, importance: dict[str, float]) -> list[Effect]:
     table = findings.study.training
     averaged = sample_of(table.raw, _AVERAGED_ROWS)
     spanned = sample_of(table.raw, _GRID_ROWS)
+    predict = partial(findings.model.blend.predict, texts=table.texts)
 
     def effect(name: str) -> Effect:
         j = table.schema.names.index(name)
-        return partial_dependence(findings.model.blend.predict, averaged, j, table.schema.columns[j], spanned[:, j])
+        values = spanned[:, j]
+        if j in table.texts:
+            values = values[_level_counts(table, j)[values.astype(np.intp)] >= LEAST_COMMON_ROWS]
+        return partial_dependence(predict, averaged, j, table.schema.columns[j], values)
 
-    useful = [name for name, rise in importance.items() if rise > 0]
+    texts = {column.name for column in table.schema.columns if column.kind == TEXT}
+    useful = [name for name, rise in importance.items() if rise > 0 and name not in texts]
     effects = threads.each(effect, useful[:_MOST_EFFECTS])
     return [one for one in effects if len(one.grid)]
+
+
+def _words(findings: Findings, importance: dict[str, float]) -> dict[str, dict[str, float]]:
+    table = findings.study.training
+    blend = findings.model.blend
+    read = {table.schema.columns[j].name: j for j in blend.text_columns}
+    useful = [name for name, rise in importance.items() if rise > 0 and name in read][:_MOST_WORDED_COLUMNS]
+    by_column = {name: common_telling_words(blend, table, read[name]) for name in useful}
+    return {name: words for name, words in by_column.items() if words}
+
+
+def _rare_levels(findings: Findings) -> dict[str, set[str]]:
+    table = findings.study.training
+    rare = {}
+    for j in table.texts:
+        column = table.schema.columns[j]
+        counts = _level_counts(table, j)
+        rare[column.name] = {level for code, level in enumerate(column.levels) if counts[code] < LEAST_COMMON_ROWS}
+    return rare
+
+
+def _level_counts(table: Training, column: int) -> Array:
+    return np.bincount(table.raw[:, column].astype(np.intp))
 
 
 def _flexibility_curves(findings: Findings) -> dict[str, Curve]:

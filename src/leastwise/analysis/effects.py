@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.runtime.arrays import Array
-from leastwise.table.columns.schema import CATEGORY, UNSEEN, Column
+from leastwise.table.columns.schema import CATEGORY, Column
 
 # As many labels as fit under a small chart.
 _MOST_LEVELS = 8
@@ -38,7 +38,8 @@ def partial_dependence(
 def _grid(column: Column, values: Array) -> Array:
     distinct = np.unique(values)
     if column.kind == CATEGORY:
-        return distinct[distinct != UNSEEN][:_MOST_LEVELS]  # the commonest levels have the lowest codes
+        seen = distinct[(distinct >= 0) & (distinct < len(column.levels))]
+        return seen[:_MOST_LEVELS]  # the commonest levels have the lowest codes
     if len(distinct) <= _MOST_VALUES:
         return distinct
     return np.unique(np.quantile(values, _QUANTILES))

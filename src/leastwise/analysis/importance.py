@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ def _fold_losses(findings: Findings, fold: int, columns: Array, n_rows: int) -> 
     rows = np.resize(held_out, n_rows)  # if there are too few, each is used several times
     donors = table.raw[random.choice(study.folds[fold].train, n_rows)]
 
-    predict = _fold_model(findings, fold).predict
+    predict = partial(_fold_model(findings, fold).predict, texts=table.texts)
     raw = table.raw[rows]
     predicted = np.vstack([predict(raw), _shuffled_predictions(predict, raw, columns, donors)])
     row_deviances = study.family.deviance(table.y[rows], predicted)

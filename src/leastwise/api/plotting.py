@@ -16,6 +16,7 @@ from leastwise.report.charts.columns import coefficients, effect, ranked
 from leastwise.report.charts.drawing import BLUE, GREY, axes, dots
 from leastwise.report.charts.tree import draw_tree
 from leastwise.runtime.sampling import sample_of
+from leastwise.table.columns.schema import TEXT
 from leastwise.table.inputs import MatrixLike, TableLike, is_frame
 from leastwise.table.names import find_columns
 
@@ -200,6 +201,8 @@ def partial_dependence(model: FittedModel, X: TableLike, column: str | int, *, a
         names = [one.name for one in coded.columns]
         [name] = find_columns([column], names, "the model")
         column = names.index(name)
+    if coded.columns[column].kind == TEXT:
+        raise InputError(f"Column {coded.columns[column].name!r} is text, which has no values to chart. Use explain.")
     averaged = sample_of(coded.raw, _AVERAGED_ROWS)
     found = effects.partial_dependence(coded.predict, averaged, column, coded.columns[column], coded.raw[:, column])
     return effect(found, ax=ax)

@@ -1,6 +1,7 @@
 """What the plots need to know of a fitted model, whether it is an estimator or comes from a comparison."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from leastwise.model.model import Model
 from leastwise.report.charts.tree import LabelledTree
 from leastwise.runtime.arrays import Array
 from leastwise.table.columns.schema import CATEGORY, NUMBER, Column
+from leastwise.table.columns.texts import NO_TEXTS, Batch
 from leastwise.table.dialect import Dialect
 from leastwise.table.inputs import MatrixLike, TableLike, is_pandas
 
@@ -61,7 +63,7 @@ class FittedCurve(NamedTuple):
 
 
 def curve_of_model(model: Model, grid: Array, level: float) -> FittedCurve:
-    forecast = model.forecast(grid[:, None], level)
+    forecast = model.forecast(Batch(raw=grid[:, None], texts=NO_TEXTS), level)
     return FittedCurve(
         x_name=model.schema.names[0],
         y_name=model.target.name,
@@ -112,7 +114,8 @@ class CodedRows(NamedTuple):
 def coded_rows(model: "Model | BaseEstimator", X: TableLike) -> CodedRows:
     if isinstance(model, Model):
         source, reader = model.open(X, Dialect())
-        return CodedRows(raw=reader(source.read()), columns=model.schema.columns, predict=model.blend.predict)
+        raw, texts = reader.batch(source.read())
+        return CodedRows(raw=raw, columns=model.schema.columns, predict=partial(model.blend.predict, texts=texts))
     if is_pandas(X):
         return _coded_frame(model, X)
     raw = np.asarray(X, float)

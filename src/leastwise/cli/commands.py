@@ -192,11 +192,11 @@ def explain(
         raise InputError(f"There is no row {row}: rows are counted from 1.")
     loaded = _load(model)
     source, reader = loaded.open(table, Dialect(**dialect))
-    for raw in map(reader, source.scan()):
+    for batch in map(reader.batch, source.scan()):
         if row <= reader.rows_read:
             for note in (*source.notes, *reader.notes):
                 say(note)
-            found = loaded.explain_raw(raw[[row - 1 - reader.rows_read]])[0]
+            found = loaded.explain_raw(batch._replace(raw=batch.raw[[row - 1 - reader.rows_read]]))[0]
             _print_json({"row": row} | asdict(found)) if as_json else _print(found)
             return
     raise InputError(f"There is no row {row:,}: {source.name} has {reader.rows_read:,} rows.")

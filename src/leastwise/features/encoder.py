@@ -12,6 +12,7 @@ from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array, Ints, for_kernel
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import DATE, Column, Schema
+from leastwise.table.columns.texts import NO_TEXTS, Texts
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Encoder(Stored):
     def __len__(self) -> int:
         return len(self.places)
 
-    def __call__(self, raw: Array, built: dict[int, Array] | None = None) -> Array:
+    def __call__(self, raw: Array, texts: Texts = NO_TEXTS, built: dict[int, Array] | None = None) -> Array:
         """Encoders of one fold share their builders. `built` keeps those builders' columns for these rows."""
         own = for_kernel(raw)
         if not self.builders:
@@ -55,7 +56,7 @@ class Encoder(Stored):
         built = {} if built is None else built
         for builder in self.builders:
             if id(builder) not in built:
-                built[id(builder)] = builder.results(own)
+                built[id(builder)] = builder.build(own, texts)
         return self.features_of(np.hstack([own, *(built[id(builder)] for builder in self.builders)]))
 
     def features_of(self, values: Array) -> Array:

@@ -17,9 +17,11 @@ from leastwise.features.places import Places
 from leastwise.features.relative import RelativeToLevels
 from leastwise.features.scaling import ScaledValues
 from leastwise.features.step import CYCLE, Columns, Step, Target, as_sources
+from leastwise.features.text import TextMeasures
 from leastwise.features.values import Values
 from leastwise.runtime.arrays import Array, for_kernel
 from leastwise.table.columns.schema import Column, Schema
+from leastwise.table.columns.texts import NO_TEXTS, Texts
 from leastwise.table.wild import Range
 
 # Every kind of step. Builders run in this order, and so stand the features of any one column.
@@ -31,6 +33,7 @@ STEPS: list[type[Step]] = [
     RelativeToLevels,
     Crosses,
     Places,
+    TextMeasures,
     GapIndicators,
     Values,
     ScaledValues,
@@ -55,13 +58,16 @@ class Built(NamedTuple):
     values: Array
 
 
-def own_columns(schema: Schema, raw: Array, limits: Range | None = None, directions: Array | None = None) -> Columns:
+def own_columns(
+    schema: Schema, raw: Array, limits: Range | None = None, directions: Array | None = None, texts: Texts = NO_TEXTS
+) -> Columns:
     """Numbers and dates will be held within `limits`."""
     return Columns.of(
         columns=schema.columns,
         values=for_kernel(raw),
         limits=limits or _no_limits(raw.shape[1]),
         is_directed=np.zeros(raw.shape[1], bool) if directions is None else directions != 0,
+        texts=texts,
     )
 
 

@@ -14,7 +14,7 @@ from leastwise.runtime.arrays import Array, Floats
 from leastwise.runtime.kernel import kernel, step
 from leastwise.runtime.sampling import sample_of
 from leastwise.table.columns.numbers import LARGEST
-from leastwise.table.columns.schema import CATEGORY, Column
+from leastwise.table.columns.schema import CATEGORY, TEXT, Column
 
 _SAMPLED_ROWS = 1000
 # asinh((x - origin) / width) is straight within `width` of its origin, and a logarithm beyond. These widths are
@@ -64,7 +64,7 @@ class ScaledValues(Step):
 
     @classmethod
     def choose(cls, table: Columns, encoding: Encoding) -> Self:
-        needed = ~table.of_kind(CATEGORY) & varying_columns(table) & encoding.is_scaled
+        needed = ~table.of_kind(CATEGORY, TEXT) & varying_columns(table) & encoding.is_scaled
         sources = as_sources(np.flatnonzero(needed))
         return cls(
             sources=sources,

@@ -11,7 +11,7 @@ from leastwise.methods.trees.boosting.binning import Bins
 from leastwise.methods.trees.boosting.booster import Booster, Boosting
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
-from leastwise.table.columns.schema import CATEGORY
+from leastwise.table.columns.schema import CATEGORY, TEXT
 
 _MOST_ROWS = 6000
 _BINS = 64
@@ -57,8 +57,8 @@ def sketch_of(table: Columns, target: Target) -> Sketch:
 def _learn(table: Columns, target: Target) -> Sketch:
     X = table.values
     categories = np.flatnonzero(table.of_kind(CATEGORY))
-    if len(categories):
-        X = X.copy()
+    if len(categories) or table.texts:
+        X = np.where(table.of_kind(TEXT), 0.0, X)  # a copy, without the codes of strings, which say nothing
     for source in categories.tolist():
         n_levels = len(table.columns[source].levels)
         _, X[:, source] = level_means(table.codes(source), n_levels, target.y, target.weights, target.seed + source)

@@ -12,6 +12,7 @@ from leastwise.runtime.arrays import Array, Ints, for_kernel
 from leastwise.runtime.cache import Cache
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import Column
+from leastwise.table.columns.texts import NO_TEXTS, Texts
 from leastwise.table.wild import Range
 
 # The kinds of built columns: whole numbers that come round, such as months, and any other numbers.
@@ -29,9 +30,12 @@ class Columns:
     is_directed: Array
     ranges: Range
     has_gaps: Array
+    texts: Texts
 
     @classmethod
-    def of(cls, columns: Sequence[Column], values: Array, limits: Range, is_directed: Array) -> Self:
+    def of(
+        cls, columns: Sequence[Column], values: Array, limits: Range, is_directed: Array, texts: Texts = NO_TEXTS
+    ) -> Self:
         return cls(
             columns=columns,
             values=values,
@@ -39,6 +43,7 @@ class Columns:
             is_directed=is_directed,
             ranges=Range.of(values),
             has_gaps=np.isnan(values.sum(axis=0)),
+            texts=texts,
         )
 
     def of_kind(self, *kinds: str) -> Array:
@@ -122,6 +127,10 @@ class Step(Stored):
         if len(self):
             self.write(for_kernel(values), np.arange(len(self), dtype=np.int32), out)
         return out
+
+    def build(self, values: Array, texts: Texts) -> Array:
+        """A builder's results. It may also read the strings that the rows' codes stand for."""
+        return self.results(values)
 
     def name(self, feature: int, columns: Sequence[Column]) -> str:
         raise NotImplementedError

@@ -11,7 +11,7 @@ from leastwise.features.step import BUILT, Columns, Learned, Step, Target, as_so
 from leastwise.methods.rounding import varies
 from leastwise.runtime.arrays import Array, Flags, Floats
 from leastwise.runtime.kernel import kernel, step
-from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column
+from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, TEXT, Column
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Values(Step):
         is_category = table.of_kind(CATEGORY)
         if encoding.for_trees:
             needed = np.array([len(column.levels) <= encoding.most_levels for column in table.columns])
+            needed &= ~table.of_kind(TEXT)
         elif encoding.is_in_own_units:
             needed = table.of_kind(NUMBER, DATE, BUILT) & varying_columns(table)
         else:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.features.encoder import Encoder
+from leastwise.features.text import TextMeasures
 from leastwise.methods.families.family import Family
 from leastwise.methods.state import State, require
 from leastwise.model.target import TargetScale
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks, for_kernel
 from leastwise.runtime.stored import Stored
+from leastwise.table.columns.texts import NO_TEXTS, Texts
 
 # Rows are predicted in blocks that stay in the cache, and that are worth a thread.
 _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 128, 2048
@@ -33,18 +35,18 @@ class Blend(State):
     members: tuple[Member, ...]
     family: Family
 
-    def predict(self, X: Array) -> Array:
+    def predict(self, X: Array, texts: Texts = NO_TEXTS) -> Array:
         size = int(np.clip(math.ceil(len(X) / threads.count()), _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS))
         parts = blocks(len(X), size) or [slice(0)]
-        return np.concatenate(threads.each(lambda rows: self._predict_block(for_kernel(X[rows])), parts))
+        return np.concatenate(threads.each(lambda rows: self._predict_block(for_kernel(X[rows]), texts), parts))
 
-    def _predict_block(self, raw: Array) -> Array:
+    def _predict_block(self, raw: Array, texts: Texts) -> Array:
         total = np.zeros(len(raw))
         by_encoder: dict[int, Array] = {}  # members of one fold share theirs
         built: dict[int, Array] = {}
         for member in self.members:
             if id(member.encoder) not in by_encoder:
-                by_encoder[id(member.encoder)] = member.encoder(raw, built)
+                by_encoder[id(member.encoder)] = member.encoder(raw, texts, built)
             predicted = member.state.predict(by_encoder[id(member.encoder)])
             require(predicted.shape == total.shape, "number of targets")
             total += member.weight * member.scale.back(predicted)
@@ -57,6 +59,12 @@ class Blend(State):
             member.encoder.check(n_columns)
             member.state.check(len(member.encoder))
             member.scale.check()
+
+    @property
+    def text_columns(self) -> set[int]:
+        """The positions of those whose words it reads."""
+        builders = [builder for member in self.members for builder in member.encoder.builders]
+        return {source for one in builders if isinstance(one, TextMeasures) for source in one.sources.tolist()}
 
     @property
     def holds_rows(self) -> bool:

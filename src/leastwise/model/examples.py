@@ -21,17 +21,21 @@ _COMMONEST_LEVEL = 0  # a column lists its levels from the commonest down
 
 
 def typical_row(schema: Schema, raw: Array) -> Array:
-    """Each column's lower median, which is a value that occurs, or its commonest level."""
+    """Each column's lower median, which is a value that occurs, or its commonest level. NaN is an average text."""
     ordered = np.sort(sample_of(raw, _ROWS_FOR_MEDIANS), axis=0)  # gaps go last
     n_present = np.count_nonzero(~np.isnan(ordered), axis=0)
     middle = np.maximum(n_present - 1, 0) // 2
     medians = ordered[middle, np.arange(len(middle))]
-    return np.where(schema.is_category, _COMMONEST_LEVEL, medians)
+    return np.select([schema.is_text, schema.is_category], [np.nan, _COMMONEST_LEVEL], medians)
 
 
 def written_row(schema: Schema, row: Array) -> dict[str, str]:
     """A row's cells as a person would write them, by the names of their columns."""
-    return {column.name: column.write(value) for column, value in zip(schema.columns, row, strict=True)}
+    return {
+        column.name: column.write(value)
+        for column, value in zip(schema.columns, row, strict=True)
+        if not column.is_ignored
+    }
 
 
 class SimilarRow(TypedDict):

@@ -1,6 +1,7 @@
 """Why a row got its prediction: each column's contribution, and the training rows that are most like it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,8 +9,10 @@ import numpy as np
 from leastwise.evaluation.tabulate import Display, Row, Tabular, as_text, figure
 from leastwise.model.examples import SimilarRow, written_row
 from leastwise.model.shapley import shapley
+from leastwise.model.words import telling_words
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
+from leastwise.table.columns.texts import Batch
 
 if TYPE_CHECKING:
     from leastwise.model.model import Model
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 # What fits on a screen.
 _MOST_COLUMNS_SHOWN = 15
 _COLUMNS_OF_SIMILAR_ROWS = 4
+_MOST_CHARACTERS = 40
 # All amounts are printed to the same decimal place, which gives the largest this many digits.
 _DIGITS = 5
 _MOST_DECIMALS = 20
@@ -42,6 +46,8 @@ class Explanation(Tabular):
         Each column's median or commonest level among the training rows.
     similar_rows : list of dict
         The `row` number, `distance`, `target` and `values` of the nearest training rows, if the model holds rows.
+    words : dict of str to dict
+        For each column whose words are read, the most telling: how much higher the prediction is for each.
     """
 
     target: str
@@ -51,6 +57,7 @@ class Explanation(Tabular):
     values: dict[str, str]
     reference_row: dict[str, str]
     similar_rows: list[SimilarRow]
+    words: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def records(self) -> list[Row]:
         return [
@@ -66,6 +73,10 @@ class Explanation(Tabular):
         rows.append(_line(f"predicted {self.target}", f"{self.prediction:,.{decimals}f}"))
 
         notes = ["A typical row has each column's median or commonest value among the training rows."]
+        if self.words:
+            notes += ["", "The most telling words, and what each adds to the prediction:"]
+        for name, effects in self.words.items():
+            notes.append(f"{name}: " + ", ".join(f"{word} {size:+,.{decimals}f}" for word, size in effects.items()))
         if self.similar_rows:
             table = as_text([self._similar_line(similar) for similar in self.similar_rows])
             notes += ["", "The most similar training rows:", *table.splitlines()]
@@ -95,25 +106,41 @@ def _decimals(amounts: list[float]) -> int:
     return int(np.clip(_DIGITS - whole_digits, 0, _MOST_DECIMALS))
 
 
-def explain_rows(model: "Model", raw: Array) -> list[Explanation]:
-    predict = model.blend.predict
+def explain_rows(model: "Model", batch: Batch) -> list[Explanation]:
+    raw = batch.raw
+    predict = partial(model.blend.predict, texts=batch.texts)
     reference = float(predict(model.typical[None])[0])
     predicted = predict(raw)
     contributions = threads.each(lambda row: shapley(predict, model.typical, row), raw)
     similar_rows = _similar_rows(model, raw)
-    names = model.schema.names
+    is_needed = [not column.is_ignored for column in model.schema.columns]
     return [
         Explanation(
             target=model.target.name,
             prediction=float(predicted[i]),
             reference=reference,
-            contributions=_largest_first(names, contributions[i]),
-            values=written_row(model.schema, row),
+            contributions=_largest_first(model.schema.needed_names, contributions[i][is_needed]),
+            values=written_row(model.schema, row) | _own_strings(model, batch, row),
             reference_row=written_row(model.schema, model.typical),
             similar_rows=similar_rows[i],
+            words=_words(model, batch._replace(raw=row[None])),
         )
         for i, row in enumerate(raw)
     ]
+
+
+def _own_strings(model: "Model", batch: Batch, row: Array) -> dict[str, str]:
+    cells = {model.schema.columns[j].name: " ".join(strings.cell(row[j]).split()) for j, strings in batch.texts.items()}
+    return {
+        name: cell if len(cell) <= _MOST_CHARACTERS else f"{cell[:_MOST_CHARACTERS]}..."
+        for name, cell in cells.items()
+        if cell
+    }
+
+
+def _words(model: "Model", row: Batch) -> dict[str, dict[str, float]]:
+    by_column = {model.schema.columns[j].name: telling_words(model.blend, row, j) for j in row.texts}
+    return {name: words for name, words in by_column.items() if words}
 
 
 def _similar_rows(model: "Model", raw: Array) -> list[list[SimilarRow]]:

@@ -16,7 +16,7 @@ from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array, Flags, Floats
 from leastwise.runtime.stored import Stored
-from leastwise.table.columns.schema import CATEGORY, Column, Schema
+from leastwise.table.columns.schema import CATEGORY, TEXT, Column, Schema
 from leastwise.table.wild import Range
 
 # These bound the time to learn a domain, and its share of the model file.
@@ -71,7 +71,7 @@ class Domain(Stored):
         X = encoder(raw[rows])
         cell_rows = max(math.ceil(len(X) / _MOST_CELLS), _LEAST_CELL_ROWS)
         cells = _cell_means(X, cell_rows)
-        last_levels = [len(column.levels) - 1 for column in schema.columns]
+        last_levels = [np.inf if column.kind == TEXT else len(column.levels) - 1 for column in schema.columns]
         return cls(
             low=np.where(schema.is_category, 0, trusted.low),
             high=np.where(schema.is_category, last_levels, trusted.high),

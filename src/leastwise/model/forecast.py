@@ -1,6 +1,7 @@
 """Predictions together with the ends of their intervals."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from leastwise.model.extrapolation import Domain
 from leastwise.model.gaps import reach_of_gaps
 from leastwise.model.intervals import Intervals
 from leastwise.runtime.arrays import Array
+from leastwise.table.columns.texts import Batch
 
 
 class Forecast(NamedTuple):
@@ -29,11 +31,13 @@ class Forecast(NamedTuple):
         return Forecast(prediction=self.prediction[rows], lower=self.lower[rows], upper=self.upper[rows])
 
 
-def forecast_rows(blend: Blend, intervals: Intervals, domain: Domain, raw: Array, level: float) -> Forecast:
-    predicted = blend.predict(raw)
+def forecast_rows(blend: Blend, intervals: Intervals, domain: Domain, batch: Batch, level: float) -> Forecast:
+    raw = batch.raw
+    predict = partial(blend.predict, texts=batch.texts)
+    predicted = predict(raw)
     lower, upper = intervals.bounds(raw, predicted, level)
     if intervals.allows_for_gaps:
-        fall, rise = reach_of_gaps(blend.predict, domain, raw, predicted)
+        fall, rise = reach_of_gaps(predict, domain, raw, predicted)
         lower = lower - fall
         upper = upper + rise
     return Forecast(prediction=predicted, lower=blend.family.hold(lower), upper=blend.family.hold(upper))

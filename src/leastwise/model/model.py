@@ -23,6 +23,7 @@ from leastwise.runtime.stored import Stored
 from leastwise.table.columns.adapting import Opened, open_by
 from leastwise.table.columns.reader import Reader
 from leastwise.table.columns.schema import NUMBER, Column, Schema
+from leastwise.table.columns.texts import Batch
 from leastwise.table.dialect import Dialect, DialectOptions
 from leastwise.table.files.opening import open_table
 from leastwise.table.inputs import TableLike, is_dask_frame, is_pandas_frame, is_polars
@@ -115,7 +116,7 @@ class Model(Stored):
         if is_dask_frame(rows):
             return rows.map_partitions(self.predict, **dialect, meta=np.empty(0))
         with threads.limit():
-            return np.concatenate([self.blend.predict(raw) for raw in self._read(rows, Dialect(**dialect))])
+            return np.concatenate([self.blend.predict(*batch) for batch in self._read(rows, Dialect(**dialect))])
 
     def predict_table(self, rows: TableLike, level: float = 0.9, **dialect: Unpack[DialectOptions]) -> Any:
         """Add a prediction, an interval and an extrapolation flag to each row.
@@ -142,7 +143,7 @@ class Model(Stored):
         opened = self.open(rows, Dialect(**dialect))
         batches = opened.source.as_written().scan()
         if is_pandas_frame(rows):
-            added = join([self._added_columns(opened.reader(batch), level) for batch in batches])
+            added = join([self._added_columns(opened.reader.batch(batch), level) for batch in batches])
             result = beside_pandas(rows, added)
         else:
             result = join([self.extend(batch, opened.reader, level) for batch in batches])
@@ -169,29 +170,29 @@ class Model(Stored):
             For each row, the `contributions` of its columns. Added to the `reference`, they give its `prediction`.
         """
         batches = self._read(rows, Dialect(**dialect))
-        return [explanation for raw in batches for explanation in self.explain_raw(raw)]
+        return [explanation for batch in batches for explanation in self.explain_raw(batch)]
 
     # The steps below serve callers that work through a table a batch at a time, as the command line does.
 
     def open(self, rows: TableLike, dialect: Dialect) -> Opened:
         """A source of the table's batches, and a reader that turns each into `raw` rows by the model's schema."""
         numeric = [column.name for column in self.schema.columns if column.kind == NUMBER]
-        source = open_table(rows, dialect, self.schema.names, numeric)
+        source = open_table(rows, dialect, self.schema.needed_names, numeric)
         return open_by(self.schema, source, dialect)
 
-    def forecast(self, raw: Array, level: float) -> Forecast:
+    def forecast(self, batch: Batch, level: float) -> Forecast:
         """Predictions and intervals for rows that have been read."""
         with threads.limit():
-            return forecast_rows(self.blend, self.intervals, self.domain, raw, level)
+            return forecast_rows(self.blend, self.intervals, self.domain, batch, level)
 
     def extend(self, table: pa.Table, reader: Reader, level: float) -> pa.Table:
         """One batch with the columns of `predict_table` added."""
-        return beside_arrow(table, self._added_columns(reader(table), level))
+        return beside_arrow(table, self._added_columns(reader.batch(table), level))
 
-    def explain_raw(self, raw: Array) -> list[Explanation]:
+    def explain_raw(self, batch: Batch) -> list[Explanation]:
         """Explanations of rows that have been read."""
         with threads.limit():
-            return explain_rows(self, raw)
+            return explain_rows(self, batch)
 
     def check(self) -> None:
         """Refuse a model whose parts do not fit together, as those of a damaged file may not."""
@@ -199,6 +200,7 @@ class Model(Stored):
         self.schema.check()
         Schema(columns=(self.target,)).check()
         self.blend.check(n_columns)
+        require(all(self.schema.columns[j].wording for j in self.blend.text_columns), "text columns")
         self.intervals.check(n_columns)
         self.domain.check(n_columns)
         require(self.typical.shape == (n_columns,), "summary")
@@ -206,15 +208,15 @@ class Model(Stored):
         if self.examples:
             self.examples.check(n_columns)
 
-    def _read(self, rows: TableLike, dialect: Dialect) -> Iterator[Array]:
+    def _read(self, rows: TableLike, dialect: Dialect) -> Iterator[Batch]:
         opened = self.open(rows, dialect)
-        yield from map(opened.reader, opened.source.scan())
+        yield from map(opened.reader.batch, opened.source.scan())
         _warn_of_notes(opened)
 
-    def _added_columns(self, raw: Array, level: float) -> pa.Table:
-        raw = for_kernel(raw)
+    def _added_columns(self, batch: Batch, level: float) -> pa.Table:
+        raw = for_kernel(batch.raw)
         with threads.limit():
-            forecast = self.forecast(raw, level)
+            forecast = self.forecast(batch._replace(raw=raw), level)
             reasons = self.domain.reasons(self.schema, raw, forecast.prediction)
         return added_table(forecast, reasons)
 

@@ -1,6 +1,7 @@
 """The report: one HTML file, with its charts inside it."""
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 import jinja2
@@ -58,9 +59,9 @@ def render(model: Model, diagnostics: Diagnostics) -> str:
         useful=useful[:_MOST_IMPORTANCES],
         steps=advice.next_steps(model, diagnostics),
         error_bars={entry.method: _error_bar(entry, summary) for entry in summary.leaderboard},
-        description=_excerpt(model),
+        description=_excerpt(model, diagnostics),
         notes=summary.notes[:_MOST_NOTES],
-        columns=wording.column_records(model)[:_MOST_COLUMNS],
+        columns=wording.column_records(model, hidden=diagnostics.rare_levels)[:_MOST_COLUMNS],
         worst=_worst_rows(model, diagnostics),
         charts=draw_images(diagnostics, metric.upper()),
     )
@@ -114,15 +115,21 @@ class WorstRow(NamedTuple):
 
 def _worst_rows(model: Model, diagnostics: Diagnostics) -> list[WorstRow]:
     schema = model.schema
-    leading = list(diagnostics.importance)[:_COLUMNS_OF_WORST_ROWS]
-    positions = [schema.names.index(name) for name in leading]
+    by_importance = [schema.names.index(name) for name in diagnostics.importance]
+    positions = [j for j in by_importance if not schema.is_text[j]][:_COLUMNS_OF_WORST_ROWS]
+
+    def cell(row: int, position: int) -> str:
+        column = schema.columns[position]
+        written = column.write(diagnostics.raw[row, position])
+        return "(rare)" if written in diagnostics.rare_levels.get(column.name, ()) else written
+
     worst_first = np.argsort(-np.abs(diagnostics.residuals), kind="stable")
     return [
         WorstRow(
             number=int(diagnostics.row_numbers[i]),
             actual=diagnostics.actual[i],
             predicted=diagnostics.forecast.prediction[i],
-            cells={schema.columns[j].name: schema.columns[j].write(diagnostics.raw[i, j]) for j in positions},
+            cells={schema.columns[j].name: cell(i, j) for j in positions},
         )
         for i in worst_first[:_WORST_ROWS]
     ]
@@ -134,16 +141,18 @@ class Excerpt(NamedTuple):
     is_cut: bool
 
 
-def _excerpt(model: Model) -> Excerpt | None:
-    """The start of the written-out model."""
+def _excerpt(model: Model, diagnostics: Diagnostics) -> Excerpt | None:
+    """The start of the written-out model, up to where it lists the effect of a rare name."""
     description = model.summary.description
     if description is None:
         return None
-    text = "\n".join(map(_wrapped, description.lines[:_MOST_LINES]))
+    rare = [f" {level}: " for levels in diagnostics.rare_levels.values() for level in levels]
+    lines = list(takewhile(lambda line: not any(name in line for name in rare), description.lines[:_MOST_LINES]))
+    text = "\n".join(map(_wrapped, lines))
     return Excerpt(
         title=wording.description_title(model, description),
         text=text[:_MOST_CHARACTERS],
-        is_cut=len(description.lines) > _MOST_LINES or len(text) > _MOST_CHARACTERS,
+        is_cut=len(description.lines) > len(lines) or len(text) > _MOST_CHARACTERS,
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 
 from leastwise.evaluation.scores import Scores
@@ -10,7 +11,7 @@ from leastwise.model.extrapolation import Domain
 from leastwise.model.model import Model
 from leastwise.model.summary import BLEND, Description, Summary, leakage_warning
 from leastwise.table.columns.numbers import MULTIPLES, PER_CENT, SECONDS
-from leastwise.table.columns.schema import DATE, Column
+from leastwise.table.columns.schema import DATE, TEXT, Column
 
 # The share of the baseline's error whose removal is worth a mention, even where it could be luck.
 _WELL_AHEAD = 0.1
@@ -132,19 +133,27 @@ def model_text(model: Model) -> str:
     return "\n\n".join(paragraphs)
 
 
-def column_records(model: Model) -> list[dict[str, str]]:
-    """What was done to each column."""
+def column_records(model: Model, hidden: Mapping[str, Collection[str]] | None = None) -> list[dict[str, str]]:
+    """What was done to each column. The `hidden` levels of a column are not named."""
+    hidden = hidden or {}
     records = [
-        {"column": column.name, "kind": column.kind, "detail": _detail(column, model.domain, position)}
+        {
+            "column": column.name,
+            "kind": column.kind,
+            "detail": _detail(column, model.domain, position, hidden.get(column.name, ())),
+        }
         for position, column in enumerate(model.schema.columns)
+        if not column.is_ignored
     ]
     records += [{"column": name, "kind": "left out", "detail": why} for name, why in model.summary.left_out.items()]
     return records
 
 
-def _detail(column: Column, domain: Domain, position: int) -> str:
+def _detail(column: Column, domain: Domain, position: int, hidden: Collection[str]) -> str:
+    if column.kind == TEXT:
+        return f"its words are read, as {column.wording}"
     if column.levels:
-        return _levels_text(column.levels)
+        return _levels_text(column.levels, hidden) + ("; its words are read too" if column.wording else "")
     low = column.write(domain.low[position])
     high = column.write(domain.high[position])
     detail = f"{low} to {high}{_unit_suffix(column.unit)}"
@@ -157,8 +166,8 @@ def _detail(column: Column, domain: Domain, position: int) -> str:
     return detail
 
 
-def _levels_text(levels: tuple[str, ...]) -> str:
-    shown = [level[:_LEVEL_CHARACTERS] or "(empty)" for level in levels[:_LEVELS_SHOWN]]
+def _levels_text(levels: tuple[str, ...], hidden: Collection[str]) -> str:
+    shown = [level[:_LEVEL_CHARACTERS] or "(empty)" for level in levels[:_LEVELS_SHOWN] if level not in hidden]
     if len(levels) > _LEVELS_SHOWN:
         shown.append("...")
     return f"{len(levels):,} levels: {', '.join(shown)}"

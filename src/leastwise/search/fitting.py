@@ -88,7 +88,7 @@ def predict_from(study: Study, train: Array, variant: Variant, test: Array) -> A
     """Fit a variant afresh on any rows, and predict any others at each of its settings."""
     data = study.data_of(train, variant.request)
     path = _fit_path(data, variant)
-    predicted = data.scale.back(path.predict(data.encoder(study.training.raw[test])))
+    predicted = data.scale.back(path.predict(data.encoder(study.training.raw[test], study.training.texts)))
     return _own_factors(data, path)[:, None] * predicted
 
 
@@ -101,7 +101,9 @@ def _fit_path(data: FoldData, variant: Variant) -> Path:
 
 def _predict_test_rows(study: Study, data: FoldData, path: Path, fold: int) -> Array:
     rows = study.folds[fold].test
-    X = data.sample.cached("test rows", lambda: data.encoder(study.training.raw.take(rows, axis=0)))
+    X = data.sample.cached(
+        "test rows", lambda: data.encoder(study.training.raw.take(rows, axis=0), study.training.texts)
+    )
     predicted = path.predict(X)
     if predicted.shape != (len(path.settings), len(rows)):
         raise InputError("it did not predict every row at every setting")

@@ -1,12 +1,13 @@
 """Turn methods' plans into variants that the budget can afford, on fewer rows if need be."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.method import AnyMethod, FirstTry, NotApplicable, Plan, Shape
+from leastwise.features.step import Step
 from leastwise.model.target import PLAIN, scales_worth_trying
 from leastwise.search.budget import seconds_per_fold
 from leastwise.search.fitting import Variant
@@ -43,6 +44,13 @@ class Planner:
         self.scales = scales_worth_trying(table.y)
         self.extras = NO_EXTRAS
         self._extra_width = 0
+        self._required = NO_EXTRAS
+        self._required_width = 0
+
+    def require_extras(self, widths: Mapping[type[Step], int]) -> None:
+        """From now on, even readable methods are planned with these builders and their columns."""
+        self._required = self.extras = Extras(kinds=tuple(widths))
+        self._required_width = sum(widths.values())
 
     def use_extras(self, extras: Extras, width: int) -> None:
         """From now on, methods that take them are planned with these builders and their columns."""
@@ -122,7 +130,7 @@ class Planner:
         self, method: AnyMethod, plans_for: PlansFor, limit: float, most_rows: float = math.inf
     ) -> list[Variant]:
         """The plans, on as many rows as keep each within `limit`."""
-        shape = self.shape.with_numbers(self._extra_width) if method.takes_extras else self.shape
+        shape = self.shape.with_numbers(self._required_width + (self._extra_width if method.takes_extras else 0))
         for rows in self._sample_sizes(method):
             if rows > most_rows:
                 continue
@@ -144,7 +152,7 @@ class Planner:
     def _variants(self, method: AnyMethod, plans: list[Plan[Any]], rows: int) -> list[Variant]:
         """Without the plans that name a scale which does not suit."""
         most_rows = None if rows == self.shape.rows else rows
-        extras = self.extras if method.takes_extras else NO_EXTRAS
+        extras = self.extras if method.takes_extras else self._required
         variants = [
             Variant(method=method.name, plan=plan, scale=plan.scale or PLAIN, rows=most_rows, extras=extras)
             for plan in plans

@@ -43,6 +43,7 @@ class Search:
             self._run(self.planner.first_tries(BASELINE), progress_share=0.0)
 
         methods = self._allowed_methods()
+        self.planner.require_extras(extras.required(self.study, has_pilot=PILOT in methods))
         opening = [method for method in methods if method is PILOT or not method.takes_extras]
         tries = [variant for method in opening for variant in self._first_tries(method)]
         with_own_scale = [variant for variant in tries if variant.plan.scale]
@@ -113,7 +114,7 @@ class Search:
         tried = len(self.trials)
         self._run(extras.probes(pilot.variant, list(widths)), _PROBE_PROGRESS)
         chosen = extras.helpful(self.study, pilot, self.trials[tried:])
-        self.planner.use_extras(chosen, width=sum(widths[kind] for kind in chosen.kinds))
+        self.planner.use_extras(chosen, width=sum(widths.get(kind, 0) for kind in chosen.kinds))
 
     def _follow_ups(self, methods: list[AnyMethod]) -> list[Variant]:
         best = {method.name: trial for method in methods if (trial := self._best_trial(method))}

@@ -20,6 +20,7 @@ from leastwise.runtime.cache import Cache, Made
 from leastwise.runtime.sampling import sample_rows
 from leastwise.study.fold_data import NO_EXTRAS, BinnedRows, Block, Conditions, Extras
 from leastwise.table.columns.schema import Schema
+from leastwise.table.columns.texts import Texts
 from leastwise.table.wild import Range
 
 _BINNED_ROWS = 200_000  # from which the edges of bins are learned
@@ -34,6 +35,7 @@ class FoldInMemory:
     plain_y: Array  # in the target's own units
     weights: Array
     conditions: Conditions
+    texts: Texts = field(default_factory=dict)
     groups: Array | None = None  # of rows that are held out together
     encoding: Encoding = TARGET_ENCODED
     scale: TargetScale = field(default_factory=TargetScale)
@@ -73,7 +75,7 @@ class FoldInMemory:
     @property
     def columns(self) -> Columns:
         return self.cache.get(
-            "columns", lambda: own_columns(self.schema, self.raw, self.limits, self.conditions.directions)
+            "columns", lambda: own_columns(self.schema, self.raw, self.limits, self.conditions.directions, self.texts)
         )
 
     def built(self, kind: type[Step], scale: str) -> Built:

@@ -162,7 +162,7 @@ class Study:
         table = self.training
         if not are_wild(table.y[rows]).any():  # which spares a copy of the rows
             return rows[:0]
-        return rows[are_typos(table.y[rows], table.raw[rows], table.schema.is_category)]
+        return rows[are_typos(table.y[rows], table.raw[rows], table.schema.is_category & ~table.schema.is_text)]
 
     @cached_property
     def typos(self) -> Array:
@@ -220,6 +220,7 @@ class Study:
             plain_y=table.y[rows],
             weights=table.weights[rows],
             conditions=conditions,
+            texts=table.texts,
             groups=self.observations(rows),
         )
 

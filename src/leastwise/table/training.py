@@ -9,12 +9,15 @@ import pyarrow as pa
 
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array, blocks
+from leastwise.table.cells import Cells
 from leastwise.table.columns.ids import are_repeated_ids, is_named_as_id
 from leastwise.table.columns.inference import Interpreted, Interpreter
 from leastwise.table.columns.numbers import LARGEST
 from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column, Schema
 from leastwise.table.columns.screening import RowCount, check_levels, reason_to_leave_out
 from leastwise.table.columns.strays import Strays, cell_text
+from leastwise.table.columns.texts import Texts
+from leastwise.table.columns.wording import MOST_PLAIN_LEVELS, as_text_column, has_rare_levels, has_words, with_words
 from leastwise.table.dialect import Dialect
 from leastwise.table.footer import without_footer
 from leastwise.table.limits import MOST_LEVELS
@@ -38,6 +41,8 @@ class Roles:
     weight: str | None = None
     group: str | None = None
     time: str | None = None
+    text: Sequence[str] = ()
+    keeps_rare_strings: bool = True
 
     def resolved(self, source: Source) -> "Roles":
         """With each name spelled as the table spells it."""
@@ -52,9 +57,14 @@ class Roles:
             weight=None if self.weight is None else spelled(self.weight),
             group=None if self.group is None else spelled(self.group),
             time=None if self.time is None else spelled(self.time),
+            text=list(map(spelled, self.text)),
+            keeps_rare_strings=self.keeps_rare_strings,
         )
-        if roles.target in (*roles.drop, *roles.categorical, roles.weight, roles.group, roles.time):
+        if roles.target in (*roles.drop, *roles.categorical, *roles.text, roles.weight, roles.group, roles.time):
             raise InputError(f"{roles.target!r} is the target, so it cannot be named in another option too.")
+        for name in roles.text:
+            if name in (*roles.drop, *roles.categorical, roles.weight, roles.group, roles.time):
+                raise InputError(f"{name!r} is to be read as text, so it cannot be named in another option too.")
         return roles
 
     @property
@@ -88,6 +98,7 @@ class Training:
     target: Column
     weight: Column | None
     raw: Array
+    texts: Texts
     y: Array
     weights: Array
     row_numbers: Array
@@ -113,7 +124,7 @@ def usable_rows(y: Array, weights: Array, row_numbers: Array, weight: str | None
 
 def training_source(source: Source, roles: Roles) -> Source:
     """Without totals, and with codes as they are written. `roles` must be resolved."""
-    codes = [name for name in (*roles.categorical, roles.group) if name]
+    codes = [name for name in (*roles.categorical, *roles.text, roles.group) if name]
     return without_footer(source, roles.target).as_written(codes)
 
 
@@ -130,7 +141,7 @@ def prepare(
         source.name,
         dialect,
         row_numbers,
-        categorical=roles.categorical,
+        categorical=[*roles.categorical, *roles.text],
         numeric=roles.numeric,
         sampled_rows=excerpt.sampled_rows if excerpt else None,
     )
@@ -158,6 +169,7 @@ def prepare(
         target=target.column,
         weight=weight.column if weight else None,
         raw=_side_by_side([found.values for found in predictors.kept]),
+        texts={j: found.strings for j, found in enumerate(predictors.kept) if found.strings},
         y=target.values[usable],
         weights=weights[usable],
         row_numbers=count.numbers,
@@ -207,7 +219,7 @@ def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, ex
     chosen = _Predictors(kept=[], left_out=left_out, repeated_ids={}, notes=[])
     for name in candidates:
         found = interpret(name)
-        if name != roles.time and _holds_repeated_ids(found):
+        if name not in (roles.time, *roles.text) and _holds_repeated_ids(found):
             found = _as_category(interpret, found)
             chosen.repeated_ids[name] = found.values
         is_needed_number = found.column.kind == NUMBER and (len(candidates) == 1 or name == roles.time)
@@ -217,6 +229,12 @@ def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, ex
         has_too_many_ids = name in chosen.repeated_ids and len(found.column.levels) > most_ids
         if has_too_many_ids and not why and name not in roles.categorical:
             why = f"it is an ID with over {most_ids:,} values"
+        cells = interpret.cells[name]
+        if name in roles.text or (name not in roles.categorical and has_words(found, cells)):
+            if not excerpt:
+                found, why = _with_words_read(found, cells, roles, is_category=why is None), None
+            elif why:
+                why = "it is text, which a streamed fit does not read; with --text the table is held in memory"
         if why:
             left_out[name] = why
             chosen.notes.append(f"Column {name!r} is left out: {why}.")
@@ -224,6 +242,14 @@ def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, ex
             chosen.kept.append(found)
             chosen.notes += found.sentences(is_complete=excerpt is None)
     return chosen
+
+
+def _with_words_read(found: Interpreted, cells: Cells, roles: Roles, is_category: bool) -> Interpreted:
+    """A large category stays one, unless its rare levels may not be kept."""
+    is_large = MOST_PLAIN_LEVELS < len(found.column.levels) <= MOST_LEVELS
+    if is_category and is_large and (roles.keeps_rare_strings or not has_rare_levels(found)):
+        return with_words(found)
+    return as_text_column(found.column.name, cells)
 
 
 def _left_out_by_role(roles: Roles) -> dict[str, str]:

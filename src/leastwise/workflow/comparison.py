@@ -88,7 +88,10 @@ def run_comparison(
     later = revalidation.on_later_dates()
     new_ids = revalidation.on_new_ids()
 
-    model_notes = [*support.notes, *notes_on_model(study, winner)]
+    schema = table.schema if outcome.blend.text_columns else table.schema.without_words()
+    ignored = {column.name: "its words did not help" for column in schema.columns if column.is_ignored}
+    model_notes = [f"Column {name!r} is left out: {why}." for name, why in ignored.items()]
+    model_notes += [*support.notes, *notes_on_model(study, winner)]
     for note in model_notes:
         progress.note(note)
     summary = Summary(
@@ -106,11 +109,11 @@ def run_comparison(
         simplest=outcome.selection.simplest,
         description=write_out(study, outcome, domain.had_gaps),
         validation=validation_text(study),
-        left_out=table.left_out,
+        left_out=table.left_out | ignored,
         notes=(*table_notes, *model_notes),
     )
     model = Model(
-        schema=table.schema,
+        schema=schema,
         target=table.target,
         blend=outcome.blend,
         intervals=replace(intervals, drift=later.drift if later else None, new_ids=new_ids.widenings),

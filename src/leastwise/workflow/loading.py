@@ -17,7 +17,7 @@ from leastwise.runtime.arrays import Array
 from leastwise.runtime.memory import fits_in_memory, require_memory
 from leastwise.study.folding import plan_folds, without_copies
 from leastwise.study.study import Study
-from leastwise.table.columns.schema import NUMBER
+from leastwise.table.columns.schema import NUMBER, TEXT
 from leastwise.table.dialect import Dialect
 from leastwise.table.limits import BYTES_PER_CELL
 from leastwise.table.names import find_columns
@@ -31,7 +31,9 @@ STREAM_FROM = {"linear": 20_000_000, "any": 100_000_000}
 # Streaming holds sums for every pair of columns, which saves nothing unless there are many more rows.
 _LEAST_ROWS_PER_STREAMED_COLUMN = 5
 _STREAMED_FOLDS = 5
-_REMEDY = "Use fewer rows or columns. A long table is streamed unless --group, --time or --drop-outliers is given."
+_REMEDY = (
+    "Use fewer rows or columns. A long table is streamed unless --group, --time, --text or --drop-outliers is given."
+)
 
 
 def roles_of(target: str, options: Options) -> Roles:
@@ -45,6 +47,8 @@ def roles_of(target: str, options: Options) -> Roles:
         weight=name(options.weight),
         group=name(options.group),
         time=name(options.time),
+        text=as_names(options.text),
+        keeps_rare_strings=not options.no_rows,
     )
 
 
@@ -73,7 +77,7 @@ class Loader:
 
     def _can_stream(self, source: Source) -> bool:
         is_long = source.rows > _LEAST_ROWS_PER_STREAMED_COLUMN * len(source.columns)
-        return is_long and not (self.roles.group or self.roles.time or self.options.drop_outliers)
+        return is_long and not (self.roles.group or self.roles.time or self.roles.text or self.options.drop_outliers)
 
     def _hold(self, source: Source, can_stream: bool) -> Study | None:
         """None if memory is short and the table can be streamed. Its true need is known only once its columns are."""
@@ -145,5 +149,6 @@ def _position_of_number(table: Training, name: str) -> int:
     position = table.schema.names.index(name)
     kind = table.schema.columns[position].kind
     if kind != NUMBER:
-        raise InputError(f"Column {name!r} is a {kind}, and only numbers can be increasing or decreasing.")
+        what = "text" if kind == TEXT else f"a {kind}"
+        raise InputError(f"Column {name!r} is {what}, and only numbers can be increasing or decreasing.")
     return position

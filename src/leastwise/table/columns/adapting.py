@@ -78,16 +78,17 @@ def _first_filled(cells: pa.ChunkedArray, count: int) -> pa.Array:
 
 def open_by(schema: Schema, source: Source, dialect: Dialect) -> Opened:
     """The source and a reader for it. This passes over the table once, unless its types leave nothing to settle."""
-    names = source.find(schema.names)
+    spellings = dict(zip(schema.needed_names, source.find(schema.needed_names), strict=True))
     columns = [
         column if column.name == name else replace(column, name=name)
-        for column, name in zip(schema.columns, names, strict=True)
+        for column in schema.columns
+        for name in [spellings.get(column.name, column.name)]
     ]
     if not dialect.guesses_missing:
         columns = [replace(column, missing_codes=()) for column in columns]
     missing = (*schema.missing, *dialect.declared_missing)
     has_decimal_comma = (dialect.decimal or schema.decimal) == COMMA
-    categories = [column.name for column in columns if column.kind == CATEGORY]
+    categories = [column.name for column in columns if column.kind == CATEGORY or column.wording]
     source = source.as_written(None if has_decimal_comma else categories)
 
     evidence = _gather(source, columns, DeclaredCodes(missing))
@@ -109,7 +110,7 @@ def _gather(source: Source, columns: list[Column], declared: DeclaredCodes) -> d
     unsettled = [
         column
         for column in columns
-        if column.kind != CATEGORY and (source.is_text_file or not _is_stored_as(column, first[column.name]))
+        if column.kind in (NUMBER, DATE) and (source.is_text_file or not _is_stored_as(column, first[column.name]))
     ]
     evidence = {column.name: _Evidence() for column in unsettled}
     if not unsettled:

@@ -15,6 +15,7 @@ from leastwise.table.columns.missing_codes import DeclaredCodes, guess_codes, wi
 from leastwise.table.columns.numbers import EITHER, MULTIPLES, SECONDS, Numbers, Reading, shared_mark
 from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column
 from leastwise.table.columns.strays import Strays
+from leastwise.table.columns.texts import Strings
 from leastwise.table.dialect import YEAR_FIRST, Dialect
 from leastwise.table.limits import MOST_LEVELS
 from leastwise.table.names import tidy
@@ -48,6 +49,7 @@ class Interpreted:
     strays: Strays = Strays()  # noqa: RUF009  (it is frozen)
     notes: tuple[str, ...] = ()  # each follows the column's name
     precision: type[np.floating] = np.float64  # in which the table held the values
+    strings: Strings | None = None  # if its words are read
 
     def sentences(self, is_complete: bool = True) -> list[str]:
         """The notes in full. The stray cells are counted only if the values are those of the complete column."""

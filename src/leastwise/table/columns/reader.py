@@ -9,6 +9,7 @@ from leastwise.runtime.arrays import Array
 from leastwise.table.columns.missing_codes import DeclaredCodes, without_codes
 from leastwise.table.columns.schema import NUMBER, Column, Schema
 from leastwise.table.columns.strays import Strays
+from leastwise.table.columns.texts import Batch
 
 
 @dataclass
@@ -23,11 +24,22 @@ class Reader:
 
     def __call__(self, table: pa.Table) -> Array:
         """The table as (rows, columns). A cell that cannot be read counts as missing, with a note."""
+        return self.batch(table).raw
+
+    def batch(self, table: pa.Table) -> Batch:
+        """The same rows, with the strings of the columns whose words are read."""
         row_numbers = np.arange(self.rows_read + 1, self.rows_read + 1 + table.num_rows)
         declared = DeclaredCodes(self.schema.missing)
         raw = np.empty((len(self.schema.columns), table.num_rows))
+        texts = {}
         for j, column in enumerate(self.schema.columns):
+            if column.is_ignored:
+                raw[j] = 0
+                continue
             cells = declared.out_of_cells(table.column(column.name))
+            if column.wording:
+                raw[j], texts[j] = column.read_words(cells)
+                continue
             reading = column.read(cells)
             if column.kind == NUMBER:
                 raw[j] = self._without_guessed_codes(column, declared.out_of_reading(reading).values)
@@ -37,7 +49,7 @@ class Reader:
                 found = Strays.among(cells, reading.stray, row_numbers)
                 self.strays[column.name] = self.strays.get(column.name, Strays()) + found
         self.rows_read += table.num_rows
-        return raw.T
+        return Batch(raw=raw.T, texts=texts)
 
     @property
     def notes(self) -> list[str]:

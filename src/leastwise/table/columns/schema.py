@@ -1,6 +1,6 @@
 """What each column means. It is saved with a model, and decides alone how any cell is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,11 +12,13 @@ from leastwise.runtime.stored import Stored
 from leastwise.table.cells import MISSING, distinct, level_key
 from leastwise.table.columns.dates import NOMINAL_YEAR, ORDERS, SECONDS_IN_DAY, WITHOUT_YEAR, Dates
 from leastwise.table.columns.numbers import Numbers, NumberStyle, Reading
+from leastwise.table.columns.texts import NAMES, PROSE, Strings
 from leastwise.table.dialect import COMMA, POINT
 
 NUMBER = "number"
 CATEGORY = "category"
 DATE = "date"
+TEXT = "text"
 UNSEEN = -1
 _TRUE = ("true", "yes", "y", "t", "1")
 _FALSE = ("false", "no", "n", "f", "0")
@@ -24,7 +26,10 @@ _FALSE = ("false", "no", "n", "f", "0")
 
 @dataclass(frozen=True)
 class Column(Stored):
-    """A number is itself, a date is days since 1970, and a category is its position in `levels`."""
+    """A number is itself, a date is days since 1970, and a category is its position in `levels`.
+
+    Where words are read, each other string in a batch has a code beyond the levels. Text has no levels.
+    """
 
     name: str
     kind: str
@@ -35,6 +40,7 @@ class Column(Stored):
     decimal: str = POINT
     currency: str = ""
     missing_codes: tuple[float, ...] = ()  # those that were guessed
+    wording: str = ""  # how its words are read, if they are
 
     @property
     def style(self) -> NumberStyle:
@@ -54,6 +60,11 @@ class Column(Stored):
             codes[""] = codes[named[0]]
         return codes
 
+    @property
+    def is_ignored(self) -> bool:
+        """Text that did not help keeps its place in the raw rows, but new rows need not have it."""
+        return self.kind == TEXT and not self.wording
+
     def read(self, cells: pa.ChunkedArray) -> Reading:
         if self.kind == DATE:
             return Dates(cells).read(self.date_order)
@@ -63,15 +74,35 @@ class Column(Stored):
 
     def _read_levels(self, cells: pa.ChunkedArray) -> Array:
         texts, positions = distinct(cells)
+        return self._codes_of(texts)[positions]
+
+    def _codes_of(self, texts: pa.Array) -> Array:
         gap = self.codes.get("", np.nan)
         found = [self.codes.get(key, gap if key in MISSING else UNSEEN) for key in map(level_key, texts.to_pylist())]
-        return np.array(found, float)[positions]
+        return np.array(found, float)
+
+    def read_words(self, cells: pa.ChunkedArray) -> tuple[Array, Strings]:
+        """Each cell's code, and the strings that the codes stand for."""
+        texts, positions = distinct(cells)
+        if self.kind == TEXT:
+            return positions.astype(float), Strings.numbered(texts, self.wording)
+        codes = self._codes_of(texts)
+        is_unseen = codes == UNSEEN
+        seen = np.union1d(codes[codes >= 0], [0])  # explanations start from the commonest level
+        codes[is_unseen] = len(self.levels) + np.arange(np.count_nonzero(is_unseen))
+        spellings = [*(self.levels[int(code)] for code in seen), *texts.filter(is_unseen).to_pylist()]
+        strings = Strings(
+            cells=pa.array(spellings, pa.large_string()), codes=np.append(seen, codes[is_unseen]), wording=self.wording
+        )
+        return codes[positions], strings
 
     def write(self, value: float) -> str:
+        if self.kind == TEXT:
+            return "(text)"
         if np.isnan(value):
             return "missing"
         if self.kind == CATEGORY:
-            if value == UNSEEN:
+            if not 0 <= value < len(self.levels):
                 return "unseen"
             return self.levels[int(value)] or "missing"
         if self.kind == DATE:
@@ -93,7 +124,21 @@ class Schema(Stored):
 
     @cached_property
     def is_category(self) -> Array:
-        return np.array([column.kind == CATEGORY for column in self.columns], bool)
+        """Whether each column's values are codes, and not amounts. Those of text are."""
+        return np.array([column.kind in (CATEGORY, TEXT) for column in self.columns], bool)
+
+    @cached_property
+    def is_text(self) -> Array:
+        return np.array([column.kind == TEXT for column in self.columns], bool)
+
+    @property
+    def needed_names(self) -> list[str]:
+        """Of the columns that new rows must have."""
+        return [column.name for column in self.columns if not column.is_ignored]
+
+    def without_words(self) -> "Schema":
+        """For a model that reads none."""
+        return replace(self, columns=tuple(replace(one, wording="") if one.wording else one for one in self.columns))
 
     @cached_property
     def most_levels(self) -> int:
@@ -102,6 +147,8 @@ class Schema(Stored):
     def check(self) -> None:
         require(self.decimal in (None, POINT, COMMA), "decimal mark")
         for column in self.columns:
-            require(column.kind in (NUMBER, CATEGORY, DATE), "column kinds")
+            require(column.kind in (NUMBER, CATEGORY, DATE, TEXT), "column kinds")
+            require(column.wording in ("", PROSE, NAMES), "wording")
+            require(not column.wording or column.kind == TEXT or len(column.levels) > 0, "wording")
             require(column.decimal in (POINT, COMMA), "decimal mark")
             require(column.date_order in (None, *ORDERS), "order of dates")

@@ -1,0 +1,79 @@
+"""The terms of a text column that a model knows, and cells as rows of a sparse matrix over them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.methods.linear.sparse import Repeated, Sparse
+from leastwise.runtime.arrays import Array
+from leastwise.runtime.kernel import kernel
+from leastwise.table.columns.terms import Bags
+
+# The commonest are kept. Each takes 12 bytes of the model file for each fold.
+_MOST_TERMS = 6000
+
+
+class Counted(NamedTuple):
+    """One column of the training rows, as TF-IDF."""
+
+    terms: Array  # rising
+    rarities: Array  # by which each term's entries were multiplied
+    matrix: Repeated
+
+
+def count_terms(bags: Bags, cells: Array, least_rows: int) -> Counted:
+    """`cells` has each row's bag. A term is kept only if `least_rows` have it."""
+    used, picked, repeats = np.unique(cells, return_inverse=True, return_counts=True)
+    sizes = np.diff(bags.starts)[used]
+    entries = np.repeat(bags.starts[used] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    terms, rows = _totals(bags.terms[entries], np.repeat(repeats, sizes))
+    commonest = np.argsort(-rows, kind="stable")[: min(_MOST_TERMS, np.count_nonzero(rows >= least_rows))]
+    kept = np.sort(commonest)
+
+    rarities = 1 + np.log(len(cells) / rows[kept])
+    plain = term_matrix(bags, used, terms[kept])
+    squared_length = np.sum((plain.values * rarities[plain.columns]) ** 2) / len(used)
+    rarities /= np.sqrt(squared_length) or 1
+    weighted = plain._replace(values=(plain.values * rarities[plain.columns]).astype(np.float32))
+    return Counted(terms=terms[kept], rarities=rarities, matrix=Repeated.of(weighted, picked))
+
+
+def _totals(terms: Array, counts: Array) -> tuple[Array, Array]:
+    """The different terms, and the sum of each one's counts. Sorting both as one number is far the quickest."""
+    packed = np.sort(terms.astype(np.uint64) << 32 | counts.astype(np.uint64))
+    ordered = (packed >> 32).astype(np.uint32)
+    firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    return ordered[firsts], np.add.reduceat(packed.astype(np.uint32).astype(np.int64), firsts)
+
+
+def term_matrix(bags: Bags, cells: Array, terms: Array) -> Sparse:
+    """A row for each of these bags. It would have unit length if all its terms were among `terms`."""
+    room = int(np.sum(bags.starts[cells + 1] - bags.starts[cells]))
+    matrix = Sparse(
+        starts=np.zeros(len(cells) + 1, np.int64),
+        columns=np.empty(room, np.int32),
+        values=np.empty(room, np.float32),
+        width=len(terms),
+    )
+    if len(terms):
+        _look_up(bags, cells, terms, matrix)
+    filled = matrix.starts[-1]
+    return matrix._replace(columns=matrix.columns[:filled], values=matrix.values[:filled])
+
+
+@kernel
+def _look_up(bags: Bags, cells: Array, terms: Array, matrix: Sparse) -> None:
+    filled = 0
+    for row, cell in enumerate(cells):
+        value = 1 / np.sqrt(bags.starts[cell + 1] - bags.starts[cell])
+        for entry in range(bags.starts[cell], bags.starts[cell + 1]):
+            term = bags.terms[entry]
+            place, span = 0, len(terms)
+            while span > 1:  # a binary search without branches
+                half = span >> 1
+                place += half * (terms[np.uint64(place + half)] <= term)
+                span -= half
+            matrix.columns[filled] = place
+            matrix.values[filled] = value
+            filled += terms[place] == term
+        matrix.starts[row + 1] = filled
