@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import ensemble, isotonic, linear_model, model_selection, neighbors, neural_network, tree
 
 import leastwise as lw
-from benchmarks.simulated import friedman, linear
+from benchmarks.simulated import friedman, interacting, linear
 from benchmarks.timing import best_times, seconds_text, verdict
 
 TITLE = "Methods"
@@ -212,6 +212,13 @@ def model_tree():
     return on_friedman(20_000, lw.ModelTreeRegressor(), {"Cubist": Cubist()})
 
 
+def model_tree_on_an_interaction():
+    from cubist import Cubist
+
+    (X, y), (queries, actual) = interacting(15_000), interacting(20_000, seed=1)
+    return fitting(X, y, queries, lw.ModelTreeRegressor(), {"Cubist": Cubist()}, actual=actual)
+
+
 def forest():
     from sklearnex.ensemble import RandomForestRegressor as Intel
 
@@ -294,6 +301,7 @@ RACES = [
     ("exact tree, full depth", 15, exact_tree),
     ("absolute-error tree, depth 8", 5, partial(exact_tree, max_depth=8, criterion="absolute_error")),
     ("model tree, 20k × 20", 15, model_tree),
+    ("model tree, an interaction, 15k × 14", 15, model_tree_on_an_interaction),
     ("forest, 100 trees, 20k × 20", 3, forest),
     ("boosting, 200 trees, 200k × 20", 2, lambda: on_friedman(200_000, *boosters())),
     ("boosting, predict 100k rows", 2, partial(boosted_predictions, 100_000)),

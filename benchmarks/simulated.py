@@ -14,6 +14,13 @@ def linear(n, p, correlation=0.0, used=None, seed=0):
     return X, X @ coef + random.normal(size=n)
 
 
+def interacting(n, seed=0):
+    """Of 14 normal columns, two bear on the target only together, one by a bend and one by a line. Unit noise."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n, 14))
+    return X, 3 * np.sin(X[:, 0] * X[:, 1]) + 2 * np.abs(X[:, 2]) + X[:, 13] + random.normal(size=n)
+
+
 def friedman(n, p, seed=0):
     """Friedman's first function of uniform columns, plus unit noise."""
     random = np.random.default_rng(seed)

@@ -36,7 +36,7 @@ class ModelTreeRegressor(WithRules):
         The charge for each degree of freedom, as a multiple of that of generalised cross-validation.
     extrapolation : float, default=0.1
         A leaf predicts within its targets' range, widened at each end by this share of the mean of that range
-        and the range of all targets.
+        and the range of all targets. A node of under 100 rows takes its parent's range.
     n_neighbors : int, default=0
         The residuals of this many nearest training rows correct each prediction. The model then holds those rows.
     categorical_features : "from_dtype", array-like or None, default="from_dtype"

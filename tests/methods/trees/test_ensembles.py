@@ -8,6 +8,8 @@ from simulated import curved, straight
 from sklearn import ensemble, linear_model, preprocessing, svm
 
 import leastwise as lw
+from leastwise.methods.trees.exact.growing import Limits, SortedColumns, grow
+from leastwise.methods.trees.nodes import column_of
 
 X, y = curved(2000, 6)
 QUERIES, ACTUAL = curved(2000, 6, seed=1)
@@ -145,6 +147,41 @@ def test_a_model_tree_finds_pieces_of_lines_and_is_clamped_beyond_them():
     model = lw.ModelTreeRegressor().fit(X[:700], y[:700])
     assert np.median(np.abs(model.predict(X[700:]) - y[700:])) < 0.05
     assert 8 < model.predict([[0.5, 1e6, 0]])[0] < 9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_model_tree_finds_an_interaction_of_columns_that_do_nothing_alone(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(17_000, 14))
+    truth = 3 * np.sin(X[:, 0] * X[:, 1]) + 2 * np.abs(X[:, 2]) + X[:, 13]
+    model = lw.ModelTreeRegressor().fit(X[2000:], truth[2000:] + random.normal(size=15_000))
+    assert lw.metrics.rmse(truth[:2000], model.predict(X[:2000])) < 0.5  # without the interaction it would be 1.5
+
+
+def test_a_model_tree_keeps_a_lesser_column_beside_a_dominant_one():
+    X = np.random.default_rng(0).normal(size=(9000, 4))
+    y = 60 * np.sin(X[:, 0]) + 6 * (X[:, 1] > 0)
+    model = lw.ModelTreeRegressor().fit(X[1000:], y[1000:])
+    assert lw.metrics.mae(y[:1000], model.predict(X[:1000])) < 0.5  # a line in place of the step would miss by 1.5
+
+
+def test_small_leaves_do_not_clamp_a_line():
+    X = np.random.default_rng(0).uniform(size=(200, 5))
+    model = lw.ModelTreeRegressor(pruning=0).fit(X[:120], X[:120, 0])
+    assert_allclose(model.predict(X[120:]), X[120:, 0], atol=0.01)
+
+
+def test_removing_trends_leaves_each_side_the_residuals_of_its_weighted_line():
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    targets = y.copy()
+    stump = grow(SortedColumns.of(X), targets, weights, Limits(depth=1, removes_trends=True))
+    x = X[:, column_of(stump.test[0])]
+    leaves = stump.forest().leaves(X)
+    for leaf in (1, 2):
+        rows = leaves == leaf
+        _, (squared_error,), *_ = np.polyfit(x[rows], y[rows], 1, w=np.sqrt(weights[rows]), full=True)
+        assert_allclose(stump.loss[leaf], squared_error)
+    assert_array_equal(targets, y)
 
 
 def test_a_model_tree_of_a_line_is_pruned_to_almost_nothing():

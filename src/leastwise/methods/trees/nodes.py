@@ -1,6 +1,6 @@
 """What a node tests: `LEAF`, or one whole number that holds a column and a kind of test.
 
-The steps serve kernels, and those that take a test apart also take arrays in Python.
+The steps serve kernels, and those that make a test or take one apart also take arrays in Python.
 """
 
 from typing import TypeVar
@@ -30,7 +30,7 @@ _Codes = TypeVar("_Codes", int, Array)
 
 
 @step
-def make_test(column: int, kind: int) -> int:
+def make_test(column: _Codes, kind: _Codes) -> _Codes:
     return 1 + N_KINDS * column + kind
 
 

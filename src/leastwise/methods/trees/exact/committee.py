@@ -33,6 +33,10 @@ _LINEAR_SHARES = (0.9, 0.9, 0.4)
 
 # The best of p columns gains about this many times log(p + 1) times the node's variance, even on noise.
 _CHANCE_GAIN = 4
+# An interaction may show only after a chance split on one of its columns, which is rare among many columns of noise.
+# So a scout tree tries every column, and members split only on those that gained this share of the loss that it left,
+# or of the greatest gain if that is less.
+_LEAST_SPLIT_GAIN = 0.01
 # A column that matters in the root's fit may matter differently in the leaves, even if no split uses it.
 _ROOT_CREDIT = 0.1
 # A slope's smoothing is its column's usefulness, as a share of the greatest, to this power.
@@ -121,10 +125,17 @@ class _MemberGrower:
         self.linear_fit = self.root.model.predict(self.numeric)
         self.residuals = y - self.linear_fit
 
+        self.scout = self._grow(0, columns)
+        scout_rows = self.scout.rows_below(self._leaves(self.scout))
+        gains = self._gains_beyond_chance(self.scout, scout_rows)
+        loss_left = self.scout.loss[self.scout.is_leaf].sum()
+        self.split_on = np.flatnonzero(gains >= _LEAST_SPLIT_GAIN * min(gains.max(), loss_left))
+        self.split_columns = columns.take(self.split_on)
+
     def member(self, index: int) -> ModelTree:
-        tree = self._grow(index)
+        tree = self._tree(index)
         threads.checkpoint()
-        leaf_of_row = tree.forest().leaves(self.columns.X)
+        leaf_of_row = self._leaves(tree)
         node_rows = tree.rows_below(leaf_of_row)
 
         used, smoothing = self._choose_slopes(tree, node_rows)
@@ -145,20 +156,38 @@ class _MemberGrower:
             bounds=self._bounds(sums, leaves),
         )
 
-    def _grow(self, index: int) -> Tree:
+    def _tree(self, index: int) -> Tree:
+        keeps_every_column = len(self.split_on) == self.columns.n_columns
+        if index == 0 and keeps_every_column:
+            return self.scout
+        return self._grow(index, self.split_columns).with_columns(self.split_on)
+
+    def _grow(self, index: int, columns: SortedColumns) -> Tree:
         random_cuts = index > 0
         leaf_size = self.recipe.leaf_size or _default_leaf_size(len(self.y))
-        limits = Limits(depth=self.recipe.depth, leaf_size=leaf_size, random_cuts=random_cuts)
+        limits = Limits(
+            depth=self.recipe.depth,
+            leaf_size=leaf_size,
+            random_cuts=random_cuts,
+            cuts_among_rows=True,
+            removes_trends=True,
+        )
         seed = self.recipe.seed + index + 1 if random_cuts else 0
         share = _LINEAR_SHARES[index % len(_LINEAR_SHARES)]
-        return grow(self.columns, self.y - share * self.linear_fit, self.weights, limits, seed)
+        return grow(columns, self.y - share * self.linear_fit, self.weights, limits, seed)
+
+    def _leaves(self, tree: Tree) -> Array:
+        return tree.forest().leaves(self.columns.X)
+
+    def _gains_beyond_chance(self, tree: Tree, node_rows: Array) -> Array:
+        """Of each column. Every split gains something, even on noise."""
+        p = self.columns.n_columns
+        return tree.column_gains(p, discount=_CHANCE_GAIN * np.log(p + 1) * tree.loss / node_rows)
 
     def _choose_slopes(self, tree: Tree, node_rows: Array) -> tuple[Array, Array]:
         """The columns of the nodes' equations, and the smoothing of the intercept and of each slope."""
-        n, p = self.numeric.shape
-        # Every split gains something by chance; a column earns its slopes with what it gains beyond that.
-        chance = _CHANCE_GAIN * np.log(p + 1) * tree.loss / node_rows
-        usefulness = tree.column_gains(p, discount=chance) + _ROOT_CREDIT * n * self.root.standard_coef**2
+        root_gains = len(self.y) * self.root.standard_coef**2
+        usefulness = self._gains_beyond_chance(tree, node_rows) + _ROOT_CREDIT * root_gains
         usefulness[~self.root.varying] = 0
 
         n_used = min(_MOST_LEAF_COLUMNS, self.root.varying.sum())

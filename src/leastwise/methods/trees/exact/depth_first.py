@@ -6,7 +6,7 @@ from leastwise.methods.trees.exact.absolute import TargetList, describe_absolute
 from leastwise.methods.trees.exact.entries import rank_of, row_of
 from leastwise.methods.trees.exact.records import NO_CUT, GrownNodes, OpenNode, SearchScratch, Settings, Training
 from leastwise.methods.trees.exact.splitting import as_test, best_split, is_rearranged
-from leastwise.methods.trees.exact.squared import describe_squared
+from leastwise.methods.trees.exact.squared import describe_squared, remove_trend
 from leastwise.methods.trees.exact.tree import LOSS, NUMBER, VALUE, WEIGHT
 from leastwise.methods.trees.nodes import LEAF
 from leastwise.methods.trees.partition import partition
@@ -112,6 +112,10 @@ def grow_from(
                 continue
             if column == home or rank_of(entries[column, start]) != rank_of(entries[column, stop - 1]):
                 partition(entries[column, start:stop], _side_of, goes_right, data.spare[0, start:stop])
+
+        if settings.removes_trends and not data.categorical[split.column]:
+            remove_trend(entries[home, start:middle], data.X, split.column, data.y, data.weights)
+            remove_trend(entries[home, middle:stop], data.X, split.column, data.y, data.weights)
 
         left_slot = height + 1 if split.cut <= n_right else height
         right_slot = height if split.cut <= n_right else height + 1

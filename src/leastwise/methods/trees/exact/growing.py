@@ -42,6 +42,10 @@ class SortedColumns:
     def n_columns(self) -> int:
         return len(self.entries)
 
+    def take(self, columns: Array) -> "SortedColumns":
+        X = self.X.take(columns, axis=1)
+        return SortedColumns(X=X, categorical=self.categorical[columns], entries=self.entries[columns])
+
 
 def _sorted_entries(X: Array) -> Array:
     entries = np.empty(X.T.shape, np.int64)
@@ -69,6 +73,10 @@ class Limits:
     gain: float = 0.0  # the least fall in loss, per unit of the training weight
     columns: int | None = None  # how many are tried at each node
     random_cuts: bool = False
+    cuts_among_rows: bool = False  # whether random cuts fall where the rows are, and not evenly over their range
+    # Whether each side of a split goes on with the residuals of its own line in the split's column.
+    # The nodes' values and losses are then those of the residuals.
+    removes_trends: bool = False
     absolute: bool = False
     leaves: int | None = None  # the most, of which the most gainful are kept
     alpha: float = 0.0  # of cost-complexity pruning
@@ -89,7 +97,7 @@ def grow(
         X=columns.X,
         categorical=columns.categorical,
         entries=entries,
-        y=y,
+        y=y.copy() if limits.removes_trends else y,
         weights=weights,
         residuals=np.empty(len(y)),
         spare=np.empty((2, n_positions), np.int64),
@@ -129,6 +137,8 @@ def _settings(data: Training, limits: Limits, seed: int) -> Settings:
         least_gain=float(limits.gain * data.weights.sum()) if limits.gain else 0.0,
         tried_columns=int(limits.columns or data.X.shape[1]),
         random_cuts=bool(limits.random_cuts),
+        cuts_among_rows=bool(limits.cuts_among_rows),
+        removes_trends=bool(limits.removes_trends),
         weighted=bool(np.count_nonzero(data.weights != 1)),
         seed=int(seed),
     )

@@ -18,6 +18,8 @@ from leastwise.runtime.small_systems import factor_small, solve_small
 _SEARCH_FREEDOM = 0.3
 # Of a node's rows. Nearer to 1, the estimate of its error would grow without bound.
 _MOST_FREEDOM_SHARE = 0.9
+# New targets often fall outside the range of fewer rows than this, so a smaller node takes its parent's range.
+_LEAST_ROWS_FOR_RANGE = 100
 
 
 class NodeSums(NamedTuple):
@@ -25,7 +27,7 @@ class NodeSums(NamedTuple):
 
     rows: Array
     grams: Array  # weighted cross-products of a constant, the columns and, last, what is to be fitted
-    lowest: Array  # of the targets
+    lowest: Array  # of the targets, or in a small node of its parent's
     highest: Array
 
 
@@ -61,7 +63,7 @@ def fit_nodes(tree: Tree, sums: NodeSums, smoothing: Array, pruning: float) -> N
 def _add_up(
     test: Array, left: Array, leaf_of_row: Array, design: Array, y: Array, weights: Array, sums: NodeSums
 ) -> None:
-    """Sum each leaf from its rows, and then each other node from its children."""
+    """Sum each leaf from its rows, and then each other node from its children. Last, hand ranges down."""
     width = design.shape[1]
     grams = sums.grams
     for i in range(len(y)):
@@ -84,6 +86,14 @@ def _add_up(
             for j in range(width):
                 for k in range(width):
                     grams[node, j, k] += grams[child, j, k]
+
+    for node in range(len(test)):
+        if test[node] == LEAF:
+            continue
+        for child in range(left[node], left[node] + 2):
+            if sums.rows[child] < _LEAST_ROWS_FOR_RANGE:
+                sums.lowest[child] = sums.lowest[node]
+                sums.highest[child] = sums.highest[node]
 
 
 @kernel

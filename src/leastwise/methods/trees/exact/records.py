@@ -20,6 +20,8 @@ class Settings(NamedTuple):
     least_gain: float
     tried_columns: int
     random_cuts: bool
+    cuts_among_rows: bool
+    removes_trends: bool
     weighted: bool
     seed: int  # 0 tries the columns in order
 

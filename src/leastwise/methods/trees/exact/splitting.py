@@ -21,7 +21,7 @@ from leastwise.runtime.simd import item
 
 # The kind of a split whose node has no missing values in the column, until a side is chosen for them.
 _NONE_MISSING = -1
-# Each column that is tried has its own random counters: the first picks the column, and the second its threshold.
+# Each column that is tried has its own random counters: the first picks the column, and the others its threshold.
 _DRAWS_PER_COLUMN = 3
 # A hair above the middle, so that rounding cannot move a value that lies just on it.
 _MIDWAY = 0.5 + 1e-9
@@ -42,12 +42,24 @@ def _put_missing_first(entries: Array, n_missing: int, arranged: Array) -> None:
 
 
 @step
-def _random_cut(entries: Array, n_present: int, X: Array, column: int, draw: int) -> tuple[float, int]:
-    """A threshold drawn evenly between the extremes, and how many of the present values it leaves on the left."""
-    lowest = X[row_of(entries[0]), column]
-    highest = X[row_of(entries[n_present - 1]), column]
-    uniform = scramble(draw) * 2.0**-63
-    threshold = lowest + (highest - lowest) * uniform
+def _random_cut(
+    entries: Array, n_present: int, X: Array, column: int, draw: int, among_rows: bool
+) -> tuple[float, int]:
+    """A threshold, and how many of the present values it leaves on the left.
+
+    It lies midway between two random rows, or else is drawn evenly between the extremes.
+    """
+    if among_rows:
+        start = draw_below(draw, n_present)
+        stop = draw_below(draw + 1, n_present)
+        share = _MIDWAY
+    else:
+        start = 0
+        stop = n_present - 1
+        share = scramble(draw) * 2.0**-63
+    one = X[row_of(entries[start]), column]
+    other = X[row_of(entries[stop]), column]
+    threshold = one + (other - one) * share
 
     # A binary search without branches.
     cut = 1
@@ -117,7 +129,7 @@ def best_split(
 
             threshold = np.nan
             if settings.random_cuts and not is_category:
-                threshold, cut = _random_cut(entries, n_present, data.X, column, draw + 1)
+                threshold, cut = _random_cut(entries, n_present, data.X, column, draw + 1, settings.cuts_among_rows)
                 if kind == MISSING_LEFT:
                     cut += n_missing
                 first = max(first, cut)

@@ -33,6 +33,36 @@ def describe_squared(entries: Array, y: Array, weights: Array, residuals: Array)
 
 
 @step
+def remove_trend(entries: Array, X: Array, column: int, y: Array, weights: Array) -> None:
+    """Take the rows' least-squares slope in one column off their `y`. Rows with a gap there stay as they are."""
+    origin = np.nan  # measured from one of themselves, equal values have no spread at all
+    weight = x_sum = y_sum = squares = products = 0.0
+    for i in range(len(entries)):
+        row = row_of(item(entries, i))
+        if np.isnan(X[row, column]):
+            continue
+        if np.isnan(origin):
+            origin = X[row, column]
+        x = X[row, column] - origin
+        row_weight = item(weights, row)
+        weight += row_weight
+        x_sum += row_weight * x
+        y_sum += row_weight * item(y, row)
+        squares += row_weight * x * x
+        products += row_weight * x * item(y, row)
+
+    x_mean = x_sum / weight
+    spread = squares - x_mean * x_sum
+    if not spread > TIE * squares:
+        return
+    slope = (products - x_mean * y_sum) / spread
+    for i in range(len(entries)):
+        row = row_of(item(entries, i))
+        if not np.isnan(X[row, column]):
+            y[row] -= slope * (X[row, column] - origin - x_mean)
+
+
+@step
 def scan_squared(
     entries: Array, first: int, last: int, residuals: Array, weights: Array, weighted: bool, node: OpenNode, bar: float
 ) -> tuple[int, float]:

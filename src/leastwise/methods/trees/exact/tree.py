@@ -6,7 +6,7 @@ import numpy as np
 
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.importances import shares
-from leastwise.methods.trees.nodes import LEAF, column_of
+from leastwise.methods.trees.nodes import LEAF, column_of, kind_of, make_test
 from leastwise.runtime.arrays import Array, Floats, Ints
 from leastwise.runtime.kernel import kernel
 
@@ -60,6 +60,11 @@ class Tree:
     def cut_with_origins(self, splits: Array) -> tuple["Tree", Array]:
         """The cut tree, and the index that each of its nodes has in this one."""
         return Tree.reachable(np.where(splits, self.test, LEAF), self.left, self.facts)
+
+    def with_columns(self, columns: Array) -> "Tree":
+        """A tree that was grown on these columns of a table, as one that reads the whole table."""
+        test = make_test(columns[column_of(self.test)], kind_of(self.test))
+        return Tree(test=np.where(self.is_leaf, LEAF, test).astype(np.int32), left=self.left, facts=self.facts)
 
     def forest(self) -> Forest:
         number = np.where(self.is_leaf, self.facts[:, VALUE], self.facts[:, NUMBER])
