@@ -93,6 +93,8 @@ def _folds_for(study: Study, trial: Trial) -> list[Fold]:
     """The last folds, as many as are affordable."""
     cost = trial.variant.plan.cost
     most = _MOST_FOLDS if study.training.times is None else _MOST_FOLDS_IN_TIME
+    if trial.variant.extras.kinds:  # every fit learns its builders afresh, which the cost does not count
+        most = _LEAST_FOLDS
     count = int(np.clip(_ALL_FOLDS / cost, _LEAST_FOLDS, most)) if cost < _ALL_FOLDS else 1
     return [
         Fold(train=fold.train, test=sample_of(study.without_typos(fold.test), _MOST_TEST_ROWS))

@@ -9,7 +9,7 @@ from leastwise.model.words import word_effects
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 from leastwise.table.columns.texts import LEAST_COMMON_ROWS, Batch
-from leastwise.table.columns.wording import words_in
+from leastwise.table.columns.wording import words_to_name
 from leastwise.table.training import Training
 
 _SAMPLED_ROWS = 4000
@@ -46,7 +46,7 @@ def _rows_by_common_word(table: Training, column: int) -> dict[str, list[int]]:
     positions = strings.positions(table.raw[rows, column])
     rows_by_word = defaultdict(list)
     for row, cell in zip(rows.tolist(), strings.cells.take(positions).to_pylist(), strict=True):
-        for word in dict.fromkeys(words_in(cell)):
+        for word in words_to_name(cell):
             rows_by_word[word].append(row)
     codes = table.raw[:, column]
     return {word: own for word, own in rows_by_word.items() if len(set(codes[own])) >= LEAST_COMMON_ROWS}

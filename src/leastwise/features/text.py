@@ -1,5 +1,6 @@
 """Numbers for text: what its words say of the target, its main topics, its length and the numbers in it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from leastwise.methods import weighted
 from leastwise.methods.linear.sparse import FOLDS, LANES, Dense, Matrix, principal_axes, ridge_by_fold
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array, Floats, Ints, blocks, for_kernel
+from leastwise.runtime.sampling import sample_of
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column
 from leastwise.table.columns.terms import NUMBERS_PER_CELL, Bags
@@ -35,7 +37,8 @@ _LEAST_ROWS_PER_TERM = 2
 _ROWS_PER_TOPIC = 50  # on fewer, topics would only give a method more noise to fit
 _LEAST_SHARE_WITH_NUMBER = 0.3
 _NUMBER_QUANTILES = 0.01, 0.99
-_MOST_ROWS = 50_000  # that are learned from
+# What is learned from. These bound a fold's time and memory, and further rows are only measured.
+_MOST_ROWS, _MOST_ENTRIES = 50_000, 4_000_000
 _BLOCK_ROWS = 8192
 _LARGEST_BYTE = 127
 
@@ -107,13 +110,13 @@ class TextMeasures(Step):
 
     def learn(self, table: Columns, encoding: Encoding, target: Target) -> Learned:
         fold = target.folds(FOLDS)
-        rows = np.sort(np.random.default_rng(target.seed).permutation(len(fold))[:_MOST_ROWS])
+        cells = {source: strings.positions(table.values[:, source]) for source, strings in table.texts.items()}
+        rows = sample_of(np.arange(len(fold)), _affordable_rows(table.texts, cells), target.seed)
         weights = target.weights[rows] / target.weights[rows].mean()
         deviations = target.y[rows] - weighted.mean(target.y[rows], weights)
         y = deviations / (np.abs(deviations).max() or 1)
 
         least_rows = _LEAST_ROWS_PER_TERM if target.keeps_rows else LEAST_COMMON_ROWS
-        cells = {source: strings.positions(table.values[:, source]) for source, strings in table.texts.items()}
         counted = {source: count_terms(table.texts[source].bags, cells[source][rows], least_rows) for source in cells}
         matrices: list[Matrix] = [one.matrix for one in counted.values()]
         *parts, _ = ridge_by_fold([*matrices, _other_columns(table, rows, y)], y, weights, fold[rows])
@@ -165,6 +168,13 @@ class TextMeasures(Step):
         require(set(self.sources.tolist()) == {lexicon.source for lexicon in self.lexicons}, "text columns")
         for lexicon in self.lexicons:
             lexicon.check(n_columns)
+
+
+def _affordable_rows(texts: Texts, cells: dict[int, Array]) -> int:
+    """A string that many rows share counts once."""
+    entries = sum(np.diff(texts[source].bags.starts)[np.unique(own)].sum() for source, own in cells.items())
+    n_rows = len(next(iter(cells.values())))
+    return min(math.ceil(n_rows * _MOST_ENTRIES / entries), _MOST_ROWS)
 
 
 def _plain_measures(bags: Bags, cells: Array) -> Array:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from leastwise.model.blend import Blend
 from leastwise.runtime.arrays import Array
 from leastwise.table.columns.texts import Batch, Strings
-from leastwise.table.columns.wording import without_word, words_in
+from leastwise.table.columns.wording import without_word, words_to_name
 
 _MOST_WORDS_TRIED = 200
 _MOST_WORDS_NAMED = 6
@@ -32,7 +32,7 @@ def word_effects(blend: Blend, batch: Batch, column: int, words: Sequence[str]) 
 def telling_words(blend: Blend, row: Batch, column: int) -> dict[str, float]:
     """Those of one row's cell that move its prediction most, largest first."""
     cell = row.texts[column].cell(row.raw[0, column])
-    words = list(dict.fromkeys(words_in(cell)))[:_MOST_WORDS_TRIED]
+    words = words_to_name(cell)[:_MOST_WORDS_TRIED]
     if not words:
         return {}
     effects = word_effects(blend, row._replace(raw=np.repeat(row.raw, len(words), axis=0)), column, words)

@@ -19,6 +19,8 @@ _WORKING_COPIES = 2
 _BYTES_PER_PREDICTION_PATH = 250
 # Forests and other models that grow with the rows until they reach their limits, on one fold.
 _MODEL_BYTES_PER_ROW, _MOST_MODEL_BYTES = 2000, 40e6
+# The strings, and the hashes of their terms, which are copied once.
+_BYTES_PER_BYTE_OF_TEXT = 8
 
 
 def peak_bytes(study: Study, methods: Sequence[AnyMethod]) -> float:
@@ -28,7 +30,11 @@ def peak_bytes(study: Study, methods: Sequence[AnyMethod]) -> float:
     widths = {encoding: count_features(encoding, table.schema, table.raw) for encoding in encodings}
     predictions = len(study.scored) * len(methods) * _BYTES_PER_PREDICTION_PATH
     models = len(study.folds) * _bytes_of_one_folds_models(methods, widths, len(table.y))
-    return _cells(study, widths) * _BYTES_PER_NUMBER + predictions + models
+    return _cells(study, widths) * _BYTES_PER_NUMBER + predictions + models + _bytes_of_text(study)
+
+
+def _bytes_of_text(study: Study) -> int:
+    return _BYTES_PER_BYTE_OF_TEXT * sum(strings.cells.nbytes for strings in study.training.texts.values())
 
 
 def _cells(study: Study, widths: Mapping[Encoding, int]) -> int:

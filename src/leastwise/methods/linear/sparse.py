@@ -17,7 +17,7 @@ FOLDS = LANES - 1
 
 # For rows of about unit length. Each solution starts the next, so a few steps are enough.
 _PENALTIES = (27.0, 9.0, 3.0, 1.0, 0.33, 0.11)
-_STEPS_PER_PENALTY = 6
+_STEPS_PER_PENALTY = 12
 # A lighter penalty must lower the held-out squared error by this share.
 _LEAST_GAIN = 0.002
 _POWER_STEPS = 4

@@ -33,6 +33,11 @@ def words_in(cell: str) -> list[str]:
     return _WORD.findall(folded(cell))
 
 
+def words_to_name(cell: str) -> list[str]:
+    """Each once, and without lone letters, such as the last of "it's"."""
+    return [word for word in dict.fromkeys(words_in(cell)) if _is_spelled(word) or not word.isalpha()]
+
+
 def without_word(cell: str, word: str) -> str:
     return _WORD.sub(lambda found: " " if found[0] == word else found[0], folded(cell))
 
