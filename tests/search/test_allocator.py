@@ -65,7 +65,9 @@ def test_work_adds_up():
     assert (2 * (fetch + 5 * add) + fetch).seconds == 19
 
 
-@pytest.mark.parametrize("name", ["gradient-descent", "model-tree", "forest", "kernel", "boosting", "mlp"])
+@pytest.mark.parametrize(
+    "name", ["gradient-descent", "model-tree", "forest", "kernel", "rough-kernel", "boosting", "mlp"]
+)
 @pytest.mark.parametrize("seconds", [0.1, 1, 10])
 def test_a_plan_keeps_within_its_seconds(name, seconds):
     distinct = np.full(10, 1000)

@@ -70,7 +70,7 @@ def test_damage_is_refused_or_changes_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "method", ["polynomial", "knn", "local", "isotonic", "model-tree", "boosting", "mlp", "kernel"]
+    "method", ["polynomial", "knn", "local", "isotonic", "model-tree", "boosting", "mlp", "kernel", "rough-kernel"]
 )
 def test_nonsense_with_good_checksums_never_crashes(tmp_path, method):
     lw.save(lw.compare(houses(120), "price", method=method, effort="quick").model, tmp_path / "m.lwm")

@@ -207,7 +207,7 @@ def test_no_rows():
     assert (
         not result.model.holds_rows
         and result.model.examples is None
-        and {"knn", "local", "kernel"} <= set(result.leaderboard.skipped)
+        and {"knn", "local", "kernel", "rough-kernel"} <= set(result.leaderboard.skipped)
     )
 
 

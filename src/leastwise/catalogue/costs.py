@@ -85,6 +85,18 @@ KERNEL_ENTRY = operation("an entry of a kernel matrix", 1.5e-9)
 KERNEL_TERM = operation("a term of a kernel's distance", 5e-11)
 LANDMARK_PAIR = operation("solving for a pair of landmarks", 5e-9)
 
+# Learned embeddings
+EMBEDDING_STEP = operation("starting a step on an embedding", 1.1e-4)
+METRIC_ENTRY = operation("updating an entry of a metric", 2.5e-7)
+BENDING_UNIT = operation("a unit of an embedding", 1.2e-9)
+RANKED_ROW = operation("ranking a row for a batch or a cut", 7e-9)
+CELL = operation("setting up a cell", 8e-5)
+EMBEDDED_PAIR = operation("a pair of embedded points", 6e-10)
+EMBEDDED_TERM = operation("a term of an embedded distance", 5e-11)
+PAIR_SLOPE = operation("the slope in a pair's distance", 1.6e-9)
+SINGLE_CHOLESKY_TERM = operation("a term of factoring in single precision", 5e-12)
+SINGLE_INVERSE_TERM = operation("a term of factoring and inverting in single precision", 1.8e-11)
+
 # Networks
 NETWORK_STEP = operation("starting a step", 1e-6)
 NETWORK_PRODUCT = operation("a term of a layer's product", 1.15e-11)

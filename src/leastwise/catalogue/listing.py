@@ -14,6 +14,7 @@ from leastwise.catalogue import (
     neighbours,
     network,
     polynomial,
+    rough_kernel,
     trees,
 )
 from leastwise.catalogue.method import AnyMethod
@@ -38,6 +39,7 @@ CATALOGUE: dict[str, AnyMethod] = {
         forests.FOREST,
         forests.EXTRA_TREES,
         kernel.KERNEL,
+        rough_kernel.ROUGH_KERNEL,
         boosting.BOOSTING,
         network.NETWORK,
     )

@@ -127,6 +127,7 @@ class Method(Generic[Settings]):
     bytes_per_feature: int = 0  # that the paths of all its tries hold on one fold, where that is much
     # Averaging fold models removes much of their variance, so they are saved this many settings past the best for one.
     further_when_averaged: int = 0
+    refits: bool = False  # whether one model of all the rows is saved in place of several fold models
 
     @property
     def takes_extras(self) -> bool:

@@ -8,6 +8,8 @@ from numba.extending import get_cython_function_address
 
 from leastwise.runtime.arrays import Array
 
+_PREFIXES = {4: "s", 8: "d"}  # of the routines for floats of so many bytes
+
 
 @cache
 def _routine(name: str) -> Callable[..., None]:
@@ -20,23 +22,25 @@ def _on_triangle(name: str, matrix: Array) -> bool:
     size = ctypes.c_int(len(matrix))
     status = ctypes.c_int()
     # Fortran's lower triangle is C's upper one.
-    _routine(name)(b"L", ctypes.byref(size), matrix.ctypes.data, ctypes.byref(size), ctypes.byref(status))
+    routine = _routine(_PREFIXES[matrix.itemsize] + name)
+    routine(b"L", ctypes.byref(size), matrix.ctypes.data, ctypes.byref(size), ctypes.byref(status))
     return status.value == 0
 
 
 def factor(matrix: Array) -> bool:
-    """Replace the upper triangle of a C-ordered matrix of doubles by U, with U'U the matrix. False if singular."""
-    return _on_triangle("dpotrf", matrix)
+    """Replace the upper triangle of a C-ordered matrix by U, with U'U the matrix. False if singular."""
+    return _on_triangle("potrf", matrix)
 
 
 def invert(factored: Array) -> None:
     """Replace U by the upper triangle of the original matrix's inverse."""
-    _on_triangle("dpotri", factored)
+    _on_triangle("potri", factored)
 
 
 def solve(factored: Array, right: Array) -> Array:
     """Solve the original system, given the result of `factor`."""
-    from scipy.linalg.lapack import dpotrs  # predicting must not wait for SciPy
+    from scipy.linalg import lapack  # predicting must not wait for SciPy
 
-    solution, _ = dpotrs(factored.T, right, lower=True)
+    routine = getattr(lapack, _PREFIXES[factored.itemsize] + "potrs")
+    solution, _ = routine(factored.T, right, lower=True)
     return solution

@@ -33,9 +33,11 @@ def members_by_trial(study: Study, winner: Contender) -> dict[Trial, list[Member
     is_readable = len(weights) == 1 and all(CATALOGUE[trial.variant.method].readable for trial in weights)
 
     def members(trial: Trial) -> list[Member]:
-        if is_readable or always_refits(study):
+        method = CATALOGUE[trial.variant.method]
+        has_several_fits = len(trial.fits) > 1
+        if is_readable or always_refits(study) or (method.refits and has_several_fits):
             return [member(trial, refit(study, trial, trial.variant), weights[trial])]
-        further = CATALOGUE[trial.variant.method].further_when_averaged if len(trial.fits) > 1 else 0
+        further = method.further_when_averaged if has_several_fits else 0
         return [member(trial, fitted, weights[trial] / len(trial.fits), further) for fitted in trial.fits]
 
     outcomes = threads.each(lambda trial: attempt(members, trial), weights)

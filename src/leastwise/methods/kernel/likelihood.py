@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.methods import weighted
+from leastwise.methods.kernel.adam import Adam
 from leastwise.methods.kernel.matern import similarities
 from leastwise.runtime import lapack, threads
 from leastwise.runtime.arrays import Array
@@ -25,7 +26,6 @@ _RATE = 0.45
 _PENALTY_SPEED = 2  # against the lengths'
 _BETA1 = 0.6
 _BETA2 = 0.8
-_SQUARES_SHARE = 0.2  # 1 - _BETA2, without its rounding error
 _EPSILON = 0.1  # so large that a slope near zero moves nothing
 _SPARE_STEPS = 3  # the rate would reach zero this long after the end
 _AVERAGING = 6  # the result is a running mean of about the last one in this many points
@@ -36,20 +36,6 @@ _LEAST_VARIANCE = 1e-300  # a constant target has none
 class Scales(NamedTuple):
     lengths: Array
     penalty: float
-
-
-class _Adam:
-    def __init__(self, size: int) -> None:
-        self.first_moment = np.zeros(size)
-        self.second_moment = np.zeros(size)
-
-    def direction(self, gradient: Array, count: int) -> Array:
-        """That of step number `count`, from 1."""
-        self.first_moment = _BETA1 * self.first_moment + (1 - _BETA1) * gradient
-        self.second_moment = _BETA2 * self.second_moment + _SQUARES_SHARE * gradient**2
-        first = self.first_moment / (1 - _BETA1**count)
-        second = self.second_moment / (1 - _BETA2**count)
-        return first / (np.sqrt(second) + _EPSILON)
 
 
 def learn_scales(
@@ -72,7 +58,7 @@ def learn_scales(
         point[:p] = np.log(spread / lengths)
         speeds[:p] = 0
 
-    adam = _Adam(p + 1)
+    adam = Adam(momentum=_BETA1, memory=_BETA2, epsilon=_EPSILON)
     mean_point = np.zeros(p + 1)
     for count in range(1, steps + 1):
         threads.checkpoint()
@@ -84,7 +70,7 @@ def learn_scales(
         gradient[:p] -= (point[:p] - point[:p].mean()) / _PRIOR_WIDTH**2 * sampled_share
 
         cooling = 1 - count / (steps + _SPARE_STEPS)
-        point += speeds * adam.direction(gradient, count) * _RATE * cooling
+        point += speeds * adam.direction(gradient) * _RATE * cooling
         point[p] = np.clip(point[p], _LEAST_LOG_PENALTY, _MOST_LOG_PENALTY)
         mean_point += (point - mean_point) * min(_AVERAGING / count, 1)
     return Scales(lengths=spread / np.exp(mean_point[:p]), penalty=float(np.exp(mean_point[p]) * mean_weight))

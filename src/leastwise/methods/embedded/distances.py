@@ -1,0 +1,33 @@
+"""Distances in single precision. They are summed from differences: products would lose the short ones, which matter."""
+
+import numpy as np
+
+from leastwise.runtime.arrays import Array, for_kernel
+from leastwise.runtime.kernel import kernel, step
+
+
+def distances_among(points: Array) -> Array:
+    distances = np.empty((len(points), len(points)), np.float32)
+    _measure_all(for_kernel(points, np.float32), for_kernel(points.T, np.float32), distances)
+    return distances
+
+
+@kernel
+def _measure_all(points: Array, coordinates: Array, distances: Array) -> None:
+    for row in range(len(points)):
+        measure(points[row], coordinates, 0, distances[row])
+
+
+@step
+def measure(point: Array, coordinates: Array, start: int, distances: Array) -> None:
+    """Fill `distances` for the points from `start` on. `coordinates` has a row for each axis."""
+    for other in range(len(distances)):
+        distances[other] = 0
+    for axis in range(len(point)):
+        own = point[axis]
+        others = coordinates[axis, start:]
+        for other in range(len(distances)):
+            difference = others[other] - own
+            distances[other] += difference * difference
+    for other in range(len(distances)):
+        distances[other] = np.sqrt(distances[other])

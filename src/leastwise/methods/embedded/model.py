@@ -1,0 +1,44 @@
+"""What the models in an embedding's cells have in common."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.methods.embedded.cells import Cells
+from leastwise.methods.embedded.embedding import Embedding
+from leastwise.methods.state import State
+from leastwise.runtime import threads
+from leastwise.runtime.arrays import Array, blocks, for_kernel
+
+_BLOCK_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class InCells(State):
+    """It predicts the mean over the partitions of what a row's cell says. Targets are held standardised."""
+
+    embedding: Embedding
+    cells: Cells
+    centre: float
+    spread: float
+
+    def predict(self, X: Array) -> Array:
+        totals = np.zeros(X.shape[0])
+
+        def predict_block(rows: slice) -> None:
+            self.add_predictions(self.embedding(for_kernel(X[rows])), totals[rows])
+
+        threads.each(predict_block, blocks(len(totals), _BLOCK_ROWS))
+        return self.centre + self.spread / len(self.cells.orders) * totals
+
+    def add_predictions(self, points: Array, totals: Array) -> None:
+        """Those of every partition."""
+        raise NotImplementedError
+
+    def check(self, n_columns: int) -> None:
+        self.embedding.check(n_columns)
+        self.cells.check(n_columns)
+
+    @property
+    def holds_rows(self) -> bool:
+        return True
