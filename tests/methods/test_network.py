@@ -10,6 +10,7 @@ from leastwise.methods.network.adam import Adam
 from leastwise.methods.network.batches import Rows
 from leastwise.methods.network.inputs import Inputs
 from leastwise.methods.network.training import Stage, Trainer
+from leastwise.methods.network.waves import Band
 
 ACTIVATIONS = {
     "identity": lambda z: z,
@@ -49,9 +50,37 @@ def test_gradients_equal_finite_differences(activation):
     assert_allclose(trainer.state.gradient[: len(steps)], expected, atol=2e-5)
 
 
+def test_waves_are_sines_and_cosines_of_the_clipped_columns_that_can_bend():
+    random = np.random.default_rng(0)
+    x = random.normal(size=50)
+    X = np.column_stack([x > 0, x, np.ones(50)])
+    inputs = Inputs.embedded(X, 0, Band(count=1, lowest=5, highest=5), random)
+    angles = 5 * x / np.sqrt(1 + x**2 / 9)
+    assert_array_equal(inputs.source, [0, 1, 2, 1, 1])
+    assert_allclose(inputs(X)[:, 3:5], np.column_stack([np.sin(angles), np.cos(angles)]), atol=1e-5)
+
+
+def test_a_band_adds_nothing_to_indicators():
+    X = np.eye(4)
+    inputs = Inputs.embedded(X, 0, Band(count=3, lowest=1, highest=8), np.random.default_rng(0))
+    inputs.check(4)
+    assert inputs(X).shape == (4, 4)
+
+
+def test_waves_let_a_short_run_learn_a_quick_ripple():
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    y = np.sin(12 * X[:, 0])
+    band = Band(count=6, lowest=1, highest=30)
+    path = one_cycle.scheduled_path(
+        X[500:], y[500:], np.ones(2500), (32, 32), 0, band, 0.01, Adam(batch=32), np.array([1000])
+    )
+    assert lw.metrics.rmse(y[:500], path.state(0).predict(X[:500])) < 0.25 * y.std()
+
+
 def test_embedding_a_few_steps_at_a_time_trains_the_same_network(monkeypatch):
     X, y = curved(600)
     settings = {"hidden": (16,), "ramps": 4, "rate": 0.01, "adam": Adam(batch=16), "stops": np.array([7, 50])}
+    settings["band"] = Band(count=2, lowest=1, highest=8)
     at_once = one_cycle.scheduled_path(X, y, np.ones(600), **settings)
     monkeypatch.setattr(one_cycle, "_MOST_HELD_INPUTS", 1000)
     in_parts = one_cycle.scheduled_path(X, y, np.ones(600), **settings)

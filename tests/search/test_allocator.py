@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from leastwise.catalogue.costs import operation
 from leastwise.catalogue.listing import CATALOGUE
-from leastwise.catalogue.method import Shape
+from leastwise.catalogue.method import FirstTry, Shape
 from leastwise.search.allocator import Standing, allocate
 from leastwise.search.budget import seconds_per_fold
 
@@ -74,3 +74,15 @@ def test_a_plan_keeps_within_its_seconds(name, seconds):
     shape = Shape(rows=5000, test_rows=1000, columns=10, linear_width=10, scaled_width=10, distinct_values=distinct)
     for plan in CATALOGUE[name].plans(shape, seconds):
         assert plan.cost <= 1.05 * seconds  # a network's inputs are prepared besides
+
+
+@pytest.mark.parametrize(("seconds", "count"), [(0.1, 1), (0.5, 2), (20, 5)])
+def test_more_time_buys_more_kinds_of_network(seconds, count):
+    distinct = np.full(10, 1000)
+    shape = Shape(rows=10_000, test_rows=1000, columns=10, linear_width=10, scaled_width=10, distinct_values=distinct)
+    network = CATALOGUE["mlp"]
+    settings = network.plans(shape, 0.1)[0].settings
+    first = FirstTry(settings=settings, best=settings.steps, most=settings.steps, rows=shape.rows)
+    plans = network.follow_up.plans(shape, seconds, first)
+    assert len({plan.settings.entry for plan in plans}) == count
+    assert sum(plan.cost for plan in plans) <= 1.05 * seconds

@@ -1,4 +1,4 @@
-"""A neural network of three hidden layers, whose inputs can be cut into ramps."""
+"""A neural network of three hidden layers, whose inputs can be cut into ramps or turned into waves."""
 
 from dataclasses import dataclass, replace
 
@@ -11,6 +11,7 @@ from leastwise.features.encoding import SCALED
 from leastwise.methods.families.laplace import LAPLACE
 from leastwise.methods.network.adam import Adam
 from leastwise.methods.network.one_cycle import scheduled_path
+from leastwise.methods.network.waves import PHASES, Band
 from leastwise.methods.state import Average, Path
 from leastwise.runtime import threads
 from leastwise.runtime.tiles import TILE_ROWS
@@ -21,7 +22,8 @@ from leastwise.study.fold_data import FoldData
 class _Entry:
     """Of the portfolio."""
 
-    ramps: int  # for each numeric feature
+    ramps: int = 0  # for each numeric feature
+    band: Band | None = None  # of waves
     decay: float
     dropout: float = 0.0
     most_epochs: float
@@ -35,22 +37,34 @@ class _Settings:
     steps: int
 
 
-_FIRST_TRIES = (_Entry(ramps=12, decay=0.1, most_epochs=120), _Entry(ramps=0, decay=0.1, most_epochs=120))
+_FIRST_TRIES = (_Entry(ramps=12, decay=0.1, most_epochs=120), _Entry(decay=0.1, most_epochs=120))
 
 # A first try that was best within this share of its steps overfitted, and calls for restraint, not more steps.
 _OVERFITTED_WITHIN = 0.5
 # These get their own epochs, or if that is more, so many times the epochs at which the first try was best.
 _DROPOUT = _Entry(ramps=16, decay=0.05, dropout=0.15, most_epochs=60)
-_DECAYED = _Entry(ramps=0, decay=0.2, most_epochs=20)  # with the first try's ramps
+_DECAYED = _Entry(decay=0.2, most_epochs=20)  # with the first try's ramps
 _DROPOUT_STRETCH, _DECAYED_STRETCH = 8, 3
-_DROPOUT_SHARE = 0.6  # of the seconds
 
-# Otherwise it is trained for longer, and if there is time, again with finer ramps.
-_LONGER = _Entry(ramps=0, decay=0.15, most_epochs=800)  # with the first try's ramps
-_FINER = _Entry(ramps=40, decay=0.1, dropout=0.03, most_epochs=400)
-_COARSE_RAMPS = 6  # in place of those, if the first try was better without any
-_LONGER_SHARE = 0.55
-_SECONDS_FOR_TWO, _LEAST_SECONDS_FOR_FINER = 0.15, 0.05
+# Otherwise it is trained for longer. With time for two, they embed the columns differently, and so blend well.
+_LONGER = _Entry(decay=0.15, most_epochs=800)  # with the first try's ramps
+_SECONDS_FOR_TWO = 0.15
+_COARSE = _Entry(ramps=6, decay=0.1, dropout=0.03, most_epochs=400)  # if the first try was better without ramps
+_FINE = _Entry(ramps=40, decay=0.1, dropout=0.03, most_epochs=400)  # if it was better with them
+# Beside fine ramps these beat a longer run of the first try, but they overfit a shorter table.
+_QUICK_WAVES = _Entry(band=Band(count=6, lowest=1, highest=30), decay=0.2, most_epochs=300)
+_LEAST_ROWS_FOR_WAVES = 8000
+
+# Once each network has ample training, more time buys more kinds of network, in this order.
+_RESERVES = (
+    _QUICK_WAVES,
+    _Entry(band=Band(count=3, lowest=0.5, highest=3), decay=0.15, most_epochs=400),
+    _Entry(ramps=12, decay=0.15, most_epochs=800),
+    _Entry(band=Band(count=6, lowest=1, highest=12), decay=0.15, dropout=0.05, most_epochs=400),
+    _FINE,
+)
+_MOST_FOLLOW_UPS = 6
+_AMPLE_STEPS, _AMPLE_EPOCHS = 6000, 60  # the greater counts, at the medium width
 
 _LAYERS = 3
 _NARROW, _MEDIUM, _WIDE = 32, 64, 128
@@ -73,14 +87,15 @@ _SEED_STRIDE = 1000
 
 def _fit(data: FoldData, settings: _Settings) -> Path:
     rows = data.sample
+    entry = settings.entry
     stops = np.unique((settings.steps * _STOPS).astype(int).clip(1))
 
     def train(copy: int) -> Path:
         recipe = Adam(
             batch=settings.batch,
             beta2=_SECOND_MOMENT_DECAY,
-            decay=settings.entry.decay,
-            dropout=settings.entry.dropout,
+            decay=entry.decay,
+            dropout=entry.dropout,
             averaging=min(_AVERAGING_SPANS / settings.steps, 1),
             scale_rate=_SCALE_RATE,
             absolute=data.conditions.family.loss == LAPLACE.loss,
@@ -88,7 +103,7 @@ def _fit(data: FoldData, settings: _Settings) -> Path:
         )
         hidden = (settings.width,) * _LAYERS
         rate = _RATES[settings.width]
-        return scheduled_path(rows.X, rows.y, rows.weights, hidden, settings.entry.ramps, rate, recipe, stops)
+        return scheduled_path(rows.X, rows.y, rows.weights, hidden, entry.ramps, entry.band, rate, recipe, stops)
 
     if not data.conditions.is_final:
         return train(0)
@@ -100,6 +115,11 @@ def _batch_size(rows: int) -> int:
     in_whole_tiles = rows // (_LEAST_BATCHES * TILE_ROWS) * TILE_ROWS
     most = _MOST_BATCH if rows < _LONG_TABLE else _MOST_BATCH_OF_LONG_TABLE
     return int(np.clip(in_whole_tiles, _LEAST_BATCH, most))
+
+
+def _count_inputs(entry: _Entry, shape: Shape) -> int:
+    waves_each = entry.band.count * len(PHASES) if entry.band else 0
+    return shape.scaled_width + shape.pieces(entry.ramps) + waves_each * int((shape.distinct_values > 2).sum())
 
 
 def _step_work(inputs: int, width: int, batch: int) -> Work:
@@ -115,7 +135,7 @@ def _plan(entry: _Entry, shape: Shape, seconds: float) -> Plan[_Settings]:
     """The widest network that can still take enough steps."""
     batch = _batch_size(shape.rows)
     ramps = min(entry.ramps, shape.rows // _ROWS_PER_RAMP)
-    inputs = shape.scaled_width + shape.pieces(ramps)
+    inputs = _count_inputs(replace(entry, ramps=ramps), shape)
     wanted_steps = max(entry.most_epochs * shape.rows / batch, _LEAST_WANTED_STEPS)
 
     needed_steps = {
@@ -141,19 +161,36 @@ def _first_plans(shape: Shape, seconds: float) -> list[Plan[_Settings]]:
 
 
 def _follow_up_plans(shape: Shape, seconds: float, first: FirstTry[_Settings]) -> list[Plan[_Settings]]:
+    """Each has an equal share of the time that those before it left."""
+    leading = _leading_entries(shape, seconds, first)
+    entries = leading + [entry for entry in _RESERVES if entry not in leading]
+    count = affordable_count(seconds, _ample_work(shape), len(leading), min(len(entries), _MOST_FOLLOW_UPS))
+    plans = []
+    for index, entry in enumerate(entries[:count]):
+        plans.append(_plan(entry, shape, seconds / (count - index)))
+        seconds -= plans[-1].cost
+    return plans
+
+
+def _leading_entries(shape: Shape, seconds: float, first: FirstTry[_Settings]) -> list[_Entry]:
     ramps = first.settings.entry.ramps
     if first.has_settled(shape, _OVERFITTED_WITHIN):
         best_epochs = first.best * first.settings.batch / shape.rows
-        dropout = _plan(_for_epochs(_DROPOUT, _DROPOUT_STRETCH * best_epochs), shape, seconds * _DROPOUT_SHARE)
         decayed = _for_epochs(replace(_DECAYED, ramps=ramps), _DECAYED_STRETCH * best_epochs)
-        return [dropout, _plan(decayed, shape, seconds - dropout.cost)]
+        return [decayed, _for_epochs(_DROPOUT, _DROPOUT_STRETCH * best_epochs)]
 
-    share = _LONGER_SHARE if seconds > _SECONDS_FOR_TWO else 1
-    longer = _plan(replace(_LONGER, ramps=ramps), shape, seconds * share)
-    if seconds - longer.cost < _LEAST_SECONDS_FOR_FINER:
+    longer = replace(_LONGER, ramps=ramps)
+    if seconds <= _SECONDS_FOR_TWO:
         return [longer]
-    finer = _FINER if ramps else replace(_FINER, ramps=_COARSE_RAMPS)
-    return [longer, _plan(finer, shape, seconds - longer.cost)]
+    if not ramps:
+        return [longer, _COARSE]
+    return [_QUICK_WAVES if shape.rows >= _LEAST_ROWS_FOR_WAVES else longer, _FINE]
+
+
+def _ample_work(shape: Shape) -> Work:
+    batch = _batch_size(shape.rows)
+    steps = max(_AMPLE_STEPS, _AMPLE_EPOCHS * shape.rows / batch)
+    return steps * _step_work(_count_inputs(_QUICK_WAVES, shape), _MEDIUM, batch)
 
 
 def _for_epochs(entry: _Entry, epochs: float) -> _Entry:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.methods import weighted
+from leastwise.methods.network.waves import PHASES, Band, Waves
 from leastwise.methods.rounding import constant_columns
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array, Floats, Ints, for_kernel, round_up
@@ -40,6 +41,7 @@ _SMOOTH_CLIP = _Shape(origin=0.0, slope=1.0, low=-_FAR, high=_FAR, softness=1 / 
 class Inputs(Stored):
     source: Ints  # the column that each input comes from
     shapes: Floats  # a row for each field of `_Shape`, and a column for each input
+    waves: Waves | None = None  # which the last inputs then pass through
 
     @classmethod
     def standardised(cls, X: Array, weights: Array, bounded: bool) -> "Inputs":
@@ -58,20 +60,28 @@ class Inputs(Stored):
         return cls(source=np.arange(X.shape[1], dtype=np.int32), shapes=shapes)
 
     @classmethod
-    def embedded(cls, X: Array, ramps: int, random: np.random.Generator) -> "Inputs":
+    def embedded(cls, X: Array, ramps: int, band: Band | None, random: np.random.Generator) -> "Inputs":
         """Each column, already scaled, is clipped smoothly, and also cut into about `ramps` pieces at its quantiles.
 
-        The pieces let a first layer bend each column as sharply as a tree would.
+        The pieces let a first layer bend each column as sharply as a tree would. A `band` adds waves.
         """
         source = list(range(X.shape[1]))
         shapes = [_SMOOTH_CLIP for _ in source]
+        sample = np.sort(sample_of(X, _ROWS_FOR_QUANTILES), axis=0)
         if ramps:
-            sample = np.sort(sample_of(X, _ROWS_FOR_QUANTILES), axis=0)
             for column, values in enumerate(sample.T):
                 for ramp in _ramps_between(_knots(values, ramps, random)):
                     source.append(column)
                     shapes.append(ramp)
-        return cls(source=np.array(source, np.int32), shapes=np.array(shapes).T.copy())
+
+        waves = None
+        if band:
+            # Any function of a column with two values is a line.
+            can_bend = np.flatnonzero(np.count_nonzero(np.diff(sample, axis=0), axis=0) > 1)
+            waves = Waves.drawn(band, len(can_bend), random)
+            source.extend(can_bend.repeat(band.count * len(PHASES)))
+            shapes.extend([_SMOOTH_CLIP] * len(waves))
+        return cls(source=np.array(source, np.int32), shapes=np.array(shapes).T.copy(), waves=waves)
 
     def widened(self, X: Array) -> "Inputs":
         """Standardised inputs with the same scaling, and bounds that also allow for these rows."""
@@ -94,12 +104,17 @@ class Inputs(Stored):
     def __call__(self, X: Array) -> Array:
         out = np.zeros((X.shape[0], self.width), np.float32)
         _apply_shapes(for_kernel(X), self.source, self.shapes, out)
+        if self.waves:
+            last = slice(len(self.source) - len(self.waves), len(self.source))
+            out[:, last] = self.waves(out[:, last])
         return out
 
     def check(self, n_columns: int) -> None:
         require(self.source.ndim == 1 and len(self.source), "network inputs")
         require(self.shapes.shape == (len(_Shape._fields), len(self.source)), "network inputs")
         require(indexes_into(self.source, n_columns), "network inputs")
+        if self.waves is not None:
+            self.waves.check(len(self.source))
 
 
 def _knots(ordered: Array, ramps: int, random: np.random.Generator) -> Array:

@@ -10,6 +10,7 @@ from leastwise.methods.network.batches import Rows
 from leastwise.methods.network.inputs import Inputs
 from leastwise.methods.network.model import Network
 from leastwise.methods.network.training import Stage, Trainer
+from leastwise.methods.network.waves import Band
 from leastwise.methods.state import Path
 from leastwise.runtime.arrays import Array, count_blocks
 
@@ -42,12 +43,20 @@ class OneCycle:
 
 
 def scheduled_path(
-    X: Array, y: Array, weights: Array, hidden: tuple[int, ...], ramps: int, rate: float, adam: Adam, stops: Array
+    X: Array,
+    y: Array,
+    weights: Array,
+    hidden: tuple[int, ...],
+    ramps: int,
+    band: Band | None,
+    rate: float,
+    adam: Adam,
+    stops: Array,
 ) -> Path:
     """One cycle of training on embedded columns, kept after each number of steps in `stops`, which rise."""
     random = np.random.default_rng(adam.seed)
     rows = Rows(X=X, Y=y[:, None], weights=weights)
-    inputs = Inputs.embedded(X, ramps, random)
+    inputs = Inputs.embedded(X, ramps, band, random)
     schedule = OneCycle(len(y), rate, adam, stops, random)
     steps_at_once = max(_MOST_HELD_INPUTS // (inputs.width * adam.batch), 1)
     can_hold_all = len(y) <= steps_at_once * adam.batch
