@@ -79,7 +79,7 @@ EXTRA_TREES = replace(
     plans=partial(_plans, _FIRST_EXTRA_TREES),
     follow_up=FollowUp(
         plans=lambda shape, seconds, _: _plans(_MORE_EXTRA_TREES, shape, seconds),
-        room_to_improve=0.25,
+        room_to_improve=0.15,
         only_adds_work=True,
     ),
 )

@@ -92,6 +92,7 @@ class FirstTry(Generic[Settings]):
     best: float
     most: float
     rows: int
+    unexplained: float  # its deviance, as a share of the baseline's
 
     def has_settled(self, shape: Shape, share: float) -> bool:
         """Whether it was best within this share of its run, on enough rows for that to hold for all."""
@@ -120,6 +121,7 @@ class Method(Generic[Settings]):
     follow_up: FollowUp[Settings] | None = None
     readable: bool = False
     holds_rows: bool = False
+    needs_few_features: bool = False  # whether its cost grows so fast with them that it takes no built columns
     can_be_monotone: bool = False
     streams: bool = False  # if not, it learns from `data.sample`, and is given no more
     needs_time: bool = False
@@ -132,7 +134,7 @@ class Method(Generic[Settings]):
     @property
     def takes_extras(self) -> bool:
         """A readable model stays in the user's own columns."""
-        return not (self.readable or self.needs_time)
+        return not (self.readable or self.needs_time or self.needs_few_features)
 
 
 AnyMethod: TypeAlias = Method[Any]

@@ -94,5 +94,6 @@ LOCAL = Method(
     extrapolates=True,
     budget_share=0.02,
     holds_rows=True,
+    needs_few_features=True,
     least_rows=8,
 )

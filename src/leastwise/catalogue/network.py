@@ -10,7 +10,7 @@ from leastwise.catalogue.method import FirstTry, FollowUp, Method, Plan, Shape, 
 from leastwise.features.encoding import SCALED
 from leastwise.methods.families.laplace import LAPLACE
 from leastwise.methods.network.adam import Adam
-from leastwise.methods.network.one_cycle import scheduled_path
+from leastwise.methods.network.one_cycle import MOST_HELD_INPUTS, scheduled_path
 from leastwise.methods.network.waves import PHASES, Band
 from leastwise.methods.state import Average, Path
 from leastwise.runtime import threads
@@ -42,9 +42,9 @@ _FIRST_TRIES = (_Entry(ramps=12, decay=0.1, most_epochs=120), _Entry(decay=0.1, 
 # A first try that was best within this share of its steps overfitted, and calls for restraint, not more steps.
 _OVERFITTED_WITHIN = 0.5
 # These get their own epochs, or if that is more, so many times the epochs at which the first try was best.
-_DROPOUT = _Entry(ramps=16, decay=0.05, dropout=0.15, most_epochs=60)
+_DROPOUT = _Entry(ramps=16, decay=0.05, dropout=0.15, most_epochs=30)
 _DECAYED = _Entry(decay=0.2, most_epochs=20)  # with the first try's ramps
-_DROPOUT_STRETCH, _DECAYED_STRETCH = 8, 3
+_DROPOUT_STRETCH, _DECAYED_STRETCH = 4, 3
 
 # Otherwise it is trained for longer. With time for two, they embed the columns differently, and so blend well.
 _LONGER = _Entry(decay=0.15, most_epochs=800)  # with the first try's ramps
@@ -147,11 +147,14 @@ def _plan(entry: _Entry, shape: Shape, seconds: float) -> Plan[_Settings]:
     ]
     width = max(widths, default=_NARROW)
 
-    each = _step_work(inputs, width, batch)
+    # A long table's inputs are prepared again for every step.
+    is_held = shape.rows * inputs <= MOST_HELD_INPUTS
+    preparing = (shape.rows if is_held else batch) * inputs * costs.PREPARED_INPUT
+    each = _step_work(inputs, width, batch) if is_held else _step_work(inputs, width, batch) + preparing
     steps = affordable_count(seconds, each, _LEAST_STEPS, wanted_steps)
     return Plan(
         settings=_Settings(entry=replace(entry, ramps=ramps), width=width, batch=batch, steps=steps),
-        work=steps * each + min(shape.rows, steps * batch) * inputs * costs.PREPARED_INPUT,
+        work=steps * each + preparing if is_held else steps * each,
         label=f"{_LAYERS} × {width} units",
     )
 

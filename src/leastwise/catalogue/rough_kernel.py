@@ -31,6 +31,8 @@ _NEARLY_ALL = 0.7  # a straight fit that saw this share of the rows is not made 
 # A bend takes so many steps to pay. Beyond the usual number, an average of several fits gains more than a longer one.
 _LEAST_BEND_STEPS, _USUAL_BEND_STEPS, _MOST_BEND_STEPS = 80, 250, 600
 _LEAST_SOFT_STEPS, _USUAL_SOFT_STEPS, _MOST_SOFT_STEPS = 400, 800, 2000
+# A bend learns the noise unless there are so many rows, times the share of the target that is unexplained.
+_ROWS_TO_BEND_IN_NOISE = 10_000
 _MOST_MEMBERS = 4  # each holds the rows
 
 _BENT = Sizes(
@@ -147,7 +149,9 @@ def _follow_ups(shape: Shape, seconds: float, first: FirstTry[_Settings]) -> lis
         straight = _straight(shape, _STRAIGHT_SHARE * seconds)
         plans.append(straight)
         seconds -= straight.cost
-    return [*plans, _bent(shape, seconds)]
+    if shape.rows >= _ROWS_TO_BEND_IN_NOISE * first.unexplained:
+        plans.append(_bent(shape, seconds))
+    return plans
 
 
 ROUGH_KERNEL = Method(

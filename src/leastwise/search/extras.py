@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from leastwise.evaluation.engine import Failure, Runner, run_folds
+from leastwise.evaluation.paired import PROBABLE
 from leastwise.features.encoding import NATIVE
 from leastwise.features.learning import extras_for, own_columns
 from leastwise.features.step import Step
@@ -14,7 +15,7 @@ from leastwise.study.fold_data import NO_EXTRAS, Extras
 from leastwise.study.study import Study
 
 # A builder that makes no difference to the pilot would only slow the other methods, and blur their distances.
-_LEAST_EVIDENCE = 0.5
+_LEAST_SHARE = 0.01  # of its error
 
 
 def candidates(study: Study, pilot: Variant, runner: Runner) -> dict[type[Step], int]:
@@ -60,6 +61,6 @@ def helpful(study: Study, pilot: Trial, probed: Sequence[Trial]) -> Extras:
     kinds = list(pilot.variant.extras.kinds)
     for trial in probed:
         lead = study.test_for_choices.lead(trial.predictions(NO_PART), without)
-        if lead.size > 0 and lead.evidence > _LEAST_EVIDENCE:
+        if lead.share > _LEAST_SHARE and lead.evidence > PROBABLE:
             kinds.append(trial.variant.extras.kinds[-1])
     return Extras(kinds=tuple(kinds), scale=pilot.variant.scale) if kinds else NO_EXTRAS

@@ -8,7 +8,7 @@ from typing import Any
 from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.method import AnyMethod, FirstTry, NotApplicable, Plan, Shape
 from leastwise.features.step import Step
-from leastwise.model.target import PLAIN, scales_worth_trying
+from leastwise.model.target import PLAIN, TINY, scales_worth_trying
 from leastwise.search.budget import seconds_per_fold
 from leastwise.search.fitting import Variant
 from leastwise.search.trials import Trial
@@ -82,7 +82,7 @@ class Planner:
         is_first_look = method.follow_up is not None and self.shape.rows >= 4 * _LEAST_SAMPLE
         return method is BASELINE or (self.are_named and not is_first_look)
 
-    def follow_ups(self, method: AnyMethod, trial: Trial, allowance: float) -> list[Variant]:
+    def follow_ups(self, method: AnyMethod, trial: Trial, baseline: Trial, allowance: float) -> list[Variant]:
         """After the method's best first try."""
         follow_up = method.follow_up
         assert follow_up
@@ -91,6 +91,7 @@ class Planner:
             best=float(trial.settings[trial.best]),
             most=float(trial.settings[-1]),
             rows=trial.fits[0].rows,
+            unexplained=trial.deviance / (baseline.deviance + TINY),
         )
         limit = math.inf if self.are_named and method.streams else _FOLLOW_UP_OVERRUN * allowance
         try:
@@ -136,7 +137,7 @@ class Planner:
                 continue
             plans = plans_for(replace(shape, rows=rows))
             allowed = limit if _can_be_halved(rows) else _FURTHER_OVERRUN_ON_LEAST_SAMPLE * limit
-            if max(plan.cost for plan in plans) <= allowed:
+            if max((plan.cost for plan in plans), default=0) <= allowed:
                 return self._variants(method, plans, rows)
         raise NotApplicable("it would take too long at this effort; ask for it by name to run it anyway")
 

@@ -25,7 +25,7 @@ _OPENING_PROGRESS, _PROBE_PROGRESS, _FIRST_PROGRESS, _FOLLOW_UP_PROGRESS = 0.1, 
 # A try that takes at most this share of the budget goes first, in case the time runs out.
 _QUICK_SHARE = 0.02
 # A method that saw a sample gets more rows if its error is within this share of the best.
-_IN_CONTENTION = 0.1
+_IN_CONTENTION = 0.05
 
 
 class Search:
@@ -118,7 +118,8 @@ class Search:
 
     def _follow_ups(self, methods: list[AnyMethod]) -> list[Variant]:
         best = {method.name: trial for method in methods if (trial := self._best_trial(method))}
-        if not best:
+        baseline = self._best_trial(BASELINE)
+        if not (best and baseline):
             return []
         behind = self._shares_behind(best)
         weights = dict(zip(best, blend_weights(self.study, list(best.values()), NO_PART), strict=True))
@@ -132,7 +133,7 @@ class Search:
         variants = []
         for name, trial in best.items():
             if name in allowances:
-                variants += self.planner.follow_ups(CATALOGUE[name], trial, allowances[name])
+                variants += self.planner.follow_ups(CATALOGUE[name], trial, baseline, allowances[name])
             elif trial.variant.rows and behind[name] < _IN_CONTENTION:
                 variants += self.planner.on_more_rows(CATALOGUE[name], trial.variant)
         return variants

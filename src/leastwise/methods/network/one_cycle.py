@@ -16,7 +16,7 @@ from leastwise.runtime.arrays import Array, count_blocks
 
 _WARM_UP = 0.05  # the share of the steps in which the rate rises
 # Embedded rows are many times the size of the table, so a large one is embedded this many cells at a time.
-_MOST_HELD_INPUTS = 2**24
+MOST_HELD_INPUTS = 2**24
 
 
 class OneCycle:
@@ -58,7 +58,7 @@ def scheduled_path(
     rows = Rows(X=X, Y=y[:, None], weights=weights)
     inputs = Inputs.embedded(X, ramps, band, random)
     schedule = OneCycle(len(y), rate, adam, stops, random)
-    steps_at_once = max(_MOST_HELD_INPUTS // (inputs.width * adam.batch), 1)
+    steps_at_once = max(MOST_HELD_INPUTS // (inputs.width * adam.batch), 1)
     can_hold_all = len(y) <= steps_at_once * adam.batch
 
     trainer = Trainer.start(inputs, hidden, "silu", rows, adam.seed)
