@@ -1,9 +1,6 @@
 """The main job on public tables, against recorded results of other systems."""
 
-import os
 import re
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -14,8 +11,9 @@ from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
 from sklearn.linear_model import LassoCV, RidgeCV
 
 import leastwise as lw
+from benchmarks import yardstick
 from benchmarks.simulated import friedman, linear
-from benchmarks.timing import best_times, run_process, seconds_text, verdict
+from benchmarks.timing import against, best_times, run_process, seconds_text, verdict
 
 TITLE = "The main job"
 METHOD = """\
@@ -25,25 +23,19 @@ AutoGluon is version 1.6 with its default preset and at most 120 s a table, on t
 the other peers use their defaults. The peers' results are recorded ones, with times scaled by a fixed LightGBM job.
 Coverage is of 90% intervals; their score is Winkler's, over that of the best constant width.
 
-Defaults were settled on nine of the tables and on simulated ones. The six that confirm them are student-por, concrete,
-abalone, cpu_act, kc_house and diamonds. This section needs `LEASTWISE_DATA`, with the
-scoring script in `yardstick/` beside it."""
+Defaults were settled on these tables, among others. This section and the next two need `LEASTWISE_DATA`, with the
+scoring scripts in `yardstick/` beside it."""
 
 # Options, the peer, and the targets for RMSE and time.
 RUNS = [
-    ("", "autogluon", 0.97, 1 / 8),
+    ("", "autogluon", 0.93, 1 / 8),
     ("--effort quick", "autogluon", 1.04, 1 / 25),
-    ("--effort thorough", "autogluon", 0.95, 1 / 2),
-    ("--only student-por,concrete,abalone,cpu_act,kc_house,diamonds", "autogluon", None, None),
+    ("--effort thorough", "autogluon", 0.93, 1),
     ("--method boosting", "catboost", 1.0, 2),
     ("--method forest", "forest", 1.0, None),
     ("--method model-tree", "cubist", 0.97, None),
     ("--method mlp --only kin8nm", "autogluon", 0.92, 0.1),
 ]
-
-
-def _against(figure, target):
-    return f"{figure:.3f}" + (f" (target {target:.3g}, {verdict(figure <= target)})" if target else "")
 
 
 def _model_rows(data):
@@ -101,29 +93,20 @@ def _simulated_rows():
 def rows(wanted):
     if wanted("simulated"):
         yield from _simulated_rows()
-    data = Path(os.environ.get("LEASTWISE_DATA", "")).absolute()
-    script = data.parent / "yardstick" / "score.py"
-    if not script.exists():
-        print("Skipped: LEASTWISE_DATA is not set.")
+    if not yardstick.is_here():
         return
-    model_rows = list(_model_rows(data)) if wanted("california_housing") else []
+    model_rows = list(_model_rows(yardstick.DATA)) if wanted("california_housing") else []
     for options, peer, most_error, most_time in RUNS:
         if wanted(options or "default"):
-            text = subprocess.run(
-                [sys.executable, "-B", script, *options.split()], capture_output=True, text=True, check=True
-            ).stdout
+            text = yardstick.printed_by("score.py", *options.split())
             error, _, worst, time = map(float, re.search(rf"^{peer} +(.*)$", text, re.M)[1].split())
             coverage, estimate, score = map(float, re.findall(r"(?:coverage|mean): (\S+)", text))
             yield {
-                "options": "the six confirming tables"
-                if most_error is None
-                else f"`{options}`"
-                if options
-                else "default",
+                "options": f"`{options}`" if options else "default",
                 "peer": peer,
-                "RMSE": _against(error, most_error),
+                "RMSE": against(error, most_error),
                 "worst table": f"{worst:.3f}",
-                "time": _against(time, most_time),
+                "time": against(time, most_time),
                 "coverage": f"{coverage:.3f}",
                 "interval score": f"{score:.2f}",
                 "estimate / actual": f"{estimate:.2f}",

@@ -49,3 +49,7 @@ def seconds_text(seconds):
 
 def verdict(met):
     return "met" if met else "**missed**"
+
+
+def against(figure, target):
+    return f"{figure:.3f}" + (f" (target {target:.3g}, {verdict(figure <= target)})" if target else "")

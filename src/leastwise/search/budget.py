@@ -1,6 +1,6 @@
 """How much work a comparison may do, in the nominal core-seconds of `catalogue/costs.py`."""
 
-_BY_EFFORT = {"quick": 0.07, "normal": 1.0, "thorough": 8.0}
+BY_EFFORT = {"quick": 0.07, "normal": 1.0, "thorough": 10.0}
 # At normal effort a table of this size gets this much, and the budget grows far more slowly than the table,
 _REFERENCE_CELLS, _REFERENCE_SECONDS, _GROWTH = 5000, 4.0, 0.3
 # until merely visiting each cell often enough takes longer.
@@ -14,4 +14,4 @@ def seconds_per_fold(cells: int, folds: int, effort: str) -> float:
     growing = _REFERENCE_SECONDS * (cells / _REFERENCE_CELLS) ** _GROWTH
     at_normal_effort = max(growing, cells * _SECONDS_PER_CELL, _LEAST_SECONDS)
     share = _SHARE_FOR_A_HOLDOUT if folds == 1 else 1.0
-    return _BY_EFFORT[effort] * share * at_normal_effort / folds
+    return BY_EFFORT[effort] * share * at_normal_effort / folds
