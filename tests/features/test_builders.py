@@ -1,5 +1,7 @@
 """Built columns, against plain calculations and on simulated tables where each kind is the truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import leastwise as lw
+from leastwise.errors import ModelFileError
 from leastwise.features.components import Components
 from leastwise.features.coordinates import find_coordinates
 from leastwise.features.crosses import Crosses
@@ -222,3 +225,17 @@ def test_noise_stays_noise():
     table = place_table(random).join(crossed_table(random).drop(columns="y")).join(day_table(random).day)
     table = table.assign(street=np.char.add("street ", random.integers(0, 300, N).astype(str)), y=random.normal(size=N))
     assert lw.compare(table, "y").estimate.r2 < 0.02
+
+
+def test_without_rows_a_cross_holds_no_rare_combination():
+    table = crossed_table(np.random.default_rng(0))
+    columns = columns_of(table.drop(columns="y"))
+    [cross] = learn_builder(Crosses, columns, Target(table.y.to_numpy(), np.ones(N), keeps_rows=False)).builder.crosses
+    assert len(cross.keys) == (table.groupby(["shop", "item"]).size() >= 5).sum()
+
+
+def test_a_cross_of_no_columns_is_refused():
+    builder, _ = built(Crosses, crossed_table(np.random.default_rng(0)))
+    damaged = replace(builder.crosses[0], columns=np.empty(0, np.int32))
+    with pytest.raises(ModelFileError):
+        replace(builder, crosses=(damaged,)).check(2)

@@ -144,3 +144,32 @@ def test_any_column_can_be_forced(cells):
 def test_text_has_no_other_role():
     with pytest.raises(lw.InputError, match="read as text"):
         lw.compare(adverts(20), "y", text="advert", drop="advert")
+
+
+def test_no_rows_keeps_no_word_that_one_long_cell_repeats():
+    table = adverts(100)
+    table.loc[0, "advert"] = " ".join(SECRET if k % 5000 == 0 else str(k) for k in range(40_000))
+    model = lw.compare(table, "y", text="advert", no_rows=True, method="ridge").model
+    [lexicon] = model.blend.members[0].encoder.builders[0].lexicons
+    word, _ = bags_of(pa.array([SECRET]), with_pieces=False).terms
+    assert word not in lexicon.terms
+
+
+def test_no_rows_keeps_a_category_with_a_few_gaps():
+    titles = [f"{rank} {job}" for rank in RANKS for job in FILLERS] * 5 + [None]
+    table = {"title": titles, "y": np.random.default_rng(0).normal(size=len(titles))}
+    assert lw.compare(table, "y", no_rows=True, method="ridge").model.schema.columns[0].kind == "category"
+
+
+@pytest.mark.parametrize(("word", "named"), [("Straße", "strasse"), ("κήπος", "κήποσ"), ("समुद्री", "समुद्री")])
+def test_a_word_in_any_script_is_named_whole_and_credited_alone(word, named):
+    table = adverts(300)
+    model = lw.compare(table.assign(advert=table.advert.str.replace("seafront", word)), "y", method="ridge").model
+    [found] = model.explain({"advert": [f"baran {word} kodil mipos tuvek zeran lodil"], "area": [50]})
+    assert [name for name, effect in found.words["advert"].items() if effect > 20] == [named]
+
+
+def test_an_empty_text_is_explained_as_missing():
+    table = adverts(200)
+    [found] = lw.compare(table, "y", method="ridge").model.explain(table[:1].assign(advert=None))
+    assert found.values["advert"] == "missing"

@@ -17,6 +17,7 @@ from leastwise.runtime.hashing import row_keys
 from leastwise.runtime.sampling import sample_of, sample_rows
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import CATEGORY, NUMBER, Column
+from leastwise.table.columns.texts import LEAST_COMMON_ROWS
 
 _MOST_COLUMNS = 7
 _MOST_CROSSED = 3
@@ -38,6 +39,10 @@ class Cross(Stored):
         keys = _keys(values, self.columns)
         found = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         return np.where(self.keys[found] == keys, self.effects[found], 0.0)
+
+    def check(self, n_columns: int) -> None:
+        require(self.columns.ndim == 1 and len(self.columns) and indexes_into(self.columns, n_columns), "crosses")
+        require(self.keys.ndim == 1 and len(self.keys) and self.effects.shape == self.keys.shape, "crosses")
 
 
 class _Candidate(NamedTuple):
@@ -69,7 +74,7 @@ class Crosses(Step):
         sketch = sketch_of(table, target)
         columns = sketch.important(_discrete(table), _MOST_COLUMNS)
         chosen = _search(table, target, sketch.residuals, columns, len(self))
-        fitted = [_fit(table.values, one, sketch.residuals, target.weights, target.seed) for one in chosen]
+        fitted = [_fit(table.values, one, sketch.residuals, target.weights, target) for one in chosen]
         cross_fitted = np.array([one.cross_fitted for one in fitted]).reshape(len(fitted), len(target.y)).T
         return Learned(self._of([one.cross for one in fitted]), cross_fitted)
 
@@ -84,8 +89,7 @@ class Crosses(Step):
         super().check(n_columns)
         require(len(self.crosses) == len(self), "crosses")
         for cross in self.crosses:
-            require(cross.columns.ndim == 1 and indexes_into(cross.columns, n_columns), "crosses")
-            require(cross.keys.ndim == 1 and len(cross.keys) and cross.effects.shape == cross.keys.shape, "crosses")
+            cross.check(n_columns)
 
 
 def _discrete(table: Columns) -> Array:
@@ -102,10 +106,13 @@ def _keys(values: Array, columns: Array) -> Array:
     return row_keys([values[:, column] for column in columns])
 
 
-def _fit(values: Array, columns: Array, residuals: Array, weights: Array, seed: int) -> _Candidate:
-    keys, codes = np.unique(_keys(values, columns), return_inverse=True)
-    effects, cross_fitted = level_means(codes, len(keys), residuals, weights, seed)
-    return _Candidate(cross=Cross(columns=columns, keys=keys, effects=effects), cross_fitted=cross_fitted)
+def _fit(values: Array, columns: Array, residuals: Array, weights: Array, target: Target) -> _Candidate:
+    """A rare combination's key and effect would give a row away, so they are kept only if rows may be."""
+    keys, codes, counts = np.unique(_keys(values, columns), return_inverse=True, return_counts=True)
+    effects, cross_fitted = level_means(codes, len(keys), residuals, weights, target.seed)
+    is_kept = target.keeps_rows | (counts >= LEAST_COMMON_ROWS)
+    cross = Cross(columns=columns, keys=keys[is_kept], effects=effects[is_kept])
+    return _Candidate(cross=cross, cross_fitted=np.where(is_kept[codes], cross_fitted, 0.0))
 
 
 def _search(table: Columns, target: Target, residuals: Array, columns: Array, most: int) -> list[Array]:
@@ -115,7 +122,7 @@ def _search(table: Columns, target: Target, residuals: Array, columns: Array, mo
     total = weights @ residuals**2 or 1.0
 
     def gain(crossed: tuple[int, ...]) -> float:
-        fitted = _fit(values, as_sources(crossed), residuals, weights, target.seed).cross_fitted
+        fitted = _fit(values, as_sources(crossed), residuals, weights, target).cross_fitted
         return 1 - weights @ (residuals - fitted) ** 2 / total
 
     gains = {pair: gain(pair) for pair in combinations(sorted(columns), 2)}
@@ -124,6 +131,5 @@ def _search(table: Columns, target: Target, residuals: Array, columns: Array, mo
         wider = [tuple(sorted((*best, column))) for column in columns if column not in best] if best else []
         gains |= {crossed: gain(crossed) for crossed in wider}
     found = list(gains)
-    return [
-        as_sources(found[position]) for position in largest_gains(np.array(list(gains.values())), most, _LEAST_GAIN)
-    ]
+    kept = largest_gains(np.array(list(gains.values())), most, _LEAST_GAIN)
+    return [as_sources(found[position]) for position in kept]

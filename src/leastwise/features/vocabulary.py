@@ -24,9 +24,7 @@ class Counted(NamedTuple):
 def count_terms(bags: Bags, cells: Array, least_rows: int) -> Counted:
     """`cells` has each row's bag. A term is kept only if `least_rows` have it."""
     used, picked, repeats = np.unique(cells, return_inverse=True, return_counts=True)
-    sizes = np.diff(bags.starts)[used]
-    entries = np.repeat(bags.starts[used] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
-    terms, rows = _totals(bags.terms[entries], np.repeat(repeats, sizes))
+    terms, rows = _rows_by_term(bags, used, repeats)
     commonest = np.argsort(-rows, kind="stable")[: min(_MOST_TERMS, np.count_nonzero(rows >= least_rows))]
     kept = np.sort(commonest)
 
@@ -38,12 +36,21 @@ def count_terms(bags: Bags, cells: Array, least_rows: int) -> Counted:
     return Counted(terms=terms[kept], rarities=rarities, matrix=Repeated.of(weighted, picked))
 
 
-def _totals(terms: Array, counts: Array) -> tuple[Array, Array]:
-    """The different terms, and the sum of each one's counts. Sorting both as one number is far the quickest."""
-    packed = np.sort(terms.astype(np.uint64) << 32 | counts.astype(np.uint64))
-    ordered = (packed >> 32).astype(np.uint32)
-    firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    return ordered[firsts], np.add.reduceat(packed.astype(np.uint32).astype(np.int64), firsts)
+def _rows_by_term(bags: Bags, cells: Array, repeats: Array) -> tuple[Array, Array]:
+    """The different terms, and how many rows have each. A long cell's bag can list a term several times."""
+    sizes = np.diff(bags.starts)[cells]
+    entries = np.repeat(bags.starts[cells] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    owners = np.repeat(np.arange(len(cells), dtype=np.uint64), sizes)
+    # Sorting a term and its cell as one number is far the quickest.
+    packed = np.sort(bags.terms[entries].astype(np.uint64) << 32 | owners)
+    packed = packed[_starts_of_runs(packed)]
+    terms = (packed >> 32).astype(np.uint32)
+    firsts = _starts_of_runs(terms)
+    return terms[firsts], np.add.reduceat(repeats[packed.astype(np.uint32)], firsts)
+
+
+def _starts_of_runs(ordered: Array) -> Array:
+    return np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
 
 
 def term_matrix(bags: Bags, cells: Array, terms: Array) -> Sparse:

@@ -130,12 +130,12 @@ def explain_rows(model: "Model", batch: Batch) -> list[Explanation]:
 
 
 def _own_strings(model: "Model", batch: Batch, row: Array) -> dict[str, str]:
-    cells = {model.schema.columns[j].name: " ".join(strings.cell(row[j]).split()) for j, strings in batch.texts.items()}
-    return {
-        name: cell if len(cell) <= _MOST_CHARACTERS else f"{cell[:_MOST_CHARACTERS]}..."
-        for name, cell in cells.items()
-        if cell
-    }
+    return {model.schema.columns[j].name: _shortened(strings.cell(row[j])) for j, strings in batch.texts.items()}
+
+
+def _shortened(cell: str) -> str:
+    line = " ".join(cell.split()) or "missing"
+    return line if len(line) <= _MOST_CHARACTERS else f"{line[:_MOST_CHARACTERS]}..."
 
 
 def _words(model: "Model", row: Batch) -> dict[str, dict[str, float]]:

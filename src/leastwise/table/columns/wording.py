@@ -1,6 +1,7 @@
 """Which columns are made of words that new rows will share, and so are worth reading as text."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import replace
 
@@ -25,7 +26,9 @@ _NEARLY_ALL = 0.95
 _LEAST_WORDS_OF_PROSE = 15
 
 _IDEOGRAPHS = "\u3040-\u9fff"
-_WORD = re.compile(rf"[{_IDEOGRAPHS}]|[^\W\d_{_IDEOGRAPHS}]+|\d+(?:\.\d+)*")
+# As in `terms`. Unlike \w, these include the marks with which many scripts write their vowels.
+_LETTERS = "a-zA-Z\u00c0-\u1fff\ua000-\uffff"
+_WORD = re.compile(rf"[{_IDEOGRAPHS}]|[{_LETTERS}]+|[0-9]+(?:\.[0-9]+)*")
 _BETWEEN_WORDS = re.compile(rf"[ ,;|{_IDEOGRAPHS}]")
 
 
@@ -35,11 +38,12 @@ def words_in(cell: str) -> list[str]:
 
 def words_to_name(cell: str) -> list[str]:
     """Each once, and without lone letters, such as the last of "it's"."""
-    return [word for word in dict.fromkeys(words_in(cell)) if _is_spelled(word) or not word.isalpha()]
+    return [word for word in dict.fromkeys(words_in(cell)) if _is_spelled(word) or word[0].isdigit()]
 
 
 def without_word(cell: str, word: str) -> str:
-    return _WORD.sub(lambda found: " " if found[0] == word else found[0], folded(cell))
+    """The other words keep their spelling: folding turns ß into ss, which makes another term."""
+    return _WORD.sub(lambda found: " " if folded(found[0]) == word else found[0], unicodedata.normalize("NFKC", cell))
 
 
 def has_words(found: Interpreted, cells: Cells) -> bool:
@@ -58,7 +62,9 @@ def has_words(found: Interpreted, cells: Cells) -> bool:
 
 
 def has_rare_levels(found: Interpreted) -> bool:
-    return bool(np.bincount(found.values.astype(np.intp)).min() < LEAST_COMMON_ROWS)
+    """The level for gaps has no name to give away."""
+    counts = np.bincount(found.values.astype(np.intp))
+    return any(level and count < LEAST_COMMON_ROWS for level, count in zip(found.column.levels, counts, strict=True))
 
 
 def as_text_column(name: str, cells: Cells) -> Interpreted:
@@ -82,7 +88,7 @@ def _probed(texts: pa.Array) -> list[str]:
 
 def _is_spelled(word: str) -> bool:
     """A lone Latin letter is a part of a code."""
-    return word.isalpha() and (len(word) > 1 or not word.isascii())
+    return word[0].isalpha() and (len(word) > 1 or not word.isascii())
 
 
 def _wording(texts: pa.Array) -> str:
