@@ -18,9 +18,9 @@ from leastwise.search import budget
 
 TITLE = "What each part earns"
 METHOD = """\
-The default `compare` on one split of the 8 TabArena tables, the 15 of the main job, the 4 with text and 5 simulated ones,
-and again without one part, on the tables whose saved model uses it. RMSE and processor time are without the part over with
-it, as geometric means, so above 1 the part helps. A repeat with other draws moves one table by about 1%.
+The default `compare` on one split of the 8 TabArena tables, the 15 of the main job, the 4 with text and 5 simulated
+ones, and again without one part, on the tables whose saved model uses it. RMSE and processor time are without the part
+over with it, as geometric means, so above 1 the part helps. A repeat with other draws moves one table by about 1%.
 `--only budget` gives half and twice the budget on every table instead."""
 
 METHODS = ["rough-kernel"]

@@ -112,7 +112,24 @@ def _with_surprises(new_rows, table):
     new_rows = new_rows.reindex([*new_rows.index, -1]).reset_index(drop=True)
     for name in new_rows.select_dtypes(float).columns.drop("y"):
         new_rows.loc[len(new_rows) - 2, name] = 1e9
-    return new_rows.assign(**{name: table[name].iloc[0] for name in ("when", "site", "weight") if name in table})
+    return new_rows.assign(
+        **{name: table[name].iloc[0] for name in ("when", "site", "line", "weight") if name in table}
+    )
+
+
+def _make_series(draw, table, options, random):
+    """Some series, of which a tenth of the steps may have no row."""
+    lines = draw(st.sampled_from([1, 1, 3, 8]))
+    places = np.sort(random.choice(int(len(table) * draw(st.sampled_from([1, 1.1]))), len(table), replace=False))
+    step = draw(st.sampled_from(["h", "D", "B", "W", "ME", "QS", "number"]))
+    steps = places // lines
+    table["when"] = (
+        steps / 4 if step == "number" else pd.date_range("1950-01-01", periods=steps[-1] + 1, freq=step)[steps]
+    )
+    options |= {"time": "when", "horizon": draw(st.integers(1, 6))}
+    if lines > 1:
+        table["line"] = places % lines
+        options |= {"series": "line", "horizon": draw(st.sampled_from([None, 1, 3]))}
 
 
 @st.composite
@@ -144,13 +161,17 @@ def _options(draw, table, kinds, random):
         "encoding": draw(seldom(st.sampled_from(["utf-8", "utf-16", "gb18030"]))),
         "header_row": draw(seldom(st.integers(1, 3))),
         "time": None,
+        "horizon": None,
+        "series": None,
         "group": None,
         "weight": None,
     }
     if step := draw(seldom(st.sampled_from(["h", "D", "MS", "number"]))):
         table["when"] = np.arange(n) // 2 if step == "number" else pd.date_range("2015-01-01", periods=n, freq=step)
         options["time"] = "when"
-    if sites := draw(seldom(st.sampled_from([2, 6, 40]))):
+    if draw(st.sampled_from([False] * 4 + [True])):
+        _make_series(draw, table, options, random)
+    elif sites := draw(seldom(st.sampled_from([2, 6, 40]))):
         table["site"] = np.arange(n) * sites // n
         options["group"] = "site"
     if kind := draw(seldom(st.sampled_from(list(WEIGHTS)))):

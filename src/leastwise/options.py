@@ -31,6 +31,12 @@ class CommonOptions:
     folds: int | None = option(None, "K", "The number of cross-validation folds. By default 4, 6 or 10, by effort.")
     group: str | None = option(None, "COL", "Hold out together the rows that share this column's value.")
     time: str | None = option(None, "COL", "Score only on rows that are later in this column than the training rows.")
+    horizon: int | None = option(
+        None, "STEPS", "With a time column: forecast so many steps ahead, from the past values."
+    )
+    series: Names = option(
+        None, "COL", "With a time column: this column tells one series from another.", repeatable=True
+    )
     time_limit: float | None = option(None, "SECONDS", "Stop after so many seconds, and keep the best so far.")
     categorical: Names = option(None, "COL", "This column's values are codes.", repeatable=True)
     text: Names = option(None, "COL", "Always use this column's words.", repeatable=True)
@@ -59,6 +65,7 @@ class Options(CommonOptions):
         # Names may come as an iterator, which can be read only once.
         self.drop = as_names(self.drop)
         self.method = as_names(self.method)
+        self.series = as_names(self.series)
         self.categorical = as_names(self.categorical)
         self.text = as_names(self.text)
         self.increasing = as_names(self.increasing)
@@ -76,6 +83,24 @@ class Options(CommonOptions):
             raise InputError(f"The time limit must be a positive number of seconds, not {self.time_limit!r}.")
         if not (isinstance(self.seed, Integral) and 0 <= self.seed <= _MOST_SEED):
             raise InputError(f"The seed must be a whole number from 0 to {_MOST_SEED}, not {self.seed!r}.")
+        self._check_forecast()
+
+    def _check_forecast(self) -> None:
+        if self.horizon is not None and not (isinstance(self.horizon, Integral) and self.horizon >= 1):
+            raise InputError(f"The horizon must be a whole number of steps from 1 up, not {self.horizon!r}.")
+        if self.forecasts and self.time is None:
+            raise InputError("A forecast needs to know the time column. Name it with --time.")
+        if self.forecasts and self.no_rows:
+            raise InputError("A forecast is made from past values, so its model must hold them. Leave out --no-rows.")
+        if self.forecasts and self.group is not None:
+            raise InputError(
+                f"A forecast is of series that it has seen, so use --series {self.group} in place of --group."
+            )
+
+    @property
+    def forecasts(self) -> bool:
+        """Whether each series is to be forecast from its own past."""
+        return self.horizon is not None or bool(self.series)
 
     @property
     def methods(self) -> tuple[str, ...]:

@@ -239,3 +239,10 @@ def test_a_cross_of_no_columns_is_refused():
     damaged = replace(builder.crosses[0], columns=np.empty(0, np.int32))
     with pytest.raises(ModelFileError):
         replace(builder, crosses=(damaged,)).check(2)
+
+
+def test_a_method_by_itself_has_the_columns_that_it_has_among_the_others():
+    result = lw.compare(spectrum_table(np.random.default_rng(0)), "y", method="knn", effort="quick")
+    assert Components.extra in result.notes[-1]
+    assert [entry.method for entry in result.leaderboard] == ["knn"]
+    assert not result.leaderboard.skipped

@@ -109,7 +109,7 @@ def save(written, folder):
 
 
 def study_of(opened, roles, method):
-    methods = choose_methods([method], timed=False)
+    methods = choose_methods(Options(method=method))
     return loading.Loader(roles, Dialect(), Options(method=method), NORMAL, methods, run_here).study(opened)
 
 

@@ -17,6 +17,8 @@ from leastwise.methods.state import Path
 from leastwise.search.fitting import fit_variant
 from leastwise.study.study import EVERYTHING
 
+# Those of forecasts have tests of their own.
+METHODS = {name: method for name, method in CATALOGUE.items() if method.needs != "history"}
 TABLES = {
     "mixed": houses(240).rename(columns={"price": "y"}),
     # Early stretches of time have fewer rows than columns, and late ones more.
@@ -34,7 +36,7 @@ def trials_of(method, table, **options):
 
 
 @pytest.mark.parametrize("metric", ["rmse", "mae"])
-@pytest.mark.parametrize("method", CATALOGUE)
+@pytest.mark.parametrize("method", METHODS)
 def test_each_point_of_a_path_predicts_as_its_saved_state(method, metric):
     study, trials = trials_of(method, timed(TABLES["mixed"]), time="day", metric=metric)
     new_rows = study.training.raw[::3] * [1.1, 1, 1, 1, -1, 1]
@@ -44,7 +46,7 @@ def test_each_point_of_a_path_predicts_as_its_saved_state(method, metric):
         assert_allclose(path.predict(X), from_states, rtol=0, atol=1e-6 * np.abs(from_states).max())
 
 
-@pytest.mark.parametrize("method", sorted(set(CATALOGUE) - {"polynomial"}))  # it has too many terms for these rows
+@pytest.mark.parametrize("method", sorted(set(METHODS) - {"polynomial"}))  # it has too many terms for these rows
 def test_settings_do_not_depend_on_the_fold(method):
     study, trials = trials_of(method, timed(TABLES["as wide as a fold is long"]), time="day")
     for trial in trials:
@@ -52,7 +54,7 @@ def test_settings_do_not_depend_on_the_fold(method):
             assert_array_equal(fit.path.settings, fit_variant(study, trial.variant, EVERYTHING).path.settings)
 
 
-@pytest.mark.parametrize("method", [name for name, method in CATALOGUE.items() if not method.extrapolates])
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if not method.extrapolates])
 def test_a_method_said_to_interpolate_stays_within_the_targets(method):
     X, y = straight(150, 3, noise=0)
     table = timed(frame(X, y))

@@ -15,7 +15,7 @@ from leastwise.runtime import threads
 from leastwise.search.fitting import fit_variant
 
 NEW = houses(2000, seed=1)
-UNTIMED = [name for name, method in CATALOGUE.items() if not method.needs_time]
+UNTIMED = [name for name, method in CATALOGUE.items() if not method.needs]
 
 
 def test_every_method_has_a_row_or_a_reason(compared):

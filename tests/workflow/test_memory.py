@@ -9,6 +9,7 @@ from simulated import frame, straight
 
 import leastwise as lw
 from leastwise.catalogue.listing import choose_methods
+from leastwise.options import Options
 from leastwise.runtime import memory
 from leastwise.workflow.footprint import peak_bytes
 
@@ -41,7 +42,7 @@ def traced(work):
 def test_the_estimate_is_near_the_real_peak(table):
     lw.compare(table[:300], "y")  # importing and compiling are not measured
     result, peak = traced(lambda: lw.compare(table, "y"))
-    assert 0.8 < peak_bytes(result._findings.study, choose_methods((), timed=False)) / peak < 3
+    assert 0.8 < peak_bytes(result._findings.study, choose_methods(Options())) / peak < 3
 
 
 def test_wide_categories_are_refused_before_the_fit_if_they_cannot_be_streamed(free):

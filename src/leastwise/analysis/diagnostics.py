@@ -1,12 +1,13 @@
 """What the report draws on. Every error comes from rows that the model behind it did not train on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from leastwise.analysis.collinearity import CollinearPair, correlations_of
 from leastwise.analysis.effects import Effect, partial_dependence
+from leastwise.analysis.forecasts import ForecastRecord, forecast_record
 from leastwise.analysis.importance import permutation_importance
 from leastwise.analysis.learning import Learning, measure_learning
 from leastwise.analysis.slices import Slice, by_size
@@ -14,11 +15,13 @@ from leastwise.analysis.words import common_telling_words
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.curves import Curve
 from leastwise.model.forecast import Forecast
+from leastwise.model.forecasting import columns_known_in_advance
 from leastwise.model.summary import BLEND, Entry
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 from leastwise.search.trials import NO_PART
+from leastwise.study.forecast import ForecastStudy
 from leastwise.table.columns.schema import TEXT
 from leastwise.table.columns.texts import LEAST_COMMON_ROWS
 from leastwise.table.training import Training
@@ -63,6 +66,8 @@ class Diagnostics:
         A learning curve, if there were enough rows for one.
     collinear : list of CollinearPair
         Columns that say nearly the same, with their correlation.
+    forecasts : ForecastRecord or None
+        For a model of series: its held-out forecasts over time, and its error by steps ahead.
     """
 
     row_numbers: Array
@@ -78,6 +83,7 @@ class Diagnostics:
     flexibility: dict[str, Curve]
     learning: Learning | None
     collinear: list[CollinearPair]
+    forecasts: ForecastRecord | None
 
     @property
     def residuals(self) -> Array:
@@ -86,16 +92,20 @@ class Diagnostics:
 
 
 def diagnose(findings: Findings) -> Diagnostics:
-    table = findings.study.training
+    study = findings.study
+    table = study.training
     rows = findings.held_out.rows
     actual = table.y[rows]
     forecast = _held_out_forecast(findings)
     with threads.limit():
-        correlations = correlations_of(table, sample_of(rows, _CORRELATED_ROWS), findings.model.typical)
+        correlations = correlations_of(
+            _own_columns(findings), sample_of(rows, _CORRELATED_ROWS), findings.model.typical
+        )
         importance = permutation_importance(findings, correlations.with_target)
         effects = _effects(findings, importance)
         words = _words(findings, importance)
-        learning = measure_learning(findings)
+        forecasts = forecast_record(study, findings, LEVEL) if isinstance(study, ForecastStudy) else None
+        learning = None if forecasts else measure_learning(findings)  # examples are not rows that one could gather
     return Diagnostics(
         row_numbers=table.row_numbers[rows],
         raw=table.raw[rows],
@@ -110,7 +120,15 @@ def diagnose(findings: Findings) -> Diagnostics:
         flexibility=_flexibility_curves(findings),
         learning=learning,
         collinear=correlations.collinear,
+        forecasts=forecasts,
     )
+
+
+def _own_columns(findings: Findings) -> Training:
+    """The study's table without any columns of history."""
+    table = findings.study.training
+    schema = findings.model.schema
+    return replace(table, schema=schema, raw=table.raw[:, : len(schema.columns)])
 
 
 def _held_out_forecast(findings: Findings) -> Forecast:
@@ -147,8 +165,11 @@ def _effects(findings: Findings, importance: dict[str, float]) -> list[Effect]:
             values = values[_level_counts(table, j)[values.astype(np.intp)] >= LEAST_COMMON_ROWS]
         return partial_dependence(predict, averaged, j, table.schema.columns[j], values)
 
-    texts = {column.name for column in table.schema.columns if column.kind == TEXT}
-    useful = [name for name, rise in importance.items() if rise > 0 and name not in texts]
+    model = findings.model
+    # A forecast's time and series act through the past, which is no curve to draw.
+    known = columns_known_in_advance(model.history, model.schema) if model.history else model.schema.names
+    drawn = {column.name for column in model.schema.columns if column.kind != TEXT}.intersection(known)
+    useful = [name for name, rise in importance.items() if rise > 0 and name in drawn]
     effects = threads.each(effect, useful[:_MOST_EFFECTS])
     return [one for one in effects if len(one.grid)]
 

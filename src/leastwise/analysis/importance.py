@@ -30,7 +30,11 @@ def permutation_importance(findings: Findings, correlations: Mapping[str, float]
     """The rise for each column, largest first. Of very many, only those that correlate most are measured."""
     study = findings.study
     names = findings.model.schema.names
-    columns = _promising_columns(names, correlations)
+    shuffled_together = {names[j]: [j] for j in _promising_columns(names, correlations).tolist()}
+    if findings.model.history:
+        past = range(len(names), len(study.training.schema.columns))
+        shuffled_together[f"the past of {findings.model.target.name}"] = list(past)
+    columns = list(shuffled_together.values())
     rows_per_column = np.clip(_PREDICTIONS / len(columns), _LEAST_ROWS, _MOST_ROWS)
     rows_per_fold = int(rows_per_column / len(study.folds)) + 1
 
@@ -38,7 +42,7 @@ def permutation_importance(findings: Findings, correlations: Mapping[str, float]
     totals = np.sum([fold.totals for fold in by_fold], axis=0)
     weight = sum(fold.weight for fold in by_fold)
     usual, *shuffled = study.family.error(totals / weight)
-    rises = {names[j]: float(error - usual) for j, error in zip(columns, shuffled, strict=True)}
+    rises = {name: float(error - usual) for name, error in zip(shuffled_together, shuffled, strict=True)}
     return dict(sorted(rises.items(), key=lambda pair: -pair[1]))
 
 
@@ -48,7 +52,7 @@ def _promising_columns(names: list[str], correlations: Mapping[str, float]) -> A
     return np.argsort(-promise, kind="stable")[:_MOST_COLUMNS]
 
 
-def _fold_losses(findings: Findings, fold: int, columns: Array, n_rows: int) -> _FoldLosses:
+def _fold_losses(findings: Findings, fold: int, columns: list[list[int]], n_rows: int) -> _FoldLosses:
     study = findings.study
     table = study.training
     random = np.random.default_rng(fold)
@@ -70,17 +74,19 @@ def _fold_model(findings: Findings, fold: int) -> Blend:
     return replace(findings.model.blend, members=tuple(members))
 
 
-def _shuffled_predictions(predict: Callable[[Array], Array], raw: Array, columns: Array, donors: Array) -> Array:
-    """Predictions with each of these columns in turn taken from the `donors`: (columns, rows)."""
+def _shuffled_predictions(
+    predict: Callable[[Array], Array], raw: Array, columns: list[list[int]], donors: Array
+) -> Array:
+    """Predictions with each of these sets of columns in turn taken from the `donors`: (columns, rows)."""
 
-    def with_shuffled(column: int) -> Array:
+    def with_shuffled(together: list[int]) -> Array:
         changed = raw.copy()
-        changed[:, column] = donors[:, column]
+        changed[:, together] = donors[:, together]
         return changed
 
     columns_per_block = max(_BLOCK_CELLS // raw.size, 1)
     predicted = []
     for block in blocks(len(columns), columns_per_block):
-        stacked = np.vstack([with_shuffled(column) for column in columns[block]])
+        stacked = np.vstack([with_shuffled(together) for together in columns[block]])
         predicted.append(predict(stacked))
     return np.concatenate(predicted).reshape(len(columns), len(raw))

@@ -1,38 +1,37 @@
 """What any model has to beat."""
 
-from typing import NamedTuple
+from itertools import islice, product
 
 import numpy as np
 
 from leastwise.catalogue import costs
-from leastwise.catalogue.method import Method, Plan, Shape
-from leastwise.features.encoding import NATIVE, NO_FEATURES
-from leastwise.methods.seasonal import fit_seasonal
+from leastwise.catalogue.method import TIME, Method, Plan, Shape
+from leastwise.features.encoding import CODES, NO_FEATURES
+from leastwise.methods.seasonal import Cycle, fit_seasonal
 from leastwise.methods.state import Constant, OnColumns, Path
 from leastwise.model.target import PLAIN
 from leastwise.runtime.arrays import Array
 from leastwise.study.fold_data import FoldData
+from leastwise.study.in_memory import FoldInMemory
 from leastwise.table.columns.schema import DATE
-
-
-class _Cycle(NamedTuple):
-    origin: float
-    period: float
-    slots: int
-
 
 _DAYS_IN_A_YEAR = 365.2425
 # Years start this early, so that the first of each month falls in its own twelfth.
 _START_OF_YEAR = -3.0
 _CALENDAR = (
-    _Cycle(origin=0.0, period=1.0, slots=24),
-    _Cycle(origin=0.0, period=7.0, slots=7),
-    _Cycle(origin=0.0, period=7.0, slots=168),
-    _Cycle(origin=_START_OF_YEAR, period=_DAYS_IN_A_YEAR, slots=12),
-    _Cycle(origin=_START_OF_YEAR, period=_DAYS_IN_A_YEAR, slots=52),
+    Cycle(origin=0.0, period=1.0, slots=24),
+    Cycle(origin=0.0, period=7.0, slots=7),
+    Cycle(origin=0.0, period=7.0, slots=168),
+    Cycle(origin=_START_OF_YEAR, period=_DAYS_IN_A_YEAR, slots=12),
+    Cycle(origin=_START_OF_YEAR, period=_DAYS_IN_A_YEAR, slots=52),
 )
 _USUAL_PERIODS = (1, 4, 7, 12, 24, 52, 168)  # in steps, where time is a plain number
 _CYCLES_REMEMBERED = (np.inf, 4, 1)
+# Other columns are chosen on so many of the latest rows, by how the first three quarters of those predict the rest.
+_CHOOSING_ROWS, _LEARNING_SHARE = 8000, 0.75
+_MOST_KEY_COLUMNS, _MOST_CANDIDATES = 2, 30
+_LEAST_REPEATS = 4  # of a column's values, on average
+_LEAST_GAIN = 0.1  # of the squared error
 
 
 def _fit_baseline(data: FoldData, _: None) -> Path:
@@ -44,22 +43,50 @@ def _fit_baseline(data: FoldData, _: None) -> Path:
 def _fit_seasonal(data: FoldData, _: None) -> Path:
     rows = data.sample
     column = data.conditions.time_column or 0
-    feature = np.flatnonzero(rows.encoder.origins(len(rows.schema.columns)) == column)[:1].astype(np.int32)
-    times = rows.X[:, feature[0]]
-    cycles = _CALENDAR if rows.schema.columns[column].kind == DATE else _cycles_of_steps(times)
-    fits = [
-        fit_seasonal(times, rows.y, rows.weights, *cycle, count) for count in _CYCLES_REMEMBERED for cycle in cycles
-    ]
-    return Path.of([OnColumns(columns=feature, state=fit) for fit in fits], [len(fit.means) for fit in fits])
+    origins = rows.encoder.origins(len(rows.schema.columns))
+    time = int(np.flatnonzero(origins == column)[0])
+    cycles = _cycles(rows.X[:, time], rows.schema.columns[column].kind == DATE)
+    others = _key_columns(rows, time, np.flatnonzero(origins != column), cycles[0])
+
+    columns = np.array([time, *others], np.int32)
+    X = rows.X[:, columns]
+    settings = list(product(_CYCLES_REMEMBERED, cycles))
+    fits = [fit_seasonal(X, rows.y, rows.weights, cycle, remembered) for remembered, cycle in settings]
+    return Path.of([OnColumns(columns=columns, state=fit) for fit in fits], [cycle.slots for _, cycle in settings])
 
 
-def _cycles_of_steps(times: Array) -> tuple[_Cycle, ...]:
+def _cycles(times: Array, are_dates: bool) -> list[Cycle]:
+    """The first is a single step, which is no cycle at all."""
     gaps = np.diff(np.unique(times))
     step = float(np.median(gaps)) if len(gaps) else 1.0
-    return tuple(_Cycle(origin=times.min() - step / 2, period=step * count, slots=count) for count in _USUAL_PERIODS)
+    of_steps = [Cycle(origin=times.min() - step / 2, period=step * count, slots=count) for count in _USUAL_PERIODS]
+    return [of_steps[0], *_CALENDAR] if are_dates else of_steps
 
 
-def _free_plans(shape: Shape, seconds: float) -> list[Plan[None]]:
+def _key_columns(rows: FoldInMemory, time: int, others: Array, no_cycle: Cycle) -> list[int]:
+    """Those, such as a shop or an hour, whose values have clearly different means that last."""
+    latest = np.argsort(rows.X[:, time], kind="stable")[-_CHOOSING_ROWS:]
+    X, y, weights = rows.X[latest], rows.y[latest], rows.weights[latest]
+    split = max(int(_LEARNING_SHARE * len(y)), 1)
+    repeating = (j for j in others.tolist() if _LEAST_REPEATS * len(np.unique(X[:, j])) <= len(y))
+    candidates = list(islice(repeating, _MOST_CANDIDATES))
+
+    def error(columns: list[int]) -> float:
+        own = X[:, [time, *columns]]
+        fit = fit_seasonal(own[:split], y[:split], weights[:split], no_cycle, np.inf)
+        return float(weights[split:] @ (fit.predict(own[split:]) - y[split:]) ** 2)
+
+    chosen: list[int] = []
+    while candidates and len(chosen) < _MOST_KEY_COLUMNS:
+        best = min(candidates, key=lambda j: error([*chosen, j]))
+        if error([*chosen, best]) >= (1 - _LEAST_GAIN) * error(chosen):
+            break
+        chosen.append(best)
+        candidates.remove(best)
+    return chosen
+
+
+def free_plans(shape: Shape, seconds: float) -> list[Plan[None]]:
     return [Plan(settings=None, work=costs.NOTHING, scale=PLAIN)]
 
 
@@ -67,8 +94,9 @@ BASELINE = Method(
     name="baseline",
     encoding=NO_FEATURES,
     fit=_fit_baseline,
-    plans=_free_plans,
+    plans=free_plans,
     extrapolates=False,
+    is_naive=True,
     readable=True,
     can_be_monotone=True,
     streams=True,
@@ -76,10 +104,11 @@ BASELINE = Method(
 )
 SEASONAL = Method(
     name="seasonal-baseline",
-    encoding=NATIVE,
+    encoding=CODES,
     fit=_fit_seasonal,
-    plans=_free_plans,
+    plans=free_plans,
     flexibility="slots in a cycle",
     extrapolates=False,
-    needs_time=True,
+    needs=TIME,
+    is_naive=True,
 )

@@ -15,7 +15,7 @@ from leastwise.catalogue.method import FirstTry, FollowUp, Method, Plan, Shape, 
 from leastwise.features.encoding import NATIVE, TARGET_ENCODED, Encoding
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.booster import Booster, Boosting, boosting_path
-from leastwise.model.target import LOG, PLAIN, ROOT
+from leastwise.model.target import LOG, PLAIN, ROOT, SMOOTHED
 from leastwise.study.fold_data import FoldData, feature_directions
 
 
@@ -113,7 +113,7 @@ def _plan(entry: _Entry, shape: Shape, seconds: float, distance: float, most_rou
 
 def _first_plans(shape: Shape, seconds: float) -> list[Plan[_Settings]]:
     plan = _plan(_FIRST, shape, seconds, _FIRST_DISTANCE, _FIRST_ROUNDS)
-    return [replace(plan, scale=scale) for scale in (PLAIN, ROOT, LOG)]
+    return [replace(plan, scale=scale) for scale in (PLAIN, ROOT, LOG, SMOOTHED)]
 
 
 def _follow_up_plans(shape: Shape, seconds: float, first: FirstTry[_Settings]) -> list[Plan[_Settings]]:

@@ -22,7 +22,7 @@ from leastwise.methods.linear.rows import ArrayRows
 from leastwise.methods.linear.spectrum import Spectrum
 from leastwise.methods.rounding import divisor
 from leastwise.methods.state import Path
-from leastwise.model.target import LOG, PLAIN
+from leastwise.model.target import LOG, PLAIN, SMOOTHED
 from leastwise.runtime.arrays import Array
 from leastwise.study.fold_data import FoldData, feature_directions
 
@@ -149,17 +149,17 @@ def _plan_least_squares(shape: Shape, seconds: float) -> list[Plan[None]]:
     return [Plan(settings=None, work=gram_work(shape.rows, shape.linear_width), scale=PLAIN)]
 
 
-def _on_both_scales(shape: Shape, penalties: Array) -> list[Plan[Array]]:
+def _on_each_scale(shape: Shape, penalties: Array) -> list[Plan[Array]]:
     work = gram_work(shape.rows, shape.linear_width)
-    return [Plan(settings=penalties, work=work, scale=scale) for scale in (PLAIN, LOG)]
+    return [Plan(settings=penalties, work=work, scale=scale) for scale in (PLAIN, LOG, SMOOTHED)]
 
 
 def _plan_ridge(shape: Shape, seconds: float) -> list[Plan[Array]]:
-    return _on_both_scales(shape, _RIDGE_PENALTIES)
+    return _on_each_scale(shape, _RIDGE_PENALTIES)
 
 
 def _plan_lasso(shape: Shape, seconds: float) -> list[Plan[Array]]:
-    return _on_both_scales(shape, _WIDE_LASSO_PENALTIES if shape.linear_width > shape.rows else _LASSO_PENALTIES)
+    return _on_each_scale(shape, _WIDE_LASSO_PENALTIES if shape.linear_width > shape.rows else _LASSO_PENALTIES)
 
 
 LEAST_SQUARES = Method(

@@ -18,6 +18,9 @@ from leastwise.table.columns.schema import Schema
 
 Settings = TypeVar("Settings")
 
+# Kinds of comparison: in time order, and forecasts of series from their own past.
+TIME, HISTORY = "time", "history"
+
 _SAMPLED_ROWS = 1000
 # How a method fared on a sample holds for this many times the rows.
 _ROWS_PER_SAMPLED_ROW = 3
@@ -124,7 +127,8 @@ class Method(Generic[Settings]):
     needs_few_features: bool = False  # whether its cost grows so fast with them that it takes no built columns
     can_be_monotone: bool = False
     streams: bool = False  # if not, it learns from `data.sample`, and is given no more
-    needs_time: bool = False
+    needs: str | None = None  # the kind of comparison that it belongs to, if not to all
+    is_naive: bool = False  # whether it is a yardstick: always fitted, and the best is what the verdict compares with
     least_rows: int = 2
     bytes_per_feature: int = 0  # that the paths of all its tries hold on one fold, where that is much
     # Averaging fold models removes much of their variance, so they are saved this many settings past the best for one.
@@ -134,7 +138,7 @@ class Method(Generic[Settings]):
     @property
     def takes_extras(self) -> bool:
         """A readable model stays in the user's own columns."""
-        return not (self.readable or self.needs_time or self.needs_few_features)
+        return not (self.readable or self.needs or self.needs_few_features)
 
 
 AnyMethod: TypeAlias = Method[Any]

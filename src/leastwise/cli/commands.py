@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -29,6 +30,9 @@ app = typer.Typer(
 Table = Annotated[str, Argument(metavar="TABLE", help="A file, folder or glob, or - for standard input.")]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that fit wrote.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+NewerValues = Annotated[
+    str | None, Option("--history", metavar="TABLE", help="Newer actual values, for a model of series to go on from.")
+]
 Level = Annotated[float, Option(metavar="SHARE", help="The share of rows that intervals should cover.")]
 
 
@@ -53,6 +57,19 @@ def _load(path: str) -> "Model":
         raise InputError(
             f"{path} holds a {model.name} estimator, which knows no table. Use it in Python, with leastwise.load."
         )
+    return model
+
+
+def _load_with_history(path: str, history: str | None, dialect: DialectOptions) -> "Model":
+    from leastwise.cli.display import say
+
+    model = _load(path)
+    if history is None:
+        return model
+    with warnings.catch_warnings(record=True, action="always") as notes:
+        model = model.with_history(history, **dialect)
+    for note in notes or ():
+        say(str(note.message))
     return model
 
 
@@ -115,24 +132,30 @@ def fit(
 @reads_table
 def predict(
     model: ModelFile,
-    table: Table,
+    table: Annotated[
+        str | None,
+        Argument(metavar="[TABLE]", help="As for fit. Without one, the next steps of each series are forecast."),
+    ] = None,
     output: Annotated[
         str | None, Option(metavar="PATH", help="A .csv, .parquet or .xlsx file. By default, CSV is printed.")
     ] = None,
     level: Level = 0.9,
+    history: NewerValues = None,
     *,
     dialect: DialectOptions,
 ) -> None:
     """Add a prediction, an interval and an extrapolation flag to each row."""
     from leastwise.cli.display import say
     from leastwise.runtime.files import check_destination
+    from leastwise.table.files.folders import files_of
     from leastwise.table.writing import write_csv, write_table
 
-    loaded = _load(model)
+    loaded = _load_with_history(model, history, dialect)
     source, reader = loaded.open(table, Dialect(**dialect))
     batches = (loaded.extend(batch, reader, level) for batch in source.as_written().scan())
     if output and output != "-":
-        check_destination(output, [model, *source.files])
+        history_files = [file.path for file in files_of(history)] if history else []
+        check_destination(output, [model, *source.files, *history_files])
         write_table(batches, output)
     else:
         write_csv(batches, sys.stdout.buffer)
@@ -147,6 +170,7 @@ def predict(
 def evaluate(
     model: ModelFile,
     table: Table,
+    history: NewerValues = None,
     by: Annotated[str | None, Option(metavar="COL", help="Also break the figures down by this column.")] = None,
     level: Level = 0.9,
     as_json: Json = False,
@@ -159,7 +183,7 @@ def evaluate(
     from leastwise.api import evaluating
     from leastwise.cli.display import say
 
-    found = evaluating.evaluate(_load(model), table, by=by, level=level, **dialect)
+    found = evaluating.evaluate(_load_with_history(model, history, dialect), table, by=by, level=level, **dialect)
     for note in found.notes:
         say(note)
     _print_json(asdict(found)) if as_json else _print(found)
@@ -179,6 +203,7 @@ def explain(
     model: ModelFile,
     table: Table,
     row: Annotated[int, Option(metavar="N", help="The row to explain. The first below the header is 1.")],
+    history: NewerValues = None,
     as_json: Json = False,
     *,
     dialect: DialectOptions,
@@ -190,7 +215,7 @@ def explain(
 
     if row < 1:
         raise InputError(f"There is no row {row}: rows are counted from 1.")
-    loaded = _load(model)
+    loaded = _load_with_history(model, history, dialect)
     source, reader = loaded.open(table, Dialect(**dialect))
     for batch in map(reader.batch, source.scan()):
         if row <= reader.rows_read:

@@ -67,5 +67,8 @@ def _folds_in_time(times: Array, count: int) -> list[Fold]:
 def _without_tested_groups(fold: Fold, groups: Array) -> Fold:
     is_tested = np.isin(groups[fold.train], groups[fold.test])
     if is_tested.all():
-        raise InputError("Every earlier group also appears later, so rows cannot be held out by both group and time.")
+        raise InputError(
+            "Every earlier group also appears later, so rows cannot be held out by both group and time. "
+            "To forecast each group from its own past, use --series in place of --group."
+        )
     return Fold(train=fold.train[~is_tested], test=fold.test)

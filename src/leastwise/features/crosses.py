@@ -13,7 +13,7 @@ from leastwise.features.step import BUILT, Columns, Learned, Step, Target, as_so
 from leastwise.methods.categories import level_means
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array, Floats, Ints, Longs
-from leastwise.runtime.hashing import row_keys
+from leastwise.runtime.hashing import find_keys, row_keys
 from leastwise.runtime.sampling import sample_of, sample_rows
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import CATEGORY, NUMBER, Column
@@ -36,9 +36,8 @@ class Cross(Stored):
     effects: Floats
 
     def __call__(self, values: Array) -> Array:
-        keys = _keys(values, self.columns)
-        found = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[found] == keys, self.effects[found], 0.0)
+        positions, is_found = find_keys(self.keys, _keys(values, self.columns))
+        return np.where(is_found, self.effects[positions], 0.0)
 
     def check(self, n_columns: int) -> None:
         require(self.columns.ndim == 1 and len(self.columns) and indexes_into(self.columns, n_columns), "crosses")

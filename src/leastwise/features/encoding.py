@@ -26,6 +26,7 @@ class Encoding:
 
 
 NATIVE = Encoding(name="native", most_levels=MOST_NATIVE_LEVELS, for_trees=True)
+CODES = Encoding(name="codes", most_levels=math.inf, for_trees=True)
 TARGET_ENCODED = Encoding(name="target-encoded", most_levels=2, for_trees=True)
 LINEAR = Encoding(name="linear", most_levels=64)
 # For a stream, whose rows cannot be cross-fitted.

@@ -89,7 +89,7 @@ def quantity_name(column: Column) -> str:
 
 def varying_columns(table: Columns) -> Array:
     low, high = table.ranges
-    return varies(low, (high - low) / 2)
+    return varies(low, (high - low) / 2) & (table.limits.low < table.limits.high)
 
 
 @step

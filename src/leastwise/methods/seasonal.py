@@ -1,11 +1,13 @@
 """The seasonal baseline: what the target was, lately, at the same point of a cycle."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.methods.state import State, require
-from leastwise.runtime.arrays import Array, Floats
+from leastwise.runtime.arrays import Array, Floats, Longs
+from leastwise.runtime.hashing import find_keys, row_keys
 
 # Rounding must not put a time at the start of a slot into the one before, or one just `cycles` ago among the recent.
 _SLOT_SLACK = 1e-6
@@ -30,20 +32,56 @@ class Seasonal(State):
         require(self.means.ndim == 1 and len(self.means), "seasons")
 
 
+@dataclass(frozen=True)
+class SeasonalByKey(State):
+    """The same for each combination of some other columns, such as a shop and an hour. Time is the first column."""
+
+    overall: Seasonal  # for a combination without recent rows
+    keys: Longs  # in order
+    means: Floats
+
+    def predict(self, X: Array) -> Array:
+        positions, is_found = find_keys(self.keys, _keys_of(X, self.overall))
+        return np.where(is_found, self.means[positions], self.overall.predict(X))
+
+    def check(self, n_columns: int) -> None:
+        self.overall.check(1)
+        require(n_columns > 1 and self.keys.ndim == 1 and len(self.keys), "seasons")
+        require(self.means.shape == self.keys.shape, "seasons")
+
+
+class Cycle(NamedTuple):
+    origin: float
+    period: float
+    slots: int
+
+
+def _keys_of(X: Array, seasonal: Seasonal) -> Array:
+    slots = _slot_of(X[:, 0], seasonal.origin, seasonal.period, len(seasonal.means))
+    return row_keys([slots, *X[:, 1:].T])
+
+
 def _slot_of(times: Array, origin: float, period: float, slots: int) -> Array:
     """A missing time gets the first."""
     phase = np.nan_to_num((times - origin) / period % 1)
     return (phase * slots + _SLOT_SLACK).astype(np.intp) % slots
 
 
-def fit_seasonal(
-    times: Array, y: Array, weights: Array, origin: float, period: float, slots: int, cycles: float
-) -> Seasonal:
+def fit_seasonal(X: Array, y: Array, weights: Array, cycle: Cycle, cycles: float) -> Seasonal | SeasonalByKey:
     """From the last so many `cycles`. A slot that has no rows there gets their overall mean."""
-    recent = times > times.max() - cycles * period * (1 - _RECENT_SLACK)
-    slot = _slot_of(times[recent], origin, period, slots)
-    sums = np.bincount(slot, weights[recent] * y[recent], minlength=slots)
-    sizes = np.bincount(slot, weights[recent], minlength=slots)
-    means = np.full(slots, sums.sum() / sizes.sum())
+    times = X[:, 0]
+    recent = times > times.max() - cycles * cycle.period * (1 - _RECENT_SLACK)
+    X, y, weights = X[recent], y[recent], weights[recent]
+
+    slot = _slot_of(X[:, 0], *cycle)
+    sums = np.bincount(slot, weights * y, minlength=cycle.slots)
+    sizes = np.bincount(slot, weights, minlength=cycle.slots)
+    means = np.full(cycle.slots, sums.sum() / sizes.sum())
     np.divide(sums, sizes, out=means, where=sizes > 0)
-    return Seasonal(origin=origin, period=period, means=means)
+    overall = Seasonal(origin=cycle.origin, period=cycle.period, means=means)
+    if X.shape[1] == 1:
+        return overall
+
+    keys, key_of_row = np.unique(_keys_of(X, overall), return_inverse=True)
+    means = np.bincount(key_of_row, weights * y) / np.bincount(key_of_row, weights)
+    return SeasonalByKey(overall=overall, keys=keys, means=means)

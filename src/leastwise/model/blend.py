@@ -49,7 +49,7 @@ class Blend(State):
                 by_encoder[id(member.encoder)] = member.encoder(raw, texts, built)
             predicted = member.state.predict(by_encoder[id(member.encoder)])
             require(predicted.shape == total.shape, "number of targets")
-            total += member.weight * member.scale.back(predicted)
+            total += member.weight * member.scale.back(predicted, raw)
         return self.family.hold(total)
 
     def check(self, n_columns: int) -> None:
@@ -58,7 +58,7 @@ class Blend(State):
         for member in self.members:
             member.encoder.check(n_columns)
             member.state.check(len(member.encoder))
-            member.scale.check()
+            member.scale.check(n_columns)
 
     @property
     def text_columns(self) -> set[int]:

@@ -108,7 +108,7 @@ def _decimals(amounts: list[float]) -> int:
 
 def explain_rows(model: "Model", batch: Batch) -> list[Explanation]:
     raw = batch.raw
-    predict = partial(model.blend.predict, texts=batch.texts)
+    predict = partial(model.predict_raw, texts=batch.texts)
     reference = float(predict(model.typical[None])[0])
     predicted = predict(raw)
     contributions = threads.each(lambda row: shapley(predict, model.typical, row), raw)
@@ -139,7 +139,7 @@ def _shortened(cell: str) -> str:
 
 
 def _words(model: "Model", row: Batch) -> dict[str, dict[str, float]]:
-    by_column = {model.schema.columns[j].name: telling_words(model.blend, row, j) for j in row.texts}
+    by_column = {model.schema.columns[j].name: telling_words(model.blend, model.widened(row), j) for j in row.texts}
     return {name: words for name, words in by_column.items() if words}
 
 

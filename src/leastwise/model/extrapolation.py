@@ -47,6 +47,13 @@ class Reasons(NamedTuple):
     texts: list[str]  # the first is empty
     text_of_row: Array  # positions in `texts`
 
+    def with_reason(self, text: str, rows: Array) -> "Reasons":
+        """`rows` flags those that it holds for."""
+        if not rows.any():
+            return self
+        longer = [f"{text}; {old}" if old else text for old in self.texts]
+        return Reasons(texts=[*self.texts, *longer], text_of_row=self.text_of_row + len(self.texts) * rows)
+
 
 @dataclass(frozen=True)
 class Domain(Stored):

@@ -10,7 +10,7 @@ import numpy as np
 
 from leastwise.errors import require_level
 from leastwise.features.encoder import Encoder
-from leastwise.methods.state import State, require
+from leastwise.methods.state import State, indexes_into, require
 from leastwise.methods.student import t_equivalent
 from leastwise.runtime.arrays import Array, Floats
 from leastwise.runtime.stored import Stored
@@ -86,6 +86,29 @@ class Noise(Stored):
     def size(self, roots: Array) -> Array:
         return np.maximum(roots, self.floor) ** 2
 
+    def check(self, n_columns: int) -> None:
+        self.encoder.check(n_columns)
+        self.root_size.check(len(self.encoder) + 1)
+
+
+@dataclass(frozen=True)
+class ForecastNoise(Stored):
+    """The usual size of a forecast's error: its series' unit, times powers of its recent misses and the steps ahead."""
+
+    unit_column: int
+    miss_column: int
+    steps_column: int
+    miss_power: float
+    steps_power: float
+
+    def __call__(self, raw: Array, predicted: Array) -> Array:
+        growth = raw[:, self.steps_column] ** self.steps_power
+        misses = raw[:, self.miss_column]  # small ones may be luck, but large ones are taken at their word
+        return raw[:, self.unit_column] * np.maximum(misses**self.miss_power, misses) * growth
+
+    def check(self, n_columns: int) -> None:
+        require(indexes_into(np.array([self.unit_column, self.miss_column, self.steps_column]), n_columns), "noise")
+
 
 @dataclass(frozen=True)
 class Drift(Stored):
@@ -116,7 +139,7 @@ class NewId(Stored):
 @dataclass(frozen=True)
 class Intervals(Stored):
     scores: Floats  # residuals divided by the noise
-    noise: Noise | None = None
+    noise: Noise | ForecastNoise | None = None
     drift: Drift | None = None
     new_ids: tuple[NewId, ...] = ()
     degrees_of_freedom: float | None = None  # of the scores' spread, if they come in groups
@@ -148,6 +171,10 @@ class Intervals(Stored):
     def are_finite(self, level: float) -> bool:
         return bool(np.isfinite(self._reaches(level)).all())
 
+    def sizes(self, raw: Array, predicted: Array) -> Array:
+        """The usual size of each row's error, in which scores are measured."""
+        return self.noise(raw, predicted) if self.noise else np.ones(len(raw))
+
     def bounds(self, raw: Array, predicted: Array, level: float) -> Bounds:
         ordinary, *harder = self._reaches(level)
         below = np.full(len(raw), ordinary.below)
@@ -156,15 +183,14 @@ class Intervals(Stored):
             rows = kind.applies(raw)
             below[rows] = np.maximum(below[rows], reach.below)
             above[rows] = np.maximum(above[rows], reach.above)
-        noise = self.noise(raw, predicted) if self.noise else 1.0
+        noise = self.sizes(raw, predicted)
         return Bounds(lower=predicted - below * noise, upper=predicted + above * noise)
 
     def check(self, n_columns: int) -> None:
         require(self.scores.ndim == 1, "interval scores")
         require(self.degrees_of_freedom is None or self.degrees_of_freedom >= 1, "interval scores")
         if self.noise:
-            self.noise.encoder.check(n_columns)
-            self.noise.root_size.check(len(self.noise.encoder) + 1)
+            self.noise.check(n_columns)
         for kind in self._harder_rows:
             require(0 <= kind.column < n_columns, "interval scores")
             require(kind.scores.ndim == 1, "interval scores")

@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
+from leastwise.errors import InputError
+from leastwise.features.history.history import History
 from leastwise.methods.state import require
 from leastwise.model.added_columns import added_table, beside_arrow, beside_pandas
 from leastwise.model.blend import Blend
@@ -15,6 +17,7 @@ from leastwise.model.examples import Examples
 from leastwise.model.explain import Explanation, explain_rows
 from leastwise.model.extrapolation import Domain
 from leastwise.model.forecast import Forecast, forecast_rows
+from leastwise.model.forecasting import forecast_reasons, next_rows, with_newer_values
 from leastwise.model.intervals import Intervals
 from leastwise.model.summary import Leaderboard, Summary
 from leastwise.runtime import threads
@@ -23,7 +26,7 @@ from leastwise.runtime.stored import Stored
 from leastwise.table.columns.adapting import Opened, open_by
 from leastwise.table.columns.reader import Reader
 from leastwise.table.columns.schema import NUMBER, Column, Schema
-from leastwise.table.columns.texts import Batch
+from leastwise.table.columns.texts import Batch, Texts
 from leastwise.table.dialect import Dialect, DialectOptions
 from leastwise.table.files.opening import open_table
 from leastwise.table.inputs import TableLike, is_dask_frame, is_pandas_frame, is_polars
@@ -56,6 +59,8 @@ class Model(Stored):
         Training rows to show in explanations. They are kept only if a method holds rows anyway.
     summary : Summary
         What the comparison found, such as the `estimate` of the error on unseen rows.
+    history : History or None
+        The past values of each series, if the model forecasts them from those.
     leaderboard : Leaderboard
         The methods that were compared, best first.
     holds_rows : bool
@@ -83,6 +88,7 @@ class Model(Stored):
     typical: Floats
     examples: Examples | None
     summary: Summary
+    history: History | None = None
 
     def __repr__(self) -> str:
         rmse = self.summary.estimate.rmse
@@ -96,15 +102,15 @@ class Model(Stored):
     @property
     def holds_rows(self) -> bool:
         """Whether training rows can be read back out of the model."""
-        return self.blend.holds_rows
+        return self.blend.holds_rows or self.history is not None
 
-    def predict(self, rows: TableLike, **dialect: Unpack[DialectOptions]) -> Array:
+    def predict(self, rows: TableLike | None = None, **dialect: Unpack[DialectOptions]) -> Array:
         """Predict the target.
 
         Parameters
         ----------
-        rows : path or table
-            Rows with the model's columns.
+        rows : path or table, optional
+            Rows with the model's columns. Without them, a model of series forecasts the next steps of each.
         **dialect
             How a file is written, as in `compare`.
 
@@ -116,15 +122,17 @@ class Model(Stored):
         if is_dask_frame(rows):
             return rows.map_partitions(self.predict, **dialect, meta=np.empty(0))
         with threads.limit():
-            return np.concatenate([self.blend.predict(*batch) for batch in self._read(rows, Dialect(**dialect))])
+            return np.concatenate([self.predict_raw(*batch) for batch in self._read(rows, Dialect(**dialect))])
 
-    def predict_table(self, rows: TableLike, level: float = 0.9, **dialect: Unpack[DialectOptions]) -> Any:
+    def predict_table(
+        self, rows: TableLike | None = None, level: float = 0.9, **dialect: Unpack[DialectOptions]
+    ) -> Any:
         """Add a prediction, an interval and an extrapolation flag to each row.
 
         Parameters
         ----------
-        rows : path or table
-            Rows with the model's columns.
+        rows : path or table, optional
+            Rows with the model's columns. Without them, a model of series forecasts the next steps of each.
         level : float, default=0.9
             The share of rows that the intervals should cover.
         **dialect
@@ -172,18 +180,55 @@ class Model(Stored):
         batches = self._read(rows, Dialect(**dialect))
         return [explanation for batch in batches for explanation in self.explain_raw(batch)]
 
+    def with_history(self, rows: TableLike, **dialect: Unpack[DialectOptions]) -> "Model":
+        """A model of series that also knows these actual values, and forecasts on from them. Nothing is refitted.
+
+        Parameters
+        ----------
+        rows : path or table
+            The time, the series columns and the target. They can be of new series, or correct earlier values.
+        **dialect
+            How a file is written, as in `compare`.
+
+        Returns
+        -------
+        Model
+        """
+        if self.history is None:
+            raise InputError(
+                "This model does not forecast from past values. Fit one that does with --time and --horizon."
+            )
+        updated = with_newer_values(self.history, self.schema, self.target, rows, Dialect(**dialect))
+        for note in updated.notes:
+            warnings.warn(note, stacklevel=2)
+        typical = self.typical.copy()
+        typical[updated.history.keys.time_column] = updated.history.next_times()[0]
+        return replace(self, history=updated.history, schema=updated.schema, typical=typical)
+
     # The steps below serve callers that work through a table a batch at a time, as the command line does.
 
-    def open(self, rows: TableLike, dialect: Dialect) -> Opened:
+    def open(self, rows: TableLike | None, dialect: Dialect) -> Opened:
         """A source of the table's batches, and a reader that turns each into `raw` rows by the model's schema."""
+        if rows is None:
+            if self.history is None:
+                raise InputError("Give a table of the rows to predict. Only a model of series can do without one.")
+            rows = next_rows(self.history, self.schema)
         numeric = [column.name for column in self.schema.columns if column.kind == NUMBER]
         source = open_table(rows, dialect, self.schema.needed_names, numeric)
         return open_by(self.schema, source, dialect)
 
+    def widened(self, batch: Batch) -> Batch:
+        """The rows as the blend takes them: with any columns of history after their own."""
+        return batch._replace(raw=self.history.widen(batch.raw)) if self.history else batch
+
+    def predict_raw(self, raw: Array, texts: Texts) -> Array:
+        """Predictions for rows that have been read."""
+        return self.blend.predict(*self.widened(Batch(raw=raw, texts=texts)))
+
     def forecast(self, batch: Batch, level: float) -> Forecast:
         """Predictions and intervals for rows that have been read."""
         with threads.limit():
-            return forecast_rows(self.blend, self.intervals, self.domain, batch, level)
+            return forecast_rows(self.blend, self.intervals, self.domain, self.widened(batch), level)
 
     def extend(self, table: pa.Table, reader: Reader, level: float) -> pa.Table:
         """One batch with the columns of `predict_table` added."""
@@ -199,25 +244,32 @@ class Model(Stored):
         n_columns = len(self.schema.columns)
         self.schema.check()
         Schema(columns=(self.target,)).check()
-        self.blend.check(n_columns)
+        n_inputs = n_columns
+        if self.history:
+            self.history.check(n_columns)
+            n_inputs += len(self.history.added_columns)
+        self.blend.check(n_inputs)
         require(all(self.schema.columns[j].wording for j in self.blend.text_columns), "text columns")
-        self.intervals.check(n_columns)
+        self.intervals.check(n_inputs)
         self.domain.check(n_columns)
         require(self.typical.shape == (n_columns,), "summary")
         require(len(self.leaderboard) > 0, "summary")
         if self.examples:
             self.examples.check(n_columns)
 
-    def _read(self, rows: TableLike, dialect: Dialect) -> Iterator[Batch]:
+    def _read(self, rows: TableLike | None, dialect: Dialect) -> Iterator[Batch]:
         opened = self.open(rows, dialect)
         yield from map(opened.reader.batch, opened.source.scan())
         _warn_of_notes(opened)
 
     def _added_columns(self, batch: Batch, level: float) -> pa.Table:
-        raw = for_kernel(batch.raw)
         with threads.limit():
-            forecast = self.forecast(batch._replace(raw=raw), level)
-            reasons = self.domain.reasons(self.schema, raw, forecast.prediction)
+            inputs = self.widened(batch._replace(raw=for_kernel(batch.raw)))
+            forecast = forecast_rows(self.blend, self.intervals, self.domain, inputs, level)
+            if self.history:
+                reasons = forecast_reasons(self.history, self.schema, self.domain, inputs.raw)
+            else:
+                reasons = self.domain.reasons(self.schema, inputs.raw, forecast.prediction)
         return added_table(forecast, reasons)
 
 

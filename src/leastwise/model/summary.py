@@ -157,7 +157,9 @@ class Summary(Stored):
     new_id_estimates : dict of str to Scores
         On rows of new IDs, by the column whose IDs repeat.
     baseline : Scores
-        Of always guessing the same value.
+        Of always guessing the same value, or in time order, of the best naive forecast.
+    baseline_method : str
+        Which method that is.
     beats_baseline : bool
         Whether the model is reliably better than that.
     giveaways : tuple of str
@@ -192,6 +194,7 @@ class Summary(Stored):
     validation: str
     left_out: dict[str, str]
     notes: tuple[str, ...]
+    baseline_method: str = "baseline"
 
 
 def leakage_warning(columns: Sequence[str], target: str) -> str:

@@ -6,13 +6,12 @@ import numpy as np
 
 from leastwise.analysis.diagnostics import Diagnostics
 from leastwise.analysis.learning import Learning
-from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.linear import STRAIGHT_LINES
 from leastwise.evaluation.paired import CLEAR
 from leastwise.evaluation.tabulate import figure
 from leastwise.model.model import Model
 from leastwise.model.summary import BLEND
-from leastwise.report.wording import gain_text, is_well_ahead
+from leastwise.report.wording import baseline_text, gain_text, is_well_ahead
 from leastwise.table.names import listing
 
 # As shares of the error: a gain that is worth acting on, and the least rise for a column to be said to matter.
@@ -67,7 +66,8 @@ def _suspects(model: Model, diagnostics: Diagnostics) -> Step | None:
     if summary.giveaways:
         return Step(f"Check {listing(summary.giveaways)}.", remedy)
     leading = list(leading_columns(model, diagnostics, count=2))
-    if leading and len(model.schema.columns) > 1 and summary.estimate.r2 > _ALMOST_PERFECT:
+    # Series of different sizes, or a steady trend, make any forecast look almost perfect.
+    if leading and not model.history and len(model.schema.columns) > 1 and summary.estimate.r2 > _ALMOST_PERFECT:
         return Step(f"Check {listing(leading)}.", f"Predictions are almost perfect. {remedy}")
     return None
 
@@ -88,7 +88,8 @@ def _not_sure(model: Model) -> Step | None:
     if is_well_ahead(model):
         return Step(
             "Confirm it on more rows.",
-            f"It has {gain_text(model)} less error than guessing, but on too few rows or groups to rule out luck.",
+            f"It has {gain_text(model)} less error than {baseline_text(model)}, "
+            "but on too few rows or groups to rule out luck.",
         )
     if len(model.leaderboard) == 1:
         return _try_others()
@@ -96,12 +97,12 @@ def _not_sure(model: Model) -> Step | None:
         return None
     return Step(
         "Look for other columns.",
-        f"With these, the model predicts {model.target.name} little or no better than guessing.",
+        f"With these, the model predicts {model.target.name} little or no better than {baseline_text(model)}.",
     )
 
 
 def _baseline_is_clearly_worse(model: Model) -> bool:
-    return any(entry.method == BASELINE.name and entry.clearly_worse for entry in model.leaderboard)
+    return any(entry.method == model.summary.baseline_method and entry.clearly_worse for entry in model.leaderboard)
 
 
 def _try_others() -> Step:

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 
 from leastwise.analysis.diagnostics import Diagnostics
 from leastwise.report.charts.columns import effect
+from leastwise.report.charts.forecasts import timeline
 from leastwise.report.charts.misses import predicted_vs_actual, qq, residuals
 from leastwise.report.charts.settings import learning_curve, validation_curve
 
@@ -33,15 +34,16 @@ _NO_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
 
 # Margins are fixed, since measuring the labels to fit them would take longer than drawing. These are in inches.
 _WIDTH = 3.4
+_LONG = 5.4
 _TALL = 2.5
 _MEDIUM = 2.2
 _SHORT = 1.9
 _MARGIN_BELOW = 0.55
 _MARGINS_ABOVE_AND_BELOW = 0.63
 _X_LABEL_DROP = 0.39
-# And these are shares of the width.
-_MARGIN_LEFT = 0.19
-_AXES_WIDTH = 0.77
+_MARGIN_LEFT = 0.65
+_MARGINS_BESIDE = 0.78
+_Y_LABEL_GAP = 0.52
 
 
 class Image(NamedTuple):
@@ -51,21 +53,28 @@ class Image(NamedTuple):
 
 @dataclass(frozen=True)
 class Images:
+    timelines: list[Image]
     errors: list[Image]
     effects: list[Image]
     flexibility: list[Image]
     learning: list[Image]  # one, or none
 
 
-def draw_images(diagnostics: Diagnostics, metric: str) -> Images:
+def draw_images(diagnostics: Diagnostics, metric: str, target: str) -> Images:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the browser has the glyphs that Matplotlib's font may lack
         return Images(
+            timelines=_timeline_images(diagnostics, target),
             errors=_error_images(diagnostics),
             effects=[_image(one.column.name, partial(effect, one), _MEDIUM) for one in diagnostics.effects],
             flexibility=_flexibility_images(diagnostics, metric),
             learning=_learning_images(diagnostics, metric),
         )
+
+
+def _timeline_images(diagnostics: Diagnostics, target: str) -> list[Image]:
+    timelines = diagnostics.forecasts.timelines if diagnostics.forecasts else []
+    return [_image(one.title, partial(timeline, one, target), _TALL, _LONG) for one in timelines]
 
 
 def _error_images(diagnostics: Diagnostics) -> list[Image]:
@@ -91,13 +100,18 @@ def _learning_images(diagnostics: Diagnostics, metric: str) -> list[Image]:
     return [_image(title, partial(learning_curve, learning.curve, metric=metric), _TALL)]
 
 
-def _image(title: str, draw: Callable[..., Axes], height: float) -> Image:
+def _image(title: str, draw: Callable[..., Axes], height: float, width: float = _WIDTH) -> Image:
     """As an image rather than inline, so that nothing in a chart can act on the page."""
-    figure = Figure((_WIDTH, height))
-    box = (_MARGIN_LEFT, _MARGIN_BELOW / height, _AXES_WIDTH, 1 - _MARGINS_ABOVE_AND_BELOW / height)
+    figure = Figure((width, height))
+    box = (
+        _MARGIN_LEFT / width,
+        _MARGIN_BELOW / height,
+        1 - _MARGINS_BESIDE / width,
+        1 - _MARGINS_ABOVE_AND_BELOW / height,
+    )
     ax = draw(ax=figure.add_axes(box))
     ax.xaxis.set_label_coords(0.5, -_X_LABEL_DROP / (height - _MARGINS_ABOVE_AND_BELOW))
-    ax.yaxis.set_label_coords(-0.2, 0.5)
+    ax.yaxis.set_label_coords(-_Y_LABEL_GAP / (width - _MARGINS_BESIDE), 0.5)
     ax.set_title("", y=1)  # a title with no fixed place has the labels measured too
 
     svg = io.BytesIO()

@@ -53,6 +53,8 @@ def render(model: Model, diagnostics: Diagnostics) -> str:
         usual_miss=float(np.quantile(np.abs(diagnostics.residuals), LEVEL)),
         leakage=leakage_warning(summary.giveaways, model.target.name) if summary.giveaways else None,
         gain=wording.gain_text(model),
+        yardstick=wording.baseline_text(model),
+        span=model.history and model.history.keys.clock.span(model.history.horizon),
         is_ahead=wording.is_well_ahead(model),
         what=wording.what_it_is(model),
         leading=list(advice.leading_columns(model, diagnostics).items()),
@@ -63,7 +65,7 @@ def render(model: Model, diagnostics: Diagnostics) -> str:
         notes=summary.notes[:_MOST_NOTES],
         columns=wording.column_records(model, hidden=diagnostics.rare_levels)[:_MOST_COLUMNS],
         worst=_worst_rows(model, diagnostics),
-        charts=draw_images(diagnostics, metric.upper()),
+        charts=draw_images(diagnostics, metric.upper(), model.target.name),
     )
 
 
@@ -115,7 +117,7 @@ class WorstRow(NamedTuple):
 
 def _worst_rows(model: Model, diagnostics: Diagnostics) -> list[WorstRow]:
     schema = model.schema
-    by_importance = [schema.names.index(name) for name in diagnostics.importance]
+    by_importance = [schema.names.index(name) for name in diagnostics.importance if name in schema.names]
     positions = [j for j in by_importance if not schema.is_text[j]][:_COLUMNS_OF_WORST_ROWS]
 
     def cell(row: int, position: int) -> str:

@@ -7,17 +7,23 @@ from dataclasses import asdict
 
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import as_text, figure
+from leastwise.features.history.history import History
 from leastwise.model.extrapolation import Domain
 from leastwise.model.model import Model
 from leastwise.model.summary import BLEND, Description, Summary, leakage_warning
 from leastwise.table.columns.numbers import MULTIPLES, PER_CENT, SECONDS
-from leastwise.table.columns.schema import DATE, TEXT, Column
+from leastwise.table.columns.schema import DATE, TEXT, Column, Schema
 
 # The share of the baseline's error whose removal is worth a mention, even where it could be luck.
 _WELL_AHEAD = 0.1
 # Enough to recognise a category by.
 _LEVELS_SHOWN = 4
 _LEVEL_CHARACTERS = 24
+_NAIVE_FORECASTS = {
+    "last-value": "repeating the last value",
+    "last-season": "repeating the last season",
+    "seasonal-baseline": "the recent mean of like rows",
+}
 
 
 def what_it_is(model: Model) -> str:
@@ -49,9 +55,16 @@ def is_well_ahead(model: Model) -> bool:
     return _gain(model) > _WELL_AHEAD
 
 
+def baseline_text(model: Model) -> str:
+    method = model.summary.baseline_method
+    if method in _NAIVE_FORECASTS:
+        return f"the best naive forecast, {_NAIVE_FORECASTS[method]}"
+    middle = "average" if model.blend.family.predicts_mean else "median"
+    return f"the best naive forecast, the recent {middle}" if model.history else f"always guessing the {middle}"
+
+
 def against_baseline(model: Model) -> str:
-    guess = "average" if model.blend.family.predicts_mean else "median"
-    guessing = f"always guessing the {guess}"
+    guessing = baseline_text(model)
     if model.summary.beats_baseline:
         return f"That is {gain_text(model)} less error than {guessing}."
     if is_well_ahead(model):
@@ -72,6 +85,8 @@ def verdict(model: Model) -> list[str]:
 
     on_harder_rows = _on_harder_rows(summary)
     rows = "unseen rows like these" if on_harder_rows else "unseen rows"
+    if model.history:
+        rows = f"forecasts up to {model.history.keys.clock.span(model.history.horizon)} ahead"
     lines += [
         f"The model is {what_it_is(model)}.",
         f"On {rows} it misses {model.target.name} by {_misses(summary.estimate)}.",
@@ -80,7 +95,9 @@ def verdict(model: Model) -> list[str]:
     ]
     if summary.simplest not in (what_it_is(model), BLEND):
         lines.append(f"The simplest method that is nearly as good is {summary.simplest}.")
-    if model.holds_rows:
+    if model.history:
+        lines.append("The model holds training rows: the past values of each series.")
+    elif model.holds_rows:
         lines.append("The model holds training rows. Fit with --no-rows for one that holds none.")
     return lines
 
@@ -113,6 +130,7 @@ def model_record(model: Model) -> dict[str, object]:
         "leaderboard": board.records(),
         "skipped": [{"method": method, "reason": reason} for method, reason in board.skipped.items()],
         "metric": board.metric,
+        "horizon": model.history and model.history.horizon,
         "holds_rows": model.holds_rows,
         "columns": column_records(model),
     }
@@ -145,8 +163,19 @@ def column_records(model: Model, hidden: Mapping[str, Collection[str]] | None = 
         for position, column in enumerate(model.schema.columns)
         if not column.is_ignored
     ]
+    if model.history:
+        time = model.schema.names[model.history.keys.time_column]
+        [record] = (record for record in records if record["column"] == time)
+        record["detail"] = _time_detail(model.history, model.schema)
     records += [{"column": name, "kind": "left out", "detail": why} for name, why in model.summary.left_out.items()]
     return records
+
+
+def _time_detail(history: History, schema: Schema) -> str:
+    clock = history.keys.clock
+    write = schema.columns[history.keys.time_column].write
+    seasons = "".join(f"; a season of {season:,} steps" for season in history.past.seasons)
+    return f"{write(clock.first)} to {write(history.last_time)}, in steps of {clock.step_name}{seasons}"
 
 
 def _detail(column: Column, domain: Domain, position: int, hidden: Collection[str]) -> str:

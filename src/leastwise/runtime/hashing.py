@@ -24,6 +24,12 @@ def row_keys(columns: Sequence[Array]) -> Array:
     return keys
 
 
+def find_keys(ordered: Array, keys: Array) -> tuple[Array, Array]:
+    """For each key a position among those that are `ordered`, and whether it is that key's own."""
+    positions = np.minimum(np.searchsorted(ordered, keys), len(ordered) - 1)
+    return positions, ordered[positions] == keys
+
+
 @kernel
 def _scramble_all(numbers: Array) -> None:
     for i in range(len(numbers)):

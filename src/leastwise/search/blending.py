@@ -29,12 +29,13 @@ def blend_weights(study: Study, trials: Sequence[Trial], left_out: int) -> Array
     y = study.training.y[study.scored][rows]
     weights = study.choosing_weights[rows]
     predictions = np.array([trial.predictions(left_out)[rows] for trial in trials])
+    shrinkage = _SHRINKAGE / max(study.independent_rows(study.scored[rows]), 1)
     if study.family.is_least_squares:
-        return _least_squares_blend(predictions - y, weights)
-    return _reweighted_blend(study.family, y, predictions, weights)
+        return _least_squares_blend(predictions - y, weights, shrinkage)
+    return _reweighted_blend(study.family, y, predictions, weights, shrinkage)
 
 
-def _reweighted_blend(family: Family, y: Array, predictions: Array, weights: Array) -> Array:
+def _reweighted_blend(family: Family, y: Array, predictions: Array, weights: Array, shrinkage: float) -> Array:
     """The best of a few rounds of reweighted least squares, which start from the best single trial."""
 
     def deviance(shares: Array) -> float:
@@ -46,7 +47,7 @@ def _reweighted_blend(family: Family, y: Array, predictions: Array, weights: Arr
     for _ in range(_REWEIGHTINGS):
         if not deviance(shares):
             break
-        shares = _least_squares_blend(errors, weights / family.working_variance(y, shares @ predictions))
+        shares = _least_squares_blend(errors, weights / family.working_variance(y, shares @ predictions), shrinkage)
         tried.append(shares)
     return min(tried, key=deviance)
 
@@ -55,12 +56,11 @@ def _alone(trial: Array, n_trials: int) -> Array:
     return np.eye(n_trials)[trial]
 
 
-def _least_squares_blend(errors: Array, weights: Array) -> Array:
-    """With a ridge penalty on the shares, in proportion to the error per row of the best blend without it."""
+def _least_squares_blend(errors: Array, weights: Array, shrinkage: float) -> Array:
+    """With a ridge penalty on the shares, in proportion to the error of the best blend without it."""
     gram = (errors * weights) @ errors.T
     unshrunk = _greedy(gram)
-    error_per_row = unshrunk @ gram @ unshrunk / max(len(weights), 1)
-    return _greedy(gram + _SHRINKAGE * error_per_row * np.eye(len(gram)))
+    return _greedy(gram + shrinkage * (unshrunk @ gram @ unshrunk) * np.eye(len(gram)))
 
 
 def _greedy(gram: Array) -> Array:

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.listing import CATALOGUE
-from leastwise.catalogue.method import Plan
+from leastwise.catalogue.method import HISTORY, Plan
 from leastwise.errors import InputError
 from leastwise.features.encoder import Encoder
 from leastwise.methods.state import Path
-from leastwise.model.target import PLAIN, TargetScale, bias_factors
+from leastwise.model.target import PLAIN, TRANSFORMS, TargetScale, bias_factors
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
 from leastwise.study.fold_data import NO_EXTRAS, Extras, FoldData
@@ -43,7 +42,7 @@ class Variant:
             scale=self.scale,
             extras=self.extras,
             most_rows=self.rows,
-            keeps_outliers=self.method == BASELINE.name,
+            takes_all_as_it_is=CATALOGUE[self.method].is_naive or CATALOGUE[self.method].needs == HISTORY,
             can_stream=self.can_stream,
         )
 
@@ -88,7 +87,8 @@ def predict_from(study: Study, train: Array, variant: Variant, test: Array) -> A
     """Fit a variant afresh on any rows, and predict any others at each of its settings."""
     data = study.data_of(train, variant.request)
     path = _fit_path(data, variant)
-    predicted = data.scale.back(path.predict(data.encoder(study.training.raw[test], study.training.texts)))
+    raw = study.training.raw[test]
+    predicted = data.scale.back(path.predict(data.encoder(raw, study.training.texts)), raw)
     return _own_factors(data, path)[:, None] * predicted
 
 
@@ -101,20 +101,20 @@ def _fit_path(data: FoldData, variant: Variant) -> Path:
 
 def _predict_test_rows(study: Study, data: FoldData, path: Path, fold: int) -> Array:
     rows = study.folds[fold].test
-    X = data.sample.cached(
-        "test rows", lambda: data.encoder(study.training.raw.take(rows, axis=0), study.training.texts)
-    )
+    raw = data.sample.cache.get("test rows", lambda: study.training.raw.take(rows, axis=0))
+    built: dict[int, Array] = data.sample.cache.get("built for test rows", dict)
+    X = data.sample.cached("test rows", lambda: data.encoder(raw, study.training.texts, built))
     predicted = path.predict(X)
     if predicted.shape != (len(path.settings), len(rows)):
         raise InputError("it did not predict every row at every setting")
-    return data.sample.scale.back(predicted)
+    return data.sample.scale.back(predicted, raw)
 
 
 def _own_factors(data: FoldInMemory, path: Path) -> Array:
     """From the training rows themselves."""
-    if data.scale.name == PLAIN or not data.conditions.family.predicts_mean:
+    if data.scale.name not in TRANSFORMS or not data.conditions.family.predicts_mean:
         return np.ones(len(path.settings))
     rows = sample_rows(data.count, _ROWS_FOR_OWN_FACTORS)
     weights = data.weights[rows]
-    predicted = data.scale.back(path.predict(data.X[rows]))
+    predicted = data.scale.back(path.predict(data.X[rows]), data.raw[rows])
     return bias_factors(weights @ data.plain_y[rows], predicted @ weights)

@@ -52,7 +52,7 @@ def decide(search: Search) -> Outcome:
 
 
 def _was_asked_for(name: str, options: Options) -> bool:
-    """The baseline is always fitted, as the yardstick, but is ranked only if it was asked for."""
+    """Naive methods are always fitted, as yardsticks, but are ranked only if they were asked for."""
     return name == BLEND or name in options.methods or not options.methods
 
 

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.method import AnyMethod, FirstTry, NotApplicable, Plan, Shape
 from leastwise.features.step import Step
-from leastwise.model.target import PLAIN, TINY, scales_worth_trying
+from leastwise.model.target import PLAIN, TINY
 from leastwise.search.budget import seconds_per_fold
 from leastwise.search.fitting import Variant
 from leastwise.search.trials import Trial
@@ -33,15 +32,14 @@ PlansFor = Callable[[Shape], list[Plan[Any]]]
 
 
 class Planner:
-    def __init__(self, study: Study, n_methods: int) -> None:
+    def __init__(self, study: Study) -> None:
         self.study = study
-        self.n_methods = n_methods
         self.are_named = bool(study.options.methods)
         table = study.training
         test_rows = max(len(fold.test) for fold in study.folds)
         self.shape = Shape.of(table.schema, table.raw, study.fold_rows, test_rows)
-        self.seconds = seconds_per_fold(study.total_rows * self.shape.columns, len(study.folds), study.options.effort)
-        self.scales = scales_worth_trying(table.y)
+        self.seconds = seconds_per_fold(study.cells, len(study.folds), study.options.effort)
+        self.scales = study.scales
         self.extras = NO_EXTRAS
         self._extra_width = 0
         self._required = NO_EXTRAS
@@ -75,12 +73,16 @@ class Planner:
     def _first_share(self, method: AnyMethod) -> float:
         if not self.are_named:
             return method.budget_share
-        return _NAMED_FIRST_TRY * method.budget_share if method.follow_up else _NAMED_SHARE / self.n_methods
+        return (
+            _NAMED_FIRST_TRY * method.budget_share
+            if method.follow_up
+            else _NAMED_SHARE / len(self.study.options.methods)
+        )
 
     def _gets_every_row(self, method: AnyMethod) -> bool:
         """A method asked for by name does, unless this is only a first look at a long table."""
         is_first_look = method.follow_up is not None and self.shape.rows >= 4 * _LEAST_SAMPLE
-        return method is BASELINE or (self.are_named and not is_first_look)
+        return method.is_naive or (self.are_named and not is_first_look)
 
     def follow_ups(self, method: AnyMethod, trial: Trial, baseline: Trial, allowance: float) -> list[Variant]:
         """After the method's best first try."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.listing import CATALOGUE
+from leastwise.catalogue.method import AnyMethod
 from leastwise.evaluation.paired import CLEAR
 from leastwise.evaluation.scores import Scores
 from leastwise.model.summary import BLEND, Entry, Leaderboard
-from leastwise.model.target import PLAIN
+from leastwise.model.target import SMOOTHED, TRANSFORMS
 from leastwise.runtime.arrays import Array
 from leastwise.search.trials import Trial
 from leastwise.study.study import Study
@@ -64,11 +65,18 @@ def _setting(contender: Contender) -> str:
     if flexibility := CATALOGUE[trial.variant.method].flexibility:
         value = trial.settings[trial.best]
         parts.append(f"{flexibility} {value:,.0f}" if value >= 100 else f"{flexibility} {value:,.2g}")
-    if trial.variant.scale != PLAIN:
+    if trial.variant.scale == SMOOTHED:
+        parts.append("correcting the smoothing")
+    if trial.variant.scale in TRANSFORMS:
         parts.append(f"{trial.variant.scale} of the target")
     if len(contender.chosen) > 1:
         parts.append(f"averaged with {len(contender.chosen) - 1} more")
     return ", ".join(parts)
+
+
+def _extrapolates(study: Study, method: AnyMethod) -> bool:
+    """A forecast that is learned as a change from its series' level can pass every value so far."""
+    return method.extrapolates or (study.options.forecasts and not method.needs)
 
 
 def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, str]) -> Leaderboard:
@@ -91,7 +99,7 @@ def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, s
             clearly_worse=gap > 0 and lead.evidence > CLEAR,
             rows=max(trial.variant.rows or study.fold_rows for trial, _ in contender.chosen),
             setting=_setting(contender),
-            extrapolates=any(CATALOGUE[method].extrapolates for method in contender.shares),
+            extrapolates=any(_extrapolates(study, CATALOGUE[method]) for method in contender.shares),
         )
         entries.append(entry)
     return Leaderboard(entries=tuple(entries), skipped=skipped, metric=metric)

@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.listing import CATALOGUE, PILOT
-from leastwise.catalogue.method import AnyMethod, NotApplicable
+from leastwise.catalogue.method import TIME, AnyMethod, NotApplicable
 from leastwise.evaluation.engine import Failure, Runner
 from leastwise.model.target import TINY
 from leastwise.runtime import threads
@@ -34,22 +34,28 @@ class Search:
         self.methods = methods
         self.runner = runner
         self.progress = progress
-        self.planner = Planner(study, len(methods))
+        self.planner = Planner(study)
         self.trials: list[Trial] = []
         self.skipped: dict[str, str] = {}  # why each method has no trial
 
     def run(self) -> None:
+        allowed = self._allowed_methods()
+        naive = [variant for method in allowed if method.is_naive for variant in self._first_tries(method)]
         with threads.limit(deadline=math.inf):  # there must always be something to return
-            self._run(self.planner.first_tries(BASELINE), progress_share=0.0)
+            self._run(naive, progress_share=0.0)
 
-        methods = self._allowed_methods()
-        self.planner.require_extras(extras.required(self.study, has_pilot=PILOT in methods))
+        methods = [method for method in allowed if not method.is_naive]
+        needs_pilot = any(method.takes_extras for method in methods)
+        self.planner.require_extras(extras.required(self.study, has_pilot=needs_pilot))
         opening = [method for method in methods if method is PILOT or not method.takes_extras]
         tries = [variant for method in opening for variant in self._first_tries(method)]
         with_own_scale = [variant for variant in tries if variant.plan.scale]
         self._run(sorted(with_own_scale, key=self._opening_order), _OPENING_PROGRESS)
         scales = self._best_scales()
-        self._choose_extras()
+        if PILOT in methods:
+            self._choose_extras()
+        elif needs_pilot:
+            self._choose_extras_by_a_guest_pilot()
 
         waiting = [variant for variant in tries if not variant.plan.scale]
         waiting += [variant for method in methods if method not in opening for variant in self._first_tries(method)]
@@ -85,7 +91,7 @@ class Search:
         for method in self.methods:
             if objection := _objection_to(method, self.study):
                 self.skipped[method.name] = objection
-        return [method for method in self.methods if method is not BASELINE and method.name not in self.skipped]
+        return [method for method in self.methods if method.name not in self.skipped]
 
     def _first_tries(self, method: AnyMethod) -> list[Variant]:
         try:
@@ -115,6 +121,13 @@ class Search:
         self._run(extras.probes(pilot.variant, list(widths)), _PROBE_PROGRESS)
         chosen = extras.helpful(self.study, pilot, self.trials[tried:])
         self.planner.use_extras(chosen, width=sum(widths.get(kind, 0) for kind in chosen.kinds))
+
+    def _choose_extras_by_a_guest_pilot(self) -> None:
+        """So that a method which is asked for by name has the columns that it had in the whole comparison."""
+        self._run(self._first_tries(PILOT), _OPENING_PROGRESS)
+        self._choose_extras()
+        self.trials = [trial for trial in self.trials if trial.variant.method != PILOT.name]
+        self.skipped.pop(PILOT.name, None)
 
     def _follow_ups(self, methods: list[AnyMethod]) -> list[Variant]:
         best = {method.name: trial for method in methods if (trial := self._best_trial(method))}
@@ -149,6 +162,6 @@ def _objection_to(method: AnyMethod, study: Study) -> str | None:
         return "its model would hold training rows"
     if study.directions is not None and not method.can_be_monotone:
         return "it cannot guarantee an increasing or decreasing effect"
-    if method.needs_time and study.training.time_column is None:
+    if method.needs == TIME and study.training.time_column is None:
         return "the time column is left out"
     return None

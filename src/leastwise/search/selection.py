@@ -7,7 +7,7 @@ from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.paired import CLEAR, DECISIVE, PROBABLE, SURE, Lead
 from leastwise.model.summary import BLEND, Leaderboard
-from leastwise.search.ranking import Contender
+from leastwise.search.ranking import Contender, score
 from leastwise.study.study import Study
 
 # The baseline is saved only if the lead over it is clearly under this share.
@@ -19,24 +19,35 @@ _NEARLY, _NOT_FAR = 0.03, 0.1
 @dataclass(frozen=True)
 class Selection:
     method: str
+    baseline: str  # the naive method that it is compared with
     beats_baseline: bool
     simplest: str  # the simplest method that is nearly as good
 
 
 def select(study: Study, contenders: Mapping[str, Contender], board: Leaderboard) -> Selection:
     method = _best(study, contenders, board)
-    baseline = contenders[BASELINE.name].predicted
+    naive = _best_naive(study, contenders)
+    baseline = contenders[naive].predicted
     lead, best_lead = (
         study.test_for_choices.lead(contenders[one].predicted, baseline) for one in (method, board[0].method)
     )
     if _is_negligible(lead) and best_lead.evidence <= SURE and not study.options.methods:
-        method = BASELINE.name
+        method = naive
 
     return Selection(
         method=method,
+        baseline=naive,
         beats_baseline=study.test_for_claims.lead(contenders[method].predicted, baseline).evidence > SURE,
         simplest=_simplest_nearly_as_good(study, contenders, board, method),
     )
+
+
+def _best_naive(study: Study, contenders: Mapping[str, Contender]) -> str:
+    """In time order the overall average is no yardstick, unless nothing else is left. A forecast's is a recent one."""
+    naive = [name for name in contenders if name != BLEND and CATALOGUE[name].is_naive]
+    if len(naive) > 1 and not study.options.forecasts:
+        naive.remove(BASELINE.name)
+    return min(naive, key=lambda name: score(study, contenders[name])[study.family.metric])
 
 
 def _is_negligible(lead: Lead) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Failure, Runner, attempt, run_folds
-from leastwise.model.target import PLAIN, bias_factors
+from leastwise.model.target import TRANSFORMS, bias_factors
 from leastwise.runtime.arrays import Array
 from leastwise.search.fitting import Fitted, Variant, fit_variant
 from leastwise.study.study import Study
@@ -59,7 +59,7 @@ class Trial:
         by_part = (study.parts[:, None] == np.arange(n_parts)) * study.choosing_weights[:, None]
 
         factors = np.ones((n_parts + 1, len(predictions)))
-        if variant.scale != PLAIN and study.scored_like_training and study.family.predicts_mean:
+        if variant.scale in TRANSFORMS and study.scored_like_training and study.family.predicts_mean:
             actual_totals = totals_without_each(y @ by_part)
             predicted_totals = totals_without_each((predictions @ by_part).T)
             factors = bias_factors(actual_totals[:, None], predicted_totals)

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from leastwise.features.encoder import Encoder
+from leastwise.features.history.columns import Leading
 from leastwise.features.step import Step
 from leastwise.methods.families.family import Family
 from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import Rows
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import Bins
-from leastwise.model.target import PLAIN
+from leastwise.model.target import PLAIN, SMOOTHED, Anchor, TargetScale
 from leastwise.runtime.arrays import Array
 
 if TYPE_CHECKING:
@@ -29,6 +30,13 @@ class Conditions:
     is_guarded: bool = False  # whether the fit may join a blend, which one wild prediction would spoil
     keeps_rows: bool = True  # whether the model may hold training rows
     is_final: bool = False  # whether it is of all the rows, and will be saved
+    past: Leading | None = None  # where the columns of history are, in a forecast
+
+    def scale_named(self, name: str) -> TargetScale:
+        if self.past is None:
+            return TargetScale(name=name)
+        shift = self.past.smoothing if name == SMOOTHED else None
+        return TargetScale(name=name, anchor=Anchor(level=self.past.level, unit=self.past.unit, shift=shift))
 
 
 @dataclass(frozen=True)

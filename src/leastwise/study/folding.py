@@ -17,10 +17,14 @@ _LAST_STRETCHES = 3
 _FOLDS = {"quick": 4, "normal": 6, "thorough": 10}
 
 
+def usual_folds(options: Options) -> int:
+    return options.folds or _FOLDS[options.effort]
+
+
 def plan_folds(table: Training, options: Options) -> list[Fold]:
     n = len(table.y)
     if n < HOLDOUT_FROM or options.folds:
-        return make_folds(n, options.folds or _FOLDS[options.effort], options.seed, table.groups, table.times)
+        return make_folds(n, usual_folds(options), options.seed, table.groups, table.times)
     if table.times is not None:
         return make_folds(n, _LEAST_PARTS, options.seed, table.groups, table.times)[-_LAST_STRETCHES:]
     parts = max(n // _HELD_OUT_ROWS, _LEAST_PARTS)

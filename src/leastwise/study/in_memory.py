@@ -53,7 +53,7 @@ class FoldInMemory:
 
     @property
     def y(self) -> Array:
-        return self.scale.forward(self.plain_y)
+        return self.scale.forward(self.plain_y, self.raw)
 
     @property
     def X(self) -> Array:
@@ -84,8 +84,10 @@ class FoldInMemory:
 
     def _target_on(self, scale: str) -> Target:
         def make() -> Target:
+            named = self.conditions.scale_named(scale)
+            held = named.held_to_usual(self.plain_y, self.raw, self.weights) if named.anchor else named
             return Target(
-                y=TargetScale(scale).forward(self.plain_y),
+                y=held.forward(self.plain_y, self.raw),
                 weights=self.weights,
                 seed=self.conditions.seed,
                 groups=self.groups,
@@ -97,7 +99,7 @@ class FoldInMemory:
     def cached(self, name: str, make: Callable[[], Made], uses_target: bool = False) -> Made:
         """Something made of the features. It is shared between the target's scales if those cannot change it."""
         depends_on_scale = uses_target or self.encoding.uses_target(self.schema)
-        return self.cache.get((name, self.encoding, self.extras, self.scale.name if depends_on_scale else None), make)
+        return self.cache.get((name, self.encoding, self.extras, self.scale if depends_on_scale else None), make)
 
     @property
     def is_wide(self) -> bool:

@@ -13,7 +13,7 @@ from leastwise.evaluation.scores import Scores
 from leastwise.features.encoding import Encoding
 from leastwise.methods.families.family import Family
 from leastwise.methods.families.normal import NORMAL
-from leastwise.model.target import PLAIN, TargetScale
+from leastwise.model.target import PLAIN, TargetScale, scales_worth_trying
 from leastwise.options import Options
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.cache import Cache
@@ -43,7 +43,7 @@ class Request:
     scale: str = PLAIN
     extras: Extras = NO_EXTRAS
     most_rows: int | None = None
-    keeps_outliers: bool = False
+    takes_all_as_it_is: bool = False  # as a yardstick must: no row is left out, and no forecast limited
     can_stream: bool = False
 
 
@@ -63,6 +63,15 @@ class Study:
         return len(self.training.y)
 
     @property
+    def cells(self) -> int:
+        """The size by which the budget is set."""
+        return self.total_rows * len(self.training.schema.columns)
+
+    def independent_rows(self, rows: Array) -> float:
+        """How many unrelated rows these are worth, in choosing a blend."""
+        return len(rows)
+
+    @property
     def fold_rows(self) -> int:
         """The most that a fold trains on."""
         return self.held_fold_rows
@@ -70,6 +79,11 @@ class Study:
     @property
     def held_fold_rows(self) -> int:
         return max(len(fold.train) for fold in self.folds)
+
+    @property
+    def scales(self) -> list[str]:
+        """Of the target: those that are worth trying, the plain one first."""
+        return scales_worth_trying(self.training.y)
 
     @property
     def held_rows(self) -> Array:
@@ -225,7 +239,7 @@ class Study:
         )
 
     def _drops_outliers(self, request: Request) -> bool:
-        return self.options.drop_outliers and not request.keeps_outliers
+        return self.options.drop_outliers and not request.takes_all_as_it_is
 
     def _take(self, rows: Array, request: Request, fold: int) -> FoldInMemory:
         rows = sample_of(rows, request.most_rows or len(rows), self.options.seed)
@@ -233,8 +247,10 @@ class Study:
         return replace(data, limits=self.limits(data.raw, data.plain_y))
 
     def _as_requested(self, data: FoldInMemory, request: Request) -> FoldInMemory:
-        scale = TargetScale.of(request.scale, self._target_span(data), self.reach)
-        return replace(data, encoding=request.encoding, scale=scale, extras=request.extras)
+        return replace(data, encoding=request.encoding, scale=self._scale(data, request), extras=request.extras)
+
+    def _scale(self, data: FoldInMemory, request: Request) -> TargetScale:
+        return TargetScale(name=request.scale).held_near(self._target_span(data), self.reach)
 
     def _target_span(self, data: FoldInMemory) -> Array:
         """Targets whose range a prediction is held near."""

@@ -43,6 +43,7 @@ class Roles:
     time: str | None = None
     text: Sequence[str] = ()
     keeps_rare_strings: bool = True
+    series: Sequence[str] = ()  # which are also among the categorical ones
 
     def resolved(self, source: Source) -> "Roles":
         """With each name spelled as the table spells it."""
@@ -54,6 +55,7 @@ class Roles:
             target=spelled(self.target),
             drop=list(map(spelled, self.drop)),
             categorical=list(map(spelled, self.categorical)),
+            series=list(map(spelled, self.series)),
             weight=None if self.weight is None else spelled(self.weight),
             group=None if self.group is None else spelled(self.group),
             time=None if self.time is None else spelled(self.time),

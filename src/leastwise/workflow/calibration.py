@@ -1,6 +1,7 @@
 """Learn the intervals from a study's honest residuals."""
 
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,12 @@ from leastwise.methods.state import Average
 from leastwise.methods.trees.boosting.binning import Bins
 from leastwise.methods.trees.boosting.booster import Booster, Boosting
 from leastwise.methods.trees.forest import Forest
-from leastwise.model.intervals import Intervals, Noise
+from leastwise.model.intervals import ForecastNoise, Intervals, Noise
+from leastwise.model.target import TINY
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
+from leastwise.study.forecast import ForecastStudy
 from leastwise.study.study import Study
 from leastwise.table.wild import usual_ranges
 
@@ -30,6 +33,9 @@ _FOLDS = 4
 _ROUNDS = np.array([0, 5, 10, 20, 35, 60, 100])
 # The least root of a size that the noise model gives, as a share of the mean root.
 _FLOOR = 0.15
+# A forecast's error grows with the root of the steps ahead for a random walk, and in proportion for an unsure trend.
+_STEPS_POWERS = np.linspace(0, 1.2, 25)
+_MISS_POWERS = (0.5, 0.75, 1.0)
 
 
 class HeldOut(NamedTuple):
@@ -57,6 +63,37 @@ def calibrate(study: Study, predicted: Array) -> tuple[Intervals, HeldOut]:
     freedom = None if groups is None else _degrees_of_freedom(scores, groups)
     intervals = Intervals(scores=np.sort(scores), noise=noise, degrees_of_freedom=freedom, allows_for_gaps=True)
     return intervals, HeldOut(rows=rows, predicted=predicted, sizes=sizes)
+
+
+def calibrate_forecasts(study: ForecastStudy, predicted: Array) -> tuple[Intervals, HeldOut]:
+    kept = sample_rows(len(predicted), _MOST_ROWS, study.options.seed)
+    rows = study.scored[kept]
+    predicted = predicted[kept]
+    raw = study.training.raw[rows]
+    residuals = study.training.y[rows] - predicted
+
+    past = study.past
+    candidates = [
+        ForecastNoise(
+            unit_column=past.unit,
+            miss_column=past.noise,
+            steps_column=past.steps_ahead,
+            miss_power=miss,
+            steps_power=steps,
+        )
+        for miss, steps in product(_MISS_POWERS, _STEPS_POWERS.tolist())
+    ]
+    noise = min(candidates, key=lambda one: _surprise(residuals, one(raw, predicted)))
+    sizes = noise(raw, predicted)
+    scores = residuals / sizes
+    freedom = _degrees_of_freedom(scores, study.observations(rows))
+    intervals = Intervals(scores=np.sort(scores), noise=noise, degrees_of_freedom=freedom)
+    return intervals, HeldOut(rows=rows, predicted=predicted, sizes=sizes)
+
+
+def _surprise(residuals: Array, sizes: Array) -> float:
+    """Minus the mean log likelihood, for errors of very long tails whose scale is a multiple of these sizes."""
+    return float(2 * np.log(np.sqrt(np.abs(residuals) / sizes).mean() + TINY) + np.log(sizes).mean())
 
 
 def _tamed(roots: Array, is_outlier: Array) -> Array:

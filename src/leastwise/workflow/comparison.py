@@ -4,14 +4,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.listing import choose_methods
 from leastwise.evaluation.engine import Runner, run_here
 from leastwise.methods.families.listing import family_for
-from leastwise.model.examples import Examples, typical_row
-from leastwise.model.extrapolation import Domain
 from leastwise.model.model import Model
 from leastwise.model.summary import Summary
 from leastwise.options import Options
@@ -21,17 +16,19 @@ from leastwise.search.outcome import decide
 from leastwise.search.progress import Progress
 from leastwise.search.ranking import Contender, score
 from leastwise.search.search import Search
+from leastwise.study.forecast import ForecastStudy
 from leastwise.study.study import Study
 from leastwise.table.dialect import Dialect
 from leastwise.table.files.opening import open_table
 from leastwise.table.inputs import TableLike
 from leastwise.workflow.bounds import find_support
-from leastwise.workflow.calibration import HeldOut, calibrate
+from leastwise.workflow.calibration import HeldOut
 from leastwise.workflow.checks.leakage import find_leaks
 from leastwise.workflow.describe import write_out
+from leastwise.workflow.forecasting import forecast_study
 from leastwise.workflow.loading import Loader, roles_of
-from leastwise.workflow.notes import notes_on_model, notes_on_table, validation_text
-from leastwise.workflow.second_estimates import Revalidation
+from leastwise.workflow.notes import notes_on_forecast, notes_on_model, notes_on_table, validation_text
+from leastwise.workflow.surroundings import surroundings_of, surroundings_of_forecasts
 
 # The search's share of a time limit. The rest is for the blend, the intervals and any refit.
 _SEARCH_SHARE, _SEARCH_SHARE_BEFORE_REFIT = 0.85, 0.6
@@ -57,19 +54,23 @@ def run_comparison(
 ) -> Findings:
     started = time.monotonic()
     family = family_for(options.family, options.metric)
-    methods = choose_methods(options.methods, timed=options.time is not None)
+    methods = choose_methods(options)
     roles = roles_of(target, options)
     source = open_table(rows, dialect, expected=[roles.target], numeric=roles.numeric)
     loader = Loader(
         roles=roles.resolved(source), dialect=dialect, options=options, family=family, methods=methods, runner=runner
     )
     study = loader.study(source)
-    table = study.training
     support = find_support(study)
     study = replace(study, family=support.family)
 
-    leaks = find_leaks(table)
+    leaks = find_leaks(study.training)
     table_notes = notes_on_table(study, leaks)
+    table = study.training
+    n_rows = study.total_rows
+    if options.forecasts:
+        study = forecast_study(study, loader.roles, source.name)
+        table_notes += notes_on_forecast(study)
     for note in table_notes:
         progress.note(note)
 
@@ -81,12 +82,10 @@ def run_comparison(
     progress.advance(0, "blend and intervals")
     outcome = decide(search)
     winner = outcome.winner
-    trusted = study.trusted_range(table.raw, table.y)
-    domain = Domain.of(table.schema, table.raw, table.y, trusted, learned_targets=np.delete(table.y, study.outliers))
-    intervals, held_out = calibrate(study, winner.predicted)
-    revalidation = Revalidation(study=study, winner=winner, noise=intervals.noise)
-    later = revalidation.on_later_dates()
-    new_ids = revalidation.on_new_ids()
+    if isinstance(study, ForecastStudy):
+        surroundings = surroundings_of_forecasts(study, table, winner)
+    else:
+        surroundings = surroundings_of(study, winner, outcome.blend)
 
     schema = table.schema if outcome.blend.text_columns else table.schema.without_words()
     ignored = {column.name: "its words did not help" for column in schema.columns if column.is_ignored}
@@ -95,19 +94,20 @@ def run_comparison(
     for note in model_notes:
         progress.note(note)
     summary = Summary(
-        rows=study.total_rows,
+        rows=n_rows,
         rows_without_target=table.rows_without_target,
         method=outcome.selection.method,
         weights=winner.shares,
         estimate=score(study, winner),
-        later_estimate=later.estimate if later else None,
-        new_id_estimates=new_ids.estimates,
-        baseline=score(study, outcome.contenders[BASELINE.name]),
+        later_estimate=surroundings.later_estimate,
+        new_id_estimates=surroundings.new_id_estimates,
+        baseline=score(study, outcome.contenders[outcome.selection.baseline]),
+        baseline_method=outcome.selection.baseline,
         beats_baseline=outcome.selection.beats_baseline,
         giveaways=leaks,
         leaderboard=outcome.board,
         simplest=outcome.selection.simplest,
-        description=write_out(study, outcome, domain.had_gaps),
+        description=None if options.forecasts else write_out(study, outcome, surroundings.domain.had_gaps),
         validation=validation_text(study),
         left_out=table.left_out | ignored,
         notes=(*table_notes, *model_notes),
@@ -116,14 +116,17 @@ def run_comparison(
         schema=schema,
         target=table.target,
         blend=outcome.blend,
-        intervals=replace(intervals, drift=later.drift if later else None, new_ids=new_ids.widenings),
-        domain=domain,
-        typical=typical_row(table.schema, table.raw),
-        examples=Examples.of(table) if outcome.blend.holds_rows else None,
+        intervals=surroundings.intervals,
+        domain=surroundings.domain,
+        typical=surroundings.typical,
+        examples=surroundings.examples,
+        history=surroundings.history,
         summary=summary,
     )
     study.release_fold_data()
-    return Findings(model=model, study=study, contenders=outcome.contenders, held_out=held_out, files=source.files)
+    return Findings(
+        model=model, study=study, contenders=outcome.contenders, held_out=surroundings.held_out, files=source.files
+    )
 
 
 def _deadline(study: Study, started: float) -> float | None:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from leastwise.catalogue.method import AnyMethod
 from leastwise.features.encoding import LINEAR, NO_FEATURES, Encoding
 from leastwise.features.learning import count_features
-from leastwise.model.target import scales_worth_trying
 from leastwise.runtime import threads
 from leastwise.study.study import Study
 
@@ -39,7 +38,7 @@ def _bytes_of_text(study: Study) -> int:
 
 def _cells(study: Study, widths: Mapping[Encoding, int]) -> int:
     table = study.training
-    scales = min(len(scales_worth_trying(table.y)), _MOST_SCALES_HELD)
+    scales = min(len(study.scales), _MOST_SCALES_HELD)
     held_width = table.raw.shape[1]
     for encoding, width in widths.items():
         held_width += width * scales if encoding.uses_target(table.schema) else width

@@ -43,12 +43,13 @@ def roles_of(target: str, options: Options) -> Roles:
     return Roles(
         target=target,
         drop=as_names(options.drop),
-        categorical=as_names(options.categorical),
+        categorical=(*as_names(options.categorical), *as_names(options.series)),
         weight=name(options.weight),
         group=name(options.group),
         time=name(options.time),
         text=as_names(options.text),
         keeps_rare_strings=not options.no_rows,
+        series=as_names(options.series),
     )
 
 

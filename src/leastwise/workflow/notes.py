@@ -1,16 +1,20 @@
 """What the user should be told about the table and the model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import figure
+from leastwise.model.forecasting import columns_known_in_advance
 from leastwise.model.summary import leakage_warning
 from leastwise.runtime.arrays import Array
 from leastwise.search.ranking import Contender
+from leastwise.study.forecast import ForecastStudy
 from leastwise.study.study import Study
 from leastwise.table.columns.schema import Column
+from leastwise.table.names import listing
 from leastwise.table.wild import trusted_ranges
 
 _MOST_WILD_NOTES = 5
@@ -24,6 +28,11 @@ def notes_on_table(study: Study, leaks: Sequence[str]) -> list[str]:
         notes.insert(0, leakage_warning(leaks, table.target.name))
     if table.rows_without_target:
         notes.append(f"Rows without {table.target.name!r} are left out: {table.rows_without_target:,}.")
+    if table.group_name and table.times is not None:
+        notes.append(
+            f"With --time and --group, the error is for a new {table.group_name} at a later time. "
+            "To forecast each from its own past, use --series in place of --group."
+        )
     if study.is_streamed:
         notes.append(
             f"The table is streamed. The intervals, the MAE and the report rest on {len(table.y):,} of its rows."
@@ -62,6 +71,23 @@ def _typo_advice(study: Study) -> str:
     return "It is left out of training, but counts in the error. Check it."
 
 
+def notes_on_forecast(study: ForecastStudy) -> list[str]:
+    history = study.history
+    clock = history.keys.clock
+    what = "The series is" if len(history.panel) == 1 else f"Each of the {len(history.panel):,} series is"
+    steps = "1 step" if history.horizon == 1 else f"{history.horizon:,} steps"
+    notes = [f"{what} forecast from its own past, up to {steps} of {clock.step_name} ahead."]
+    if study.options.horizon is None:
+        notes[0] += " For another horizon, use --horizon."
+    own = replace(study.training.schema, columns=study.training.schema.columns[: study.n_own_columns])
+    if known := columns_known_in_advance(history, own):
+        notes.append(
+            f"These columns count as known in advance, so rows to forecast need them: {listing(known)}. "
+            "If one is known only afterwards, the error is too good: use --drop."
+        )
+    return notes
+
+
 def notes_on_model(study: Study, winner: Contender) -> list[str]:
     notes = []
     if np.isin(study.typos, study.scored).any():
@@ -75,7 +101,8 @@ def notes_on_model(study: Study, winner: Contender) -> list[str]:
         notes.append(f"The model also uses columns that it built: {'; '.join(map(str, built))}.")
     seen = max(trial.variant.rows or study.total_rows for trial, _ in winner.chosen)
     if seen < study.fold_rows:
-        notes.append(f"The saved model learned from samples of at most {seen:,} of the {study.total_rows:,} rows.")
+        rows = "examples" if study.options.forecasts else "rows"
+        notes.append(f"The saved model learned from samples of at most {seen:,} of the {study.total_rows:,} {rows}.")
     return notes
 
 
@@ -91,6 +118,9 @@ def _error_without_typos(study: Study, winner: Contender) -> str:
 
 
 def validation_text(study: Study) -> str:
+    if isinstance(study, ForecastStudy):
+        origins = len(np.unique(study.origins[study.scored]))
+        return f"forecasts from {origins:,} origins, over the whole horizon"
     table = study.training
     count = len(study.folds)
     parts = [f"{len(study.scored):,} held-out rows" if count == 1 else f"{count}-fold cross-validation"]

@@ -1,6 +1,6 @@
 """How a model does on later dates and on new IDs. Random folds only score it among dates and IDs that it has seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
@@ -10,7 +10,7 @@ from leastwise.errors import InputError
 from leastwise.evaluation.engine import Failure, run_folds
 from leastwise.evaluation.folds import Fold, assign, make_folds
 from leastwise.evaluation.scores import Scores
-from leastwise.model.intervals import Drift, NewId, Noise
+from leastwise.model.intervals import Drift, NewId
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 from leastwise.search.fitting import predict_from
@@ -54,7 +54,7 @@ class Revalidation:
 
     study: Study
     winner: Contender
-    noise: Noise | None
+    noise: Callable[[Array, Array], Array] | None
 
     def on_later_dates(self) -> Later | None:
         """Predict stretches of the first date column from earlier ones."""

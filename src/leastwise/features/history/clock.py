@@ -1,0 +1,165 @@
+"""The step of a time column, and the count of steps that each time stands for."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from leastwise.errors import InputError
+from leastwise.methods.state import require
+from leastwise.runtime.arrays import Array
+from leastwise.runtime.stored import Stored
+from leastwise.table.columns.schema import DATE, Column
+
+NUMBERS, DAYS, WORKING_DAYS, MONTHS = "numbers", "days", "working days", "months"
+
+_SECONDS_IN_A_DAY = 86_400
+_SHORTEST_MONTH = 28
+_LEAST_WORKING_DAYS = 15  # fewer could lack a weekend by chance
+# Times keep to a step if all but this share lie within this part of a step from their places.
+_MOST_STRAYS, _NEAR = 0.02, 0.25
+_STEP_DIGITS = 9
+# A year of days is taken as 52 weeks, so that the same point of it is the same weekday.
+_CYCLES_IN_DAYS = (1, 7, 364)
+_CYCLES_IN_WORKING_DAYS = (5, 260)
+_MOST_SEASONS = 2
+_NAMED_SPANS = (
+    ("week", 7 * _SECONDS_IN_A_DAY),
+    ("day", _SECONDS_IN_A_DAY),
+    ("hour", 3600),
+    ("minute", 60),
+    ("second", 1),
+)
+_NAMED_MONTHS = (("year", 12), ("quarter", 3), ("month", 1))
+
+
+@dataclass(frozen=True)
+class Clock(Stored):
+    """Step 0 is at the time `first`, and steps are `length` of the `unit` apart. Dates are days since 1970."""
+
+    unit: str
+    first: float
+    length: float
+
+    @classmethod
+    def of(cls, times: Array, column: Column) -> Self:
+        distinct = np.unique(times)
+        if len(distinct) < 2:
+            raise InputError(f"Every row has the same {column.name!r}, so there is no past to forecast from.")
+        unit = _unit_of(distinct) if column.kind == DATE else NUMBERS
+        in_units = cls(unit=unit, first=float(distinct[0]), length=1.0)._positions(distinct)
+        clock = cls(unit=unit, first=float(distinct[0]), length=_usual_step(in_units, unit))
+
+        positions = clock._positions(distinct)
+        is_stray = np.abs(positions - np.rint(positions)) > _NEAR
+        if is_stray.mean() > _MOST_STRAYS:
+            raise InputError(
+                f"The times in {column.name!r} are not evenly spaced: the usual step is {clock.step_name}, but "
+                f"{column.write(distinct[is_stray][0])} lies between two. Sum or average the rows by period first, "
+                "or use --time without --horizon and --series."
+            )
+        return clock
+
+    def steps(self, times: Array) -> Array:
+        """The nearest step to each time, as a float, since a gap stays a gap."""
+        return np.rint(self._positions(times))
+
+    def _positions(self, times: Array) -> Array:
+        if self.unit == MONTHS:
+            return (_months(times) - _months(np.array(self.first))) / self.length
+        if self.unit == WORKING_DAYS:
+            counts = np.busday_count(_dates(np.array(self.first)), _dates(times))
+            return np.where(np.isnan(times), np.nan, counts / self.length)
+        return (times - self.first) / self.length
+
+    def times(self, steps: Array, last: float) -> Array:
+        """Of these steps. A month's date is as that of the `last` time: the same day of it, or its end."""
+        if self.unit in (NUMBERS, DAYS):
+            last_step = self.steps(np.array(last))
+            return last + (steps - last_step) * self.length
+        counts = np.rint(steps * self.length).astype(np.int64)
+        first = _dates(np.array(self.first))
+        time_of_day = last % 1
+        if self.unit == WORKING_DAYS:
+            return np.busday_offset(first, counts).astype(float) + time_of_day
+
+        months = first.astype("M8[M]") + counts
+        month_ends = (months + 1).astype("M8[D]") - 1
+        if _is_month_end(first) and _is_month_end(_dates(np.array(last))):
+            return month_ends.astype(float) + time_of_day
+        day = max(_day_of_month(first), _day_of_month(_dates(np.array(last))))
+        return np.minimum(months.astype("M8[D]") + day, month_ends).astype(float) + time_of_day
+
+    @property
+    def calendar_seasons(self) -> tuple[int, ...]:
+        """The shortest cycles of the calendar that are a whole number of steps, in steps."""
+        cycles = {NUMBERS: (), DAYS: _CYCLES_IN_DAYS, WORKING_DAYS: _CYCLES_IN_WORKING_DAYS, MONTHS: (12,)}[self.unit]
+        counts = np.round(np.array(cycles) / self.length, _STEP_DIGITS // 2)
+        return tuple(int(count) for count in counts if count > 1 and count.is_integer())[:_MOST_SEASONS]
+
+    @property
+    def step_name(self) -> str:
+        return self.span(1)
+
+    def span(self, steps: int) -> str:
+        """So many steps in words, such as "8 weeks"."""
+        if self.unit == NUMBERS:
+            return f"{steps * self.length:g}" if steps == 1 else f"{steps:,} steps"
+        if self.unit == WORKING_DAYS:
+            return _counted(round(steps * self.length), "working day")
+        size = round(self.length) if self.unit == MONTHS else max(round(self.length * _SECONDS_IN_A_DAY), 1)
+        name, each = next(one for one in (_NAMED_MONTHS if self.unit == MONTHS else _NAMED_SPANS) if not size % one[1])
+        return _counted(steps * size // each, name)
+
+    def check(self) -> None:
+        require(self.unit in (NUMBERS, DAYS, WORKING_DAYS, MONTHS), "step of time")
+        require(np.isfinite(self.first) and 0 < self.length < np.inf, "step of time")
+
+
+def _counted(count: int, name: str) -> str:
+    return f"1 {name}" if count == 1 else f"{count:,} {name}s"
+
+
+def _dates(days: Array) -> Array:
+    return np.floor(np.nan_to_num(days)).astype(np.int64).astype("M8[D]")
+
+
+def _months(days: Array) -> Array:
+    return np.where(np.isnan(days), np.nan, _dates(days).astype("M8[M]").astype(np.int64))
+
+
+def _day_of_month(date: Array) -> int:
+    """From 0."""
+    return int((date - date.astype("M8[M]")).astype(int))
+
+
+def _is_month_end(date: Array) -> bool:
+    return _day_of_month(date + 1) == 0
+
+
+def _unit_of(distinct: Array) -> str:
+    gaps = np.diff(distinct)
+    is_monthly = np.median(gaps) >= _SHORTEST_MONTH and (np.diff(_months(distinct)) > 0).all()
+    if is_monthly and np.ptp(gaps % 7) > 0:  # every four weeks is not monthly
+        return MONTHS
+    is_daily = np.rint(gaps).min() == 1
+    if is_daily and len(distinct) >= _LEAST_WORKING_DAYS and np.is_busday(_dates(distinct)).all():
+        return WORKING_DAYS
+    return DAYS
+
+
+def _usual_step(positions: Array, unit: str) -> float:
+    """The commonest gap, or a shorter one of which that is a multiple, as where most steps have no row."""
+    gaps = np.diff(positions)
+    if unit == DAYS:
+        gaps = np.maximum(np.rint(gaps * _SECONDS_IN_A_DAY), 1) / _SECONDS_IN_A_DAY
+    else:
+        gaps = np.array([float(f"{gap:.{_STEP_DIGITS}g}") for gap in gaps])
+    sizes, counts = np.unique(gaps, return_counts=True)
+    commonest = sizes[counts.argmax()]
+    often = sizes[counts > _MOST_STRAYS * len(gaps)]
+    divisors = [size for size in often if size < commonest and np.isclose(commonest / size, round(commonest / size))]
+    step = float(min(divisors, default=commonest))
+    if unit == NUMBERS:  # a twelfth that is written as 0.083 and 0.084 in turn would drift
+        return float(np.mean(gaps[np.abs(gaps - step) < _NEAR * step]))
+    return step
