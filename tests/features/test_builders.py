@@ -246,3 +246,25 @@ def test_a_method_by_itself_has_the_columns_that_it_has_among_the_others():
     assert Components.extra in result.notes[-1]
     assert [entry.method for entry in result.leaderboard] == ["knn"]
     assert not result.leaderboard.skipped
+
+
+@pytest.mark.parametrize(("kind", "named"), [(Pairs, "such as log("), (Crosses, "effect(shop × item)")])
+def test_the_note_names_what_most_folds_built(kind, named):
+    assert named in lw.compare(TRUTHS[kind](np.random.default_rng(0)), "y", method="boosting", folds=3).notes[-1]
+
+
+def test_a_place_far_from_every_training_position_is_flagged():
+    table = place_table(np.random.default_rng(0))
+    table = table[(table.lat < 60.7) | (table.lon < 1.4)]
+    model = lw.compare(table, "y", method="boosting", folds=3).model
+    new = pd.DataFrame({"lat": [60.85, 60.3, np.nan], "lon": [1.7, 1, 1.7]})
+    assert list(model.predict_table(new).extrapolates.str.contains("training places")) == [True, False, False]
+    assert not model.predict_table(table).extrapolates.str.contains("training places").any()
+
+
+def test_a_cross_learns_nothing_from_a_rows_own_group():
+    table = crossed_table(np.random.default_rng(0))
+    columns = columns_of(table.drop(columns="y"))
+    groups = table.groupby(["shop", "item"]).ngroup().to_numpy()
+    builder, _ = learn_builder(Crosses, columns, Target(table.y.to_numpy(), np.ones(N), groups=groups))
+    assert len(builder) == 0

@@ -1,6 +1,7 @@
 """The report and the verdict say only what their own figures bear out."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -129,3 +130,12 @@ def test_every_level_is_written_out(tmp_path):
         result.model.predict(table), abs=1e-6
     )
     assert "That is only the start" in page_of(result, tmp_path)
+
+
+@pytest.mark.parametrize(("simplest", "subject"), [("ridge", "A simpler model"), ("knn", "A single method")])
+def test_only_a_readable_method_is_called_simpler(simplest, subject):
+    table = pd.DataFrame({"x": np.arange(60.0), "y": np.arange(60.0) ** 2})
+    result = lw.compare(table, "y", method=["ridge", "knn"], folds=3)
+    summary = replace(result.model.summary, simplest=simplest, weights={"ridge": 0.5, "knn": 0.5})
+    steps = next_steps(replace(result.model, summary=summary), result.diagnostics)
+    assert any(step.heading.startswith(subject) for step in steps)

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import leastwise as lw
+from leastwise.features.categories import TargetEncoding
 from leastwise.table.columns.terms import bags_of
 from leastwise.workflow import loading
 
@@ -173,3 +174,52 @@ def test_an_empty_text_is_explained_as_missing():
     table = adverts(200)
     [found] = lw.compare(table, "y", method="ridge").model.explain(table[:1].assign(advert=None))
     assert found.values["advert"] == "missing"
+
+
+def test_an_unknown_word_is_not_telling(result):
+    [found] = result.model.explain({"advert": ["zzqx seafront seafrontish"], "area": [50]})
+    assert list(found.words["advert"]) == ["seafront"]
+
+
+def test_an_explanation_says_what_words_are_measured_against(result):
+    assert "against this same text without it" in repr(result.model.explain(adverts(1))[0])
+
+
+def test_a_text_without_a_known_word_is_flagged(result):
+    cells = ["zzqx seafrontish", None, "寿司 🍣", "12345", "zzqx damp"]
+    flags = result.model.predict_table(pd.DataFrame({"advert": cells, "area": 60})).extrapolates
+    assert list(flags) == ["advert (no known word)", "advert (missing)", *["advert (no known word)"] * 2, ""]
+
+
+def test_an_empty_text_is_ordinary_if_training_had_some():
+    table = adverts(200)
+    table.loc[:9, "advert"] = None
+    model = lw.compare(table, "y", method="ridge").model
+    assert not model.predict_table(table[:10]).extrapolates.str.contains("advert").any()
+
+
+def test_the_words_are_not_blamed_when_the_baseline_is_saved():
+    model = lw.compare(adverts(60), "y", text="advert", method="baseline").model
+    assert "is the baseline" in model.summary.left_out["advert"]
+
+
+def test_numbers_that_are_forced_to_be_text_get_a_note():
+    notes = lw.compare(adverts(80), "y", text=["advert", "area"], method="ridge").notes
+    assert [note.split()[1] for note in notes if "holds only numbers" in note] == ["'area'"]
+
+
+def test_an_equation_in_topics_is_not_offered_as_easier_to_read():
+    table = adverts(300).assign(y=lambda table: table.y + 80 * np.sin(table.area / 4))
+    summary = lw.compare(table, "y", text="advert", method=["ridge", "boosting"], folds=3).model.summary
+    assert summary.description is None
+
+
+def test_a_rare_level_is_hidden_however_effects_are_written(monkeypatch, tmp_path):
+    def definition(self, feature, columns, had_gaps):
+        return [f"{level}=0" for level in reversed(columns[self.sources[feature]].levels)]
+
+    monkeypatch.setattr(TargetEncoding, "definition", definition)
+    result = lw.compare(staff(500), "y", text="title", method="ridge")
+    assert f"chief {SECRET}=0" in result.model.summary.description.lines
+    result.report(tmp_path / "report.html")
+    assert SECRET not in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -10,7 +10,7 @@ import numpy as np
 from leastwise.features.encoding import Encoding
 from leastwise.features.sketch import LEAST_ROWS, largest_gains, sketch_of
 from leastwise.features.step import BUILT, Columns, Learned, Step, Target, as_sources
-from leastwise.methods.categories import level_means
+from leastwise.methods.categories import FOLDS, level_means_by_fold
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array, Floats, Ints, Longs
 from leastwise.runtime.hashing import find_keys, row_keys
@@ -55,6 +55,7 @@ class Crosses(Step):
 
     builds = BUILT
     extra = "crosses of categories"
+    names_its_picks = True
     needs_sketch = True
     uses_target = True
 
@@ -73,7 +74,7 @@ class Crosses(Step):
         sketch = sketch_of(table, target)
         columns = sketch.important(_discrete(table), _MOST_COLUMNS)
         chosen = _search(table, target, sketch.residuals, columns, len(self))
-        fitted = [_fit(table.values, one, sketch.residuals, target.weights, target) for one in chosen]
+        fitted = [_fit(table.values, one, sketch.residuals, target) for one in chosen]
         cross_fitted = np.array([one.cross_fitted for one in fitted]).reshape(len(fitted), len(target.y)).T
         return Learned(self._of([one.cross for one in fitted]), cross_fitted)
 
@@ -105,10 +106,10 @@ def _keys(values: Array, columns: Array) -> Array:
     return row_keys([values[:, column] for column in columns])
 
 
-def _fit(values: Array, columns: Array, residuals: Array, weights: Array, target: Target) -> _Candidate:
+def _fit(values: Array, columns: Array, residuals: Array, target: Target) -> _Candidate:
     """A rare combination's key and effect would give a row away, so they are kept only if rows may be."""
     keys, codes, counts = np.unique(_keys(values, columns), return_inverse=True, return_counts=True)
-    effects, cross_fitted = level_means(codes, len(keys), residuals, weights, target.seed)
+    effects, cross_fitted = level_means_by_fold(codes, len(keys), residuals, target.weights, target.folds(FOLDS))
     is_kept = target.keeps_rows | (counts >= LEAST_COMMON_ROWS)
     cross = Cross(columns=columns, keys=keys[is_kept], effects=effects[is_kept])
     return _Candidate(cross=cross, cross_fitted=np.where(is_kept[codes], cross_fitted, 0.0))
@@ -117,12 +118,12 @@ def _fit(values: Array, columns: Array, residuals: Array, weights: Array, target
 def _search(table: Columns, target: Target, residuals: Array, columns: Array, most: int) -> list[Array]:
     """Of all pairs, and the best pairs with a further column, those that explain most of the residuals."""
     rows = sample_rows(len(residuals), _SEARCHED_ROWS)
-    values, residuals, weights = table.values[rows], residuals[rows], target.weights[rows]
-    total = weights @ residuals**2 or 1.0
+    values, residuals, target = table.values[rows], residuals[rows], target.take(rows)
+    total = target.weights @ residuals**2 or 1.0
 
     def gain(crossed: tuple[int, ...]) -> float:
-        fitted = _fit(values, as_sources(crossed), residuals, weights, target).cross_fitted
-        return 1 - weights @ (residuals - fitted) ** 2 / total
+        fitted = _fit(values, as_sources(crossed), residuals, target).cross_fitted
+        return 1 - target.weights @ (residuals - fitted) ** 2 / total
 
     gains = {pair: gain(pair) for pair in combinations(sorted(columns), 2)}
     for size in range(2, _MOST_CROSSED):

@@ -44,6 +44,7 @@ class Pairs(Step):
 
     builds = BUILT
     extra = "ratios, products and differences"
+    names_its_picks = True
     needs_sketch = True
 
     @classmethod

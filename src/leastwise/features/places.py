@@ -28,6 +28,9 @@ _NEIGHBOURHOODS = (4, 12, 36)
 _PRIOR_ROWS = 0.1  # the pull toward the overall mean
 _ANGLES = np.radians([30, 60, 120, 150])
 _NEAREST, _FARTHEST = 1e-100, 1e100
+# A place is far if its nearest spot is well beyond the gap to the next that all but one spot in 200 are within.
+_USUAL_SHARE, _FAR = 0.995, 2.0
+_SPOTS_FOR_REACH = 2000
 _LABELS = (
     *(f"{what} near {{place}}, {size} spots" for size in _NEIGHBOURHOODS for what in ("target", "residual")),
     "sparseness at {place}",
@@ -72,6 +75,30 @@ class Spots(Stored):
         if len(placed) and len(self.points):
             queries = np.clip(positions[placed], -_FARTHEST, _FARTHEST)
             self._index.visit(queries, min(_NEIGHBOURHOODS[-1], len(self.points)), summarise)
+        return out
+
+    def are_far(self, values: Array) -> Array:
+        """For each row, whether no spot is near. One with a gap in either coordinate is not far."""
+        positions = self.positions(values)
+        is_far = np.zeros(len(values), bool)
+        placed = ~np.isnan(positions).any(axis=1)
+        if placed.any() and len(self.points) > 1:
+            is_far[placed] = self._distances(positions[placed], rank=1) > self._reach
+        return is_far
+
+    @cached_property
+    def _reach(self) -> float:
+        gaps = self._distances(sample_of(self.points, _SPOTS_FOR_REACH), rank=2)  # the first is the spot itself
+        return _FAR * float(np.quantile(gaps, _USUAL_SHARE))
+
+    def _distances(self, positions: Array, rank: int) -> Array:
+        """To the spot that is this far down each one's list of the nearest."""
+        out = np.empty(len(positions))
+
+        def keep(rows: Array, distances: Array, _nearest: Array) -> None:
+            out[rows] = distances[:, rank - 1]
+
+        self._index.visit(np.clip(positions, -_FARTHEST, _FARTHEST), rank, keep)
         return out
 
     def check(self, n_columns: int) -> None:

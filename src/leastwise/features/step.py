@@ -1,7 +1,7 @@
 """What a feature step is, and what it may learn from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -72,6 +72,10 @@ class Target:
     keeps_rows: bool = True  # whether the model may hold anything that is particular to one training row
     cache: Cache = field(default_factory=Cache)  # for what several builders learn from it
 
+    def take(self, rows: Array | slice) -> "Target":
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, y=self.y[rows], weights=self.weights[rows], groups=groups, cache=Cache())
+
     def folds(self, count: int) -> Array:
         """For cross-fitting: a fold for each row."""
         random = np.random.default_rng(self.seed)
@@ -100,6 +104,8 @@ class Step(Stored):
     extra: ClassVar[str | None] = None
     # Whether its columns are made of other rows' targets, and so have to be cross-fitted.
     uses_target: ClassVar[bool] = False
+    # Whether it picks its columns from many candidates, so that the user is told which.
+    names_its_picks: ClassVar[bool] = False
     needs_sketch: ClassVar[bool] = False
     holds_rows: ClassVar[bool] = False
     makes_indicators: ClassVar[bool] = False

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.methods.linear.sparse import Repeated, Sparse
-from leastwise.runtime.arrays import Array
+from leastwise.runtime.arrays import Array, for_kernel
 from leastwise.runtime.kernel import kernel
 from leastwise.table.columns.terms import Bags
 
@@ -66,6 +66,12 @@ def term_matrix(bags: Bags, cells: Array, terms: Array) -> Sparse:
         _look_up(bags, cells, terms, matrix)
     filled = matrix.starts[-1]
     return matrix._replace(columns=matrix.columns[:filled], values=matrix.values[:filled])
+
+
+def has_any(bags: Bags, terms: Array) -> Array:
+    """For each bag, whether it has one of the `terms`."""
+    cells = np.arange(len(bags.starts) - 1)
+    return np.diff(term_matrix(bags, cells, for_kernel(terms, np.uint32)).starts) > 0
 
 
 @kernel

@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from leastwise.features.encoder import Encoder
+from leastwise.features.step import Step
 from leastwise.features.text import TextMeasures
 from leastwise.methods.families.family import Family
 from leastwise.methods.state import State, require
@@ -17,6 +20,8 @@ from leastwise.table.columns.texts import NO_TEXTS, Texts
 
 # Rows are predicted in blocks that stay in the cache, and that are worth a thread.
 _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 128, 2048
+
+Builder = TypeVar("Builder", bound=Step)
 
 
 @dataclass(frozen=True)
@@ -60,11 +65,24 @@ class Blend(State):
             member.state.check(len(member.encoder))
             member.scale.check(n_columns)
 
+    def builders(self, kind: type[Builder]) -> list[Builder]:
+        """Each once, though the members of a fold share theirs."""
+        by_id = {id(one): one for member in self.members for one in member.encoder.builders if isinstance(one, kind)}
+        return list(by_id.values())
+
+    @cached_property
+    def known_terms(self) -> dict[int, Array]:
+        """For each column whose words it reads, the terms that any member knows, rising."""
+        lexicons = [lexicon for builder in self.builders(TextMeasures) for lexicon in builder.lexicons]
+        return {
+            column: np.unique(np.concatenate([one.terms for one in lexicons if one.source == column]))
+            for column in sorted(self.text_columns)
+        }
+
     @property
     def text_columns(self) -> set[int]:
         """The positions of those whose words it reads."""
-        builders = [builder for member in self.members for builder in member.encoder.builders]
-        return {source for one in builders if isinstance(one, TextMeasures) for source in one.sources.tolist()}
+        return {source for builder in self.builders(TextMeasures) for source in builder.sources.tolist()}
 
     @property
     def holds_rows(self) -> bool:

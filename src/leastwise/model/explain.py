@@ -24,6 +24,10 @@ _MOST_CHARACTERS = 40
 # All amounts are printed to the same decimal place, which gives the largest this many digits.
 _DIGITS = 5
 _MOST_DECIMALS = 20
+_ABOUT_WORDS = (
+    "A word is measured against this same text without it, and a column against a typical one,",
+    "so the words need not add up to their column's contribution. The most telling words:",
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,7 +51,8 @@ class Explanation(Tabular):
     similar_rows : list of dict
         The `row` number, `distance`, `target` and `values` of the nearest training rows, if the model holds rows.
     words : dict of str to dict
-        For each column whose words are read, the most telling: how much higher the prediction is for each.
+        For each column whose words are read, the most telling that the model knows: how much higher the prediction
+        is than for the same text without each. They need not add up to the column's contribution.
     """
 
     target: str
@@ -74,7 +79,7 @@ class Explanation(Tabular):
 
         notes = ["A typical row has each column's median or commonest value among the training rows."]
         if self.words:
-            notes += ["", "The most telling words, and what each adds to the prediction:"]
+            notes += ["", *_ABOUT_WORDS]
         for name, effects in self.words.items():
             notes.append(f"{name}: " + ", ".join(f"{word} {size:+,.{decimals}f}" for word, size in effects.items()))
         if self.similar_rows:

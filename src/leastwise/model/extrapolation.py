@@ -51,8 +51,11 @@ class Reasons(NamedTuple):
         """`rows` flags those that it holds for."""
         if not rows.any():
             return self
-        longer = [f"{text}; {old}" if old else text for old in self.texts]
-        return Reasons(texts=[*self.texts, *longer], text_of_row=self.text_of_row + len(self.texts) * rows)
+        used, which = np.unique(self.text_of_row[rows], return_inverse=True)
+        longer = [f"{text}; {self.texts[old]}" if old else text for old in used]
+        text_of_row = self.text_of_row.copy()
+        text_of_row[rows] = len(self.texts) + which
+        return Reasons(texts=[*self.texts, *longer], text_of_row=text_of_row)
 
 
 @dataclass(frozen=True)

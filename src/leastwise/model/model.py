@@ -20,6 +20,7 @@ from leastwise.model.forecast import Forecast, forecast_rows
 from leastwise.model.forecasting import forecast_reasons, next_rows, with_newer_values
 from leastwise.model.intervals import Intervals
 from leastwise.model.summary import Leaderboard, Summary
+from leastwise.model.unfamiliar import with_unfamiliar
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, for_kernel
 from leastwise.runtime.stored import Stored
@@ -270,6 +271,7 @@ class Model(Stored):
                 reasons = forecast_reasons(self.history, self.schema, self.domain, inputs.raw)
             else:
                 reasons = self.domain.reasons(self.schema, inputs.raw, forecast.prediction)
+            reasons = with_unfamiliar(reasons, self.blend, self.schema, inputs)
         return added_table(forecast, reasons)
 
 

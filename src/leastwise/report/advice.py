@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.analysis.diagnostics import Diagnostics
 from leastwise.analysis.learning import Learning
 from leastwise.catalogue.linear import STRAIGHT_LINES
+from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.paired import CLEAR
 from leastwise.evaluation.tabulate import figure
 from leastwise.model.model import Model
@@ -158,7 +159,9 @@ def _try_the_simplest(model: Model) -> Step:
     errors = _errors_by_method(model)
     saved_error = errors[model.summary.method]
     extra = errors[simplest] / saved_error - 1 if saved_error else 0.0
-    heading = "A simpler model is nearly as good, or better." if extra < 0 else "A simpler model is nearly as good."
+    other = "A single method" if len(model.summary.weights) > 1 else "Another method"
+    subject = "A simpler model" if CATALOGUE[simplest].readable else other
+    heading = f"{subject} is nearly as good, or better." if extra < 0 else f"{subject} is nearly as good."
     difference = f"{abs(extra):.1%} {'more' if extra > 0 else 'less'}"
     return Step(heading, f"On the leaderboard, {simplest} has {difference} error. Try --method {simplest}.")
 

@@ -144,18 +144,25 @@ class Excerpt(NamedTuple):
 
 
 def _excerpt(model: Model, diagnostics: Diagnostics) -> Excerpt | None:
-    """The start of the written-out model, up to where it lists the effect of a rare name."""
+    """The start of the written-out model, up to where it names a rare level."""
     description = model.summary.description
     if description is None:
         return None
-    rare = [f" {level}: " for levels in diagnostics.rare_levels.values() for level in levels]
-    lines = list(takewhile(lambda line: not any(name in line for name in rare), description.lines[:_MOST_LINES]))
+    rare = [level for levels in diagnostics.rare_levels.values() for level in levels if level]
+    lines = list(
+        takewhile(lambda line: not any(_names(line, level) for level in rare), description.lines[:_MOST_LINES])
+    )
     text = "\n".join(map(_wrapped, lines))
     return Excerpt(
         title=wording.description_title(model, description),
         text=text[:_MOST_CHARACTERS],
         is_cut=len(description.lines) > len(lines) or len(text) > _MOST_CHARACTERS,
     )
+
+
+def _names(line: str, level: str) -> bool:
+    """In any format, but not as a part of a longer word or number."""
+    return level in line and bool(re.search(rf"(?<![\w.]){re.escape(level)}(?!\w|\.\d)", line))
 
 
 def _wrapped(line: str) -> str:

@@ -17,7 +17,14 @@ from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column, Schem
 from leastwise.table.columns.screening import RowCount, check_levels, reason_to_leave_out
 from leastwise.table.columns.strays import Strays, cell_text
 from leastwise.table.columns.texts import Texts
-from leastwise.table.columns.wording import MOST_PLAIN_LEVELS, as_text_column, has_rare_levels, has_words, with_words
+from leastwise.table.columns.wording import (
+    MOST_PLAIN_LEVELS,
+    as_text_column,
+    has_rare_levels,
+    has_words,
+    holds_only_numbers,
+    with_words,
+)
 from leastwise.table.dialect import Dialect
 from leastwise.table.footer import without_footer
 from leastwise.table.limits import MOST_LEVELS
@@ -232,6 +239,11 @@ def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, ex
         if has_too_many_ids and not why and name not in roles.categorical:
             why = f"it is an ID with over {most_ids:,} values"
         cells = interpret.cells[name]
+        if name in roles.text and holds_only_numbers(cells):
+            chosen.notes.append(
+                f"Column {name!r} holds only numbers, but --text has them read as labels and words. "
+                "If they are quantities, leave it out of --text."
+            )
         if name in roles.text or (name not in roles.categorical and has_words(found, cells)):
             if not excerpt:
                 found, why = _with_words_read(found, cells, roles, is_category=why is None), None

@@ -88,9 +88,11 @@ def run_comparison(
         surroundings = surroundings_of(study, winner, outcome.blend)
 
     schema = table.schema if outcome.blend.text_columns else table.schema.without_words()
-    ignored = {column.name: "its words did not help" for column in schema.columns if column.is_ignored}
+    is_baseline = outcome.selection.method == outcome.selection.baseline
+    why_ignored = "the saved model is the baseline, which reads no text" if is_baseline else "its words did not help"
+    ignored = {column.name: why_ignored for column in schema.columns if column.is_ignored}
     model_notes = [f"Column {name!r} is left out: {why}." for name, why in ignored.items()]
-    model_notes += [*support.notes, *notes_on_model(study, winner)]
+    model_notes += [*support.notes, *notes_on_model(study, winner, outcome.blend)]
     for note in model_notes:
         progress.note(note)
     summary = Summary(

@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.catalogue.linear import STRAIGHT_LINES
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.engine import Failure, attempt
+from leastwise.features.text import TextMeasures
 from leastwise.methods.families.family import Family
 from leastwise.methods.linear.model import Linear, write_sum
 from leastwise.methods.linear.polynomial import Polynomial
@@ -46,7 +47,11 @@ def _readable_member(study: Study, outcome: Outcome) -> Member | None:
     for name in (outcome.selection.simplest, *lines):
         if name != BLEND and CATALOGUE[name].readable:
             found = attempt(_one_model_of, study, outcome.contenders[name].main_trial)
-            return None if isinstance(found, Failure) else found
+            if isinstance(found, Failure):
+                return None
+            # A line's only merit is that it can be read, which one in the scores and topics of words cannot.
+            reads_words = any(isinstance(builder, TextMeasures) for builder in found.encoder.builders)
+            return None if reads_words and name != outcome.selection.simplest else found
     return None
 
 

@@ -1,5 +1,7 @@
 """What the user should be told about the table and the model."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,6 +9,9 @@ import numpy as np
 
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import figure
+from leastwise.features.encoder import built_columns
+from leastwise.features.step import Step
+from leastwise.model.blend import Blend
 from leastwise.model.forecasting import columns_known_in_advance
 from leastwise.model.summary import leakage_warning
 from leastwise.runtime.arrays import Array
@@ -18,6 +23,7 @@ from leastwise.table.names import listing
 from leastwise.table.wild import trusted_ranges
 
 _MOST_WILD_NOTES = 5
+_MOST_BUILT_NAMED = 3
 
 
 def notes_on_table(study: Study, leaks: Sequence[str]) -> list[str]:
@@ -88,7 +94,7 @@ def notes_on_forecast(study: ForecastStudy) -> list[str]:
     return notes
 
 
-def notes_on_model(study: Study, winner: Contender) -> list[str]:
+def notes_on_model(study: Study, winner: Contender, blend: Blend) -> list[str]:
     notes = []
     if np.isin(study.typos, study.scored).any():
         notes.append(_error_without_typos(study, winner))
@@ -96,14 +102,30 @@ def notes_on_model(study: Study, winner: Contender) -> list[str]:
         outliers = study.training.row_numbers[study.outliers]
         which = f", such as row {outliers[0]:,}," if len(outliers) else ""
         notes.append(f"About {len(outliers):,} outliers{which} were left out of training, but every row was scored.")
-    built = dict.fromkeys(kind.extra for trial, _ in winner.chosen for kind in trial.variant.extras.kinds)
+    built = dict.fromkeys(kind for trial, _ in winner.chosen for kind in trial.variant.extras.kinds)
     if built:
-        notes.append(f"The model also uses columns that it built: {'; '.join(map(str, built))}.")
+        kinds = "; ".join(_built_text(kind, blend, study.training.schema.columns) for kind in built)
+        notes.append(f"The model also uses columns that it built: {kinds}.")
     seen = max(trial.variant.rows or study.total_rows for trial, _ in winner.chosen)
     if seen < study.fold_rows:
         rows = "examples" if study.options.forecasts else "rows"
         notes.append(f"The saved model learned from samples of at most {seen:,} of the {study.total_rows:,} {rows}.")
     return notes
+
+
+def _built_text(kind: type[Step], blend: Blend, columns: Sequence[Column]) -> str:
+    """With a few of the columns that most folds built."""
+    builders = blend.builders(kind) if kind.names_its_picks else []
+    names = [column.name for builder in builders for column in built_columns(columns, builder)]
+    name_of = {_in_any_order(name): name for name in names}
+    commonest = Counter(map(_in_any_order, names)).most_common(_MOST_BUILT_NAMED)
+    usual = [name_of[parts] for parts, count in commonest if 2 * count > len(builders)]
+    return f"{kind.extra}, such as {', '.join(usual)}" if usual else str(kind.extra)
+
+
+def _in_any_order(formula: str) -> tuple[str, ...]:
+    """One fold's a / b is another's b / a."""
+    return tuple(sorted(re.split(r"[ ()]", formula)))
 
 
 def _error_without_typos(study: Study, winner: Contender) -> str:

@@ -1,7 +1,7 @@
 """The strings behind a batch's raw rows, which hold only a code for each."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 
@@ -36,6 +36,11 @@ class Strings:
         from leastwise.table.columns.terms import bags_of  # a table without text never loads its kernel
 
         return bags_of(self.cells, with_pieces=self.wording == NAMES)
+
+    @property
+    def bags_of_whole_words(self) -> "Bags":
+        """Without pieces, which even nonsense can share with real words."""
+        return self.bags if self.wording == PROSE else replace(self, wording=PROSE).bags
 
     def positions(self, values: Array) -> Array:
         """In `cells`, or -1 for a value that stands for no string."""

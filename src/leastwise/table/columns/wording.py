@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from leastwise.runtime.sampling import sample_rows
-from leastwise.table.cells import Cells, distinct, folded
+from leastwise.table.cells import MISSING, Cells, distinct, folded
 from leastwise.table.columns.ids import is_named_as_id_or_index
 from leastwise.table.columns.inference import Interpreted
 from leastwise.table.columns.schema import CATEGORY, TEXT, Column
@@ -29,6 +29,7 @@ _IDEOGRAPHS = "\u3040-\u9fff"
 # As in `terms`. Unlike \w, these include the marks with which many scripts write their vowels.
 _LETTERS = "a-zA-Z\u00c0-\u1fff\ua000-\uffff"
 _WORD = re.compile(rf"[{_IDEOGRAPHS}]|[{_LETTERS}]+|[0-9]+(?:\.[0-9]+)*")
+_PLAIN_NUMBER = re.compile(r"[-+]?[.,]?[0-9][0-9.,]*(?:e[-+]?[0-9]+)?")
 _BETWEEN_WORDS = re.compile(rf"[ ,;|{_IDEOGRAPHS}]")
 
 
@@ -39,6 +40,11 @@ def words_in(cell: str) -> list[str]:
 def words_to_name(cell: str) -> list[str]:
     """Each once, and without lone letters, such as the last of "it's"."""
     return [word for word in dict.fromkeys(words_in(cell)) if _is_spelled(word) or word[0].isdigit()]
+
+
+def spellings_in(cell: str) -> list[str]:
+    """Its different words as they are written, of which terms are made."""
+    return list(dict.fromkeys(_WORD.findall(unicodedata.normalize("NFKC", cell))))
 
 
 def without_word(cell: str, word: str) -> str:
@@ -59,6 +65,11 @@ def has_words(found: Interpreted, cells: Cells) -> bool:
     counts = Counter(word for words in words_by_cell for word in words)
     shared = {word for word, count in counts.items() if 1 < count < _NEARLY_ALL * len(probed)}
     return bool(np.mean([bool(words & shared) for words in words_by_cell]) >= _LEAST_SHARING)
+
+
+def holds_only_numbers(cells: Cells) -> bool:
+    written = [cell for cell in map(folded, _probed(distinct(cells).texts)) if cell not in MISSING]
+    return bool(written) and all(map(_PLAIN_NUMBER.fullmatch, written))
 
 
 def has_rare_levels(found: Interpreted) -> bool:
