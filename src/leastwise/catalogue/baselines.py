@@ -11,7 +11,7 @@ from leastwise.methods.seasonal import Cycle, fit_seasonal
 from leastwise.methods.state import Constant, OnColumns, Path
 from leastwise.model.target import PLAIN
 from leastwise.runtime.arrays import Array
-from leastwise.study.fold_data import FoldData
+from leastwise.study.fold_data import FoldData, family_to_fit
 from leastwise.study.in_memory import FoldInMemory
 from leastwise.table.columns.schema import DATE
 
@@ -35,7 +35,7 @@ _LEAST_GAIN = 0.1  # of the squared error
 
 
 def _fit_baseline(data: FoldData, _: None) -> Path:
-    family = data.conditions.family
+    family = family_to_fit(data)
     value = data.mean_target if family.predicts_mean else family.best_constant(data.sample.y, data.sample.weights)
     return Path.of([Constant(np.asarray(value))])
 

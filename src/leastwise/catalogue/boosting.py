@@ -16,7 +16,7 @@ from leastwise.features.encoding import NATIVE, TARGET_ENCODED, Encoding
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.booster import Booster, Boosting, boosting_path
 from leastwise.model.target import LOG, PLAIN, ROOT, SMOOTHED
-from leastwise.study.fold_data import FoldData, feature_directions
+from leastwise.study.fold_data import FoldData, family_to_fit, feature_directions
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ _MOST_BINS, _USUAL_LEVELS = 255, 8
 
 
 def _fit(data: FoldData, settings: _Settings) -> Path:
-    family = data.conditions.family
+    family = family_to_fit(data)
     recipe = replace(settings.recipe, loss=family.loss, seed=data.conditions.seed)
     if not family.predicts_mean:
         recipe = replace(recipe, leaf_size=max(recipe.leaf_size, _LEAST_ROWS_FOR_A_MEDIAN))

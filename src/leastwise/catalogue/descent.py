@@ -9,7 +9,7 @@ from leastwise.methods.linear.descent import Descent, Recipe
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.state import Path
 from leastwise.model.target import PLAIN
-from leastwise.study.fold_data import FoldData
+from leastwise.study.fold_data import FoldData, family_to_fit
 
 _PENALTIES = (3.0, 0.3, 1e-2, 1e-5)
 # With this many rows for each feature, only the least penalty is worth a run.
@@ -27,7 +27,7 @@ class _Settings:
 
 def _fit(data: FoldData, settings: _Settings) -> Path:
     def descend(l2: float) -> Linear:
-        recipe = Recipe(loss=data.conditions.family.loss, l2=l2, seed=data.conditions.seed)
+        recipe = Recipe(loss=family_to_fit(data).loss, l2=l2, seed=data.conditions.seed)
         descent = Descent.start(data.rows(), recipe, None if data.is_wide else data.moments)
         descent.run(data.blocks, recipe, settings.epochs, _TOLERANCE, _PATIENCE)
         return descent.model()

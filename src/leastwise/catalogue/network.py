@@ -15,7 +15,7 @@ from leastwise.methods.network.waves import PHASES, Band
 from leastwise.methods.state import Average, Path
 from leastwise.runtime import threads
 from leastwise.runtime.tiles import TILE_ROWS
-from leastwise.study.fold_data import FoldData
+from leastwise.study.fold_data import FoldData, family_to_fit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +98,7 @@ def _fit(data: FoldData, settings: _Settings) -> Path:
             dropout=entry.dropout,
             averaging=min(_AVERAGING_SPANS / settings.steps, 1),
             scale_rate=_SCALE_RATE,
-            absolute=data.conditions.family.loss == LAPLACE.loss,
+            absolute=family_to_fit(data).loss == LAPLACE.loss,
             seed=data.conditions.seed + _SEED_STRIDE * copy,
         )
         hidden = (settings.width,) * _LAYERS

@@ -16,7 +16,7 @@ from leastwise.methods.trees.exact.growing import Limits, grow
 from leastwise.methods.trees.exact.prune import pruning_path
 from leastwise.methods.trees.exact.tree import LOSS, WEIGHT
 from leastwise.model.target import PLAIN
-from leastwise.study.fold_data import FoldData
+from leastwise.study.fold_data import FoldData, family_to_fit
 
 _PRUNING = np.append(np.geomspace(0.5, 1e-6, 20), 0)  # as shares of the root's loss
 _MOST_LEAVES = 2000
@@ -35,7 +35,7 @@ def tree_work(shape: Shape, levels: float | None = None) -> Work:
 
 def _fit_tree(data: FoldData, _: None) -> Path:
     rows = data.sample
-    absolute = data.conditions.family.loss == LAPLACE.loss
+    absolute = family_to_fit(data).loss == LAPLACE.loss
     limits = Limits(leaf_size=1 + rows.count // _MOST_LEAVES, absolute=absolute)
     tree = grow(rows.sorted_columns, rows.y, rows.weights, limits)
     return replace(pruning_path(tree, _PRUNING * tree.facts[0, LOSS] / tree.facts[0, WEIGHT]), settings=_PRUNING)

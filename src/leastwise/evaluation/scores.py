@@ -1,5 +1,6 @@
-"""The four measures by which predictions are reported, from the rows themselves or from sums over them."""
+"""The measures by which predictions are reported, from the rows themselves or from sums over them."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from leastwise.evaluation import metrics
 from leastwise.evaluation.record import Record
+from leastwise.methods.families.family import Family
+from leastwise.methods.families.normal import NORMAL
 from leastwise.methods.linear.moments import Moments
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.stored import Stored
@@ -26,20 +29,24 @@ class Scores(Stored, Record):
         The share of variance explained.
     pearson : float
         The correlation of predicted and actual.
+    deviance : float
+        The mean deviance of the model's family. For the normal family it is the mean squared error.
     """
 
     rmse: float
     mae: float
     r2: float
     pearson: float
+    deviance: float = math.nan
 
     @classmethod
-    def of(cls, actual: Array, predicted: Array, weights: Array) -> Self:
+    def of(cls, actual: Array, predicted: Array, weights: Array, family: Family = NORMAL) -> Self:
         return cls(
             rmse=metrics.rmse(actual, predicted, weights),
             mae=metrics.mae(actual, predicted, weights),
             r2=metrics.r2(actual, predicted, weights),
             pearson=metrics.pearson(actual, predicted, weights),
+            deviance=float(np.average(family.deviance(actual, predicted), weights=weights)),
         )
 
     @classmethod

@@ -29,7 +29,7 @@ class Entry(Stored, Record):
     ----------
     method : str
         Its name, or "blend".
-    rmse, mae, r2, pearson : float
+    rmse, mae, r2, pearson, deviance : float
         Its scores on held-out rows.
     seconds : float
         The time spent on it.
@@ -59,6 +59,7 @@ class Entry(Stored, Record):
     rows: int
     setting: str
     extrapolates: bool
+    deviance: float = math.nan
 
     @property
     def gap_text(self) -> str:
@@ -83,7 +84,7 @@ class Leaderboard(Stored, Tabular, Sequence[Entry]):
         The best first.
     skipped : dict of str to str
         Why each other method has no row.
-    metric : {"rmse", "mae"}
+    metric : {"rmse", "mae", "deviance"}
         The error that they are ranked by.
     """
 

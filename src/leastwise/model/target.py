@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastwise.methods import weighted
+from leastwise.methods.families.links import LINKS
 from leastwise.methods.rounding import varies
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array
@@ -42,7 +43,10 @@ class Anchor(Stored):
 
 @dataclass(frozen=True)
 class TargetScale(Stored):
-    """Predictions on this scale are held within `low` and `high`, so that none runs away."""
+    """Predictions on this scale are held within `low` and `high`, so that none runs away.
+
+    On a scale that is named after a link the target stays as it is, and the method predicts the link of its mean.
+    """
 
     name: str = PLAIN
     low: float = -np.inf
@@ -51,6 +55,8 @@ class TargetScale(Stored):
 
     def held_near(self, y: Array, reach: float) -> "TargetScale":
         """`reach` is how many ranges of `y` a prediction may lie beyond it. A transform is held in any case."""
+        if self.name in LINKS:
+            return self
         margin = reach * float(np.ptp(y)) if reach < np.inf else np.inf
         ends = np.array([y.min() - margin, y.max() + margin])
         if self.name in TRANSFORMS:
@@ -84,10 +90,12 @@ class TargetScale(Stored):
         held = np.minimum(np.maximum(predicted, self.low), self.high)
         if self.name in TRANSFORMS:
             held = held * held if self.name == ROOT else np.exp(held)
+        elif self.name in LINKS:
+            held = LINKS[self.name].mean(held)
         return self.anchor.origins(raw) + held * raw[:, self.anchor.unit] if self.anchor else held
 
     def check(self, n_columns: int) -> None:
-        require(self.name in (PLAIN, SMOOTHED, *TRANSFORMS), "target scale")
+        require(self.name in (PLAIN, SMOOTHED, *TRANSFORMS, *LINKS), "target scale")
         if self.anchor:
             self.anchor.check(n_columns)
 

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from leastwise.catalogue.listing import CATALOGUE
 from leastwise.catalogue.method import AnyMethod, FirstTry, NotApplicable, Plan, Shape
 from leastwise.features.step import Step
+from leastwise.methods.families.links import LINKS
 from leastwise.model.target import PLAIN, TINY
 from leastwise.search.budget import seconds_per_fold
 from leastwise.search.fitting import Variant
@@ -117,17 +119,24 @@ class Planner:
         return [self._on_scale(larger, sampled.scale)] if has_more_rows else []
 
     def on_scales(self, variant: Variant, scales: Sequence[str]) -> list[Variant]:
-        """On each of these scales of the target, unless its plan names one or it can take only the plain one."""
-        if variant.plan.scale or not self._can_transform(variant):
+        """On each of these scales of the target, unless its plan names one."""
+        if variant.plan.scale:
             return [variant]
-        return [replace(variant, scale=scale) for scale in scales]
+        return list({scaled.scale: scaled for scaled in (self._on_scale(variant, scale) for scale in scales)}.values())
 
     def _on_scale(self, variant: Variant, scale: str) -> Variant:
-        return replace(variant, scale=scale if self._can_transform(variant) else PLAIN)
+        """Or on its usual one, if it cannot take that."""
+        possible = self._scales_for(variant)
+        return replace(variant, scale=scale if scale in possible else possible[0])
 
-    def _can_transform(self, variant: Variant) -> bool:
-        """A stream gives the target as it is."""
-        return not (self.study.is_streamed and variant.can_stream)
+    def _scales_for(self, variant: Variant) -> list[str]:
+        """The usual one comes first. A stream gives the target as it is."""
+        learns_links = CATALOGUE[variant.method].learns_links
+        if self.study.link and learns_links:
+            return [self.study.link.name]
+        if self.study.is_streamed and variant.can_stream:
+            return [PLAIN]
+        return [scale for scale in self.scales if learns_links or scale not in LINKS]
 
     def _affordable(
         self, method: AnyMethod, plans_for: PlansFor, limit: float, most_rows: float = math.inf
@@ -153,18 +162,18 @@ class Planner:
             yield rows
 
     def _variants(self, method: AnyMethod, plans: list[Plan[Any]], rows: int) -> list[Variant]:
-        """Without the plans that name a scale which does not suit."""
+        """The plain scale stands for the usual one. Plans that name a scale which does not suit are left out."""
         most_rows = None if rows == self.shape.rows else rows
         extras = self.extras if method.takes_extras else self._required
-        variants = [
-            Variant(method=method.name, plan=plan, scale=plan.scale or PLAIN, rows=most_rows, extras=extras)
-            for plan in plans
-        ]
-        return [
-            variant
-            for variant in variants
-            if variant.scale == PLAIN or (variant.scale in self.scales and self._can_transform(variant))
-        ]
+        variants = []
+        for plan in plans:
+            variant = Variant(method=method.name, plan=plan, rows=most_rows, extras=extras)
+            usual, *others = self._scales_for(variant)
+            if plan.scale in (None, PLAIN):
+                variants.append(replace(variant, scale=usual))
+            elif plan.scale in others:
+                variants.append(replace(variant, scale=plan.scale))
+        return variants
 
 
 def _can_be_halved(rows: int) -> bool:

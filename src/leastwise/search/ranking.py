@@ -45,12 +45,12 @@ class Contender:
 
 def score(study: Study, contender: Contender) -> Scores:
     table = study.training
-    scores = Scores.of(table.y[study.scored], contender.predicted, table.weights[study.scored])
+    scores = Scores.of(table.y[study.scored], contender.predicted, table.weights[study.scored], study.family)
     is_plain_trial = len(contender.chosen) == 1 and not contender.was_held
     squared_error = contender.main_trial.deviance_of_all_rows if is_plain_trial else None
     if squared_error is not None:
         exact = study.scores_of_all_rows(squared_error)
-        scores = replace(scores, rmse=exact.rmse, r2=exact.r2)
+        scores = replace(scores, rmse=exact.rmse, r2=exact.r2, deviance=exact.rmse**2)
     if list(contender.shares) == [BASELINE.name]:
         # Each fold's mean is slightly lower where its held-out rows are higher, which is no correlation.
         scores = replace(scores, pearson=np.nan)

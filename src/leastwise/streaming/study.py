@@ -14,7 +14,7 @@ from leastwise.features.encoder import Encoder
 from leastwise.features.encoding import LINEAR, NO_FEATURES, ONE_HOT, Encoding
 from leastwise.features.learning import learn_encoder, own_columns
 from leastwise.features.step import Target
-from leastwise.model.target import PLAIN
+from leastwise.model.target import TRANSFORMS
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.cache import Cache
 from leastwise.streaming.draws import CopyKey, row_draws
@@ -93,7 +93,7 @@ class StreamedStudy(Study):
         sample = super().fold_data(fold, request).sample
         if not request.can_stream:
             return sample
-        if request.scale != PLAIN:
+        if request.scale in TRANSFORMS:
             raise InputError("it cannot transform the target of a streamed table")
 
         test_rows = 0 if fold == EVERYTHING else int(self.totals.rows[fold])

@@ -8,6 +8,10 @@ from leastwise.features.encoder import Encoder
 from leastwise.features.history.columns import Leading
 from leastwise.features.step import Step
 from leastwise.methods.families.family import Family
+from leastwise.methods.families.linked import LinkedFamily
+from leastwise.methods.families.links import LINKS
+from leastwise.methods.families.normal import NORMAL
+from leastwise.methods.families.tweedie import POISSON
 from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import Rows
 from leastwise.methods.state import Path
@@ -101,6 +105,14 @@ class FoldData(Protocol):
 
     def held_out_deviances(self, path: Path) -> Array | None:
         """At each setting, summed over all the fold's test rows: only where those are too many to hold."""
+
+
+def family_to_fit(data: FoldData) -> Family:
+    """That whose deviance the method is to minimise. If it has a link, the method gives the linear predictor."""
+    family = data.conditions.family
+    if data.sample.scale.name in LINKS:
+        return family if isinstance(family, LinkedFamily) else POISSON
+    return NORMAL if isinstance(family, LinkedFamily) else family
 
 
 def feature_directions(data: FoldData) -> Array:

@@ -12,6 +12,8 @@ from leastwise.evaluation.paired import PairedTest
 from leastwise.evaluation.scores import Scores
 from leastwise.features.encoding import Encoding
 from leastwise.methods.families.family import Family
+from leastwise.methods.families.linked import LinkedFamily
+from leastwise.methods.families.links import Link
 from leastwise.methods.families.normal import NORMAL
 from leastwise.model.target import PLAIN, TargetScale, scales_worth_trying
 from leastwise.options import Options
@@ -83,7 +85,12 @@ class Study:
     @property
     def scales(self) -> list[str]:
         """Of the target: those that are worth trying, the plain one first."""
-        return scales_worth_trying(self.training.y)
+        return [PLAIN] if self.link else scales_worth_trying(self.training.y)
+
+    @property
+    def link(self) -> Link | None:
+        """That through which the methods that can are to learn the family."""
+        return self.family.link if isinstance(self.family, LinkedFamily) else None
 
     @property
     def held_rows(self) -> Array:

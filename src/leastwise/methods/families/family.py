@@ -26,6 +26,7 @@ class Family(Stored):
     predicts_mean: ClassVar[bool] = True
     # Whether the deviance is the squared error, which sums of squares and products give without the rows.
     is_least_squares: ClassVar[bool] = False
+    support_in_words: ClassVar[str] = "any number"
 
     def deviance(self, actual: Array, predicted: Array) -> Array:
         """Of each row."""
@@ -35,12 +36,20 @@ class Family(Stored):
         """The miss over the deviance's derivative, up to a constant. Reweighted least squares divides weights by it."""
         raise NotImplementedError
 
+    def supports(self, y: Array) -> Array:
+        """Whether each target is one that the family can give."""
+        return np.ones(len(y), bool)
+
+    def weight_of_exposure(self, exposure: Array) -> Array:
+        """The weight with which the deviance of a rate is that of its total."""
+        return exposure**2
+
     def best_constant(self, y: Array, weights: Array) -> float:
         """The one prediction with the least deviance."""
         return float(weighted.mean(y, weights))
 
     def error(self, mean_deviance: Array) -> Array:
-        """In the target's own units."""
+        """The figure that is reported for it."""
         return np.sqrt(mean_deviance)
 
     def deviance_per_error(self, one_error: float, other_error: float) -> float:

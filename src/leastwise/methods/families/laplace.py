@@ -26,6 +26,9 @@ class Laplace(Family):
         misses = self.deviance(actual, predicted)
         return misses / misses.mean() + _SMOOTHING
 
+    def weight_of_exposure(self, exposure: Array) -> Array:
+        return exposure
+
     def best_constant(self, y: Array, weights: Array) -> float:
         return weighted.quantile(y, weights, 0.5)
 
