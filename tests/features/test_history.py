@@ -12,6 +12,7 @@ import leastwise as lw
 from leastwise.features.history.clock import Clock
 from leastwise.features.history.columns import PastColumns
 from leastwise.features.history.panel import Panel
+from leastwise.features.history.pool import Pool
 from leastwise.features.history.seasons import past_columns_for
 from leastwise.methods.smoothing import Queries, smooth
 from leastwise.table.columns.schema import Column
@@ -63,6 +64,12 @@ def test_uneven_times_are_refused():
         Clock.of(np.random.default_rng(0).exponential(size=200).cumsum(), NUMBER)
 
 
+def test_a_year_and_month_in_one_number_is_refused():
+    with pytest.raises(lw.InputError, match="such as 202001"):
+        Clock.of(np.add.outer([202000.0, 202100.0], np.arange(1, 13)).ravel(), NUMBER)
+    assert Clock.of(np.arange(202001.0, 202113), NUMBER).length == 1
+
+
 def ragged_panel(random):
     steps = [np.union1d([first], first + np.flatnonzero(random.random(60) < 0.85)) for first in (0, 7, 30)]
     series = np.repeat(np.arange(3), list(map(len, steps)))
@@ -99,6 +106,14 @@ def test_no_column_sees_past_its_origin(seed, origin):
     until_then = Panel.of(*(column[steps <= origin] for column in (series, steps, y)))
     for name, values in PAST(whole, whole.origins(*wanted)).items():
         assert_array_equal(values, PAST(until_then, until_then.origins(*wanted))[name], err_msg=name)
+
+
+@given(st.integers(0, 10**6))
+def test_the_movement_of_all_series_is_their_mean_change(seed):
+    series, steps, y = ragged_panel(np.random.default_rng(seed))
+    wide = pd.DataFrame({"series": series, "step": steps, "y": y}).pivot(index="step", columns="series", values="y")
+    changes = wide.ffill().diff().fillna(0).sum(axis=1) / wide.ffill().count(axis=1)
+    assert_allclose(Pool.of(Panel.of(series, steps, y)).movement.values[wide.index], y[0] + changes.cumsum())
 
 
 def smoothed(y, period, horizon):

@@ -1,6 +1,7 @@
 """Forecasts of simulated series, by every route."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -119,6 +120,67 @@ def test_history_in_two_parts_equals_history_at_once(result):
     first, second = FUTURE[FUTURE.month < "2023-10"], FUTURE[FUTURE.month >= "2023-10"]
     in_parts = result.model.with_history(first).with_history(second)
     assert_array_equal(in_parts.predict(), result.model.with_history(TABLE).predict())
+
+
+def test_newer_values_of_one_series_do_not_move_the_others(result):
+    largest = FUTURE[FUTURE.month == "2023-07"].nlargest(1, "y")
+    others = FUTURE[FUTURE.shop != largest.shop.item()]
+    assert_array_equal(result.model.with_history(largest).predict(others), result.model.predict(others))
+
+
+def test_a_series_that_reports_first_is_forecast_much_as_if_all_had(result):
+    july = FUTURE[FUTURE.month == "2023-07"]
+    largest = july.nlargest(1, "y")
+    later = FUTURE[FUTURE.shop == largest.shop.item()][1:]
+    alone, with_all = (result.model.with_history(rows).predict(later) for rows in (largest, july))
+    assert_allclose(alone, with_all, rtol=0.05)
+
+
+def test_a_lone_series_is_told_from_a_new_one():
+    model = lw.compare(PAST[PAST.shop == "s0"], "y", method="last-value", **OPTIONS).model
+    own, other = FUTURE[FUTURE.shop == "s0"], FUTURE[FUTURE.shop == "s1"]
+    assert set(model.predict_table(other).extrapolates) == {"new series"}
+    assert_array_equal(model.with_history(other).predict(own), model.predict(own))
+
+
+@pytest.mark.parametrize(("frequency", "stray"), [("B", "2020-06-06"), ("7D", "2021-06-10")])
+def test_a_time_between_steps_is_flagged_and_is_no_history(frequency, stray):
+    table = PAST.assign(month=np.tile(pd.date_range("2020-03-02", periods=66, freq=frequency), 12))
+    model = lw.compare(table, "y", method="last-value", **OPTIONS).model
+    row = pd.DataFrame({"shop": ["s0"], "month": [stray], "y": [1.0]})
+    assert model.predict_table(row).extrapolates[0] == "between two steps"
+    with pytest.raises(lw.InputError, match=f"{stray} lies between two of the model's steps"):
+        model.with_history(row)
+
+
+def test_a_direction_keeps_the_naive_forecasts():
+    table = PAST.assign(price=np.random.default_rng(0).random(len(PAST)))
+    model = lw.compare(table, "y", decreasing="price", method="ridge", **OPTIONS).model
+    assert model.summary.baseline_method == "last-season"
+
+
+def test_time_takes_no_direction():
+    with pytest.raises(lw.InputError, match="cannot be given a direction in 't'"):
+        lw.compare(walks(2, 40, 0), "y", time="t", series="walk", increasing="t")
+
+
+def test_one_wild_value_does_not_make_outliers_of_the_rest():
+    table = PAST.assign(y=PAST.y.mask(PAST.index == 100, 1e6))
+    study = lw.compare(table, "y", drop_outliers=True, method="ridge", **OPTIONS)._findings.study
+    assert 1e6 in study.training.y[study.outliers]
+    assert len(study.outliers) < 0.1 * study.total_rows  # a series' first steps are hard to forecast, too
+
+
+def test_a_damaged_history_is_refused(result):
+    history = result.model.history
+    damaged = [
+        replace(history, keys=replace(history.keys, codes=history.keys.codes + 1)),
+        replace(history, panel=replace(history.panel, values=history.panel.values * np.inf)),
+        replace(history, last_time=np.nan),
+    ]
+    for one in damaged:
+        with pytest.raises(ValueError, match=r"series|step of time"):
+            replace(result.model, history=one).check()
 
 
 def test_what_is_flagged(result):

@@ -47,6 +47,7 @@ LAST_VALUE = Method(
     plans=free_plans,
     extrapolates=False,
     needs=HISTORY,
+    can_be_monotone=True,  # no other column moves it
     is_naive=True,
     least_rows=1,
 )

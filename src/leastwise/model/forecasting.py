@@ -14,14 +14,13 @@ from leastwise.model.extrapolation import Domain, Reasons
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import distinct, level_key
 from leastwise.table.columns.adapting import open_by
+from leastwise.table.columns.dates import SECONDS_IN_DAY
 from leastwise.table.columns.schema import NUMBER, Column, Schema
 from leastwise.table.dialect import Dialect
 from leastwise.table.files.opening import open_table
 from leastwise.table.footer import without_footer
 from leastwise.table.inputs import TableLike
 from leastwise.table.names import listing
-
-_SECONDS_IN_A_DAY = 86_400
 
 
 def without_place(history: History, raw: Array) -> Array:
@@ -40,12 +39,13 @@ def forecast_reasons(history: History, schema: Schema, domain: Domain, widened: 
     reasons = domain.reasons(schema, without_place(history, raw), ordinary)
 
     located = history.locate(raw)
-    has_no_time = np.isnan(raw[:, history.keys.time_column])
+    times = raw[:, history.keys.time_column]
     is_beyond = widened[:, Leading.after(raw.shape[1]).steps_ahead] > history.horizon
     is_new = located.series == NEW_SERIES
     is_too_early = ~is_new & ~history.has_past(located.series, located.steps - 1)
     return (
-        reasons.with_reason(f"{schema.columns[history.keys.time_column].name} (missing)", has_no_time)
+        reasons.with_reason(f"{schema.columns[history.keys.time_column].name} (missing)", np.isnan(times))
+        .with_reason("between two steps", history.keys.clock.are_between_steps(times))
         .with_reason("beyond the horizon", is_beyond)
         .with_reason("before its series began", is_too_early)
         .with_reason("new series", is_new)
@@ -80,7 +80,7 @@ def _as_cells(times: Array, column: Column) -> pa.Array:
         return pa.array(times.astype(np.int64) if is_whole else times)
     if is_whole:
         return pa.array(times.astype(np.int64).astype("M8[D]"))
-    return pa.array(np.rint(times * _SECONDS_IN_A_DAY).astype(np.int64).astype("M8[s]"))
+    return pa.array(np.rint(times * SECONDS_IN_DAY).astype(np.int64).astype("M8[s]"))
 
 
 class Updated(NamedTuple):
@@ -127,9 +127,15 @@ def _check_rows(history: History, schema: Schema, raw: Array, row_numbers: Array
     if not len(raw):
         raise InputError(f"{source} has no rows with a value of {target.name!r}.")
     keys = history.keys.with_series_of(raw)
-    undated = np.flatnonzero(np.isnan(raw[:, keys.time_column]))
+    time = schema.columns[keys.time_column]
+    times = raw[:, keys.time_column]
+    undated = np.flatnonzero(np.isnan(times))
     if len(undated):
-        name = schema.columns[keys.time_column].name
-        raise InputError(f"In {source}, row {row_numbers[undated[0]]:,} has a value but no {name!r}.")
+        raise InputError(f"In {source}, row {row_numbers[undated[0]]:,} has a value but no {time.name!r}.")
+    if (stray := keys.clock.first_stray(times)) is not None:
+        raise InputError(
+            f"In {source}, {time.name} {time.write(stray)} lies between two of the model's steps, which are "
+            f"{keys.clock.step_name} apart and include {time.write(history.last_time)}."
+        )
     located = Located(series=keys.series_of(raw), steps=keys.steps_of(raw, missing=0))
     refuse_twins(schema, raw, row_numbers, keys, located, source)

@@ -247,7 +247,7 @@ class Model(Stored):
         Schema(columns=(self.target,)).check()
         n_inputs = n_columns
         if self.history:
-            self.history.check(n_columns)
+            self.history.check(self.schema)
             n_inputs += len(self.history.added_columns)
         self.blend.check(n_inputs)
         require(all(self.schema.columns[j].wording for j in self.blend.text_columns), "text columns")

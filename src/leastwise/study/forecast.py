@@ -9,6 +9,7 @@ from leastwise.features.history.history import History
 from leastwise.model.target import PLAIN, SMOOTHED, TargetScale
 from leastwise.runtime.arrays import Array
 from leastwise.study.in_memory import FoldInMemory
+from leastwise.study.outliers import are_outliers
 from leastwise.study.study import Request, Study
 from leastwise.table.wild import Range
 
@@ -68,6 +69,12 @@ class ForecastStudy(Study):
     def typos_among(self, rows: Array) -> Array:
         """None is left out, since it would stay in the history of the rows after it."""
         return rows[:0]
+
+    def _learnable(self, rows: Array, drops_outliers: bool) -> Array:
+        """By the user's weights alone: a wild value inflates its series' unit, whose rows would outweigh all others."""
+        if not drops_outliers:
+            return rows
+        return rows[~are_outliers(replace(self.on_rows(rows), weights=self.training.weights[rows]))]
 
     def limits(self, raw: Array, y: Array) -> Range:
         """Naive forecasts are columns, which must come out as they went in.

@@ -235,6 +235,8 @@ def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, ex
         has_all_levels = not excerpt or name not in excerpt.unlisted
         is_kept = name in categories or is_needed_number
         why = reason_to_leave_out(found, count, is_kept=is_kept, has_all_levels=has_all_levels)
+        if name in roles.series:  # even with one value, it tells this series from any that come later
+            why = None
         has_too_many_ids = name in chosen.repeated_ids and len(found.column.levels) > most_ids
         if has_too_many_ids and not why and name not in roles.categorical:
             why = f"it is an ID with over {most_ids:,} values"

@@ -27,6 +27,8 @@ _LEAST_DEFAULT_HORIZON = 4
 def forecast_study(study: Study, roles: Roles, source: str) -> ForecastStudy:
     table = study.training
     keys = _series_keys(table, roles)
+    if study.directions is not None and study.directions[keys.time_column]:
+        raise InputError(f"A forecast follows each series' past, so it cannot be given a direction in {roles.time!r}.")
     located = Located(series=keys.series_of(table.raw), steps=keys.steps_of(table.raw, missing=0))
     refuse_twins(table.schema, table.raw, table.row_numbers, keys, located, source)
 
@@ -71,11 +73,10 @@ def forecast_study(study: Study, roles: Roles, source: str) -> ForecastStudy:
 def _series_keys(table: Training, roles: Roles) -> SeriesKeys:
     names = table.schema.names
     for name in (roles.time, *roles.series):
-        if name in table.left_out and (name == roles.time or name in roles.drop):
+        if name in table.left_out:
             raise InputError(f"A forecast needs the column {name!r}, but it is left out: {table.left_out[name]}.")
     assert table.time_column is not None
-    # A series column that has one value is left out, and tells nothing apart.
-    columns = np.array([names.index(name) for name in roles.series if name in names], np.int32)
+    columns = np.array([names.index(name) for name in roles.series], np.int32)
     clock = Clock.of(table.raw[:, table.time_column], table.schema.columns[table.time_column])
     without_series = SeriesKeys(
         time_column=table.time_column, series_columns=columns, codes=np.empty((0, len(columns))), clock=clock

@@ -99,7 +99,7 @@ def notes_on_model(study: Study, winner: Contender, blend: Blend) -> list[str]:
     if np.isin(study.typos, study.scored).any():
         notes.append(_error_without_typos(study, winner))
     if study.options.drop_outliers:
-        outliers = study.training.row_numbers[study.outliers]
+        outliers = np.unique(study.training.row_numbers[study.outliers])
         which = f", such as row {outliers[0]:,}," if len(outliers) else ""
         notes.append(f"About {len(outliers):,} outliers{which} were left out of training, but every row was scored.")
     built = dict.fromkeys(kind for trial, _ in winner.chosen for kind in trial.variant.extras.kinds)

@@ -9,11 +9,11 @@ from leastwise.errors import InputError
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.stored import Stored
+from leastwise.table.columns.dates import SECONDS_IN_DAY
 from leastwise.table.columns.schema import DATE, Column
 
 NUMBERS, DAYS, WORKING_DAYS, MONTHS = "numbers", "days", "working days", "months"
 
-_SECONDS_IN_A_DAY = 86_400
 _SHORTEST_MONTH = 28
 _LEAST_WORKING_DAYS = 15  # fewer could lack a weekend by chance
 # Times keep to a step if all but this share lie within this part of a step from their places.
@@ -23,9 +23,10 @@ _STEP_DIGITS = 9
 _CYCLES_IN_DAYS = (1, 7, 364)
 _CYCLES_IN_WORKING_DAYS = (5, 260)
 _MOST_SEASONS = 2
+_YEARS, _PERIODS_OF_A_YEAR = range(1900, 2100), range(1, 54)
 _NAMED_SPANS = (
-    ("week", 7 * _SECONDS_IN_A_DAY),
-    ("day", _SECONDS_IN_A_DAY),
+    ("week", 7 * SECONDS_IN_DAY),
+    ("day", SECONDS_IN_DAY),
     ("hour", 3600),
     ("minute", 60),
     ("second", 1),
@@ -46,19 +47,38 @@ class Clock(Stored):
         distinct = np.unique(times)
         if len(distinct) < 2:
             raise InputError(f"Every row has the same {column.name!r}, so there is no past to forecast from.")
+        if column.kind != DATE and _are_years_with_periods(distinct):
+            raise InputError(
+                f"{column.name!r} seems to join a year and a month or week in one number, such as {distinct[0]:.0f}, "
+                "so it jumps at each new year. Write the times as dates, or number the steps."
+            )
         unit = _unit_of(distinct) if column.kind == DATE else NUMBERS
         in_units = cls(unit=unit, first=float(distinct[0]), length=1.0)._positions(distinct)
         clock = cls(unit=unit, first=float(distinct[0]), length=_usual_step(in_units, unit))
-
-        positions = clock._positions(distinct)
-        is_stray = np.abs(positions - np.rint(positions)) > _NEAR
-        if is_stray.mean() > _MOST_STRAYS:
+        if (stray := clock.first_stray(distinct)) is not None:
             raise InputError(
                 f"The times in {column.name!r} are not evenly spaced: the usual step is {clock.step_name}, but "
-                f"{column.write(distinct[is_stray][0])} lies between two. Sum or average the rows by period first, "
+                f"{column.write(stray)} lies between two. Sum or average the rows by period first, "
                 "or use --time without --horizon and --series."
             )
         return clock
+
+    def are_between_steps(self, times: Array) -> Array:
+        positions = self._positions(times)
+        return self._are_days_off(times) | (np.abs(positions - np.rint(positions)) > _NEAR)
+
+    def first_stray(self, times: Array) -> float | None:
+        """None if the times keep to the step. A few may be early or late, but none on a day that has no step."""
+        distinct = np.unique(times)
+        is_stray = self.are_between_steps(distinct)
+        if is_stray.mean() <= _MOST_STRAYS:
+            is_stray = self._are_days_off(distinct)
+        return float(distinct[is_stray][0]) if is_stray.any() else None
+
+    def _are_days_off(self, times: Array) -> Array:
+        if self.unit != WORKING_DAYS:
+            return np.zeros(len(times), bool)
+        return np.asarray(~np.is_busday(_dates(times)) & ~np.isnan(times))
 
     def steps(self, times: Array) -> Array:
         """The nearest step to each time, as a float, since a gap stays a gap."""
@@ -107,7 +127,7 @@ class Clock(Stored):
             return f"{steps * self.length:g}" if steps == 1 else f"{steps:,} steps"
         if self.unit == WORKING_DAYS:
             return _counted(round(steps * self.length), "working day")
-        size = round(self.length) if self.unit == MONTHS else max(round(self.length * _SECONDS_IN_A_DAY), 1)
+        size = round(self.length) if self.unit == MONTHS else max(round(self.length * SECONDS_IN_DAY), 1)
         name, each = next(one for one in (_NAMED_MONTHS if self.unit == MONTHS else _NAMED_SPANS) if not size % one[1])
         return _counted(steps * size // each, name)
 
@@ -137,6 +157,12 @@ def _is_month_end(date: Array) -> bool:
     return _day_of_month(date + 1) == 0
 
 
+def _are_years_with_periods(distinct: Array) -> bool:
+    """As 202312 and 202401 are. A count of steps would pass through the numbers between."""
+    years, periods = np.divmod(distinct, 100)
+    return bool(np.isin(years, _YEARS).all() and np.isin(periods, _PERIODS_OF_A_YEAR).all() and np.ptp(years))
+
+
 def _unit_of(distinct: Array) -> str:
     gaps = np.diff(distinct)
     is_monthly = np.median(gaps) >= _SHORTEST_MONTH and (np.diff(_months(distinct)) > 0).all()
@@ -152,7 +178,7 @@ def _usual_step(positions: Array, unit: str) -> float:
     """The commonest gap, or a shorter one of which that is a multiple, as where most steps have no row."""
     gaps = np.diff(positions)
     if unit == DAYS:
-        gaps = np.maximum(np.rint(gaps * _SECONDS_IN_A_DAY), 1) / _SECONDS_IN_A_DAY
+        gaps = np.maximum(np.rint(gaps * SECONDS_IN_DAY), 1) / SECONDS_IN_DAY
     else:
         gaps = np.array([float(f"{gap:.{_STEP_DIGITS}g}") for gap in gaps])
     sizes, counts = np.unique(gaps, return_counts=True)

@@ -9,11 +9,12 @@ import numpy as np
 from leastwise.features.history.clock import Clock
 from leastwise.features.history.columns import Leading, PastColumns
 from leastwise.features.history.panel import MOST_STEPS, Panel
+from leastwise.features.history.pool import Pool
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array, Floats, Ints
 from leastwise.runtime.hashing import find_keys, row_keys
 from leastwise.runtime.stored import Stored
-from leastwise.table.columns.schema import NUMBER, Column
+from leastwise.table.columns.schema import NUMBER, Column, Schema
 
 NEW_SERIES = -1
 _ALL_SERIES = "expected of all series together"
@@ -53,10 +54,13 @@ class SeriesKeys(Stored):
         _, first_rows = np.unique(keys_of(codes), return_index=True)
         return replace(self, codes=codes[np.sort(first_rows)])
 
-    def check(self, n_columns: int) -> None:
+    def check(self, schema: Schema) -> None:
+        n_columns = len(schema.columns)
         self.clock.check()
         require(0 <= self.time_column < n_columns and indexes_into(self.series_columns, n_columns), "series")
         require(self.series_columns.ndim == 1 and self.codes.shape[1:] == self.series_columns.shape, "series")
+        for position, codes in zip(self.series_columns, self.codes.T, strict=True):
+            require(np.isin(codes, np.arange(len(schema.columns[position].levels))).all(), "series")
 
 
 def keys_of(codes: Array) -> Array:
@@ -95,41 +99,39 @@ class History(Stored):
     def columns(self, located: Located, known_until: Array) -> Array:
         """A series without a past is given that of the mean of all series, and misses by as much as they differ."""
         has_past = self.has_past(located.series, known_until)
-        pooled = self._of_all_series(located.steps, known_until)
-        out = pooled.columns.copy()
-        out[:, _LEADING.noise] = np.maximum(out[:, _LEADING.noise], pooled.spread / out[:, _LEADING.unit])
-
         origins = self.panel.origins(located.series[has_past], known_until[has_past], located.steps[has_past])
-        out[has_past] = _side_by_side(self.past(self.panel, origins))
+        own = _side_by_side(self.past(self.panel, origins))
+        out = np.empty((len(has_past), own.shape[1]))
+        out[has_past] = own
+        if not has_past.all():
+            out[~has_past] = self._without_a_past(located.steps[~has_past], known_until[~has_past])
         if not len(self.keys.series_columns):
             return out
-        return np.column_stack([out, pooled.columns[:, _LEADING.smoothing]])
 
-    def _of_all_series(self, steps: Array, known_until: Array) -> "_Pooled":
+        # All series are seen from the row's own origin, so that later values of a few do not move the others.
+        origin_steps = known_until.copy()
+        origin_steps[has_past] = self.panel.step_at(origins.series, origins.positions)
+        together = self._of_pooled(self._pool.movement, located.steps, origin_steps)
+        return np.column_stack([out, together.columns[:, _LEADING.smoothing]])
+
+    @cached_property
+    def _pool(self) -> Pool:
+        return Pool.of(self.panel)
+
+    def _without_a_past(self, steps: Array, known_until: Array) -> Array:
+        columns, positions = self._of_pooled(self._pool.mean, steps, known_until)
+        spreads = self._pool.spreads[positions] / columns[:, _LEADING.unit]
+        columns[:, _LEADING.noise] = np.maximum(columns[:, _LEADING.noise], spreads)
+        return columns
+
+    def _of_pooled(self, pooled: Panel, steps: Array, known_until: Array) -> "_Pooled":
         """Worked out once for each distinct forecast, which many series share."""
-        mean = self._mean_series
-        first = mean.first_steps[0]
-        known_until = np.maximum(known_until, first)
+        known_until = np.maximum(known_until, pooled.first_steps[0])
         _, rows, forecast_of_row = np.unique(row_keys([steps, known_until]), return_index=True, return_inverse=True)
         steps = np.maximum(steps[rows], known_until[rows] + 1)
-        origins = mean.origins(np.zeros(len(rows), np.int64), known_until[rows], steps)
-        columns = _side_by_side(self.past(mean, origins))
-        return _Pooled(columns=columns[forecast_of_row], spread=self._spreads[origins.positions][forecast_of_row])
-
-    @cached_property
-    def _mean_series(self) -> Panel:
-        _, steps, values = self.panel.observations()
-        distinct, step_of_value = np.unique(steps, return_inverse=True)
-        means = np.bincount(step_of_value, values) / np.bincount(step_of_value)
-        return Panel.of(np.zeros(len(distinct), np.int64), distinct, means)
-
-    @cached_property
-    def _spreads(self) -> Array:
-        """At each position of the mean series, how far the series are from it on average."""
-        _, steps, values = self.panel.observations()
-        positions = steps - self._mean_series.first_steps[0]
-        distances = np.abs(values - self._mean_series.values[positions])
-        return np.bincount(positions, distances) / np.maximum(np.bincount(positions), 1)
+        origins = pooled.origins(np.zeros(len(rows), np.int64), known_until[rows], steps)
+        columns = _side_by_side(self.past(pooled, origins))
+        return _Pooled(columns=columns[forecast_of_row], positions=origins.positions[forecast_of_row])
 
     @cached_property
     def added_columns(self) -> tuple[Column, ...]:
@@ -151,16 +153,17 @@ class History(Stored):
         last_time = max(self.last_time, float(raw[:, keys.time_column].max()))
         return replace(self, keys=keys, panel=panel, last_time=last_time)
 
-    def check(self, n_columns: int) -> None:
-        self.keys.check(n_columns)
+    def check(self, schema: Schema) -> None:
+        self.keys.check(schema)
         self.panel.check()
         self.past.check()
         require(len(self.keys.codes) == len(self.panel) and self.horizon > 0, "series")
+        require(np.isfinite(self.last_time), "step of time")
 
 
 class _Pooled(NamedTuple):
     columns: Array
-    spread: Array
+    positions: Array  # of the origins
 
 
 _LEADING = Leading.after(0)

@@ -77,6 +77,7 @@ class Panel(Stored):
         require(self.values.ndim == self.first_steps.ndim == 1 and self.starts.shape == (len(self) + 1,), "series")
         require(len(self) and self.starts[0] == 0 and self.starts[-1] == len(self.values), "series")
         require((np.diff(self.starts) > 0).all() and not np.isnan(self.values[self.starts[:-1]]).any(), "series")
+        require(not np.isinf(self.values).any(), "series")
         require(np.abs(self.first_steps).max() < MOST_STEPS, "series")
 
 
