@@ -13,10 +13,13 @@ from leastwise.catalogue import costs
 from leastwise.catalogue.costs import Work
 from leastwise.catalogue.method import FirstTry, FollowUp, Method, Plan, Shape, affordable_count
 from leastwise.features.encoding import NATIVE, TARGET_ENCODED, Encoding
+from leastwise.methods.families.derivatives import working_spread
+from leastwise.methods.families.linked import LinkedFamily
+from leastwise.methods.families.links import LOG_LINK
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.booster import Booster, Boosting, boosting_path
 from leastwise.model.target import LOG, PLAIN, ROOT, SMOOTHED
-from leastwise.study.fold_data import FoldData, family_to_fit, feature_directions
+from leastwise.study.fold_data import BinnedRows, FoldData, family_to_fit, feature_directions
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ _LEAST_MEAN_LEAF = 8
 # What one fold's model may hold for each second allowed, which bounds the file's size and the time to predict.
 _MOST_LEAVES_IN_ALL = 40_000
 _LEAST_ROWS_FOR_A_MEDIAN = 5
+# Rows say something once they give the linear predictor with this standard error, as five events do.
+_TELLING_ERROR = 0.45
 
 # The path stops this many times, evenly in the logarithm from this fraction of the rounds on.
 _STOPS, _FIRST_STOP = 18, 50
@@ -74,12 +79,20 @@ _MOST_BINS, _USUAL_LEVELS = 255, 8
 def _fit(data: FoldData, settings: _Settings) -> Path:
     family = family_to_fit(data)
     recipe = replace(settings.recipe, loss=family.loss, seed=data.conditions.seed)
-    if not family.predicts_mean:
+    if isinstance(family, LinkedFamily):
+        recipe = _through_link(recipe, family, data.binned)
+    elif not family.predicts_mean:
         recipe = replace(recipe, leaf_size=max(recipe.leaf_size, _LEAST_ROWS_FOR_A_MEDIAN))
     booster = Booster(*data.binned, recipe, feature_directions(data))
     booster.advance(settings.rounds)
     stops = np.geomspace(settings.rounds / _FIRST_STOP, settings.rounds, _STOPS)
     return boosting_path(booster.forest(), np.unique(stops.round().clip(1).astype(int)))
+
+
+def _through_link(recipe: Boosting, family: LinkedFamily, rows: BinnedRows) -> Boosting:
+    """Where events are rare it takes many rows to say anything, so the penalty counts that many as one."""
+    rows_as_one = max((working_spread(family, rows.y, rows.weights) / _TELLING_ERROR) ** 2, 1)
+    return replace(recipe, loss=family, l2=recipe.l2 * rows_as_one)
 
 
 def _leaves(entry: _Entry, rows: int) -> int:
@@ -113,7 +126,7 @@ def _plan(entry: _Entry, shape: Shape, seconds: float, distance: float, most_rou
 
 def _first_plans(shape: Shape, seconds: float) -> list[Plan[_Settings]]:
     plan = _plan(_FIRST, shape, seconds, _FIRST_DISTANCE, _FIRST_ROUNDS)
-    return [replace(plan, scale=scale) for scale in (PLAIN, ROOT, LOG, SMOOTHED)]
+    return [replace(plan, scale=scale) for scale in (PLAIN, ROOT, LOG, SMOOTHED, LOG_LINK.name)]
 
 
 def _follow_up_plans(shape: Shape, seconds: float, first: FirstTry[_Settings]) -> list[Plan[_Settings]]:
@@ -144,6 +157,7 @@ BOOSTING = Method(
     extrapolates=True,  # a sum of trees can pass every training target
     budget_share=0.025,
     follow_up=FollowUp(plans=_follow_up_plans, room_to_improve=1.0),
+    learns_links=True,
     can_be_monotone=True,
     streams=True,
     least_rows=8,

@@ -23,7 +23,12 @@ from leastwise.estimators.parameters import (
     whole,
 )
 from leastwise.estimators.splits import hold_out
-from leastwise.methods.state import Path
+from leastwise.estimators.validation import require_support
+from leastwise.methods import weighted
+from leastwise.methods.families.links import LINKS
+from leastwise.methods.families.through_link import ThroughLink, path_through
+from leastwise.methods.families.tweedie import GAMMA, POISSON, Tweedie
+from leastwise.methods.state import Path, State
 from leastwise.methods.trees.boosting.binning import MOST_BINS, Bins
 from leastwise.methods.trees.boosting.booster import Booster, Boosting, boosting_path
 from leastwise.methods.trees.forest import Forest
@@ -33,6 +38,7 @@ from leastwise.table.inputs import MatrixLike
 
 _EARLY_STOPPING_FROM = 10_000  # rows, as in scikit-learn
 _STAGED_CELLS = 2**24  # predictions that `staged_predict` holds at once
+_FAMILIES: dict[str, Tweedie] = {family.loss: family for family in (POISSON, GAMMA)}
 
 
 @estimator
@@ -43,8 +49,10 @@ class HistGradientBoostingRegressor(TreeRegressor):
 
     Parameters
     ----------
-    loss : {"squared_error", "absolute_error", "huber", "quantile"}, default="squared_error"
+    loss : {"squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma"}, default="squared_error"
         What the trees minimise. Huber's threshold is the 90th percentile of the residuals' sizes in each round.
+        "poisson" is for a target of zero or more and "gamma" for a positive one: the trees add up to the logarithm
+        of the mean, and predictions are means.
     quantile : float, optional
         The quantile to predict, between 0 and 1. It is required by ``loss="quantile"``, and ignored otherwise.
     learning_rate : float, default=0.1
@@ -59,7 +67,7 @@ class HistGradientBoostingRegressor(TreeRegressor):
         The fewest rows in a leaf, whatever they weigh.
     l2_regularization : float, default=0.0
         The penalty on leaves' values, which is added to each leaf's weight. With the absolute or quantile loss it
-        affects only the choice of splits.
+        affects only the choice of splits. With the Poisson loss a leaf weighs as much as its expected total.
     max_features : float, default=1.0
         About what share of the columns each split tries. One is always tried.
     subsample : float, default=1.0
@@ -101,8 +109,8 @@ class HistGradientBoostingRegressor(TreeRegressor):
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)
         The columns' names, if they had any.
-    state_ : Forest
-        The trees.
+    state_ : Forest or ThroughLink
+        The trees. With the Poisson or gamma loss they are its `predictor`.
 
     Examples
     --------
@@ -135,7 +143,7 @@ class HistGradientBoostingRegressor(TreeRegressor):
     random_state: Seed = None
 
     _rules: ClassVar[dict[str, Rule]] = {
-        "loss": one_of("squared_error", "absolute_error", "huber", "quantile"),
+        "loss": one_of("squared_error", "absolute_error", "huber", "quantile", *_FAMILIES),
         "quantile": PROPER_SHARE | NONE,
         "learning_rate": POSITIVE,
         "min_samples_leaf": whole(1),
@@ -162,16 +170,29 @@ class HistGradientBoostingRegressor(TreeRegressor):
         """
         self._require_fitted()
         matrix = self._matrix(X)
-        rounds = np.arange(1, len(self.state_) + 1)
+        is_linked = isinstance(self.state_, ThroughLink)
+        forest = self.state_.predictor if is_linked else self.state_
+        rounds = np.arange(1, len(forest) + 1)
         rounds_at_once = max(_STAGED_CELLS // matrix.shape[0], 1)
         for part in blocks(len(rounds), rounds_at_once):
-            yield from self.state_.staged(matrix, rounds[part])
+            staged = forest.staged(matrix, rounds[part])
+            yield from LINKS[self.state_.link].mean(staged) if is_linked else staged
 
     @property
     def _counts_rows(self) -> bool:
         return True
 
-    def _fit(self, data: Data) -> Forest:
+    @property
+    def _family(self) -> Tweedie | None:
+        return _FAMILIES.get(self.loss)
+
+    def _fit(self, data: Data) -> State:
+        forest = self._boost(data)
+        return ThroughLink(link=self._family.link.name, predictor=forest) if self._family else forest
+
+    def _boost(self, data: Data) -> Forest:
+        if self._family:
+            require_support(data.y, self._family, f"loss={self.loss!r}")
         if self.loss == "quantile" and self.quantile is None:
             raise InputError("loss='quantile' needs a value for the 'quantile' parameter.")
         seed = seed_from(self.random_state)
@@ -205,7 +226,8 @@ class HistGradientBoostingRegressor(TreeRegressor):
             return None
         rounds, index = np.unique(values, return_inverse=True)
         self.max_iter = int(rounds[-1])
-        return boosting_path(self._fit(data), rounds).at(index)
+        path = boosting_path(self._boost(data), rounds).at(index)
+        return path_through(self._family.link, path) if self._family else path
 
     def _stops_early(self, data: Data) -> bool:
         if self.early_stopping == "auto":
@@ -218,16 +240,23 @@ class HistGradientBoostingRegressor(TreeRegressor):
             leaves=self.max_leaf_nodes,
             depth=self.max_depth,
             leaf_size=self.min_samples_leaf,
-            l2=self.l2_regularization / data.weights.mean(),  # as in Ridge, it is set against the weights as given
+            l2=self.l2_regularization / self._mean_curvature(data),
             row_share=self.subsample,
             column_share=self.max_features,
             thresholds=self.max_thresholds,
-            loss=self.loss,
+            loss=self._family or self.loss,
             level=self.quantile or 0.5,
             seed=seed,
         )
         bins = Bins.of(data.X, data.weights, self._native, self.max_bins)
         return Booster(bins, bins.codes(data.X), data.y, data.weights, recipe, self._directions())
+
+    def _mean_curvature(self, data: Data) -> float:
+        """Of a row's loss at the start. As in Ridge, the penalty is set against the weights as given."""
+        if self._family is None:
+            return data.weights.mean()
+        mean = self._family.inside(weighted.mean(data.y, data.weights))
+        return data.weights.mean() * float(mean) ** (2 - self._family.power)
 
     def _directions(self) -> Array | None:
         """`monotonic_cst` as one number for each column."""

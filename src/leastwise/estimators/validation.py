@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from leastwise.errors import InputError
+from leastwise.methods.families.family import Family
 from leastwise.runtime.arrays import Array, is_sparse
 from leastwise.runtime.memory import require_memory
 from leastwise.table.inputs import MatrixLike, is_frame, is_pandas, is_pandas_frame
@@ -132,3 +133,12 @@ def as_weights(sample_weight: ArrayLike | None, n: int) -> Array:
     if not _LEAST_WEIGHT_SCALE < weights.max() < _MOST_WEIGHT_SCALE:
         raise InputError("sample_weight is too large or too small to work with. Rescale it.")
     return weights
+
+
+def require_support(y: Array, family: Family, setting: str) -> None:
+    """For a family of targets that are never negative. `setting` is the parameter that asked for it."""
+    outside = y[~family.supports(y)]
+    if len(outside):
+        raise InputError(f"With {setting}, y must be {family.support_in_words}, but it has {outside[0]:g}.")
+    if not y.any(axis=0).all():
+        raise InputError(f"With {setting}, y must have a value above zero.")

@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.features.encoder import Encoder
 from leastwise.features.encoding import NO_FEATURES
+from leastwise.methods.families.links import LINKS
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import ArrayRows
@@ -23,6 +24,7 @@ Summary = TypeVar("Summary")
 
 # Beside a byte for each feature: its target and weight, and the booster's working arrays.
 _BYTES_PER_BOOSTED_ROW = 60.0
+_MORE_BYTES_UNDER_A_LINK = 16.0
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,10 @@ class StreamedFold:
 
     def _bin_all_rows(self) -> BinnedRows:
         n, width = self.count, len(self.encoder)
-        require_memory(n * (width + _BYTES_PER_BOOSTED_ROW), f"Boosting on {n:,} rows", "Use fewer rows or columns.")
+        row_bytes = width + _BYTES_PER_BOOSTED_ROW
+        if self.sample.scale.name in LINKS:
+            row_bytes += _MORE_BYTES_UNDER_A_LINK
+        require_memory(n * row_bytes, f"Boosting on {n:,} rows", "Use fewer rows or columns.")
         binned = BinnedRows(
             bins=self.sample.bins, codes=np.empty((n, width), np.uint8), y=np.empty(n), weights=np.empty(n)
         )

@@ -50,11 +50,12 @@ def test_quickselect_gives_the_quantile_that_sorting_does():
             assert select(sample, level) == weighted.quantile(values, weights, level)
 
 
-@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "huber"])
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "huber", "poisson"])
 def test_a_team_with_uneven_shares_grows_the_trees_of_one_thread(monkeypatch, loss):
     monkeypatch.setattr(booster, "_CELLS_PER_MEMBER", 1)
     monkeypatch.setattr(threads, "cores", lambda: 3)
     X, y, weights = awkward_rows()
+    y = np.abs(y)
     model = lw.HistGradientBoostingRegressor(
         loss, max_iter=5, subsample=0.7, max_features=0.6, categorical_features=[0], random_state=0
     )

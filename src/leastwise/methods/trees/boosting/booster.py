@@ -7,11 +7,13 @@ import numpy as np
 
 from leastwise.errors import DivergenceError
 from leastwise.methods import weighted
+from leastwise.methods.families.derivatives import Likelihood
+from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import Bins
 from leastwise.methods.trees.boosting.histogram import Layout
-from leastwise.methods.trees.boosting.inputs import Columns, Rows, Rules
-from leastwise.methods.trees.boosting.losses import Loss
+from leastwise.methods.trees.boosting.inputs import Columns, LinkedRows, Rows, Rules
+from leastwise.methods.trees.boosting.losses import DEVIANCE, Loss
 from leastwise.methods.trees.boosting.rounds import UNUSED, Trees, boost
 from leastwise.methods.trees.boosting.splitting import EVERY_THRESHOLD
 from leastwise.methods.trees.boosting.workspace import Member, Team
@@ -29,6 +31,7 @@ _ROUNDS_PER_CALL = 100
 _LEAST_ROUNDS_PER_VALIDATION = 10  # predicting the held-out rows has a fixed cost
 _DEEPEST_BINDING = 30  # a greater depth allows more leaves than any tree has
 _DIVERGED = 1e12  # a residual, in units of the target's spread
+_DIVERGED_CURVATURE = 1000  # times what it was at the start. Twice as much would overflow a histogram.
 _RELEASE_ALL = 2**40  # more arrivals than any member can be waiting for
 
 
@@ -40,11 +43,11 @@ class Boosting:
     leaves: int | None = 31
     depth: int | None = None
     leaf_size: int = 20  # in rows, whatever they weigh
-    l2: float = 0.0  # in rows of the mean weight
+    l2: float = 0.0  # in rows of the mean weight, or under a link of the mean curvature at the start
     row_share: float = 1.0
     column_share: float = 1.0
     thresholds: int | None = None  # how many to try in each column, evenly spaced from a random start
-    loss: str = "squared_error"
+    loss: str | LinkedFamily = "squared_error"  # for a family, the trees add up to its linear predictor
     level: float = 0.5  # of the quantile loss
     seed: int = 0
 
@@ -60,16 +63,22 @@ class Booster:
         self._pieces: list[Forest] = []
         self._gains: list[Array] = []  # of each piece's nodes
         self._weights = for_kernel(weights)
-        self._loss = Loss.named(recipe.loss, recipe.level)
+        self._family = recipe.loss if isinstance(recipe.loss, LinkedFamily) else None
 
-        # Trees are fitted to the standardised target, so that no tolerance depends on its unit.
-        _, spread = weighted.mean_and_spread(y, weights)
-        self._base = self._loss.starting_value(y, weights)
-        self._scale = float(spread)
-        residuals = (y - self._base) / self._scale
-
-        layout = Layout.of(n_rows, int(bins.sizes.sum()), weighted.are_equal(self._weights))
-        self._rows = _rows_for(codes, residuals, self._weights, layout)
+        equal_weights = self._family is None and weighted.are_equal(self._weights)
+        layout = Layout.of(n_rows, int(bins.sizes.sum()), equal_weights)
+        if isinstance(recipe.loss, LinkedFamily):
+            self._loss = Loss(kind=DEVIANCE, likelihood=Likelihood.of(recipe.loss, y, weights))
+            self._base = self._loss.likelihood.base
+            self._scale = 1.0
+            self._rows = _linked_rows_for(codes, y, self._weights)
+        else:
+            # Trees are fitted to the standardised target, so that no tolerance depends on its unit.
+            self._loss = Loss.named(recipe.loss, recipe.level)
+            _, spread = weighted.mean_and_spread(y, weights)
+            self._base = self._loss.starting_value(y, weights)
+            self._scale = float(spread)
+            self._rows = _rows_for(codes, (y - self._base) / self._scale, self._weights, layout)
         self._columns = _columns_for(bins, directions)
         self._rules = _rules_for(recipe, n_rows, layout)
 
@@ -110,8 +119,16 @@ class Booster:
 
         Return the loss at the start and after each round.
         """
-        residuals = y - self._base
-        losses = [self._loss.mean(residuals, weights)]
+        family = self._family
+
+        def mean_loss(residuals: Array) -> float:
+            if family is None:
+                return self._loss.mean(residuals, weights)
+            return float(weighted.mean(family.deviance(y, family.link.mean(-residuals)), weights)) / 2
+
+        # A target may have no linear predictor, so under a link the residuals are measured from zero.
+        residuals = (y if family is None else np.zeros(len(y))) - self._base
+        losses = [mean_loss(residuals)]
         to_beat = losses[0] * (1 - tol)
         stalled_for = 0
         while self.rounds < most:
@@ -120,7 +137,7 @@ class Booster:
             staged_residuals = residuals - changes
             residuals = staged_residuals[-1]
             for after_a_round in staged_residuals:
-                loss = self._loss.mean(after_a_round, weights)
+                loss = mean_loss(after_a_round)
                 losses.append(loss)
                 stalled_for += 1
                 if loss < to_beat:
@@ -157,7 +174,8 @@ class Booster:
     def _require_convergence(self) -> None:
         residuals = self._rows.residuals
         largest = max(residuals.max(), -residuals.min())
-        if math.isnan(largest) or largest >= _DIVERGED:
+        curvature = self._rows.whole_weights.mean() / self._rules.layout.mean_weight if self._family else 1.0
+        if math.isnan(largest) or largest >= _DIVERGED or curvature >= _DIVERGED_CURVATURE:
             raise DivergenceError(f"Boosting diverged with a learning rate of {self._rules.rate:g}. Lower it.")
 
 
@@ -180,6 +198,21 @@ def _rows_for(codes: Array, residuals: Array, weights: Array, layout: Layout) ->
         whole_weights=whole.astype(np.int64),
         packed=np.empty(len(weights), np.int64),
         total_weight=float(relative.sum()),
+        linked=LinkedRows(y=np.empty(0), weights=np.empty(0), changes=np.empty(0)),
+    )
+
+
+def _linked_rows_for(codes: Array, y: Array, weights: Array) -> Rows:
+    """Each round fills in the residuals and the whole weights, with the rows' weights already in them."""
+    n_rows = len(y)
+    return Rows(
+        codes=codes,
+        residuals=np.empty(n_rows),
+        weights=np.ones(n_rows),
+        whole_weights=np.empty(n_rows, np.int64),
+        packed=np.empty(n_rows, np.int64),
+        total_weight=float(n_rows),
+        linked=LinkedRows(y=for_kernel(y), weights=weights / weights.mean(), changes=np.zeros(n_rows)),
     )
 
 

@@ -6,6 +6,14 @@ from leastwise.methods.trees.boosting.histogram import Layout
 from leastwise.runtime.arrays import Array
 
 
+class LinkedRows(NamedTuple):
+    """What `newton` makes each round's residuals and whole weights from. The arrays are empty without a link."""
+
+    y: Array
+    weights: Array  # with a mean of 1
+    changes: Array  # to the linear predictor, by all the trees so far
+
+
 class Rows(NamedTuple):
     """The arrays have an entry for each training row. The rounds update `residuals` and `packed`."""
 
@@ -15,6 +23,7 @@ class Rows(NamedTuple):
     whole_weights: Array  # the same in fixed point: what the row adds to a histogram's plane of weights
     packed: Array  # its gradient and a count of 1: what it adds to the first plane
     total_weight: float
+    linked: LinkedRows
 
 
 class Columns(NamedTuple):

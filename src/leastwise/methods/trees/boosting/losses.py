@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.methods import weighted
+from leastwise.methods.families.derivatives import Likelihood
 from leastwise.methods.trees.boosting.histogram import gradient_in
 from leastwise.methods.trees.boosting.inputs import Rows, Rules
+from leastwise.methods.trees.boosting.newton import bound_steps
 from leastwise.methods.trees.boosting.quickselect import WEIGHTED_VALUE, weighted_quantile
 from leastwise.methods.trees.boosting.workspace import Team
 from leastwise.methods.trees.nodes import LEAF
@@ -17,6 +19,7 @@ from leastwise.runtime.kernel import step
 SQUARED = 0
 HUBER = 1
 PINBALL = 2
+DEVIANCE = 3  # of a family with a link
 _KINDS = {"squared_error": SQUARED, "huber": HUBER, "absolute_error": PINBALL, "quantile": PINBALL}
 
 _MEDIAN = 0.5
@@ -28,8 +31,9 @@ class Loss(NamedTuple):
     """One record serves every loss, so that the kernel need not be compiled for each."""
 
     kind: int
-    level: float  # the quantile that the pinball loss aims at, and from which robust losses start
+    level: float = _MEDIAN  # the quantile that the pinball loss aims at, and from which robust losses start
     threshold: float = np.inf  # beyond which Huber's loss is linear, in the units of the training residuals
+    likelihood: Likelihood = Likelihood()  # of the deviance
 
     @classmethod
     def named(cls, name: str, level: float) -> "Loss":
@@ -88,6 +92,8 @@ def set_leaf_values(
     """Give each leaf the value that lowers its rows' loss most. Every member of the team calls this."""
     if sample is None:
         _set_leaves_to_means(tree, rules, gradient_scale)
+        if loss.kind == DEVIANCE:
+            bound_steps(tree)
     else:
         _set_leaves_to_quantiles(tree, rows, loss, team, rank, sample)
 

@@ -7,8 +7,9 @@ import numpy as np
 from leastwise.methods.trees.boosting.histogram import Layout, pack_row
 from leastwise.methods.trees.boosting.inputs import Columns, Rows, Rules
 from leastwise.methods.trees.boosting.leafwise import grow_tree
-from leastwise.methods.trees.boosting.losses import Loss, negative_gradient, set_leaf_values
+from leastwise.methods.trees.boosting.losses import DEVIANCE, Loss, negative_gradient, set_leaf_values
 from leastwise.methods.trees.boosting.monotone import enforce_directions
+from leastwise.methods.trees.boosting.newton import linearise
 from leastwise.methods.trees.boosting.workspace import ROOT, Member, Team
 from leastwise.methods.trees.nodes import LEAF, LEVELS, column_of, kind_of
 from leastwise.methods.trees.partition import partition
@@ -104,15 +105,16 @@ def _draw_bag(order: Array, member: Member, share: float, draws: int) -> None:
 
 
 @step
-def _update_residuals(tree: Array, rate: float, order: Array, residuals: Array) -> None:
+def _add_leaves(tree: Array, factor: float, order: Array, totals: Array) -> None:
+    """Add a multiple of each leaf's value to the totals of its rows."""
     for index in range(len(tree)):
         node = tree[index]
         if node.test == LEAF:
-            change = rate * node.value
+            change = factor * node.value
             for at in range(node.start, node.stop):
-                residuals[item(order, at)] -= change
+                totals[item(order, at)] += change
             for at in range(node.out_of_bag_start, node.out_of_bag_stop):
-                residuals[item(order, at)] -= change
+                totals[item(order, at)] += change
 
 
 @step
@@ -146,15 +148,22 @@ def boost(
     first_round: int,
     trees: Trees,
 ) -> None:
-    """Fill each row of `trees`, and take that tree off the residuals. All the team's members call this at once.
+    """Fill each row of `trees`, and apply that tree to the rows. All the team's members call this at once.
 
     `sample` is from `Loss.allocate_sample`.
     """
+    # A tree adds to the linear predictors, where there are any, and otherwise comes off the residuals.
+    is_linked = loss.kind == DEVIANCE
+    totals = rows.linked.changes if is_linked else rows.residuals
+    factor = rules.rate if is_linked else -rules.rate
+
     for position in range(len(trees.test)):
         # A round's random counters start at a random place: first one for each row, and then the tree's.
         row_draws = scramble(rules.seed + scramble(first_round + position)) >> 1
         tree_draws = row_draws + len(rows.codes)
 
+        if is_linked:
+            linearise(rows, loss.likelihood, rules.layout, member)
         gradients = _pack_gradients(rows, loss, rules.layout, team, member)
         _draw_bag(team.order, member, rules.row_share, row_draws)
         n_nodes = grow_tree(rows, columns, rules, team, member, gradients.variance, tree_draws)
@@ -163,6 +172,6 @@ def boost(
         set_leaf_values(tree, rows, rules, loss, gradients.scale, team, member.rank, sample)
         enforce_directions(tree, columns.directions)
 
-        _update_residuals(tree, rules.rate, team.order, rows.residuals)
+        _add_leaves(tree, factor, team.order, totals)
         if member.rank == 0:
             _record(tree, columns.edges, rules, gradients.scale, trees, position)
