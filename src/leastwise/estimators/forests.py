@@ -34,8 +34,9 @@ class RandomForestRegressor(ExactTrees):
     ----------
     n_estimators : int, default=100
         The number of trees.
-    criterion : {"squared_error", "absolute_error"}, default="squared_error"
-        The loss that splits reduce. A leaf predicts its rows' mean or their median.
+    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+        The loss that splits reduce. A leaf predicts its rows' mean or their median. "poisson" is half the
+        deviance of a target of zero or more, and leaves a value above zero on each side of every split.
     max_depth : int or None, default=None
         The most splits between the root and a leaf.
     min_samples_split : int or float, default=2
@@ -176,8 +177,9 @@ class ExtraTreesRegressor(RandomForestRegressor):
     ----------
     n_estimators : int, default=100
         The number of trees.
-    criterion : {"squared_error", "absolute_error"}, default="squared_error"
-        The loss that splits reduce. A leaf predicts its rows' mean or their median.
+    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+        The loss that splits reduce. A leaf predicts its rows' mean or their median. "poisson" is half the
+        deviance of a target of zero or more, and leaves a value above zero on each side of every split.
     max_depth : int or None, default=None
         The most splits between the root and a leaf.
     min_samples_split : int or float, default=2

@@ -72,7 +72,7 @@ RULES: dict[str, Rule] = {
     "beta_2": DECAY,
     "bootstrap": FLAG,
     "ccp_alpha": NOT_NEGATIVE,
-    "criterion": one_of("squared_error", "absolute_error"),
+    "criterion": one_of("squared_error", "absolute_error", "poisson"),
     "degree": COUNT,
     "early_stopping": FLAG,
     "eps": PROPER_SHARE,

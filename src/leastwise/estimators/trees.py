@@ -13,6 +13,8 @@ from sklearn.utils import Bunch
 from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.categories import TreeRegressor
 from leastwise.estimators.parameters import Rule, Seed, count_or_share, one_of, seed_from
+from leastwise.estimators.validation import require_support
+from leastwise.methods.families.tweedie import POISSON
 from leastwise.methods.state import Path, PerTarget, State
 from leastwise.methods.trees.exact.growing import Limits, SortedColumns, grow
 from leastwise.methods.trees.exact.prune import collapse_points, pruning_path
@@ -112,6 +114,12 @@ class ExactTrees(TreeRegressor):
         leaves_can_be_one_row = isinstance(self.min_samples_leaf, Integral) and self.min_samples_leaf == 1
         return not (leaves_can_be_one_row and self.min_samples_split == 2)
 
+    def _data(self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, reset: bool = True) -> Data:
+        data = super()._data(X, y, sample_weight, reset)
+        if self.criterion == POISSON.loss:
+            require_support(data.y, POISSON, f"criterion={self.criterion!r}")
+        return data
+
     def _forests(self) -> Sequence[Forest]:
         """The fitted trees of each target."""
         self._require_fitted()
@@ -127,6 +135,7 @@ class ExactTrees(TreeRegressor):
             columns=min(count_or_share(self.max_features, n_columns), n_columns),
             random_cuts=random_cuts,
             absolute=self.criterion == "absolute_error",
+            poisson=self.criterion == POISSON.loss,
             leaves=self.max_leaf_nodes,
             alpha=self.ccp_alpha,
         )
@@ -134,15 +143,16 @@ class ExactTrees(TreeRegressor):
 
 @estimator
 class DecisionTreeRegressor(WithRules, ExactTrees):
-    """A tree of exact splits by squared or absolute error, with cost-complexity pruning.
+    """A tree of exact splits by squared error, absolute error or Poisson deviance, with cost-complexity pruning.
 
     A gap, or a level that a split never saw, follows the side that had more training weight.
     Several targets get a tree each.
 
     Parameters
     ----------
-    criterion : {"squared_error", "absolute_error"}, default="squared_error"
-        The loss that splits reduce. A leaf predicts its rows' mean or their median.
+    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+        The loss that splits reduce. A leaf predicts its rows' mean or their median. "poisson" is half the
+        deviance of a target of zero or more, and leaves a value above zero on each side of every split.
     max_depth : int or None, default=None
         The most splits between the root and a leaf.
     min_samples_split : int or float, default=2

@@ -4,6 +4,7 @@ import numpy as np
 
 from leastwise.methods.trees.exact.absolute import TargetList, describe_absolute
 from leastwise.methods.trees.exact.entries import rank_of, row_of
+from leastwise.methods.trees.exact.poisson import poisson_loss
 from leastwise.methods.trees.exact.records import NO_CUT, GrownNodes, OpenNode, SearchScratch, Settings, Training
 from leastwise.methods.trees.exact.splitting import as_test, best_split, is_rearranged
 from leastwise.methods.trees.exact.squared import describe_squared, remove_trend
@@ -56,6 +57,7 @@ def grow_from(
     data: Training,
     settings: Settings,
     targets: TargetList | None,
+    counts: Array | None,
     nodes: GrownNodes,
     goes_right: Array,
     scratch: SearchScratch,
@@ -64,7 +66,8 @@ def grow_from(
 ) -> int:
     """Grow from the one node on `stack`, or with `once` only split it. Return how many nodes remain there.
 
-    `targets` is None for squared error, which leaves the code for absolute error uncompiled.
+    `targets` is for absolute error, and `counts` is the target again for the Poisson deviance. Where either is None,
+    the code for that loss is left uncompiled.
     """
     entries = data.entries
     home = len(entries) - 1  # the column from which a node's rows are read
@@ -80,6 +83,8 @@ def grow_from(
         value, weight, loss = describe_squared(own, data.y, data.weights, data.residuals)
         if targets is not None:
             value, loss = describe_absolute(own, data.y, data.weights, weight, targets, start)
+        if counts is not None:
+            loss = poisson_loss(own, counts, data.weights, value)
         nodes.test[index] = LEAF
         nodes.facts[index, VALUE] = value
         nodes.facts[index, WEIGHT] = weight
@@ -88,9 +93,14 @@ def grow_from(
             continue
 
         node = OpenNode(
-            start=start, stop=stop, weight=weight, loss=loss, least_side_weight=weight * _LEAST_WEIGHT_SHARE
+            start=start,
+            stop=stop,
+            value=value,
+            weight=weight,
+            loss=loss,
+            least_side_weight=weight * _LEAST_WEIGHT_SHARE,
         )
-        split = best_split(data, settings, targets, scratch, node)
+        split = best_split(data, settings, targets, counts, scratch, node)
         if split.cut == NO_CUT:
             continue
 

@@ -78,6 +78,7 @@ class Limits:
     # The nodes' values and losses are then those of the residuals.
     removes_trends: bool = False
     absolute: bool = False
+    poisson: bool = False  # whether the loss is half the Poisson deviance
     leaves: int | None = None  # the most, of which the most gainful are kept
     alpha: float = 0.0  # of cost-complexity pruning
 
@@ -103,7 +104,8 @@ def grow(
         spare=np.empty((2, n_positions), np.int64),
     )
     targets = TargetList.empty(len(y), n_positions) if limits.absolute else None
-    tree = _grow_on_threads(data, _settings(data, limits, seed), targets)
+    counts = y if limits.poisson else None
+    tree = _grow_on_threads(data, _settings(data, limits, seed), targets, counts)
     if limits.leaves:
         tree = best_first(tree, limits.leaves)
     return prune(tree, limits.alpha)
@@ -155,7 +157,7 @@ def _size(waiting: Array) -> int:
     return waiting[STOP] - waiting[START]
 
 
-def _grow_on_threads(data: Training, settings: Settings, targets: TargetList | None) -> Tree:
+def _grow_on_threads(data: Training, settings: Settings, targets: TargetList | None, counts: Array | None) -> Tree:
     n_positions = data.entries.shape[1]
     n_columns = data.X.shape[1]
     nodes = GrownNodes(
@@ -172,7 +174,7 @@ def _grow_on_threads(data: Training, settings: Settings, targets: TargetList | N
         stack[0] = waiting
         scratch = SearchScratch(column_order=np.empty(n_columns, np.int64), runs=np.empty(RUNS_SHAPE))
         once = _size(waiting) > most_rows
-        height = grow_from(data, settings, targets, nodes, goes_right, scratch, stack, once)
+        height = grow_from(data, settings, targets, counts, nodes, goes_right, scratch, stack, once)
         return stack[:height]
 
     root = np.empty(STACK_SHAPE, np.int64)

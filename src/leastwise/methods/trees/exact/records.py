@@ -58,6 +58,7 @@ class OpenNode(NamedTuple):
 
     start: int
     stop: int
+    value: float
     weight: float
     loss: float
     least_side_weight: float

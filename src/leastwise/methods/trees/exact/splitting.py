@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.methods.trees.exact.absolute import TargetList, scan_absolute
 from leastwise.methods.trees.exact.entries import MISSING_RANK, rank_of, row_of
 from leastwise.methods.trees.exact.levels import arrange_levels, levels_on_right
+from leastwise.methods.trees.exact.poisson import scan_poisson
 from leastwise.methods.trees.exact.records import NO_CUT, ExactSplit, OpenNode, SearchScratch, Settings, Training
 from leastwise.methods.trees.exact.squared import scan_squared
 from leastwise.methods.trees.nodes import ABOVE_ALL, LEVEL_BITS, LEVELS, MISSING_LEFT, MISSING_RIGHT, make_test
@@ -74,7 +75,12 @@ def _random_cut(
 
 @step
 def best_split(
-    data: Training, settings: Settings, targets: TargetList | None, scratch: SearchScratch, node: OpenNode
+    data: Training,
+    settings: Settings,
+    targets: TargetList | None,
+    counts: Array | None,
+    scratch: SearchScratch,
+    node: OpenNode,
 ) -> ExactSplit:
     """The best split among the columns that are tried. Its cut is `NO_CUT` if none gains enough."""
     n_columns = data.X.shape[1]
@@ -137,7 +143,9 @@ def best_split(
             if first > last:
                 continue
 
-            if targets is None:
+            if counts is not None:
+                cut, gain = scan_poisson(arranged, first, last, counts, data, node, bar)
+            elif targets is None:
                 cut, gain = scan_squared(
                     arranged, first, last, data.residuals, data.weights, settings.weighted, node, bar
                 )
