@@ -5,6 +5,8 @@ from scipy.special import expit
 from simulated import curved, straight
 
 import leastwise as lw
+from leastwise.methods.families.binomial import BINOMIAL
+from leastwise.methods.families.tweedie import GAMMA, POISSON, TWEEDIE
 from leastwise.methods.network import one_cycle
 from leastwise.methods.network.adam import Adam
 from leastwise.methods.network.batches import Rows
@@ -82,7 +84,7 @@ def test_embedding_a_few_steps_at_a_time_trains_the_same_network(monkeypatch):
     settings = {"hidden": (16,), "ramps": 4, "rate": 0.01, "adam": Adam(batch=16), "stops": np.array([7, 50])}
     settings["band"] = Band(count=2, lowest=1, highest=8)
     at_once = one_cycle.scheduled_path(X, y, np.ones(600), **settings)
-    monkeypatch.setattr(one_cycle, "_MOST_HELD_INPUTS", 1000)
+    monkeypatch.setattr(one_cycle, "MOST_HELD_INPUTS", 1000)
     in_parts = one_cycle.scheduled_path(X, y, np.ones(600), **settings)
     assert_array_equal(in_parts.predict(X), at_once.predict(X))
 
@@ -123,3 +125,53 @@ def test_partial_fit_carries_on_after_saving(tmp_path):
         model.partial_fit(X, y)
     assert model.n_iter_ == 31
     assert model.loss_ < model.loss_curve_[0] / 4
+
+
+@pytest.mark.parametrize("family", [POISSON, TWEEDIE, GAMMA, BINOMIAL])
+def test_gradients_through_a_link_are_those_of_the_scaled_deviance(family):
+    random = np.random.default_rng(0)
+    rows = Rows(X=curved(13, 3)[0], Y=random.beta(1, 3, (13, 1)), weights=random.uniform(0.5, 2, 13))
+    inputs = Inputs.standardised(rows.X, rows.weights, bounded=False)
+    trainer = Trainer.start(inputs, (5,), "tanh", rows, seed=0, family=family)
+    layout = trainer.layout
+    layout.views(trainer.state.parameters)[-1].weights[:] = random.normal(size=(5, 1))
+    prepared = trainer.prepare(rows)
+    point = trainer.state.parameters.astype(float)
+    trainer.run(prepared, Stage(order=np.arange(13), rates=np.zeros(1), adam=Adam(batch=13)), trainer.scratch(13))
+
+    def deviance(flat):
+        outputs = forward(prepared.X[:, :3], layout.views(flat), "tanh")
+        return rows.weights @ family.deviance(rows.Y, family.link.mean(trainer.centre + trainer.spread * outputs))[:, 0]
+
+    steps = np.eye(layout.size, len(point)) * 1e-6
+    slopes = np.array([(deviance(point + step) - deviance(point - step)) / 2e-6 for step in steps])
+    assert_allclose(trainer.state.gradient[: len(steps)], slopes / deviance(0 * point) / 2, atol=2e-5)
+
+
+def counts():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3000, 2))
+    return X, random.poisson(np.exp(1 + X @ [0.5, -0.3]))
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1, 1e60])
+def test_the_poisson_loss_without_hidden_layers_is_poisson_regression(unit):
+    X, y = counts()
+    model = lw.MLPRegressor((), loss="poisson", random_state=0).fit(X, y * unit)
+    assert_allclose(model.coefs_[0][:, 0], [0.5, -0.3], atol=0.03)
+    assert model.predict(X).mean() == pytest.approx(y.mean() * unit, rel=0.01, abs=0)
+
+
+def test_a_saved_poisson_network_goes_on_learning(tmp_path):
+    X, y = counts()
+    model = lw.MLPRegressor(8, loss="poisson", early_stopping=True, random_state=0).fit(X, y)
+    lw.save(model, tmp_path / "model.lwm")
+    resumed = lw.load(tmp_path / "model.lwm").partial_fit(X[y == 0][:1], [0])
+    assert 0.3 < model.best_validation_score_ < 0.7
+    assert_allclose(resumed.predict(X), model.predict(X), rtol=0.3)
+
+
+@pytest.mark.parametrize(("y", "message"), [([1, -2], "zero or more"), ([[1, 1], [2, 2]], "one target")])
+def test_the_poisson_loss_refuses_other_targets(y, message):
+    with pytest.raises(lw.InputError, match=message):
+        lw.MLPRegressor(loss="poisson").fit([[1], [2]], y)

@@ -9,6 +9,7 @@ from leastwise.catalogue.costs import Work
 from leastwise.catalogue.method import FirstTry, FollowUp, Method, Plan, Shape, affordable_count
 from leastwise.features.encoding import SCALED
 from leastwise.methods.families.laplace import LAPLACE
+from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.network.adam import Adam
 from leastwise.methods.network.one_cycle import MOST_HELD_INPUTS, scheduled_path
 from leastwise.methods.network.waves import PHASES, Band
@@ -88,6 +89,8 @@ _SEED_STRIDE = 1000
 def _fit(data: FoldData, settings: _Settings) -> Path:
     rows = data.sample
     entry = settings.entry
+    family = family_to_fit(data)
+    linked = family if isinstance(family, LinkedFamily) else None
     stops = np.unique((settings.steps * _STOPS).astype(int).clip(1))
 
     def train(copy: int) -> Path:
@@ -98,12 +101,14 @@ def _fit(data: FoldData, settings: _Settings) -> Path:
             dropout=entry.dropout,
             averaging=min(_AVERAGING_SPANS / settings.steps, 1),
             scale_rate=_SCALE_RATE,
-            absolute=family_to_fit(data).loss == LAPLACE.loss,
+            absolute=family.loss == LAPLACE.loss,
             seed=data.conditions.seed + _SEED_STRIDE * copy,
         )
         hidden = (settings.width,) * _LAYERS
         rate = _RATES[settings.width]
-        return scheduled_path(rows.X, rows.y, rows.weights, hidden, entry.ramps, entry.band, rate, recipe, stops)
+        return scheduled_path(
+            rows.X, rows.y, rows.weights, hidden, entry.ramps, entry.band, rate, recipe, stops, linked
+        )
 
     if not data.conditions.is_final:
         return train(0)
@@ -209,6 +214,7 @@ NETWORK = Method(
     extrapolates=True,
     budget_share=0.03,
     follow_up=FollowUp(plans=_follow_up_plans, room_to_improve=1.3),
+    learns_links=True,
     least_rows=16,
     bytes_per_feature=55_000,
     further_when_averaged=1,

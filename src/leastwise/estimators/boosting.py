@@ -24,7 +24,7 @@ from leastwise.estimators.parameters import (
 )
 from leastwise.estimators.splits import hold_out
 from leastwise.estimators.validation import require_support
-from leastwise.methods import weighted
+from leastwise.methods.families.derivatives import curvature_at, starting_mean
 from leastwise.methods.families.links import LINKS
 from leastwise.methods.families.through_link import ThroughLink, path_through
 from leastwise.methods.families.tweedie import GAMMA, POISSON, Tweedie
@@ -255,8 +255,8 @@ class HistGradientBoostingRegressor(TreeRegressor):
         """Of a row's loss at the start. As in Ridge, the penalty is set against the weights as given."""
         if self._family is None:
             return data.weights.mean()
-        mean = self._family.inside(weighted.mean(data.y, data.weights))
-        return data.weights.mean() * float(mean) ** (2 - self._family.power)
+        mean = starting_mean(self._family, data.y, data.weights)
+        return data.weights.mean() * float(curvature_at(self._family, mean))
 
     def _directions(self) -> Array | None:
         """`monotonic_cst` as one number for each column."""

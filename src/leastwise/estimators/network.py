@@ -2,20 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leastwise.errors import InputError
 from leastwise.estimators.base import Data, Regressor, estimator, saves
 from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, POSITIVE, Rule, Seed, one_of, seed_from, whole
 from leastwise.estimators.splits import hold_out
+from leastwise.estimators.validation import require_support
+from leastwise.methods.families.linked import LinkedFamily
+from leastwise.methods.families.through_link import ThroughLink
+from leastwise.methods.families.tweedie import POISSON
 from leastwise.methods.network.activations import ACTIVATIONS
 from leastwise.methods.network.batches import Rows
 from leastwise.methods.network.epochs import Epochs, EpochSettings, Plateau
 from leastwise.methods.network.inputs import Inputs
 from leastwise.methods.network.model import Network
 from leastwise.methods.network.training import Trainer
+from leastwise.methods.state import State
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.table.inputs import MatrixLike
@@ -31,7 +37,7 @@ def _rows(data: Data) -> Rows:
 
 @estimator
 class MLPRegressor(Regressor):
-    """A network trained by Adam on squared error, in single precision.
+    """A network trained by Adam on squared error or the Poisson deviance, in single precision.
 
     Columns and targets are standardised inside, and `alpha` and the losses are on that scale.
 
@@ -41,6 +47,9 @@ class MLPRegressor(Regressor):
         The units in each hidden layer. With no layer, the model is linear.
     activation : {"relu", "identity", "logistic", "tanh", "silu"}, default="relu"
         The hidden units' function.
+    loss : {"squared_error", "poisson"}, default="squared_error"
+        "poisson" is for one target of zero or more. The output layer gives the logarithm of its mean, and the
+        deviance, as a share of the best constant's, takes the place of the squared error in losses and scores.
     solver : {"adam"}, default="adam"
         Only Adam is offered.
     alpha : float, optional
@@ -114,6 +123,7 @@ class MLPRegressor(Regressor):
     hidden_layer_sizes: int | Sequence[int] = (100,)
     activation: str = "relu"
     _: KW_ONLY
+    loss: str = "squared_error"
     solver: str = "adam"
     alpha: float | None = None
     batch_size: int | str = "auto"
@@ -133,6 +143,7 @@ class MLPRegressor(Regressor):
     _rules: ClassVar[dict[str, Rule]] = {
         "hidden_layer_sizes": Rule(wording="a list of positive whole numbers", allows=_are_widths),
         "activation": one_of(*ACTIVATIONS),
+        "loss": one_of("squared_error", POISSON.loss),
         "solver": one_of("adam"),
         "alpha": NOT_NEGATIVE | NONE,
         "batch_size": whole(1) | one_of("auto"),
@@ -145,7 +156,26 @@ class MLPRegressor(Regressor):
     _unsaved = ("_trainer",)
     _saved = saves("loss_curve_", "validation_scores_", "best_validation_score_")
 
-    def _fit(self, data: Data) -> Network:
+    @property
+    def _family(self) -> LinkedFamily | None:
+        return POISSON if self.loss == POISSON.loss else None
+
+    @property
+    def _network(self) -> Network:
+        return cast(Network, self.state_.predictor if isinstance(self.state_, ThroughLink) else self.state_)
+
+    def _state(self, network: Network) -> State:
+        return ThroughLink(link=self._family.link.name, predictor=network) if self._family else network
+
+    def _check_target(self, y: Array, is_first: bool = True) -> None:
+        if self._family is None:
+            return
+        if y.ndim > 1:
+            raise InputError(f"With loss={self.loss!r}, y must be one target, not {y.shape[1]}.")
+        require_support(y, self._family, f"loss={self.loss!r}", may_be_all_zero=not is_first)
+
+    def _fit(self, data: Data) -> State:
+        self._check_target(data.y)
         seed = seed_from(self.random_state)
         if self.shuffle:
             data = data.canonical()
@@ -165,12 +195,12 @@ class MLPRegressor(Regressor):
         self._trainer = self._start(rows, seed)
         self._train(self._trainer, rows, seed, epochs=self.max_iter, plateau=plateau)
         if plateau.best is None:
-            return self._trainer.network()
+            return self._state(self._trainer.network())
 
         self.validation_scores_: list[float] | None = plateau.scores
         self.best_validation_score_ = max(plateau.scores)
-        self._trainer = Trainer.resume(plateau.best)
-        return plateau.best
+        self._trainer = Trainer.resume(plateau.best, self._family)
+        return self._state(plateau.best)
 
     def partial_fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train for one epoch on these rows. The first call fixes the scaling.
@@ -193,12 +223,14 @@ class MLPRegressor(Regressor):
         is_first = not self.__sklearn_is_fitted__()
         seed = seed_from(self.random_state)
         with threads.limit(self.n_jobs):
-            rows = _rows(self._data(X, y, sample_weight, reset=is_first))
+            data = self._data(X, y, sample_weight, reset=is_first)
+            self._check_target(data.y, is_first)
+            rows = _rows(data)
             trainer = self._start(rows, seed) if is_first else self._resume()
             trainer.inputs = trainer.inputs.widened(rows.X)
             self._train(trainer, rows, seed, epochs=1)
         self._trainer = trainer
-        self.state_ = trainer.network()
+        self.state_ = self._state(trainer.network())
         return self
 
     def _start(self, rows: Rows, seed: int) -> Trainer:
@@ -206,11 +238,11 @@ class MLPRegressor(Regressor):
         inputs = Inputs.standardised(rows.X, rows.weights, bounded=bool(hidden))
         self.loss_curve_: list[float] = []
         self.validation_scores_ = None
-        return Trainer.start(inputs, hidden, self.activation, rows, seed)
+        return Trainer.start(inputs, hidden, self.activation, rows, seed, self._family)
 
     def _resume(self) -> Trainer:
         """A model that was saved has lost its trainer, and with it Adam's moments."""
-        return self._trainer if hasattr(self, "_trainer") else Trainer.resume(self.state_)
+        return self._trainer if hasattr(self, "_trainer") else Trainer.resume(self._network, self._family)
 
     def _train(self, trainer: Trainer, rows: Rows, seed: int, epochs: int, plateau: Plateau | None = None) -> None:
         settings = EpochSettings(
@@ -235,19 +267,19 @@ class MLPRegressor(Regressor):
 
     @property
     def coefs_(self) -> list[Array]:
-        return [layer.weights for layer in self.state_.in_original_units()]
+        return [layer.weights for layer in self._network.in_original_units()]
 
     @property
     def intercepts_(self) -> list[Array]:
-        return [layer.biases for layer in self.state_.in_original_units()]
+        return [layer.biases for layer in self._network.in_original_units()]
 
     @property
     def n_layers_(self) -> int:
-        return len(self.state_.weights) + 1
+        return len(self._network.weights) + 1
 
     @property
     def n_outputs_(self) -> int:
-        return len(self.state_.centre)
+        return len(self._network.centre)
 
     @property
     def n_iter_(self) -> int:

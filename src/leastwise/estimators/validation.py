@@ -135,10 +135,10 @@ def as_weights(sample_weight: ArrayLike | None, n: int) -> Array:
     return weights
 
 
-def require_support(y: Array, family: Family, setting: str) -> None:
+def require_support(y: Array, family: Family, setting: str, may_be_all_zero: bool = False) -> None:
     """For a family of targets that are never negative. `setting` is the parameter that asked for it."""
     outside = y[~family.supports(y)]
     if len(outside):
         raise InputError(f"With {setting}, y must be {family.support_in_words}, but it has {outside[0]:g}.")
-    if not y.any(axis=0).all():
+    if not (may_be_all_zero or y.any(axis=0).all()):
         raise InputError(f"With {setting}, y must have a value above zero.")

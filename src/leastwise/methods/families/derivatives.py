@@ -25,12 +25,22 @@ class Likelihood(NamedTuple):
     base: float = 0.0  # its linear predictor
 
     @classmethod
-    def of(cls, family: LinkedFamily, y: Array, weights: Array) -> "Likelihood":
-        mean = family.inside(weighted.mean(y, weights))
+    def at(cls, family: LinkedFamily, mean: Array) -> "Likelihood":
         base = float(family.link.predictor(mean))
         if isinstance(family, Tweedie):
             return cls(kind=TWEEDIE_BY_LOG, power=float(family.power), mean=float(mean), base=base)
         return cls(kind=BINOMIAL_BY_LOGIT, mean=float(mean), base=base)
+
+
+def starting_mean(family: LinkedFamily, y: Array, weights: Array) -> Array:
+    """The best constant that has a linear predictor."""
+    return family.inside(weighted.mean(y, weights))
+
+
+def curvature_at(family: LinkedFamily, mean: Array) -> Array:
+    """That which half a row's deviance is expected to have in the linear predictor."""
+    slope = family.link.slope(mean)
+    return slope / family.variance(mean) * slope
 
 
 def working_spread(family: LinkedFamily, y: Array, weights: Array) -> float:
@@ -38,7 +48,7 @@ def working_spread(family: LinkedFamily, y: Array, weights: Array) -> float:
 
     Its square is the number of rows that fix a mean to within a factor of e: for rare events, the rows for each.
     """
-    mean = family.inside(weighted.mean(y, weights))
+    mean = starting_mean(family, y, weights)
     scores = weights / weights.mean() * (y - mean) / family.link.slope(mean)
     return float(np.sqrt(np.mean(scores * scores)))
 

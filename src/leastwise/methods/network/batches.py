@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.methods.families.derivatives import UNLINKED, Likelihood, derivatives
 from leastwise.methods.network.activations import ZERO
 from leastwise.methods.network.adam import Adam, AdamState, update
 from leastwise.methods.network.layout import LINE_SINGLES, Layers, Workspace
@@ -11,12 +12,14 @@ from leastwise.methods.network.passes import backward_from_outputs, backward_thr
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.exponential import exp_single
 from leastwise.runtime.instructions import prefetch
-from leastwise.runtime.kernel import summing_kernel
+from leastwise.runtime.kernel import step, summing_kernel
 
 # A batch's rows are scattered through memory, so each is asked for this many rows before it is needed.
 _ROWS_AHEAD = 8
 # Absolute error is rounded off to sqrt(error² + this), so that its slope does not jump at zero.
 _ABSOLUTE_SMOOTHING = 1e-3
+# An exponential's slope has no limit, and Adam's moments must hold its square in single precision.
+_STEEPEST_SLOPE = 1e6
 # Each layer of each step takes a seed of its own for dropout.
 _SEEDS_PER_STEP = 16
 
@@ -35,6 +38,8 @@ class Architecture(NamedTuple):
     activation: int
     source: Array  # the column that each input comes from, whose learned scale it shares
     scales_start: int  # among the parameters
+    likelihood: Likelihood  # of a family with a link
+    spread: float  # the change in its linear predictor for each unit of the output
 
 
 class Scratch(NamedTuple):
@@ -42,6 +47,14 @@ class Scratch(NamedTuple):
     errors: Array  # (batch, targets)
     transposed: Array  # room for one hidden layer's weights
     scales: Array  # one for each input
+
+
+@step
+def _deviance_slope(output: float, relative_target: float, network: Architecture) -> float:
+    """Scaled as the error of a standardised target is. The target is a multiple of its mean."""
+    likelihood = network.likelihood
+    gradient, _ = derivatives(relative_target * likelihood.mean, output * network.spread, likelihood)
+    return min(max(-gradient / network.spread, -_STEEPEST_SLOPE), _STEEPEST_SLOPE)
 
 
 @summing_kernel
@@ -55,7 +68,10 @@ def take_steps(
     state: AdamState,
     scratch: Scratch,
 ) -> float:
-    """Take a step for each batch of `order`, at its rate. Return the weighted sum of half the squared errors met."""
+    """Take a step for each batch of `order`, at its rate. Return the weighted sum of half the squared errors met.
+
+    Under a link, the deviance's slopes stand for the errors.
+    """
     layers = network.layers
     source = network.source
     scales_start = network.scales_start
@@ -89,7 +105,11 @@ def take_steps(
         for row in range(size):
             for t in range(errors.shape[1]):
                 weight = data.weights[batch[row]]
-                error = errors[row, t] - data.Y[batch[row], t]
+                target = data.Y[batch[row], t]
+                if network.likelihood.kind == UNLINKED:
+                    error = errors[row, t] - target
+                else:
+                    error = np.float32(_deviance_slope(errors[row, t], target, network))
                 loss += weight * error * error / 2
                 slope = error / np.sqrt(error * error + _ABSOLUTE_SMOOTHING) if adam.absolute else error
                 errors[row, t] = weight * slope / adam.batch

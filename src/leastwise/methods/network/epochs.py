@@ -68,24 +68,19 @@ class Plateau:
     def observe(self, trainer: Trainer, rows: Rows, loss: float) -> None:
         if self.held_out is not None:
             network = trainer.network()
-            loss = _scaled_squared_error(network, self.held_out)
+            loss = trainer.scaled_loss(network, self.held_out)
             self.scores.append(1 - loss)
             if loss < self.least_loss:
                 self.best = network
         elif len(rows.Y) <= _SMALL_TABLE:
             # The loss met during a short epoch is too noisy to judge progress by, and measuring it afresh is cheap.
-            loss = _scaled_squared_error(trainer.network(), rows)
+            loss = trainer.scaled_loss(trainer.network(), rows)
 
         has_improved = loss < self.least_loss * (1 - self.tolerance)
         self.stalls = 0 if has_improved else self.stalls + 1
         self.least_loss = min(loss, self.least_loss)
         if self.halves_rate and self.stalls and self.stalls % _STALLS_PER_HALVING == 0:
             self.rate_share /= 2
-
-
-def _scaled_squared_error(network: Network, rows: Rows) -> float:
-    errors = (network.predict(rows.X).reshape(rows.Y.shape) - rows.Y) / network.spread
-    return float(np.average((errors**2).mean(axis=1), weights=rows.weights))
 
 
 @dataclass
@@ -121,6 +116,8 @@ class Epochs:
                 return
 
     def observe(self, trainer: Trainer, loss: float) -> None:
+        if trainer.family:  # the steps need only the deviance's slopes, and never find the deviance itself
+            loss = trainer.scaled_loss(trainer.network(), self.rows) / 2
         self.losses.append(loss)
         if self.plateau:
             self.plateau.observe(trainer, self.rows, loss)

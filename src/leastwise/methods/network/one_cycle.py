@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.network.adam import Adam
 from leastwise.methods.network.batches import Rows
 from leastwise.methods.network.inputs import Inputs
@@ -52,6 +53,7 @@ def scheduled_path(
     rate: float,
     adam: Adam,
     stops: Array,
+    family: LinkedFamily | None = None,
 ) -> Path:
     """One cycle of training on embedded columns, kept after each number of steps in `stops`, which rise."""
     random = np.random.default_rng(adam.seed)
@@ -61,6 +63,6 @@ def scheduled_path(
     steps_at_once = max(MOST_HELD_INPUTS // (inputs.width * adam.batch), 1)
     can_hold_all = len(y) <= steps_at_once * adam.batch
 
-    trainer = Trainer.start(inputs, hidden, "silu", rows, adam.seed)
+    trainer = Trainer.start(inputs, hidden, "silu", rows, adam.seed, family)
     trainer.train(rows, schedule, None if can_hold_all else steps_at_once)
     return Path.of(schedule.networks, stops)

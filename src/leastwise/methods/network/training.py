@@ -8,6 +8,8 @@ import numpy as np
 
 from leastwise.errors import DivergenceError
 from leastwise.methods import weighted
+from leastwise.methods.families.derivatives import Likelihood, curvature_at, starting_mean
+from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.network.activations import ACTIVATIONS
 from leastwise.methods.network.adam import Adam, AdamState
 from leastwise.methods.network.batches import Architecture, Rows, Scratch, take_steps
@@ -21,6 +23,7 @@ from leastwise.runtime.arrays import Array, aligned_zeros, blocks, for_kernel
 _WORK_PER_CALL = 2 * 10**9
 # Biases start this far from zero at most, which spreads the units' bends over the standardised inputs.
 _FIRST_BIAS = 0.5
+_LEAST_LINKED_SPREAD = 1e-4  # a smaller change in a mean would be lost in single precision
 
 
 class Stage(NamedTuple):
@@ -59,13 +62,22 @@ class Trainer:
     centre: Array  # of each target
     spread: Array
     state: AdamState
+    family: LinkedFamily | None  # if there is one, the network gives the linear predictor of its one target
     steps: int = 0
 
     @classmethod
-    def start(cls, inputs: Inputs, hidden: Sequence[int], activation: str, rows: Rows, seed: int) -> "Trainer":
+    def start(
+        cls,
+        inputs: Inputs,
+        hidden: Sequence[int],
+        activation: str,
+        rows: Rows,
+        seed: int,
+        family: LinkedFamily | None = None,
+    ) -> "Trainer":
         """With random hidden layers, and an output layer of zeros, which predicts the mean."""
-        centre, spread = weighted.mean_and_spread(rows.Y, rows.weights)
-        trainer = cls._blank(inputs, hidden, activation, centre, spread)
+        centre, spread = _linked_scale(family, rows) if family else weighted.mean_and_spread(rows.Y, rows.weights)
+        trainer = cls._blank(inputs, hidden, activation, centre, spread, family)
         random = np.random.default_rng(seed)
         for index, layer in enumerate(trainer.layout.views(trainer.state.parameters)[:-1]):
             # LeCun's rule. The inputs that come from one column count as two, however many they are.
@@ -76,19 +88,35 @@ class Trainer:
         return trainer
 
     @classmethod
-    def resume(cls, network: Network) -> "Trainer":
+    def resume(cls, network: Network, family: LinkedFamily | None = None) -> "Trainer":
         """Carry on from a network's weights, with fresh moments."""
-        trainer = cls._blank(network.inputs, network.hidden, network.activation, network.centre, network.spread)
+        trainer = cls._blank(network.inputs, network.hidden, network.activation, network.centre, network.spread, family)
         trainer.layout.fill(trainer.state.parameters, network.weights, network.biases)
         return trainer
 
     @classmethod
-    def _blank(cls, inputs: Inputs, hidden: Sequence[int], activation: str, centre: Array, spread: Array) -> "Trainer":
+    def _blank(
+        cls,
+        inputs: Inputs,
+        hidden: Sequence[int],
+        activation: str,
+        centre: Array,
+        spread: Array,
+        family: LinkedFamily | None,
+    ) -> "Trainer":
         layout = Layout(inputs=len(inputs.source), hidden=hidden, targets=len(centre))
         state = AdamState.zeros(layout.size + inputs.n_columns)
         for layer in layout.views(state.penalised):
             layer.weights[:] = 1
-        return cls(inputs=inputs, activation=activation, layout=layout, centre=centre, spread=spread, state=state)
+        return cls(
+            inputs=inputs,
+            activation=activation,
+            layout=layout,
+            centre=centre,
+            spread=spread,
+            state=state,
+            family=family,
+        )
 
     def train(self, rows: Rows, schedule: Schedule, steps_at_once: int | None = None) -> None:
         """Run the schedule's stages. With `steps_at_once`, only the rows of so many steps are held as inputs."""
@@ -104,11 +132,29 @@ class Trainer:
                     loss += self.run(prepared, part, scratch)
             schedule.observe(self, loss / len(stage.order))
 
+    @property
+    def _likelihood(self) -> Likelihood:
+        if self.family is None:
+            return Likelihood()
+        return Likelihood.at(self.family, self.family.link.mean(self.centre[0]))
+
+    def scaled_loss(self, network: Network, rows: Rows) -> float:
+        """The mean squared error or deviance, over that which the first training rows had at the start."""
+        predicted = network.predict(rows.X).reshape(rows.Y.shape)
+        if self.family is None:
+            losses = ((predicted - rows.Y) / self.spread) ** 2
+        else:
+            link = self.family.link
+            at_start = curvature_at(self.family, link.mean(self.centre)) * self.spread**2
+            losses = self.family.deviance(rows.Y, link.mean(predicted)) / at_start
+        return float(np.average(losses.mean(axis=1), weights=rows.weights))
+
     def prepare(self, rows: Rows) -> Rows:
         """The rows as the kernel takes them: inputs, standardised targets, and weights that average 1."""
+        targets = rows.Y / self._likelihood.mean if self.family else (rows.Y - self.centre) / self.spread
         return Rows(
             X=self.inputs(rows.X),
-            Y=for_kernel((rows.Y - self.centre) / self.spread, np.float32),
+            Y=for_kernel(targets, np.float32),
             weights=for_kernel(rows.weights / rows.weights.mean(), np.float32),
         )
 
@@ -120,6 +166,8 @@ class Trainer:
             activation=ACTIVATIONS.index(self.activation),
             source=self.inputs.source,
             scales_start=self.layout.size,
+            likelihood=self._likelihood,
+            spread=float(self.spread[0]),
         )
         steps_per_call = max(_WORK_PER_CALL // (self.layout.size * adam.batch), 1)
         loss = 0.0
@@ -156,3 +204,11 @@ class Trainer:
             centre=self.centre,
             spread=self.spread,
         )
+
+
+def _linked_scale(family: LinkedFamily, rows: Rows) -> tuple[Array, Array]:
+    """The centre and spread of the linear predictor: the deviance stands for a variance, by way of its curvature."""
+    mean = starting_mean(family, rows.Y, rows.weights)
+    deviance = weighted.mean(family.deviance(rows.Y, mean), rows.weights)
+    spread = np.sqrt(np.maximum(deviance / curvature_at(family, mean), _LEAST_LINKED_SPREAD**2))
+    return family.link.predictor(mean), spread

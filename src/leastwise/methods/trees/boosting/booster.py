@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.errors import DivergenceError
 from leastwise.methods import weighted
-from leastwise.methods.families.derivatives import Likelihood
+from leastwise.methods.families.derivatives import Likelihood, starting_mean
 from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import Bins
@@ -68,8 +68,9 @@ class Booster:
         equal_weights = self._family is None and weighted.are_equal(self._weights)
         layout = Layout.of(n_rows, int(bins.sizes.sum()), equal_weights)
         if isinstance(recipe.loss, LinkedFamily):
-            self._loss = Loss(kind=DEVIANCE, likelihood=Likelihood.of(recipe.loss, y, weights))
-            self._base = self._loss.likelihood.base
+            likelihood = Likelihood.at(recipe.loss, starting_mean(recipe.loss, y, weights))
+            self._loss = Loss(kind=DEVIANCE, likelihood=likelihood)
+            self._base = likelihood.base
             self._scale = 1.0
             self._rows = _linked_rows_for(codes, y, self._weights)
         else:
