@@ -113,7 +113,7 @@ def _with_surprises(new_rows, table):
     for name in new_rows.select_dtypes(float).columns.drop("y"):
         new_rows.loc[len(new_rows) - 2, name] = 1e9
     return new_rows.assign(
-        **{name: table[name].iloc[0] for name in ("when", "site", "line", "weight") if name in table}
+        **{name: table[name].iloc[0] for name in ("when", "site", "line", "weight", "exposure") if name in table}
     )
 
 
@@ -132,6 +132,11 @@ def _make_series(draw, table, options, random):
         options |= {"series": "line", "horizon": draw(st.sampled_from([None, 1, 3]))}
 
 
+def _families_for(y):
+    """Those that could give these targets, the most particular first, and one that may not."""
+    return [*(family.name for family in reversed(FAMILIES) if family.supports(y).all()), "gamma"]
+
+
 @st.composite
 def _options(draw, table, kinds, random):
     """This adds to the table the columns that the options name."""
@@ -139,8 +144,8 @@ def _options(draw, table, kinds, random):
     quantities = [kind for kind in kinds if kind in QUANTITIES] or ["absent"]
     options = {
         "effort": draw(st.sampled_from([*["quick"] * 20, *EFFORTS[1:2] * 3, *EFFORTS[2:]])),
-        "metric": draw(seldom(st.sampled_from([family.metric for family in FAMILIES]))),
-        "family": draw(seldom(seldom(st.sampled_from([family.name for family in FAMILIES])))),
+        "metric": draw(seldom(st.sampled_from(["rmse", "mae"]))),
+        "family": draw(seldom(st.sampled_from(_families_for(table.y.dropna().to_numpy())))),
         "method": draw(seldom(st.lists(st.sampled_from(list(CATALOGUE)), min_size=1, max_size=3))),
         "folds": draw(seldom(st.integers(2, 12))),
         "drop": draw(seldom(st.sampled_from(kinds))),
@@ -165,6 +170,7 @@ def _options(draw, table, kinds, random):
         "series": None,
         "group": None,
         "weight": None,
+        "exposure": None,
     }
     if step := draw(seldom(st.sampled_from(["h", "D", "MS", "number"]))):
         table["when"] = np.arange(n) // 2 if step == "number" else pd.date_range("2015-01-01", periods=n, freq=step)
@@ -177,4 +183,7 @@ def _options(draw, table, kinds, random):
     if kind := draw(seldom(st.sampled_from(list(WEIGHTS)))):
         table["weight"] = WEIGHTS[kind](random, n)
         options["weight"] = "weight"
+    if table.y.min() >= 0 and not options["series"] and (kind := draw(seldom(st.sampled_from(list(WEIGHTS))))):
+        table["exposure"] = WEIGHTS[kind](random, n)
+        options["exposure"] = "exposure"
     return options

@@ -27,7 +27,10 @@ class CommonOptions:
     method: Names = option(None, "NAME", "Try only this method, such as ridge or boosting.", repeatable=True)
     effort: str = option("normal", "|".join(EFFORTS), "How much work to spend.")
     metric: str = option("rmse", "rmse|mae", "The error to minimise.")
-    family: str | None = option(None, "NAME", "How the target scatters, which decides how misses are judged.")
+    family: str | None = option(
+        None, "NAME", "How the target scatters: normal, poisson, gamma, tweedie, binomial or laplace."
+    )
+    exposure: str | None = option(None, "COL", "Predictions are in proportion to this column, such as years insured.")
     folds: int | None = option(None, "K", "The number of cross-validation folds. By default 4, 6 or 10, by effort.")
     group: str | None = option(None, "COL", "Hold out together the rows that share this column's value.")
     time: str | None = option(None, "COL", "Score only on rows that are later in this column than the training rows.")
@@ -92,6 +95,8 @@ class Options(CommonOptions):
             raise InputError("A forecast needs to know the time column. Name it with --time.")
         if self.forecasts and self.no_rows:
             raise InputError("A forecast is made from past values, so its model must hold them. Leave out --no-rows.")
+        if self.forecasts and self.exposure is not None:
+            raise InputError("A forecast from past values cannot take --exposure. Use --time without a horizon.")
         if self.forecasts and self.group is not None:
             raise InputError(
                 f"A forecast is of series that it has seen, so use --series {self.group} in place of --group."

@@ -1,29 +1,20 @@
 """A model's error, bias and coverage on labelled rows, overall and in slices."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
-from typing import Self
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from leastwise.analysis.slices import Bands, Breakdown, Slice, error_sums
+from leastwise.analysis.labelled import LabelledBatch, LabelledTable, open_labelled
+from leastwise.analysis.slices import Bands, Breakdown, ErrorSums, Scored, Slice, error_sums
 from leastwise.errors import InputError
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import Display, Row, Tabular, figure
 from leastwise.methods.linear.moments import Moments
-from leastwise.model.forecast import Forecast
 from leastwise.model.model import Model
-from leastwise.runtime.arrays import Array, for_kernel
-from leastwise.table.columns.adapting import Opened, open_by
-from leastwise.table.columns.inference import Interpreter
-from leastwise.table.columns.schema import NUMBER, TEXT, Column
-from leastwise.table.columns.strays import Strays
-from leastwise.table.columns.texts import Batch
+from leastwise.model.summary import DEVIANCE_DIGITS
 from leastwise.table.dialect import Dialect
-from leastwise.table.files.opening import open_table
-from leastwise.table.footer import without_footer
 from leastwise.table.inputs import TableLike
-from leastwise.table.source import Source, join
 
 # Bands are cut at the quantiles of this many rows, and later rows are added up as they stream past.
 _HELD_ROWS = 2_000_000
@@ -41,8 +32,18 @@ class Assessment(Tabular):
         The share of rows that the intervals were meant to cover.
     rows, rows_without_target : int
         How many rows were scored, and how many were left out.
+    weight : str or None
+        The column by which every figure is weighted, if any.
     rmse, mae, r2, pearson : float
         The scores over all rows, as in `leastwise.metrics`.
+    wape : float
+        The sum of the misses' sizes, as a share of the sum of the actual values' sizes.
+    mape : float
+        The mean of each miss's size as a share of its actual value. It is NaN if one of those is zero.
+    family : str
+        The model's family.
+    deviance : float
+        Its mean deviance. For the normal family that is the mean squared error.
     bias : float
         The mean of predicted less actual.
     coverage : float
@@ -63,10 +64,15 @@ class Assessment(Tabular):
     level: float
     rows: int
     rows_without_target: int
+    weight: str | None
     rmse: float
     mae: float
     r2: float
     pearson: float
+    wape: float
+    mape: float
+    family: str
+    deviance: float
     bias: float
     coverage: float
     width: float
@@ -94,141 +100,104 @@ class Assessment(Tabular):
         rows = [row | {"coverage": f"{row['coverage']:.0%}"} for row in self.records()]
         notes = [
             f"R² {figure(self.r2, 3)}, Pearson's r {figure(self.pearson, 3)}. Bias is predicted less actual.",
+            self._relative_errors(),
             f"Coverage is the share of rows inside their {self.level:.0%} intervals, whose mean width is shown.",
         ]
+        if self.weight:
+            notes.append(f"Every figure is weighted by {self.weight!r}.")
         return Display(rows=rows, notes=notes)
 
+    def _relative_errors(self) -> str:
+        shares = {"WAPE": self.wape, "MAPE": self.mape}
+        parts = [f"{name} {share:.1%}" for name, share in shares.items() if not np.isnan(share)]
+        parts.append(f"{self.family} deviance {figure(self.deviance, DEVIANCE_DIGITS)}")
+        return ", ".join(parts) + "."
 
-def assess(model: Model, rows: TableLike, dialect: Dialect, by: str | None = None, level: float = 0.9) -> Assessment:
-    opened = _open_labelled(model, rows, dialect, by)
-    columns = opened.reader.schema.columns
-    target = columns[len(model.schema.columns)]
-    by_column = columns[-1] if by else None
 
-    batches = _labelled_batches(model, opened, level)
+def assess(
+    model: Model,
+    rows: TableLike,
+    dialect: Dialect,
+    by: str | None = None,
+    level: float = 0.9,
+    weight: str | None = None,
+) -> Assessment:
+    table = open_labelled(model, rows, dialect, weight, by)
+    batches = table.batches(level)
     head = _head(batches)
-    if not len(head.actual):
-        raise InputError(f"{opened.source.name} has no rows with a value of {target.name!r}.")
-    totals = _Totals(head, target, by_column)
+    if not len(head.by_values):
+        raise InputError(f"{table.opened.source.name} has no rows to score that have a value of {table.target.name!r}.")
+    totals = _Totals(head, table)
     for batch in batches:
         totals.add(batch)
 
     overall = totals.overall.as_slice("all rows")
-    scores = totals.scores()
-    unlabelled = opened.reader.rows_read - overall.rows
+    scores = Scores.from_moments(totals.moments, totals.overall.squared_error, totals.overall.absolute_error)
     return Assessment(
-        target=target.name,
+        target=table.target.name,
         level=level,
         rows=overall.rows,
-        rows_without_target=unlabelled,
+        rows_without_target=table.rows_without_target,
+        weight=table.weight.name if table.weight else None,
         rmse=scores.rmse,
         mae=scores.mae,
         r2=scores.r2,
         pearson=scores.pearson,
+        wape=totals.overall.absolute_error / totals.size if totals.size else np.nan,
+        mape=totals.relative_error / totals.overall.weight,
+        family=model.blend.family.name,
+        deviance=totals.deviance / totals.overall.weight,
         bias=overall.bias,
         coverage=overall.coverage,
         width=overall.width,
         by_prediction=totals.by_prediction.slices(),
-        by_column=by_column.name if by_column else None,
+        by_column=table.by.name if table.by else None,
         by=totals.by_column.slices() if totals.by_column else [],
-        notes=_notes(opened, target.name, unlabelled),
+        notes=table.notes(),
     )
 
 
-def _open_labelled(model: Model, rows: TableLike, dialect: Dialect, by: str | None) -> Opened:
-    """To read the model's columns, then the target, and then any column to break the figures down `by`."""
-    columns = [*model.schema.columns, model.target]
-    needed = [column for column in columns if not column.is_ignored]
-    names = [column.name for column in needed]
-    numeric = [column.name for column in columns if column.kind == NUMBER]
-    source = open_table(rows, dialect, names, numeric)
-    target = source.find([model.target.name], "target column")[0]
-    source = without_footer(source, target)
-    if by:
-        name = source.find([by])[0]
-        known = {found: one for found, one in zip(source.find(names), needed, strict=True) if one.kind != TEXT}
-        columns.append(known.get(name) or _infer_column(source, name, dialect))
-    return open_by(replace(model.schema, columns=tuple(columns)), source, dialect)
-
-
-def _infer_column(source: Source, name: str, dialect: Dialect) -> Column:
-    """From all its cells, so that a level which first appears far down is not unseen."""
-    cells = join([table.select([name]) for table in source.as_written([name]).scan()])
-    return Interpreter(cells, source.name, dialect)(name).column
-
-
-@dataclass(frozen=True)
-class _Batch:
-    """Some labelled rows."""
-
-    actual: Array
-    forecast: Forecast
-    by_values: Array  # of the last column read, which is the one to break the figures down by if there is one
-
-    @classmethod
-    def joined(cls, batches: list[Self]) -> Self:
-        return cls(
-            actual=np.concatenate([batch.actual for batch in batches]),
-            forecast=Forecast.joined([batch.forecast for batch in batches]),
-            by_values=np.concatenate([batch.by_values for batch in batches]),
-        )
-
-    def moments(self) -> Moments:
-        return Moments.of(self.forecast.prediction[:, None], self.actual[:, None], np.ones(len(self.actual)))
-
-
-def _labelled_batches(model: Model, opened: Opened, level: float) -> Iterator[_Batch]:
-    n_predictors = len(model.schema.columns)
-    for table in opened.source.scan():
-        raw, texts = opened.reader.batch(table)
-        forecast = model.forecast(Batch(raw=for_kernel(raw[:, :n_predictors]), texts=texts), level)
-        actual = raw[:, n_predictors]
-        is_labelled = ~np.isnan(actual)
-        yield _Batch(actual=actual[is_labelled], forecast=forecast.take(is_labelled), by_values=raw[is_labelled, -1])
-
-
-def _head(batches: Iterator[_Batch]) -> _Batch:
+def _head(batches: Iterator[LabelledBatch]) -> LabelledBatch:
     """The first batches as one. The others are left in the iterator."""
     held = []
     rows = 0
     for batch in batches:
         held.append(batch)
-        rows += len(batch.actual)
+        rows += len(batch.by_values)
         if rows > _HELD_ROWS:
             break
-    return _Batch.joined(held)
+    return LabelledBatch.joined(held)
 
 
 class _Totals:
     """All that is kept of the rows so far. The first rows, `head`, decide where the slices are cut."""
 
-    def __init__(self, head: _Batch, target: Column, by_column: Column | None) -> None:
-        self.overall = error_sums(head.actual, head.forecast)
-        self.moments = head.moments()
-        self.by_prediction = Breakdown(Bands.of_predictions(target, head.forecast.prediction))
-        self.by_column = Breakdown(Bands.of_column(by_column, head.by_values)) if by_column else None
-        self._add_to_slices(head)
+    def __init__(self, head: LabelledBatch, table: LabelledTable) -> None:
+        self.family = table.model.blend.family
+        self.overall = ErrorSums()
+        self.size = 0.0  # of the actual values
+        self.relative_error = 0.0  # NaN once an actual value is zero
+        self.deviance = 0.0
+        self.moments = _moments(head.scored)
+        self.by_prediction = Breakdown(Bands.of_predictions(table.target, head.scored.forecast.prediction))
+        self.by_column = Breakdown(Bands.of_column(table.by, head.by_values)) if table.by else None
+        self._add_to_sums(head)
 
-    def add(self, batch: _Batch) -> None:
-        self.overall += error_sums(batch.actual, batch.forecast)
-        self.moments += batch.moments()
-        self._add_to_slices(batch)
+    def add(self, batch: LabelledBatch) -> None:
+        self.moments += _moments(batch.scored)
+        self._add_to_sums(batch)
 
-    def _add_to_slices(self, batch: _Batch) -> None:
-        self.by_prediction.add(batch.forecast.prediction, batch.actual, batch.forecast)
+    def _add_to_sums(self, batch: LabelledBatch) -> None:
+        actual, forecast, weights = batch.scored
+        predicted = forecast.prediction
+        self.overall += error_sums(batch.scored)
+        self.size += float(weights @ np.abs(actual))
+        self.relative_error += float(weights @ np.abs(predicted / actual - 1)) if actual.all() else np.nan
+        self.deviance += float(weights @ self.family.deviance(actual, predicted))
+        self.by_prediction.add(predicted, batch.scored)
         if self.by_column:
-            self.by_column.add(batch.by_values, batch.actual, batch.forecast)
-
-    def scores(self) -> Scores:
-        return Scores.from_moments(self.moments, self.overall.squared_error, self.overall.absolute_error)
+            self.by_column.add(batch.by_values, batch.scored)
 
 
-def _notes(opened: Opened, target: str, unlabelled: int) -> list[str]:
-    source, reader = opened
-    # The target's unreadable cells are taken out of the reader's notes, since they have one of their own.
-    target_strays = reader.strays.pop(target, Strays())
-    notes = [*source.notes, *reader.notes]
-    notes += target_strays.notes_on_target(target, source.name, reader.rows_read)
-    if unlabelled:
-        notes.append(f"{unlabelled:,} rows have no {target!r}, and are left out.")
-    return notes
+def _moments(scored: Scored) -> Moments:
+    return Moments.of(scored.forecast.prediction[:, None], scored.actual[:, None], scored.weights)

@@ -71,7 +71,7 @@ def _fold_losses(findings: Findings, fold: int, columns: list[list[int]], n_rows
 def _fold_model(findings: Findings, fold: int) -> Blend:
     """The saved model's methods, as they were fitted without this fold's held-out rows."""
     members = (member(trial, trial.fits[fold], weight) for trial, weight in findings.winner.chosen)
-    return replace(findings.model.blend, members=tuple(members))
+    return replace(findings.model.blend, members=tuple(members), factor=1.0)
 
 
 def _shuffled_predictions(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -48,11 +48,20 @@ class Slice:
     width: float
 
 
+class Scored(NamedTuple):
+    """Labelled rows with their predictions."""
+
+    actual: Array
+    forecast: Forecast
+    weights: Array
+
+
 @dataclass(frozen=True)
 class ErrorSums:
-    """Sums over a group of rows."""
+    """Weighted sums over a group of rows."""
 
     rows: int = 0
+    weight: float = 0.0
     error: float = 0.0
     squared_error: float = 0.0
     absolute_error: float = 0.0
@@ -60,38 +69,34 @@ class ErrorSums:
     width: float = 0.0
 
     def __add__(self, other: "ErrorSums") -> "ErrorSums":
-        return ErrorSums(
-            rows=self.rows + other.rows,
-            error=self.error + other.error,
-            squared_error=self.squared_error + other.squared_error,
-            absolute_error=self.absolute_error + other.absolute_error,
-            covered=self.covered + other.covered,
-            width=self.width + other.width,
-        )
+        return ErrorSums(**{name: total + getattr(other, name) for name, total in vars(self).items()})
 
     def as_slice(self, group: str) -> Slice:
         return Slice(
             group=group,
             rows=self.rows,
-            rmse=float(np.sqrt(self.squared_error / self.rows)),
-            mae=self.absolute_error / self.rows,
-            bias=self.error / self.rows,
-            coverage=self.covered / self.rows,
-            width=self.width / self.rows,
+            rmse=float(np.sqrt(self.squared_error / self.weight)),
+            mae=self.absolute_error / self.weight,
+            bias=self.error / self.weight,
+            coverage=self.covered / self.weight,
+            width=self.width / self.weight,
         )
 
 
-def error_sums(actual: Array, forecast: Forecast) -> ErrorSums:
-    one_group = np.zeros(len(actual), int)
-    return _sums_by_group(actual, forecast, one_group, n_groups=1)[0]
+def error_sums(scored: Scored) -> ErrorSums:
+    one_group = np.zeros(len(scored.actual), int)
+    return _sums_by_group(scored, one_group, n_groups=1)[0]
 
 
-def _sums_by_group(actual: Array, forecast: Forecast, groups: Array, n_groups: int) -> list[ErrorSums]:
-    def by_group(values: Array | None) -> Array:
-        return np.bincount(groups, values, n_groups)
+def _sums_by_group(scored: Scored, groups: Array, n_groups: int) -> list[ErrorSums]:
+    actual, forecast, weights = scored
+
+    def by_group(values: Array | float) -> Array:
+        return np.bincount(groups, weights * values, n_groups)
 
     error = forecast.prediction - actual
-    rows = by_group(None)
+    rows = np.bincount(groups, minlength=n_groups)
+    total_weights = by_group(1.0)
     errors = by_group(error)
     squared_errors = by_group(error**2)
     absolute_errors = by_group(np.abs(error))
@@ -100,6 +105,7 @@ def _sums_by_group(actual: Array, forecast: Forecast, groups: Array, n_groups: i
     return [
         ErrorSums(
             rows=int(rows[group]),
+            weight=float(total_weights[group]),
             error=float(errors[group]),
             squared_error=float(squared_errors[group]),
             absolute_error=float(absolute_errors[group]),
@@ -173,10 +179,10 @@ class Breakdown:
         self._labels = [*bands.labels, _MISSING]
         self._sums = dict.fromkeys(self._labels, ErrorSums())
 
-    def add(self, values: Array, actual: Array, forecast: Forecast) -> None:
+    def add(self, values: Array, scored: Scored) -> None:
         groups = np.searchsorted(self._cuts, values)
         groups[np.isnan(values)] = len(self._labels) - 1
-        by_group = _sums_by_group(actual, forecast, groups, len(self._labels))
+        by_group = _sums_by_group(scored, groups, len(self._labels))
         for label, sums in zip(self._labels, by_group, strict=True):
             self._sums[label] += sums
 
@@ -187,5 +193,5 @@ class Breakdown:
 def by_size(actual: Array, forecast: Forecast) -> list[Slice]:
     """Slices from the smallest predictions to the largest."""
     breakdown = Breakdown(Bands.of_predictions(Column(name="", kind=NUMBER), forecast.prediction))
-    breakdown.add(forecast.prediction, actual, forecast)
+    breakdown.add(forecast.prediction, Scored(actual=actual, forecast=forecast, weights=np.ones(len(actual))))
     return breakdown.slices()

@@ -14,6 +14,7 @@ def evaluate(
     *,
     by: str | None = None,
     level: float = 0.9,
+    weight: str | None = None,
     **dialect: Unpack[DialectOptions],
 ) -> Assessment:
     """Error, signed bias and interval coverage: overall, by size of prediction, and `by` a column.
@@ -28,6 +29,8 @@ def evaluate(
         A column of `table` to break the figures down by. The model need not use it.
     level : float, default=0.9
         The share of rows that the intervals should cover.
+    weight : str, optional
+        The column that says how much each row counts. By default it is the model's own, if the table has that.
     **dialect
         How a file is written: `sheet`, `encoding`, `separator`, `header_row`, `missing`, `decimal` and `dates`,
         as in `compare`.
@@ -35,8 +38,8 @@ def evaluate(
     Returns
     -------
     Assessment
-        It prints as a table. Its `rmse`, `mae`, `r2`, `pearson`, `bias`, `coverage` and `width` are of all rows,
-        and `by_prediction` and `by` list the slices.
+        It prints as a table. Its `rmse`, `mae`, `r2`, `pearson`, `wape`, `mape`, `deviance`, `bias`, `coverage` and
+        `width` are of all rows, and `by_prediction` and `by` list the slices.
 
     Examples
     --------
@@ -50,4 +53,4 @@ def evaluate(
     >>> [(part.group, round(part.bias, 1)) for part in assessment.by]
     [('Ashby', -3.0), ('Brill', 6.0)]
     """
-    return assess(model, table, Dialect(**dialect), by, level)
+    return assess(model, table, Dialect(**dialect), by, level, weight)

@@ -157,7 +157,7 @@ def importance(source: "Comparison | BaseEstimator | Mapping[str, float]", *, ax
     ['x1', 'x2', 'x0']
     """
     if hasattr(source, "diagnostics") and hasattr(source, "leaderboard"):
-        metric = source.leaderboard.metric.upper()
+        metric = source.leaderboard.metric_name
         return ranked(source.diagnostics.importance, f"rise in {metric} when shuffled", ax)
     if hasattr(source, "feature_importances_"):
         gains = source.feature_importances_

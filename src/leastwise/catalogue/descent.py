@@ -52,5 +52,6 @@ DESCENT = Method(
     extrapolates=True,
     budget_share=0.005,
     readable=True,
+    needs_even_noise=True,
     streams=True,
 )

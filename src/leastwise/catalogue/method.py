@@ -126,6 +126,7 @@ class Method(Generic[Settings]):
     holds_rows: bool = False
     needs_few_features: bool = False  # whether its cost grows so fast with them that it takes no built columns
     learns_links: bool = False  # if not, it meets a family that has one by least squares on the weighted rate
+    needs_even_noise: bool = False  # whether it cannot meet such a family at all
     can_be_monotone: bool = False
     streams: bool = False  # if not, it learns from `data.sample`, and is given no more
     needs: str | None = None  # the kind of comparison that it belongs to, if not to all

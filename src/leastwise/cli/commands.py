@@ -172,6 +172,9 @@ def evaluate(
     table: Table,
     history: NewerValues = None,
     by: Annotated[str | None, Option(metavar="COL", help="Also break the figures down by this column.")] = None,
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="How much each row counts. By default, the model's own weight.")
+    ] = None,
     level: Level = 0.9,
     as_json: Json = False,
     *,
@@ -183,7 +186,8 @@ def evaluate(
     from leastwise.api import evaluating
     from leastwise.cli.display import say
 
-    found = evaluating.evaluate(_load_with_history(model, history, dialect), table, by=by, level=level, **dialect)
+    loaded = _load_with_history(model, history, dialect)
+    found = evaluating.evaluate(loaded, table, by=by, level=level, weight=weight, **dialect)
     for note in found.notes:
         say(note)
     _print_json(asdict(found)) if as_json else _print(found)

@@ -1,6 +1,7 @@
 """Learn an encoder from training rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from leastwise.features.pairs import Pairs
 from leastwise.features.places import Places
 from leastwise.features.relative import RelativeToLevels
 from leastwise.features.scaling import ScaledValues
-from leastwise.features.step import CYCLE, Columns, Step, Target, as_sources
+from leastwise.features.step import CYCLE, EXPOSURE, Columns, Step, Target, as_sources
 from leastwise.features.text import TextMeasures
 from leastwise.features.values import Values
 from leastwise.runtime.arrays import Array, for_kernel
@@ -62,8 +63,11 @@ def own_columns(
     schema: Schema, raw: Array, limits: Range | None = None, directions: Array | None = None, texts: Texts = NO_TEXTS
 ) -> Columns:
     """Numbers and dates will be held within `limits`."""
+    columns = list(schema.columns)
+    if schema.exposure is not None:
+        columns[schema.exposure] = replace(columns[schema.exposure], kind=EXPOSURE)
     return Columns.of(
-        columns=schema.columns,
+        columns=columns,
         values=for_kernel(raw),
         limits=limits or _no_limits(raw.shape[1]),
         is_directed=np.zeros(raw.shape[1], bool) if directions is None else directions != 0,

@@ -17,6 +17,8 @@ from leastwise.table.wild import Range
 
 # The kinds of built columns: whole numbers that come round, such as months, and any other numbers.
 CYCLE, BUILT = "cycle", "built"
+# No step makes a feature of this kind of column, since predictions must be in proportion to it.
+EXPOSURE = "exposure"
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ class Blend(State):
 
     members: tuple[Member, ...]
     family: Family
+    factor: float = 1.0  # by which the sum is rescaled, so that it adds up to the training total
 
     def predict(self, X: Array, texts: Texts = NO_TEXTS) -> Array:
         size = int(np.clip(math.ceil(len(X) / threads.count()), _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS))
@@ -55,10 +56,11 @@ class Blend(State):
             predicted = member.state.predict(by_encoder[id(member.encoder)])
             require(predicted.shape == total.shape, "number of targets")
             total += member.weight * member.scale.back(predicted, raw)
-        return self.family.hold(total)
+        return self.family.hold(self.family.rescaled(total, self.factor))
 
     def check(self, n_columns: int) -> None:
         require(self.members, "blend")
+        require(0 < self.factor < np.inf, "blend")
         self.family.check()
         for member in self.members:
             member.encoder.check(n_columns)

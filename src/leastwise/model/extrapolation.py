@@ -100,10 +100,12 @@ class Domain(Stored):
     def reasons(self, schema: Schema, raw: Array, predicted: Array) -> Reasons:
         is_missing = np.isnan(raw)
         is_outside = (raw < self.low) | (raw > self.high) | (is_missing & ~self.had_gaps)
+        if schema.exposure is not None:  # predictions are in proportion to it, however large
+            is_outside[:, schema.exposure] = False
         has_column_outside = is_outside.any(axis=1)
         # Distance is given as a reason only where no single column is to blame.
         is_far = ~has_column_outside & (_distances(self._index, self.encoder(raw)) > self.reach)
-        is_beyond = self._is_beyond_targets(predicted)
+        is_beyond = self._is_beyond_targets(predicted, schema.exposures(raw))
 
         text_of_row = np.zeros(len(raw), np.int32)
         flagged = np.flatnonzero(has_column_outside | is_far | is_beyond)
@@ -123,10 +125,12 @@ class Domain(Stored):
         texts = [_text(bytes(pattern), labels) for pattern in patterns]
         return Reasons(texts=["", *texts], text_of_row=text_of_row)
 
-    def _is_beyond_targets(self, predicted: Array) -> Array:
+    def _is_beyond_targets(self, predicted: Array, exposures: Array) -> Array:
         target_range = self.target_high - self.target_low
         slack = _ROUNDING_BY_RANGE * target_range + _ROUNDING_BY_SIZE * abs(self.target_high)
-        return (predicted < self.target_low - slack) | (predicted > self.target_high + slack)
+        low = (self.target_low - slack) * exposures
+        high = (self.target_high + slack) * exposures
+        return (predicted < low) | (predicted > high)
 
     def check(self, n_columns: int) -> None:
         self.encoder.check(n_columns)

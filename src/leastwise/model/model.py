@@ -62,6 +62,8 @@ class Model(Stored):
         What the comparison found, such as the `estimate` of the error on unseen rows.
     history : History or None
         The past values of each series, if the model forecasts them from those.
+    weight : Column or None
+        The column by which the training rows were weighted.
     leaderboard : Leaderboard
         The methods that were compared, best first.
     holds_rows : bool
@@ -90,6 +92,7 @@ class Model(Stored):
     examples: Examples | None
     summary: Summary
     history: History | None = None
+    weight: Column | None = None
 
     def __repr__(self) -> str:
         rmse = self.summary.estimate.rmse
@@ -244,7 +247,7 @@ class Model(Stored):
         """Refuse a model whose parts do not fit together, as those of a damaged file may not."""
         n_columns = len(self.schema.columns)
         self.schema.check()
-        Schema(columns=(self.target,)).check()
+        Schema(columns=tuple(filter(None, (self.target, self.weight)))).check()
         n_inputs = n_columns
         if self.history:
             self.history.check(self.schema)

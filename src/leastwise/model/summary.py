@@ -10,10 +10,13 @@ import numpy as np
 from leastwise.evaluation.record import Record
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import Display, Row, Tabular, figure
+from leastwise.methods.families.linked import DEVIANCE
 from leastwise.runtime.stored import Stored
 from leastwise.table.names import listing
 
 BLEND = "blend"
+# Most of the deviance of a rare event is chance, so methods differ only in its later digits.
+DEVIANCE_DIGITS = 5
 
 # A gap below this share of the error is only rounding.
 _ROUNDING = 1e-9
@@ -69,6 +72,11 @@ class Entry(Stored, Record):
         return f"{figure(self.gap, 2)} ± {figure(self.gap_se, 2)}"
 
     @property
+    def deviance_text(self) -> str:
+        """The deviance, as it is printed."""
+        return figure(self.deviance, DEVIANCE_DIGITS)
+
+    @property
     def r2_text(self) -> str:
         """R², as it is printed."""
         return f"{self.r2:z.3f}" if abs(self.r2) < _WILD_R2 else figure(self.r2)
@@ -106,6 +114,11 @@ class Leaderboard(Stored, Tabular, Sequence[Entry]):
         return iter(self.entries)
 
     @property
+    def metric_name(self) -> str:
+        """The metric, as it is written in a sentence."""
+        return self.metric if self.metric == DEVIANCE else self.metric.upper()
+
+    @property
     def has_samples(self) -> bool:
         """Whether some methods learned from fewer rows than others."""
         return len({entry.rows for entry in self}) > 1
@@ -116,12 +129,15 @@ class Leaderboard(Stored, Tabular, Sequence[Entry]):
     def display(self) -> Display:
         notes = []
         if any(entry.clearly_worse for entry in self):
-            notes.append(f"* clearly worse than the first in {self.metric.upper()}, by a paired test on the same rows.")
+            notes.append(f"* clearly worse than the first in {self.metric_name}, by a paired test on the same rows.")
         notes += [f"{method} has no row: {reason.rstrip('.')}." for method, reason in self.skipped.items()]
         return Display(rows=[self._line(entry) for entry in self], notes=notes)
 
     def _line(self, entry: Entry) -> Row:
-        line: Row = {"method": entry.method, "RMSE": entry.rmse, "MAE": entry.mae, "R²": entry.r2_text}
+        line: Row = {"method": entry.method}
+        if self.metric == DEVIANCE:
+            line[DEVIANCE] = entry.deviance_text
+        line |= {"RMSE": entry.rmse, "MAE": entry.mae, "R²": entry.r2_text}
         mark = "*" if entry.clearly_worse else " "
         line["behind by"] = "" if entry is self[0] else f"{entry.gap_text} {mark}"
         if self.has_samples:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastwise.methods import weighted
-from leastwise.methods.families.links import LINKS
+from leastwise.methods.families.links import LINKS, LOG_LINK
 from leastwise.methods.rounding import varies
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime.arrays import Array
@@ -20,6 +20,9 @@ _LEAST_UNDONE, _MOST_UNDONE = 0.5, 1.5
 _LEAST_FACTOR, _MOST_FACTOR = 0.5, 10
 # An anchored target lies within so many times this quantile of its sizes.
 _ROOM, _USUAL_LEVEL = 2, 0.998
+# How near to zero a mean may come, as a share of the targets'. A few rows of zeros make an average zero by chance.
+_NEARNESS_OF_AN_AVERAGE, _NEARNESS_THROUGH_A_LINK = 0.02, 1e-4
+_LEAST_MEAN = 1e-10  # where every target is zero
 _SKEWED = 0.3
 TINY = 1e-300  # in place of a zero that would be divided by
 
@@ -52,17 +55,27 @@ class TargetScale(Stored):
     low: float = -np.inf
     high: float = np.inf
     anchor: Anchor | None = None
+    exposure: int | None = None  # the column by which the target is divided
 
     def held_near(self, y: Array, reach: float) -> "TargetScale":
         """`reach` is how many ranges of `y` a prediction may lie beyond it. A transform is held in any case."""
-        if self.name in LINKS:
-            return self
         margin = reach * float(np.ptp(y)) if reach < np.inf else np.inf
         ends = np.array([y.min() - margin, y.max() + margin])
         if self.name in TRANSFORMS:
             ends = np.clip(ends, y.min() * _LEAST_UNDONE, y.max() * _MOST_UNDONE)
         low, high = self._transformed(ends)
         return replace(self, low=float(low), high=float(high))
+
+    def held_inside(self, y: Array, reach: float, are_shares: bool) -> "TargetScale":
+        """For a mean that must not reach zero, nor for shares one: the deviance of a miss there is infinite."""
+        link = LINKS.get(self.name)
+        if link and reach == np.inf:
+            return self
+        nearness = _NEARNESS_THROUGH_A_LINK if link else _NEARNESS_OF_AN_AVERAGE
+        low = _least_mean(y, nearness)
+        high = 1 - _least_mean(1 - y, nearness) if are_shares else (1 + reach) * max(y.max(), low)
+        ends = link.predictor(np.array([low, high])) if link else (low, high)
+        return replace(self, low=float(ends[0]), high=float(ends[1]))
 
     def held_to_usual(self, y: Array, raw: Array, weights: Array) -> "TargetScale":
         """For an anchored scale. Rows count as they do in the error, so the limit is one that large series need."""
@@ -75,7 +88,7 @@ class TargetScale(Stored):
         """A series that starts up can be thousands of its own units from its level. It counts as at the limit."""
         if self.anchor:
             return np.clip(self._anchored(y, raw), self.low, self.high)
-        return self._transformed(y)
+        return self._transformed(y if self.exposure is None else y / raw[:, self.exposure])
 
     def _anchored(self, y: Array, raw: Array) -> Array:
         return (y - self.anchor.origins(raw)) / raw[:, self.anchor.unit] if self.anchor else y
@@ -92,12 +105,22 @@ class TargetScale(Stored):
             held = held * held if self.name == ROOT else np.exp(held)
         elif self.name in LINKS:
             held = LINKS[self.name].mean(held)
+        if self.exposure is not None:
+            return held * raw[:, self.exposure]
         return self.anchor.origins(raw) + held * raw[:, self.anchor.unit] if self.anchor else held
 
     def check(self, n_columns: int) -> None:
         require(self.name in (PLAIN, SMOOTHED, *TRANSFORMS, *LINKS), "target scale")
+        require(self.exposure is None or 0 <= self.exposure < n_columns, "target scale")
         if self.anchor:
             self.anchor.check(n_columns)
+
+
+def _least_mean(y: Array, nearness: float) -> float:
+    """Of targets that are never negative."""
+    if y.min() > 0:
+        return nearness * float(y.min())
+    return nearness * float(y.mean()) or _LEAST_MEAN
 
 
 def bias_factors(actual_total: Array, predicted_totals: Array) -> Array:
@@ -105,11 +128,14 @@ def bias_factors(actual_total: Array, predicted_totals: Array) -> Array:
     return np.clip(actual_total / np.maximum(predicted_totals, TINY), _LEAST_FACTOR, _MOST_FACTOR)
 
 
-def scales_worth_trying(y: Array) -> list[str]:
-    """Only a target that is never negative, and has a long upper tail, can gain from a transform."""
+def is_skewed(y: Array) -> bool:
+    """Whether the targets are never negative, and have a long upper tail."""
     centre, spread = y.mean(), y.std()
-    if y.min() < 0 or not varies(centre, spread):
+    return bool(y.min() >= 0 and varies(centre, spread) and (((y - centre) / spread) ** 3).mean() >= _SKEWED)
+
+
+def scales_worth_trying(y: Array) -> list[str]:
+    """Only a skewed target can gain from a transform or a link."""
+    if not is_skewed(y):
         return [PLAIN]
-    if (((y - centre) / spread) ** 3).mean() < _SKEWED:
-        return [PLAIN]
-    return [PLAIN, ROOT, LOG] if y.min() > 0 else [PLAIN, ROOT]
+    return [PLAIN, ROOT, LOG, LOG_LINK.name] if y.min() > 0 else [PLAIN, ROOT, LOG_LINK.name]

@@ -121,7 +121,7 @@ def _more_rows(model: Model, learning: Learning | None) -> Step | None:
 
     gain = learning.last_step
     change = f"Going from {fewer:,} to {most:,} rows"
-    error = f"the {model.leaderboard.metric.upper()} of {learning.method}"
+    error = f"the {model.leaderboard.metric_name} of {learning.method}"
     if gain.share > _WORTH_HAVING and gain.evidence > CLEAR:
         return Step("More rows would help.", f"{change} cut {error} by {gain.share:.0%}.")
     largest_plausible_change = abs(gain.size) + CLEAR * gain.standard_error
@@ -172,9 +172,9 @@ def _keep_the_richer(model: Model) -> Step | None:
     line_error = min(errors.get(name, np.inf) for name in STRAIGHT_LINES)
     is_richer = any(method not in STRAIGHT_LINES for method in model.summary.weights)
     if is_richer and (1 + _WORTH_HAVING) * saved_error < line_error < np.inf:
-        metric = model.leaderboard.metric.upper()
+        metric = model.leaderboard.metric_name
         return Step(
             "Keep the richer model.",
-            f"A straight-line fit has an {metric} of {figure(line_error)}, against {figure(saved_error)}.",
+            f"A straight-line fit's {metric} is {figure(line_error)}, against {figure(saved_error)}.",
         )
     return None

@@ -65,7 +65,7 @@ def render(model: Model, diagnostics: Diagnostics) -> str:
         notes=summary.notes[:_MOST_NOTES],
         columns=wording.column_records(model, hidden=diagnostics.rare_levels)[:_MOST_COLUMNS],
         worst=_worst_rows(model, diagnostics),
-        charts=draw_images(diagnostics, metric.upper(), model.target.name),
+        charts=draw_images(diagnostics, summary.leaderboard.metric_name, model.target.name),
     )
 
 

@@ -8,9 +8,10 @@ from dataclasses import asdict
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import as_text, figure
 from leastwise.features.history.history import History
+from leastwise.methods.families.linked import DEVIANCE
 from leastwise.model.extrapolation import Domain
 from leastwise.model.model import Model
-from leastwise.model.summary import BLEND, Description, Summary, leakage_warning
+from leastwise.model.summary import BLEND, DEVIANCE_DIGITS, Description, Summary, leakage_warning
 from leastwise.table.columns.numbers import MULTIPLES, PER_CENT, SECONDS
 from leastwise.table.columns.schema import DATE, TEXT, Column, Schema
 
@@ -60,6 +61,8 @@ def baseline_text(model: Model) -> str:
     if method in _NAIVE_FORECASTS:
         return f"the best naive forecast, {_NAIVE_FORECASTS[method]}"
     middle = "average" if model.blend.family.predicts_mean else "median"
+    if model.schema.exposure is not None:
+        middle += " rate"
     return f"the best naive forecast, the recent {middle}" if model.history else f"always guessing the {middle}"
 
 
@@ -90,6 +93,7 @@ def verdict(model: Model) -> list[str]:
     lines += [
         f"The model is {what_it_is(model)}.",
         f"On {rows} it misses {model.target.name} by {_misses(summary.estimate)}.",
+        *_deviance_sentence(model),
         against_baseline(model),
         *on_harder_rows,
     ]
@@ -100,6 +104,13 @@ def verdict(model: Model) -> list[str]:
     elif model.holds_rows:
         lines.append("The model holds training rows. Fit with --no-rows for one that holds none.")
     return lines
+
+
+def _deviance_sentence(model: Model) -> list[str]:
+    if model.leaderboard.metric != DEVIANCE:
+        return []
+    deviance = figure(model.summary.estimate.deviance, DEVIANCE_DIGITS)
+    return [f"Its mean {model.blend.family.name} deviance, by which the methods are judged, is {deviance}."]
 
 
 def _on_harder_rows(summary: Summary) -> list[str]:
@@ -130,6 +141,8 @@ def model_record(model: Model) -> dict[str, object]:
         "leaderboard": board.records(),
         "skipped": [{"method": method, "reason": reason} for method, reason in board.skipped.items()],
         "metric": board.metric,
+        "family": model.blend.family.name,
+        "exposure": exposure.name if (exposure := model.schema.exposure_column) else None,
         "horizon": model.history and model.history.horizon,
         "holds_rows": model.holds_rows,
         "columns": column_records(model),
@@ -167,6 +180,9 @@ def column_records(model: Model, hidden: Mapping[str, Collection[str]] | None = 
         time = model.schema.names[model.history.keys.time_column]
         [record] = (record for record in records if record["column"] == time)
         record["detail"] = _time_detail(model.history, model.schema)
+    if exposure := model.schema.exposure_column:
+        [record] = (record for record in records if record["column"] == exposure.name)
+        record["kind"] = "exposure"
     records += [{"column": name, "kind": "left out", "detail": why} for name, why in model.summary.left_out.items()]
     return records
 

@@ -72,6 +72,12 @@ class Planner:
             return self._affordable(method, plans_for, limit=math.inf)
         return self._affordable(method, plans_for, _FIRST_OVERRUN * allowance, _MOST_ROWS_AT_FIRST)
 
+    def quick_try(self, method: AnyMethod, most_rows: int) -> Variant:
+        """Its first plan, on held rows and on its usual scale, whichever methods were asked for."""
+        shape = replace(self.shape, rows=min(most_rows, self.study.held_fold_rows))
+        plan = method.plans(shape, self.seconds * method.budget_share)[0]
+        return self._on_scale(Variant(method=method.name, plan=plan, rows=shape.rows), PLAIN)
+
     def _first_share(self, method: AnyMethod) -> float:
         if not self.are_named:
             return method.budget_share
@@ -118,11 +124,10 @@ class Planner:
         has_more_rows = (larger.rows or math.inf) > (sampled.rows or math.inf)
         return [self._on_scale(larger, sampled.scale)] if has_more_rows else []
 
-    def on_scales(self, variant: Variant, scales: Sequence[str]) -> list[Variant]:
-        """On each of these scales of the target, unless its plan names one."""
-        if variant.plan.scale:
-            return [variant]
-        return list({scaled.scale: scaled for scaled in (self._on_scale(variant, scale) for scale in scales)}.values())
+    def on_scales(self, variant: Variant, scales: Sequence[str], most: int = 1) -> list[Variant]:
+        """On the first of these scales of the target that it can take, unless its plan names one."""
+        possible = [] if variant.plan.scale else [scale for scale in scales if scale in self._scales_for(variant)]
+        return [replace(variant, scale=scale) for scale in possible[:most]] or [variant]
 
     def _on_scale(self, variant: Variant, scale: str) -> Variant:
         """Or on its usual one, if it cannot take that."""

@@ -51,7 +51,7 @@ class Search:
         tries = [variant for method in opening for variant in self._first_tries(method)]
         with_own_scale = [variant for variant in tries if variant.plan.scale]
         self._run(sorted(with_own_scale, key=self._opening_order), _OPENING_PROGRESS)
-        scales = self._best_scales()
+        scales = self._scales_best_first()
         if PILOT in methods:
             self._choose_extras()
         elif needs_pilot:
@@ -59,7 +59,7 @@ class Search:
 
         waiting = [variant for variant in tries if not variant.plan.scale]
         waiting += [variant for method in methods if method not in opening for variant in self._first_tries(method)]
-        self._run([scaled for one in waiting for scaled in self.planner.on_scales(one, scales)], _FIRST_PROGRESS)
+        self._run([scaled for one in waiting for scaled in self._on_best_scales(one, scales)], _FIRST_PROGRESS)
 
         if len(self.study.folds) == 1:  # a long table's samples will not be needed again
             self.study.release_fold_data()
@@ -107,10 +107,15 @@ class Search:
     def _best_trial(self, method: AnyMethod) -> Trial | None:
         return min(self.trials_of(method.name), key=lambda trial: trial.deviance, default=None)
 
-    def _best_scales(self) -> list[str]:
-        """Of the target: the one on which the pilot did best, or without it the two likeliest."""
-        pilot = self._best_trial(PILOT)
-        return [pilot.variant.scale] if pilot else self.planner.scales[:2]
+    def _scales_best_first(self) -> list[str]:
+        """Of the target, by how the pilot did on each."""
+        return [trial.variant.scale for trial in sorted(self.trials_of(PILOT.name), key=lambda trial: trial.deviance)]
+
+    def _on_best_scales(self, variant: Variant, best_first: list[str]) -> list[Variant]:
+        """On the best that it can take, or without a pilot on the two likeliest."""
+        if best_first:
+            return self.planner.on_scales(variant, best_first, most=1)
+        return self.planner.on_scales(variant, self.planner.scales, most=2)
 
     def _choose_extras(self) -> None:
         pilot = self._best_trial(PILOT)
@@ -162,6 +167,8 @@ def _objection_to(method: AnyMethod, study: Study) -> str | None:
         return "its model would hold training rows"
     if study.directions is not None and not method.can_be_monotone:
         return "it cannot guarantee an increasing or decreasing effect"
+    if study.link and method.needs_even_noise:
+        return f"it fits a straight line to the mean, which would leave the {study.family.name} family's support"
     if method.needs == TIME and study.training.time_column is None:
         return "the time column is left out"
     return None

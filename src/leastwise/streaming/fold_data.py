@@ -13,6 +13,7 @@ from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import ArrayRows
 from leastwise.methods.state import Path
+from leastwise.model.target import PLAIN
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.memory import require_memory
 from leastwise.streaming.fold_moments import FoldMoments
@@ -37,7 +38,7 @@ class _Selection:
 
     def __call__(self, batch: Batch) -> Block:
         rows = (batch.folds == self.fold) == self.takes_test_rows
-        return Block(X=self.encoder(batch.raw[rows]), y=batch.y[rows], weights=batch.weights[rows])
+        return Block(X=self.encoder(batch.raw[rows]), y=batch.rates[rows], weights=batch.rate_weights[rows])
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ class StreamedFold:
         return binned
 
     def held_out_deviances(self, path: Path) -> Array | None:
-        if self.conditions.is_final or not self.conditions.family.is_least_squares or not self.fold_moments:
+        is_plain = self.sample.scale.name == PLAIN and self.conditions.exposure is None
+        if self.conditions.is_final or not (is_plain and self.conditions.family.is_least_squares and self.fold_moments):
             return None
         held_out = self.fold_moments().by_fold[self.fold]
         if self.sample.encoding == NO_FEATURES:

@@ -24,7 +24,7 @@ class FoldMoments:
         ends = np.cumsum(sizes)
         starts = ends - sizes
         # A reader's rows lie column by column, so their transpose needs no copy.
-        given = Block(X=for_kernel(features.T), y=for_kernel(batch.y), weights=for_kernel(batch.weights))
+        given = Block(X=for_kernel(features.T), y=for_kernel(batch.rates), weights=for_kernel(batch.rate_weights))
         dealt = Block(X=np.empty(features.shape), y=np.empty(len(features)), weights=np.empty(len(features)))
         _deal(given, batch.folds, starts.copy(), dealt)
         folds = map(slice, starts, ends)

@@ -10,20 +10,22 @@ import numpy as np
 import pyarrow as pa
 
 from leastwise.evaluation.engine import Runner, run_here
+from leastwise.methods.families.family import Family
+from leastwise.methods.families.normal import NORMAL
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.streaming.draws import CopyKey, row_draws
 from leastwise.table.columns.reader import Reader
 from leastwise.table.columns.schema import Column, Schema
 from leastwise.table.columns.strays import Strays
 from leastwise.table.files.opening import read_part
+from leastwise.table.outcomes import Amounts, Outcomes
 from leastwise.table.source import Part, Source, batch_rows
-from leastwise.table.training import usable_rows
 
 Summary = TypeVar("Summary")
 
 
 class Batch(NamedTuple):
-    """The rows that have a target and a positive weight, and apart from them the others."""
+    """The rows that have a target, and a positive weight and exposure, and apart from them the others."""
 
     table: pa.Table
     row_numbers: Array
@@ -32,7 +34,10 @@ class Batch(NamedTuple):
     raw: Array
     y: Array
     weights: Array
+    rates: Array  # what methods learn: the targets for a unit of exposure,
+    rate_weights: Array  # and how much each counts
     target_strays: Strays
+    n_unexposed: int
     passed_over: pa.Table  # the rows that are not usable
     passed_over_numbers: Array
 
@@ -42,12 +47,18 @@ class BatchReader:
     schema: Schema
     target: Column
     weight: Column | None
+    exposure: Column | None
     source: str
     n_folds: int
     seed: int
+    family: Family = NORMAL
     copy_key: CopyKey | None = None
     typos: tuple[int, ...] = ()  # the numbers of rows that are passed over
     width: int = 1  # of a row once it is encoded, which bounds the rows in a batch
+
+    @property
+    def outcome_columns(self) -> tuple[Column, ...]:
+        return tuple(filter(None, (self.target, self.weight, self.exposure)))
 
     def folds_of(self, draws: Array, raw: Array, y: Array) -> Array:
         if self.copy_key:
@@ -55,17 +66,19 @@ class BatchReader:
         return draws % self.n_folds
 
     def __call__(self, part: Part) -> Iterator[Batch]:
-        read = Reader(self.schema, self.source, rows_read=part.rows_before)
+        # Only a row with a target needs an exposure.
+        read = Reader(replace(self.schema, exposure=None), self.source, rows_read=part.rows_before)
         for table in read_part(part.piece):
             for rows in blocks(table.num_rows, batch_rows(self.width)) or [slice(0)]:
                 yield self._batch(table[rows], read)
 
     def _batch(self, table: pa.Table, read: Reader) -> Batch:
         numbers = read.rows_read + np.arange(1, table.num_rows + 1)
-        y, weights, target_strays = self._read_outcomes(table, read.rows_read)
+        outcomes, target_strays = self._read_outcomes(table, read.rows_read)
         raw = read(table)
 
-        usable = usable_rows(y, weights, numbers, self.weight.name if self.weight else None, self.source)
+        y, weights = outcomes.y, outcomes.weights
+        usable = outcomes.usable(numbers, self.source)
         if self.typos:
             usable &= ~np.isin(numbers, self.typos)
         passed_over = table[:0]
@@ -76,6 +89,7 @@ class BatchReader:
             numbers, raw, y, weights = (values[usable] for values in (numbers, raw, y, weights))
 
         draws = row_draws(numbers, self.seed)
+        exposures = self.schema.exposures(raw)
         return Batch(
             table=table,
             row_numbers=numbers,
@@ -84,18 +98,27 @@ class BatchReader:
             raw=raw,
             y=y,
             weights=weights,
+            rates=y / exposures,
+            rate_weights=weights * self.family.weight_of_exposure(exposures),
             target_strays=target_strays,
+            n_unexposed=outcomes.n_unexposed,
             passed_over=passed_over,
             passed_over_numbers=passed_over_numbers,
         )
 
-    def _read_outcomes(self, table: pa.Table, rows_before: int) -> tuple[Array, Array, Strays]:
-        """The targets, the weights, and the target's cells that could not be read."""
-        columns = (self.target, self.weight) if self.weight else (self.target,)
-        read = Reader(replace(self.schema, columns=columns), self.source, rows_read=rows_before)
-        values = read(table)
-        weights = values[:, 1] if self.weight else np.ones(len(values))
-        return values[:, 0], weights, read.strays.get(self.target.name, Strays())
+    def _read_outcomes(self, table: pa.Table, rows_before: int) -> tuple[Outcomes, Strays]:
+        """With the target's cells that could not be read."""
+        columns = self.outcome_columns
+        read = Reader(replace(self.schema, columns=columns, exposure=None), self.source, rows_read=rows_before)
+        values = dict(zip(columns, read(table).T, strict=True))
+
+        def amounts(column: Column | None, role: str) -> Amounts | None:
+            return Amounts(role=role, name=column.name, values=values[column]) if column else None
+
+        outcomes = Outcomes(
+            y=values[self.target], weight=amounts(self.weight, "weight"), exposure=amounts(self.exposure, "exposure")
+        )
+        return outcomes, read.strays.get(self.target.name, Strays())
 
 
 def _reduce_part(shared: tuple[BatchReader, Callable[[Batch], Summary]], part: tuple[int, Any]) -> Summary | None:

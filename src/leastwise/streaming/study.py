@@ -1,6 +1,6 @@
 """A study of a table that is too large to hold. A sample is held; methods that can stream see every row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar, NamedTuple, Protocol
@@ -14,6 +14,7 @@ from leastwise.features.encoder import Encoder
 from leastwise.features.encoding import LINEAR, NO_FEATURES, ONE_HOT, Encoding
 from leastwise.features.learning import learn_encoder, own_columns
 from leastwise.features.step import Target
+from leastwise.methods.families.family import Family
 from leastwise.model.target import TRANSFORMS
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.cache import Cache
@@ -23,7 +24,7 @@ from leastwise.streaming.fold_moments import FoldMoments
 from leastwise.streaming.stream import Batch, BatchReader, Stream
 from leastwise.study.fold_data import FoldData
 from leastwise.study.in_memory import FoldInMemory
-from leastwise.study.study import EVERYTHING, Request, Study
+from leastwise.study.study import EVERYTHING, Labelled, Request, Study
 from leastwise.table.training import Training
 from leastwise.table.wild import Range
 
@@ -71,6 +72,17 @@ class StreamedStudy(Study):
     def fold_rows(self) -> int:
         return self.total_rows - int(self.totals.rows[: len(self.folds)].min())
 
+    def with_family(self, family: Family) -> Study:
+        """With an exposure, the family says how much each row's rate counts, so the folds are summed again."""
+        if self.training.schema.exposure is None:
+            return replace(self, family=family)
+        stream = replace(self.stream, reader=replace(self.stream.reader, family=family))
+        totals = stream.reduce(partial(FoldTotals.of, stream.reader.n_folds))
+        return replace(self, family=family, stream=stream, totals=totals)
+
+    def sum_over_rows(self, summarise: Callable[[Labelled], Array]) -> Array:
+        return self.stream.reduce(partial(_summary_of_batch, summarise))
+
     def scores_of_all_rows(self, squared_error: float) -> Scores:
         return Scores.from_moments(self.totals.target.outside(EVERYTHING), squared_error)
 
@@ -84,7 +96,7 @@ class StreamedStudy(Study):
         return rows[np.isin(rows, typos)]
 
     def _target_span(self, data: FoldInMemory) -> Array:
-        return self._cache.get("span", lambda: np.delete(self.training.y, self.outliers))
+        return self._cache.get("span", lambda: np.delete(self.training.rates, self.outliers))
 
     def encodings_held(self, wanted: Sequence[Encoding]) -> set[Encoding]:
         return {*wanted, ONE_HOT} if LINEAR in wanted else set(wanted)
@@ -151,6 +163,10 @@ class StreamedStudy(Study):
 class _OneHot(NamedTuple):
     encoder: Encoder
     changes_nothing: bool  # in the held rows, which include each column's extremes and gaps
+
+
+def _summary_of_batch(summarise: Callable[[Labelled], Array], batch: Batch) -> Array:
+    return summarise(Labelled(raw=batch.raw, y=batch.y, weights=batch.weights))
 
 
 def _moments_of_batch(encoder: Encoder, n_folds: int, batch: Batch) -> FoldMoments:

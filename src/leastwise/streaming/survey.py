@@ -52,6 +52,7 @@ class Survey:
     extreme: ExtremeRows
     moments: FoldMoments
     unusable: int
+    unexposed: int
     target_strays: Strays
     usable_by_fold: Array
 
@@ -67,6 +68,7 @@ class Survey:
             extreme=ExtremeRows(table=numbered.take(extreme), y=batch.y[extreme]),
             moments=FoldMoments.of(batch.raw, batch, reader.n_folds),
             unusable=passed_over.num_rows,
+            unexposed=batch.n_unexposed,
             target_strays=batch.target_strays,
             usable_by_fold=np.bincount(batch.folds, minlength=reader.n_folds),
         )
@@ -79,6 +81,7 @@ class Survey:
             extreme=self.extreme + other.extreme,
             moments=self.moments + other.moments,
             unusable=self.unusable + other.unusable,
+            unexposed=self.unexposed + other.unexposed,
             target_strays=self.target_strays + other.target_strays,
             usable_by_fold=self.usable_by_fold + other.usable_by_fold,
         )

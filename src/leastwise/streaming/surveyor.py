@@ -109,6 +109,7 @@ class Surveyor:
             schema=Schema(columns=surveyed, missing=self.dialect.declared_missing),
             target=as_in_head(roles.target),
             weight=as_in_head(roles.weight) if roles.weight else None,
+            exposure=as_in_head(roles.exposure) if roles.exposure else None,
             source=source.name,
             n_folds=self.n_folds or _HOLDOUT_PARTS,
             seed=self.options.seed,
@@ -122,10 +123,10 @@ class Surveyor:
         table = self._held_rows(join(found.sample), found, made)
         categories = {column.name for column in table.schema.columns if column.kind == CATEGORY}
         unlisted = categories & found.notable.unlisted
-        reads_alike = _read_alike(table.target, made.reader.target) and _read_alike(table.weight, made.reader.weight)
+        reader = replace(made.reader, target=table.target, weight=table.weight, exposure=table.schema.exposure_column)
+        reads_alike = all(map(_read_alike, reader.outcome_columns, made.reader.outcome_columns))
         if reads_alike and not unlisted:
             return made
-        reader = replace(made.reader, target=table.target, weight=table.weight)
         return _Pass(source=made.source, reader=reader, categories=made.categories | unlisted)
 
     def _study_of_sample(self, found: Survey, made: _Pass, rate: float) -> StreamedStudy:
@@ -154,6 +155,7 @@ class Surveyor:
             sampled_rows=sample.num_rows,
             total_rows=int(found.usable_by_fold.sum()) + found.unusable,
             unusable_rows=found.unusable,
+            unexposed_rows=found.unexposed,
             target_strays=found.target_strays,
             categories=made.categories,
             unlisted=found.notable.unlisted,
@@ -168,9 +170,7 @@ def _first_batch(source: Source) -> pa.Table:
     return next(source.scan()) if head is None else head
 
 
-def _read_alike(settled: Column | None, assumed: Column | None) -> bool:
-    if settled is None or assumed is None:
-        return True
+def _read_alike(settled: Column, assumed: Column) -> bool:
     return settled.style == assumed.style and settled.missing_codes == assumed.missing_codes
 
 

@@ -31,6 +31,7 @@ class Conditions:
     seed: int
     directions: Array  # for each column, 1 if predictions must not fall as it rises, -1 for the reverse, or 0
     time_column: int | None = None
+    exposure: int | None = None  # the position of its column
     is_guarded: bool = False  # whether the fit may join a blend, which one wild prediction would spoil
     keeps_rows: bool = True  # whether the model may hold training rows
     is_final: bool = False  # whether it is of all the rows, and will be saved
@@ -38,7 +39,7 @@ class Conditions:
 
     def scale_named(self, name: str) -> TargetScale:
         if self.past is None:
-            return TargetScale(name=name)
+            return TargetScale(name=name, exposure=self.exposure)
         shift = self.past.smoothing if name == SMOOTHED else None
         return TargetScale(name=name, anchor=Anchor(level=self.past.level, unit=self.past.unit, shift=shift))
 

@@ -44,10 +44,6 @@ class ForecastStudy(Study):
         return [PLAIN, SMOOTHED]
 
     @property
-    def link(self) -> None:
-        """A change from a series' level can be negative, so the family only judges the forecasts."""
-
-    @property
     def cells(self) -> int:
         return self.fold_rows * (self.n_own_columns + _HISTORY_COLUMNS_WORTH)
 

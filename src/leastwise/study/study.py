@@ -1,9 +1,9 @@
 """A table with its folds: which rows train, which are scored, and how they count."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from leastwise.evaluation.scores import Scores
 from leastwise.features.encoding import Encoding
 from leastwise.methods.families.family import Family
 from leastwise.methods.families.linked import LinkedFamily
-from leastwise.methods.families.links import Link
+from leastwise.methods.families.links import LINKS, LOGIT_LINK, Link
 from leastwise.methods.families.normal import NORMAL
 from leastwise.model.target import PLAIN, TargetScale, scales_worth_trying
 from leastwise.options import Options
@@ -49,6 +49,12 @@ class Request:
     can_stream: bool = False
 
 
+class Labelled(NamedTuple):
+    raw: Array
+    y: Array
+    weights: Array
+
+
 @dataclass(frozen=True)
 class Study:
     training: Training
@@ -59,6 +65,15 @@ class Study:
     _fold_data: Cache = field(default_factory=Cache, init=False)
 
     is_streamed: ClassVar[bool] = False
+
+    def with_family(self, family: Family) -> "Study":
+        return replace(self, family=family)
+
+    def sum_over_rows(self, summarise: Callable[[Labelled], Array]) -> Array:
+        """Over all that a fit learns from, whether they are held or not."""
+        table = self.training
+        rows = np.delete(self.held_rows, self.outliers)
+        return summarise(Labelled(raw=table.raw[rows], y=table.y[rows], weights=table.weights[rows]))
 
     @property
     def total_rows(self) -> int:
@@ -85,7 +100,10 @@ class Study:
     @property
     def scales(self) -> list[str]:
         """Of the target: those that are worth trying, the plain one first."""
-        return [PLAIN] if self.link else scales_worth_trying(self.training.y)
+        if self.link or self.training.schema.exposure is not None:
+            return [PLAIN]
+        scales = scales_worth_trying(self.training.y)
+        return scales if self.family.predicts_mean else [scale for scale in scales if scale not in LINKS]
 
     @property
     def link(self) -> Link | None:
@@ -231,16 +249,19 @@ class Study:
             seed=self.options.seed * _SEED_STRIDE + (fold + 1) * _FOLD_STRIDE,
             directions=np.zeros(len(table.schema.columns), np.int64) if self.directions is None else self.directions,
             time_column=table.time_column,
+            exposure=table.schema.exposure,
             is_guarded=self.is_guarded,
             keeps_rows=not self.options.no_rows,
             is_final=fold == EVERYTHING,
         )
+        raw = table.raw if len(rows) == len(table.y) else table.raw.take(rows, axis=0)
         return FoldInMemory(
             schema=table.schema,
-            raw=table.raw if len(rows) == len(table.y) else table.raw.take(rows, axis=0),
+            raw=raw,
             plain_y=table.y[rows],
-            weights=table.weights[rows],
+            weights=table.weights[rows] * self.family.weight_of_exposure(table.schema.exposures(raw)),
             conditions=conditions,
+            scale=conditions.scale_named(PLAIN),
             texts=table.texts,
             groups=self.observations(rows),
         )
@@ -257,8 +278,11 @@ class Study:
         return replace(data, encoding=request.encoding, scale=self._scale(data, request), extras=request.extras)
 
     def _scale(self, data: FoldInMemory, request: Request) -> TargetScale:
-        return TargetScale(name=request.scale).held_near(self._target_span(data), self.reach)
+        scale = data.conditions.scale_named(request.scale)
+        if self.link or scale.name in LINKS:
+            return scale.held_inside(self._target_span(data), self.reach, are_shares=self.link is LOGIT_LINK)
+        return scale.held_near(self._target_span(data), self.reach)
 
     def _target_span(self, data: FoldInMemory) -> Array:
-        """Targets whose range a prediction is held near."""
-        return data.plain_y
+        """Targets whose range a prediction is held near, for a unit of exposure."""
+        return data.plain_y / data.schema.exposures(data.raw)

@@ -29,6 +29,7 @@ from leastwise.table.dialect import Dialect
 from leastwise.table.footer import without_footer
 from leastwise.table.limits import MOST_LEVELS
 from leastwise.table.names import listing
+from leastwise.table.outcomes import Amounts, Outcomes
 from leastwise.table.source import Source
 
 LEAST_ROWS = 4
@@ -46,6 +47,7 @@ class Roles:
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
     weight: str | None = None
+    exposure: str | None = None
     group: str | None = None
     time: str | None = None
     text: Sequence[str] = ()
@@ -64,13 +66,17 @@ class Roles:
             categorical=list(map(spelled, self.categorical)),
             series=list(map(spelled, self.series)),
             weight=None if self.weight is None else spelled(self.weight),
+            exposure=None if self.exposure is None else spelled(self.exposure),
             group=None if self.group is None else spelled(self.group),
             time=None if self.time is None else spelled(self.time),
             text=list(map(spelled, self.text)),
             keeps_rare_strings=self.keeps_rare_strings,
         )
-        if roles.target in (*roles.drop, *roles.categorical, *roles.text, roles.weight, roles.group, roles.time):
+        others = (*roles.drop, *roles.categorical, *roles.text, roles.weight, roles.group, roles.time)
+        if roles.target in (*others, roles.exposure):
             raise InputError(f"{roles.target!r} is the target, so it cannot be named in another option too.")
+        if roles.exposure is not None and roles.exposure in others:
+            raise InputError(f"{roles.exposure!r} is the exposure, so it cannot be named in another option too.")
         for name in roles.text:
             if name in (*roles.drop, *roles.categorical, roles.weight, roles.group, roles.time):
                 raise InputError(f"{name!r} is to be read as text, so it cannot be named in another option too.")
@@ -78,7 +84,7 @@ class Roles:
 
     @property
     def numeric(self) -> list[str]:
-        return [name for name in (self.target, self.weight) if name]
+        return [name for name in (self.target, self.weight, self.exposure) if name]
 
     def used(self, names: Sequence[str]) -> list[str]:
         special = (self.target, self.weight, self.group, self.time)
@@ -93,6 +99,7 @@ class Excerpt:
     sampled_rows: int  # which come first
     total_rows: int
     unusable_rows: int
+    unexposed_rows: int  # which are among the unusable ones
     target_strays: Strays
     categories: Collection[str]  # known to be worth keeping, however varied the held rows make them look
     unlisted: Collection[str]  # the columns of which the held rows may lack a level
@@ -101,7 +108,7 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Training:
-    """Only rows with a target and a positive weight. `raw` is as `Reader` gives it."""
+    """Only rows with a target, and a positive weight and exposure. `raw` is as `Reader` gives it."""
 
     schema: Schema
     target: Column
@@ -120,15 +127,10 @@ class Training:
     notes: list[str]
     rows_without_target: int
 
-
-def usable_rows(y: Array, weights: Array, row_numbers: Array, weight: str | None, source: str) -> Array:
-    """Which rows have a target and a positive weight."""
-    has_target = ~np.isnan(y)
-    lacks_weight = has_target & (np.isnan(weights) | (weights < 0))
-    if lacks_weight.any():
-        row = row_numbers[lacks_weight.argmax()]
-        raise InputError(f"In {source}, the weight {weight!r} is missing or negative in row {row:,}.")
-    return np.asarray(has_target & (weights > 0))
+    @property
+    def rates(self) -> Array:
+        """The targets for a unit of exposure."""
+        return self.y / self.schema.exposures(self.raw)
 
 
 def training_source(source: Source, roles: Roles) -> Source:
@@ -156,23 +158,34 @@ def prepare(
     )
     target = _numeric(interpret, roles.target, "target")
     weight = _numeric(interpret, roles.weight, "weight") if roles.weight else None
-    weights = weight.values if weight else np.ones(table.num_rows)
-    usable = usable_rows(target.values, weights, row_numbers, roles.weight, source.name)
+    exposure = _numeric(interpret, roles.exposure, "exposure") if roles.exposure else None
+    outcomes = Outcomes(y=target.values, weight=_amounts(weight, "weight"), exposure=_amounts(exposure, "exposure"))
+    usable = outcomes.usable(row_numbers, source.name)
     _check_target(target.values[usable], roles.target, source.name)
 
     count = _count_rows(row_numbers, usable, excerpt)
     strays = excerpt.target_strays if excerpt else target.strays
     notes = [*source.notes, *strays.notes_on_target(roles.target, source.name, count.total)]
     notes += [f"Column {roles.target!r} {note}." for note in target.notes]
+    unexposed = excerpt.unexposed_rows if excerpt else outcomes.n_unexposed
+    if unexposed:
+        notes.append(f"Rows whose exposure {roles.exposure!r} is zero are left out: {unexposed:,}.")
     if not usable.all():  # a row without a target may be a title or a remark, and says nothing about the columns
         interpret = interpret.on_rows(usable)
     predictors = _choose_predictors(interpret, roles, count, excerpt)
     if not predictors.kept:
         raise _no_predictors(source.name, roles.target, predictors.left_out)
 
+    if exposure:
+        predictors.kept.append(replace(exposure, values=exposure.values[usable]))
     columns = tuple(found.column for found in predictors.kept)
     check_levels(columns, source.name)
-    schema = Schema(columns=columns, decimal=interpret.decimal, missing=dialect.declared_missing)
+    schema = Schema(
+        columns=columns,
+        decimal=interpret.decimal,
+        missing=dialect.declared_missing,
+        exposure=len(columns) - 1 if exposure else None,
+    )
     return Training(
         schema=schema,
         target=target.column,
@@ -180,7 +193,7 @@ def prepare(
         raw=_side_by_side([found.values for found in predictors.kept]),
         texts={j: found.strings for j, found in enumerate(predictors.kept) if found.strings},
         y=target.values[usable],
-        weights=weights[usable],
+        weights=outcomes.weights[usable],
         row_numbers=count.numbers,
         groups=interpret.levels(roles.group).values if roles.group else None,
         group_name=roles.group,
@@ -189,8 +202,12 @@ def prepare(
         time_column=schema.names.index(roles.time) if roles.time and roles.time in schema.names else None,
         left_out=predictors.left_out,
         notes=[*notes, *predictors.notes],
-        rows_without_target=count.unusable if excerpt else int(np.count_nonzero(np.isnan(target.values))),
+        rows_without_target=count.unusable - unexposed if excerpt else int(np.count_nonzero(np.isnan(target.values))),
     )
+
+
+def _amounts(found: Interpreted | None, role: str) -> Amounts | None:
+    return Amounts(role=role, name=found.column.name, values=found.values) if found else None
 
 
 def _count_rows(row_numbers: Array, usable: Array, excerpt: Excerpt | None) -> RowCount:
@@ -221,7 +238,7 @@ class _Predictors:
 
 def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, excerpt: Excerpt | None) -> _Predictors:
     left_out = _left_out_by_role(roles)
-    candidates = [name for name in interpret.cells if name != roles.target and name not in left_out]
+    candidates = [name for name in interpret.cells if name not in (roles.target, roles.exposure, *left_out)]
     categories = {*roles.categorical, *(excerpt.categories if excerpt else ())}
     most_ids = excerpt.most_ids if excerpt else MOST_LEVELS
 

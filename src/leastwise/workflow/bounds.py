@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.methods.families.family import Family
+from leastwise.methods.families.linked import LinkedFamily
 from leastwise.options import as_bounds
 from leastwise.runtime.arrays import Array
 from leastwise.study.study import Study
@@ -25,7 +26,7 @@ _ENDS_OF_SCALES = (0, 1, 5, 7, 10, 100)
 
 @dataclass(frozen=True)
 class Support:
-    """The study's family with the target's floor and ceiling, and what the user is told of them."""
+    """A family with the target's floor and ceiling, and what the user is told of them."""
 
     family: Family
     notes: tuple[str, ...]
@@ -37,11 +38,17 @@ class _Ends(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def find_support(study: Study) -> Support:
+def find_support(study: Study, family: Family) -> Support:
     """Within the bounds that were stated, or else those that the training rows show."""
     stated = as_bounds(study.options.bounds)
-    ends = _stated_bounds(study.training, *stated) if stated else _bounds_shown(study)
-    family = study.family
+    if stated:
+        ends = _stated_bounds(study.training, *stated)
+    elif isinstance(family, LinkedFamily):
+        return Support(family=family, notes=())
+    elif study.training.schema.exposure is not None:  # any bound but zero would spoil the proportion
+        ends = _Ends(floor=0.0 if study.training.y.min() >= 0 else -np.inf, ceiling=np.inf)
+    else:
+        ends = _bounds_shown(study)
     narrowed = replace(family, floor=max(family.floor, ends.floor), ceiling=min(family.ceiling, ends.ceiling))
     return Support(family=narrowed, notes=ends.notes)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from leastwise.catalogue.listing import choose_methods
 from leastwise.evaluation.engine import Runner, run_here
-from leastwise.methods.families.listing import family_for
 from leastwise.model.model import Model
 from leastwise.model.summary import Summary
 from leastwise.options import Options
@@ -21,10 +20,12 @@ from leastwise.study.study import Study
 from leastwise.table.dialect import Dialect
 from leastwise.table.files.opening import open_table
 from leastwise.table.inputs import TableLike
+from leastwise.workflow.balance import balanced
 from leastwise.workflow.bounds import find_support
 from leastwise.workflow.calibration import HeldOut
 from leastwise.workflow.checks.leakage import find_leaks
 from leastwise.workflow.describe import write_out
+from leastwise.workflow.family import family_asked_for, settle_family
 from leastwise.workflow.forecasting import forecast_study
 from leastwise.workflow.loading import Loader, roles_of
 from leastwise.workflow.notes import notes_on_forecast, notes_on_model, notes_on_table, validation_text
@@ -53,19 +54,18 @@ def run_comparison(
     rows: TableLike, target: str, dialect: Dialect, options: Options, runner: Runner, progress: Progress
 ) -> Findings:
     started = time.monotonic()
-    family = family_for(options.family, options.metric)
+    named_family = family_asked_for(options)
     methods = choose_methods(options)
     roles = roles_of(target, options)
     source = open_table(rows, dialect, expected=[roles.target], numeric=roles.numeric)
-    loader = Loader(
-        roles=roles.resolved(source), dialect=dialect, options=options, family=family, methods=methods, runner=runner
-    )
+    loader = Loader(roles=roles.resolved(source), dialect=dialect, options=options, methods=methods, runner=runner)
     study = loader.study(source)
-    support = find_support(study)
-    study = replace(study, family=support.family)
+    choice = settle_family(study, named_family, source.name)
+    support = find_support(study, choice.family)
+    study = study.with_family(support.family)
 
     leaks = find_leaks(study.training)
-    table_notes = notes_on_table(study, leaks)
+    table_notes = [*notes_on_table(study, leaks), *choice.notes]
     table = study.training
     n_rows = study.total_rows
     if options.forecasts:
@@ -81,6 +81,7 @@ def run_comparison(
 
     progress.advance(0, "blend and intervals")
     outcome = decide(search)
+    outcome = replace(outcome, blend=balanced(study, outcome.blend))
     winner = outcome.winner
     if isinstance(study, ForecastStudy):
         surroundings = surroundings_of_forecasts(study, table, winner)
@@ -117,6 +118,7 @@ def run_comparison(
     model = Model(
         schema=schema,
         target=table.target,
+        weight=table.weight,
         blend=outcome.blend,
         intervals=surroundings.intervals,
         domain=surroundings.domain,

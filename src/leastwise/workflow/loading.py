@@ -11,7 +11,6 @@ from leastwise.catalogue.method import AnyMethod
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Runner
 from leastwise.features.encoding import LINEAR, NO_FEATURES
-from leastwise.methods.families.family import Family
 from leastwise.options import Options, as_names
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.memory import fits_in_memory, require_memory
@@ -45,6 +44,7 @@ def roles_of(target: str, options: Options) -> Roles:
         drop=as_names(options.drop),
         categorical=(*as_names(options.categorical), *as_names(options.series)),
         weight=name(options.weight),
+        exposure=name(options.exposure),
         group=name(options.group),
         time=name(options.time),
         text=as_names(options.text),
@@ -58,7 +58,6 @@ class Loader:
     roles: Roles
     dialect: Dialect
     options: Options
-    family: Family
     methods: Sequence[AnyMethod]
     runner: Runner
 
@@ -69,7 +68,7 @@ class Loader:
         is_large = source.rows * len(source.columns) > STREAM_FROM["linear" if self._is_linear else "any"]
         held = None if can_stream and is_large else self._hold(source, can_stream)
         study = held or self._stream(source)
-        return replace(study, family=self.family, directions=_directions(study.training, self.options, source.name))
+        return replace(study, directions=_directions(study.training, self.options, source.name))
 
     @property
     def _is_linear(self) -> bool:
@@ -148,6 +147,8 @@ def _position_of_number(table: Training, name: str) -> int:
         reason = table.left_out[name]
         raise InputError(f"Column {name!r} cannot be given a direction, because it is left out: {reason}.")
     position = table.schema.names.index(name)
+    if position == table.schema.exposure:
+        raise InputError(f"Column {name!r} is the exposure, so predictions always rise with it.")
     kind = table.schema.columns[position].kind
     if kind != NUMBER:
         what = "text" if kind == TEXT else f"a {kind}"

@@ -109,7 +109,7 @@ class Revalidation:
         misses = np.sort(np.abs(table.y[rows] - predicted) / sizes)
         # The direction of these misses says little about the next, so either side gets the sizes seen on both.
         signs = (-1.0) ** np.arange(len(misses))
-        estimate = Scores.of(table.y[rows], predicted, table.weights[rows])
+        estimate = Scores.of(table.y[rows], predicted, table.weights[rows], self.study.family)
         return HarderRows(estimate=estimate, scores=misses * signs)
 
     def _predict(self, fold: Fold) -> Array:

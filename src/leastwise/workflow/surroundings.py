@@ -39,10 +39,11 @@ def surroundings_of(study: Study, winner: Contender, blend: Blend) -> Surroundin
     revalidation = Revalidation(study=study, winner=winner, noise=intervals.noise)
     later = revalidation.on_later_dates()
     new_ids = revalidation.on_new_ids()
+    learned_rates = np.delete(table.rates, study.outliers)
     return Surroundings(
         intervals=replace(intervals, drift=later.drift if later else None, new_ids=new_ids.widenings),
         held_out=held_out,
-        domain=Domain.of(table.schema, table.raw, table.y, trusted, learned_targets=np.delete(table.y, study.outliers)),
+        domain=Domain.of(table.schema, table.raw, table.rates, trusted, learned_targets=learned_rates),
         typical=typical_row(table.schema, table.raw),
         examples=Examples.of(table) if blend.holds_rows else None,
         later_estimate=later.estimate if later else None,

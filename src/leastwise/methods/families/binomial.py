@@ -31,6 +31,10 @@ class Binomial(LinkedFamily):
     def inside(self, mean: Array) -> Array:
         return np.clip(mean, _LEAST_CHANCE, 1 - _LEAST_CHANCE)
 
+    def rescaled(self, means: Array, factor: float) -> Array:
+        """The factor multiplies the odds."""
+        return means * factor / (1 + means * (factor - 1))
+
     def supports(self, y: Array) -> Array:
         return (y >= 0) & (y <= 1)
 

@@ -56,6 +56,10 @@ class Family(Stored):
         """The slope of the mean deviance between two errors: a difference of squares over that of their roots."""
         return one_error + other_error
 
+    def rescaled(self, means: Array, factor: float) -> Array:
+        """Raised or lowered together, without leaving the support."""
+        return means * factor
+
     def hold(self, values: Array) -> Array:
         """Predictions, or the ends of their intervals, within the support."""
         return np.clip(values, self.floor, self.ceiling)

@@ -9,12 +9,14 @@ from leastwise.methods.families.family import Family
 from leastwise.methods.families.links import Link
 from leastwise.runtime.arrays import Array
 
+DEVIANCE = "deviance"
+
 
 @dataclass(frozen=True)
 class LinkedFamily(Family):
     """An exponential dispersion family. Its deviance has no units of the target, and is reported as it is."""
 
-    metric = "deviance"
+    metric = DEVIANCE
     link: ClassVar[Link]
 
     def variance(self, mean: Array) -> Array:

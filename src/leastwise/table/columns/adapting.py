@@ -99,7 +99,7 @@ def open_by(schema: Schema, source: Source, dialect: Dialect) -> Opened:
     for j, column in enumerate(columns):
         if found := evidence.get(column.name):
             columns[j] = _adapted(column, found, mark, dialect, f"In {source.name}, column {column.name!r}")
-    adapted = Schema(columns=tuple(columns), decimal=mark, missing=missing)
+    adapted = replace(schema, columns=tuple(columns), decimal=mark, missing=missing)
     return Opened(source=source, reader=Reader(schema=adapted, source=source.name))
 
 

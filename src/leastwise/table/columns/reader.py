@@ -10,6 +10,7 @@ from leastwise.table.columns.missing_codes import DeclaredCodes, without_codes
 from leastwise.table.columns.schema import NUMBER, Column, Schema
 from leastwise.table.columns.strays import Strays
 from leastwise.table.columns.texts import Batch
+from leastwise.table.outcomes import Amounts
 
 
 @dataclass
@@ -48,6 +49,9 @@ class Reader:
             if reading.stray.any() and self.schema.names.index(column.name) == j:  # a column can be asked for twice
                 found = Strays.among(cells, reading.stray, row_numbers)
                 self.strays[column.name] = self.strays.get(column.name, Strays()) + found
+        if (place := self.schema.exposure) is not None:
+            exposure = Amounts(role="exposure", name=self.schema.columns[place].name, values=raw[place])
+            exposure.require(np.ones(table.num_rows, bool), row_numbers, self.source)
         self.rows_read += table.num_rows
         return Batch(raw=raw.T, texts=texts)
 

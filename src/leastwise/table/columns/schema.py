@@ -117,6 +117,7 @@ class Schema(Stored):
     columns: tuple[Column, ...]
     decimal: str | None = None  # if the table showed it or the user gave it
     missing: tuple[str, ...] = ()  # the codes that the user declared, which hold in every column
+    exposure: int | None = None  # the position of the column that predictions are in proportion to
 
     @property
     def names(self) -> list[str]:
@@ -136,6 +137,14 @@ class Schema(Stored):
         """Of the columns that new rows must have."""
         return [column.name for column in self.columns if not column.is_ignored]
 
+    @property
+    def exposure_column(self) -> Column | None:
+        return None if self.exposure is None else self.columns[self.exposure]
+
+    def exposures(self, raw: Array) -> Array:
+        """Of each row. Without such a column, all are one."""
+        return np.ones(len(raw)) if self.exposure is None else raw[:, self.exposure]
+
     def without_words(self) -> "Schema":
         """For a model that reads none."""
         return replace(self, columns=tuple(replace(one, wording="") if one.wording else one for one in self.columns))
@@ -146,6 +155,7 @@ class Schema(Stored):
 
     def check(self) -> None:
         require(self.decimal in (None, POINT, COMMA), "decimal mark")
+        require(self.exposure is None or 0 <= self.exposure < len(self.columns), "exposure")
         for column in self.columns:
             require(column.kind in (NUMBER, CATEGORY, DATE, TEXT), "column kinds")
             require(column.wording in ("", PROSE, NAMES), "wording")

@@ -20,10 +20,10 @@ _RELATED = 9
 def find_leaks(table: Training) -> tuple[str, ...]:
     """Those that tell the target almost exactly by themselves, or else a few whose weighted sum or product does.
 
-    A table's only column is its whole point, and the time that orders its rows is always known.
+    A table's only column is its whole point, and its time and its exposure are always known.
     """
     rows = sample_rows(len(table.y), _MOST_ROWS)
-    raw, y, columns = table.raw[rows], table.y[rows], table.schema.columns
+    raw, y, columns = table.raw[rows], table.rates[rows], table.schema.columns
     if len(y) < _LEAST_ROWS or not np.ptp(y) or len(columns) == 1:
         return ()
 
@@ -35,7 +35,7 @@ def find_leaks(table: Training) -> tuple[str, ...]:
     if not found and y.min() > 0:
         positive = numeric[(raw[:, numeric] > 0).all(axis=0)]
         found = positive[_sum_of_few(np.log(raw[:, positive]), np.log(y))].tolist()
-    return tuple(columns[j].name for j in found if j != table.time_column)
+    return tuple(columns[j].name for j in found if j not in (table.time_column, table.schema.exposure))
 
 
 def _lone_leaks(raw: Array, y: Array, is_number: Array, is_category: Array) -> list[int]:

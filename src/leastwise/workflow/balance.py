@@ -1,0 +1,37 @@
+"""Make a family's predictions add up to the training total, as a price list or a budget must."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from leastwise.model.blend import Blend
+from leastwise.runtime.arrays import Array
+from leastwise.study.study import Labelled, Study
+from leastwise.table.columns.texts import Texts
+
+_MOST_STEPS = 6
+_AGREEMENT = 1e-9  # as a share of the total
+_NUDGE = 1e-4  # to the logarithm of the factor, to find how the total follows it
+_MOST_STEP = 1.0
+
+
+def balanced(study: Study, blend: Blend) -> Blend:
+    """Newton's method on the logarithm of its factor. One step is exact, unless bounds or odds bend the total."""
+    if study.link is None:
+        return blend
+    for _ in range(_MOST_STEPS):
+        actual, predicted, nudged = study.sum_over_rows(partial(_totals, blend, study.training.texts))
+        if abs(predicted - actual) <= _AGREEMENT * actual or not (actual and nudged > predicted):
+            break
+        step = np.log(actual / predicted) * _NUDGE / np.log(nudged / predicted)
+        blend = replace(blend, factor=blend.factor * float(np.exp(np.clip(step, -_MOST_STEP, _MOST_STEP))))
+        if np.isinf(blend.family.ceiling) and not blend.family.floor:
+            break
+    return blend
+
+
+def _totals(blend: Blend, texts: Texts, rows: Labelled) -> Array:
+    predicted = blend.predict(rows.raw, texts)
+    nudged = blend.family.hold(blend.family.rescaled(predicted, np.exp(_NUDGE)))
+    return np.array([rows.y, predicted, nudged]) @ rows.weights
