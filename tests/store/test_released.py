@@ -40,7 +40,8 @@ def test_every_kind_of_state_and_estimator_has_a_file():
         for entry in json.loads(zipfile.Path(FOLDER / name, "manifest.json").read_text())["objects"]
     ]
     kinds = json.loads(FOLDER.with_name("schema.json").read_text())["kinds"]
-    assert {entry["kind"] for entry in objects} == kinds.keys() - {"Step", "Family", "InCells"}  # which are only bases
+    bases = {"Step", "Family", "LinkedFamily", "InCells"}
+    assert {entry["kind"] for entry in objects} == kinds.keys() - bases
     assert {entry["fields"]["name"] for entry in objects if entry["kind"] == "SavedEstimator"} == {
         name for name in lw.__all__ if hasattr(getattr(lw, name), "fit")
     }

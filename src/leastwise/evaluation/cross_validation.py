@@ -1,7 +1,7 @@
 """Cross-validation of any function that fits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -80,4 +80,11 @@ def cross_validate(learn: Learn, y: Array, weights: Array, folds: Sequence[Fold]
     predictions[rows] = pooled
     scores = Scores.of(y[rows], pooled, weights[rows])
     fold_rmse = np.array(list(map(rmse_of, folds, by_fold)))
-    return CrossValidation(**asdict(scores), predictions=predictions, fold_rmse=fold_rmse)
+    return CrossValidation(
+        rmse=scores.rmse,
+        mae=scores.mae,
+        r2=scores.r2,
+        pearson=scores.pearson,
+        predictions=predictions,
+        fold_rmse=fold_rmse,
+    )

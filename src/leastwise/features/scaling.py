@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from leastwise.features.encoding import Encoding
-from leastwise.features.step import Columns, Learned, Step, Target, as_sources
+from leastwise.features.step import EXPOSURE, Columns, Learned, Step, Target, as_sources
 from leastwise.features.values import held_within, quantity_name, varying_columns
 from leastwise.runtime.arrays import Array, Floats
 from leastwise.runtime.kernel import kernel, step
@@ -64,7 +64,7 @@ class ScaledValues(Step):
 
     @classmethod
     def choose(cls, table: Columns, encoding: Encoding) -> Self:
-        needed = ~table.of_kind(CATEGORY, TEXT) & varying_columns(table) & encoding.is_scaled
+        needed = ~table.of_kind(CATEGORY, TEXT, EXPOSURE) & varying_columns(table) & encoding.is_scaled
         sources = as_sources(np.flatnonzero(needed))
         return cls(
             sources=sources,

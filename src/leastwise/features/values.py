@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from leastwise.features.encoding import Encoding
-from leastwise.features.step import BUILT, Columns, Learned, Step, Target, as_sources
+from leastwise.features.step import BUILT, EXPOSURE, Columns, Learned, Step, Target, as_sources
 from leastwise.methods.rounding import varies
 from leastwise.runtime.arrays import Array, Flags, Floats
 from leastwise.runtime.kernel import kernel, step
@@ -29,7 +29,7 @@ class Values(Step):
         is_category = table.of_kind(CATEGORY)
         if encoding.for_trees:
             needed = np.array([len(column.levels) <= encoding.most_levels for column in table.columns])
-            needed &= ~table.of_kind(TEXT)
+            needed &= ~table.of_kind(TEXT, EXPOSURE)
         elif encoding.is_in_own_units:
             needed = table.of_kind(NUMBER, DATE, BUILT) & varying_columns(table)
         else:

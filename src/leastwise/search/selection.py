@@ -14,6 +14,8 @@ from leastwise.study.study import Study
 _WORTH_HAVING = 0.06
 # A method is nearly as good if it is within the first share, or within the second and the lead may well be luck.
 _NEARLY, _NOT_FAR = 0.03, 0.1
+# Most of a rare event's deviance is chance, so it must also give up at most this share of the lead over the baseline.
+_MOST_LEAD_LOST = 0.25
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,10 @@ def _best(study: Study, contenders: Mapping[str, Contender], board: Leaderboard)
 
 def _simplest_nearly_as_good(study: Study, contenders: Mapping[str, Contender], board: Leaderboard, saved: str) -> str:
     ranked = {entry.method for entry in board}
+    if study.link:
+        deviances = {name: score(study, contender).deviance for name, contender in contenders.items()}
+        allowance = _MOST_LEAD_LOST * max(deviances[BASELINE.name] - deviances[saved], 0)
+        ranked = {name for name in ranked if deviances[name] <= deviances[saved] + allowance}
     for method in CATALOGUE:
         if method in ranked and _is_nearly_as_good(study, contenders[method], contenders[saved]):
             return method
