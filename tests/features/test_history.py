@@ -64,10 +64,49 @@ def test_uneven_times_are_refused():
         Clock.of(np.random.default_rng(0).exponential(size=200).cumsum(), NUMBER)
 
 
-def test_a_year_and_month_in_one_number_is_refused():
+@pytest.mark.parametrize(
+    ("frequency", "written", "name"),
+    [
+        ("MS", lambda day: day.strftime("%Y%m"), "1 month"),
+        ("MS", lambda day: day.strftime("%Y.%m"), "1 month"),
+        ("QS", lambda day: f"{day.year}{day.quarter}", "1 quarter"),
+        ("QS", lambda day: f"{day.year}0{day.quarter}", "1 quarter"),
+        ("QS", lambda day: f"{day.year}.{day.quarter}", "1 quarter"),
+        ("QS", lambda day: day.strftime("%Y%m"), "1 quarter"),
+        ("2QS", lambda day: f"{day.year}{(day.quarter + 1) // 2}", "2 quarters"),
+        ("W-MON", lambda day: day.strftime("%G%V"), "1 week"),
+    ],
+)
+def test_a_year_and_a_period_in_one_number_count_and_continue(frequency, written, name):
+    times = np.array([float(written(day)) for day in pd.date_range("2003-04-01", periods=300, freq=frequency)])
+    clock = Clock.of(times[:100], NUMBER)
+    assert clock.step_name == name
+    assert_array_equal(clock.steps(times), np.arange(300))
+    assert_array_equal(clock.times(np.arange(100, 300), times[99]), times[100:])
+
+
+def test_the_months_of_a_single_year_continue_into_the_next():
+    assert Clock.of(np.arange(202401.0, 202413), NUMBER).times(np.array([12]), 202412.0) == [202501]
+
+
+def test_a_thirteenth_month_is_refused():
     with pytest.raises(lw.InputError, match="such as 202001"):
-        Clock.of(np.add.outer([202000.0, 202100.0], np.arange(1, 13)).ravel(), NUMBER)
-    assert Clock.of(np.arange(202001.0, 202113), NUMBER).length == 1
+        Clock.of(np.add.outer([202000.0, 202100.0], np.arange(1, 14)).ravel(), NUMBER)
+
+
+@pytest.mark.parametrize(
+    ("first", "step"), [(202001, 1), (20141, 1), (1990, 0.25), (1990.5, 1), (1990, 0.1), (1990, 1)]
+)
+def test_other_numbers_are_not_taken_for_periods(first, step):
+    clock = Clock.of(first + step * np.arange(112.0), NUMBER)
+    assert (clock.unit, clock.length) == ("numbers", pytest.approx(step))
+
+
+@pytest.mark.parametrize("decimals", [2, 3, 11])
+@pytest.mark.parametrize(("first", "step"), [(1949, 1 / 12), (1949 + 1 / 12, 1 / 12), (0.05, 0.1), (0, 0.3)])
+def test_numbers_continue_as_they_were_written(first, step, decimals):
+    times = np.round(first + step * np.arange(160), decimals)
+    assert_array_equal(Clock.of(times[:132], NUMBER).times(np.arange(132, 160), times[131]), times[132:])
 
 
 def ragged_panel(random):

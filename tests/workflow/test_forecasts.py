@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import leastwise as lw
+from leastwise.report.wording import against_baseline
 from leastwise.search.fitting import fit_variant
 
 OPTIONS = {"time": "month", "series": "shop", "horizon": 6, "effort": "quick"}
@@ -107,6 +108,7 @@ def test_without_a_table_it_forecasts_the_next_steps(result):
     assert_array_equal(rows.prediction, result.model.predict(FUTURE))
 
 
+@pytest.mark.filterwarnings("ignore:the table adds")
 def test_newer_values_move_the_origin():
     model = lw.compare(PAST, "y", method="last-value", **OPTIONS).model
     opened = pd.DataFrame({"shop": "new", "month": FUTURE.month.unique()[-2:], "y": [7.0, 8.0]})
@@ -136,6 +138,7 @@ def test_a_series_that_reports_first_is_forecast_much_as_if_all_had(result):
     assert_allclose(alone, with_all, rtol=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:the table adds")
 def test_a_lone_series_is_told_from_a_new_one():
     model = lw.compare(PAST[PAST.shop == "s0"], "y", method="last-value", **OPTIONS).model
     own, other = FUTURE[FUTURE.shop == "s0"], FUTURE[FUTURE.shop == "s1"]
@@ -221,7 +224,7 @@ def test_ragged_series_with_gaps_and_a_known_column():
 
 def test_explanations_and_the_report_keep_to_the_users_columns(result, tmp_path):
     [explanation] = result.model.explain(FUTURE[-1:])
-    assert explanation.contributions.keys() == {"shop", "month"}
+    assert explanation.contributions.keys() == {"the past of y"}
     assert explanation.reference + sum(explanation.contributions.values()) == pytest.approx(explanation.prediction)
     assert next(iter(result.diagnostics.importance)) == "the past of y"
 
@@ -229,8 +232,114 @@ def test_explanations_and_the_report_keep_to_the_users_columns(result, tmp_path)
     assert_allclose(total.actual, PAST.groupby("month").y.sum()[-len(total.actual) :])
     assert_allclose(total.stretches[-1].forecast.prediction, result.model.predict().reshape(-1, 6).sum(axis=0))
     assert len(largest) == 3
+    assert largest[0].title.startswith("shop: s")
     result.report(tmp_path / "r.html")
     assert "Error by steps ahead" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_a_forecast_is_explained_from_its_level_by_its_past():
+    model = lw.compare(PAST, "y", method="last-season", **OPTIONS).model
+    [explanation] = model.explain(FUTURE[:1])
+    last_year = PAST[PAST.shop == "s0"].y[-12:]
+    assert explanation.reference == pytest.approx(last_year.mean())
+    assert explanation.contributions["the past of y"] == pytest.approx(last_year.iloc[0] - last_year.mean())
+    assert "the recent level" in repr(explanation)
+
+
+def test_a_column_known_in_advance_is_explained_beside_the_past():
+    table = TABLE.assign(offer=np.random.default_rng(0).random(len(TABLE)) < 0.3)
+    table["y"] *= 1 + 0.5 * table.offer
+    model = lw.compare(table.loc[PAST.index], "y", method="ridge", **OPTIONS).model
+    row = FUTURE[:1].assign(offer=True)
+    [explanation] = model.explain(row)
+    assert explanation.contributions["offer"] == pytest.approx(
+        model.predict(row) - model.predict(row.assign(offer=False))
+    )
+    assert explanation.reference + sum(explanation.contributions.values()) == pytest.approx(model.predict(row))
+
+
+def test_months_in_one_number_are_forecast_as_dates_are(tmp_path):
+    past, future = (one.assign(month=one.month.dt.strftime("%Y%m").astype(int)) for one in (PAST, FUTURE))
+    packed, dated = (lw.compare(one, "y", method="smoothing", **OPTIONS) for one in (past, PAST))
+    assert any("202306 starts on 2023-06-01" in note for note in packed.notes)
+    lw.save(packed.model, tmp_path / "m.lwm")
+    model = lw.load(tmp_path / "m.lwm")
+    assert_allclose(model.predict(future), dated.model.predict(FUTURE))
+    assert model.with_history(future).predict_table()["month"].to_pylist()[:6] == list(range(202401, 202407))
+    assert model.predict_table(future[:1].assign(month=202213)).extrapolates.item() == "between two steps"
+    assert_array_equal(*(one.diagnostics.forecasts.timelines[0].times for one in (packed, dated)))
+
+
+@pytest.mark.parametrize(("series", "ending"), [("shop", r"--time\.$"), (None, r"--time\. Add --series shop too")])
+def test_a_month_beside_a_year_is_not_suggested_as_a_series(series, ending):
+    table = PAST.assign(year=PAST.month.dt.year, month=PAST.month.dt.month)
+    with pytest.raises(lw.InputError, match=f"join year and month in one column.*{ending}"):
+        lw.compare(table, "y", time="year", series=series, horizon=1)
+
+
+@pytest.mark.parametrize(
+    ("cells", "note"),
+    [
+        ({"shop": "s11x"}, r"adds 1 series that the model did not have: shop: s11x \(did you mean 's11'"),
+        ({"month": "2024-07-01"}, "leaves 12 months without any value before it"),
+        ({"month": "2017-01-01"}, "leaves 11 months without any value after it"),
+        ({"month": "2022-07-01"}, "changes 1 of the values"),
+    ],
+)
+def test_a_likely_slip_in_newer_values_has_a_note(result, cells, note):
+    with pytest.warns(UserWarning, match=note):
+        result.model.with_history(FUTURE[:1].assign(**cells))
+
+
+@pytest.mark.filterwarnings("error")
+def test_ordinary_newer_values_have_no_note(result):
+    result.model.with_history(TABLE)
+
+
+def test_a_mistyped_year_in_newer_values_is_refused(result):
+    with pytest.raises(lw.InputError, match=r"row 2 has month 2032-08-01.* more than all the model's history"):
+        result.model.with_history(FUTURE[:2].assign(month=["2023-07-01", "2032-08-01"]))
+
+
+def test_evaluating_on_the_history_has_a_note(result):
+    [note] = lw.evaluate(result.model, TABLE).notes
+    assert f"already has {len(PAST)} of these rows" in note
+    assert not lw.evaluate(result.model, FUTURE).notes
+
+
+@pytest.mark.parametrize(("is_in_proportion", "least", "most"), [(True, 1.8, 5), (False, 0.8, 1.25)])
+def test_intervals_follow_the_season_only_where_the_errors_do(is_in_proportion, least, most):
+    table = walks(30, 84, 0)
+    season = np.where(table.t % 4 == 0, 400, 100)
+    table["y"] = season + np.random.default_rng(0).normal(size=len(table)) * (0.05 * season if is_in_proportion else 5)
+    model = lw.compare(table[table.t < 79], "y", time="t", series="walk", horizon=4, method="smoothing").model
+    rows = model.predict_table(table[table.t >= 79])
+    widths = (rows.upper - rows.lower).groupby(rows.t).mean()
+    assert least < widths[80] / widths[81] < most
+
+
+def test_intervals_of_steady_noise_still_widen_and_faster_beyond_the_horizon():
+    table = pd.DataFrame({"t": range(300), "y": np.random.default_rng(0).normal(size=300)})
+    model = lw.compare(table, "y", time="t", horizon=4, method="baseline").model
+    rows = model.predict_table(pd.DataFrame({"t": [300, 303, 315]}))
+    first, last, beyond = rows.upper - rows.lower
+    assert first < last
+    assert beyond / last == pytest.approx(2)
+
+
+def test_a_naive_model_is_not_compared_with_itself(result):
+    model = lw.compare(PAST, "y", method="last-season", **OPTIONS).model
+    assert against_baseline(model) == "It is itself the best naive forecast, repeating the last season."
+    entries = tuple(entry for entry in result.leaderboard if entry.method != "blend")
+    behind = replace(model, summary=replace(model.summary, leaderboard=replace(result.leaderboard, entries=entries)))
+    assert against_baseline(behind).endswith(f"use --method {entries[0].method}.")
+
+
+def test_one_step_and_one_column_are_singular(tmp_path):
+    found = lw.compare(walks(1, 40, 0)[["t", "y"]], "y", time="t", horizon=1, method="last-value")
+    assert any(note.endswith("up to 1 step ahead.") for note in found.notes)
+    found.report(tmp_path / "r.html")
+    assert "1 column used" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_the_command_line(run):
@@ -240,7 +349,7 @@ def test_the_command_line(run):
         "fit", "past.csv", "--target", "y", "--time", "month", "--series", "shop", "--method", "ridge"
     )
     assert status == 0
-    assert "up to 6 steps of 1 month ahead. For another horizon" in errors
+    assert "up to 6 months ahead. For another horizon" in errors
     _, output, _ = run("predict", "past.lwm", "--history", "newer.csv")
     assert_allclose(pd.read_csv(io.StringIO(output)).prediction, lw.load("past.lwm").with_history(FUTURE).predict())
     assert run("predict", "past.lwm", "--history", "newer.csv", "--output", "newer.csv")[0] != 0

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leastwise.features.history.clock import NUMBERS
 from leastwise.model.forecast import Forecast
 from leastwise.model.forecasting import columns_known_in_advance
 from leastwise.model.intervals import Reach, conformal_reach
 from leastwise.model.model import Model
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.study.forecast import ForecastStudy
-from leastwise.table.columns.schema import Column
 from leastwise.workflow.comparison import Findings
 
 _SERIES_SHOWN = 3
@@ -35,7 +35,7 @@ class Timeline:
     """Of one series, or of the total of several."""
 
     title: str
-    time: Column
+    has_dates: bool  # whether the times are days since 1970, and not plain numbers
     times: Array
     actual: Array
     stretches: list[Stretch]
@@ -79,9 +79,10 @@ def forecast_record(study: ForecastStudy, findings: Findings, level: float) -> F
     sizes = np.bincount(held_out.series, np.abs(held_out.actual))
     scored = np.unique(shown.series[~np.isnan(shown.actual)])
     largest = scored[np.argsort(-sizes[scored], kind="stable")[:_SERIES_SHOWN]]
+    titles = [study.history.keys.name_of(series, model.schema) or model.target.name for series in largest]
     timelines = [
-        _timeline(_name_of(study, model, series), study, [series], shown.take(shown.series == series), reach)
-        for series in largest.tolist()
+        _timeline(title, study, [series], shown.take(shown.series == series), reach)
+        for title, series in zip(titles, largest, strict=True)
     ]
     if len(scored) > 1:
         # Series miss together or apart, so the total's interval comes from the total's own misses.
@@ -153,13 +154,6 @@ def _totals(forecasts: _Forecasts) -> _Forecasts:
     )
 
 
-def _name_of(study: ForecastStudy, model: Model, series: int) -> str:
-    keys = study.history.keys
-    columns = [model.schema.columns[position] for position in keys.series_columns]
-    cells = [f"{column.name} {column.write(code)}" for column, code in zip(columns, keys.codes[series], strict=True)]
-    return ", ".join(cells) or model.target.name
-
-
 def _timeline(title: str, study: ForecastStudy, series: ArrayLike, forecasts: _Forecasts, reach: Reach) -> Timeline:
     history = study.history
     clock = history.keys.clock
@@ -178,11 +172,11 @@ def _timeline(title: str, study: ForecastStudy, series: ArrayLike, forecasts: _F
             [interval.lower, interval.upper], count * study.family.floor, count * study.family.ceiling
         )
         held = interval._replace(lower=lower, upper=upper)
-        stretches.append(Stretch(times=clock.times(own.steps, history.last_time), forecast=held, naive=naive))
+        stretches.append(Stretch(times=clock.unpacked_times(own.steps, history.last_time), forecast=held, naive=naive))
     return Timeline(
         title=title,
-        time=study.training.schema.columns[history.keys.time_column],
-        times=clock.times(shown_steps, history.last_time),
+        has_dates=clock.unit != NUMBERS,
+        times=clock.unpacked_times(shown_steps, history.last_time),
         actual=np.bincount(step_of_value, values[is_shown]),
         stretches=stretches,
     )

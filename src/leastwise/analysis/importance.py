@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.model.blend import Blend
+from leastwise.model.forecasting import name_of_past
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.search.assembly import member
@@ -33,7 +34,7 @@ def permutation_importance(findings: Findings, correlations: Mapping[str, float]
     shuffled_together = {names[j]: [j] for j in _promising_columns(names, correlations).tolist()}
     if findings.model.history:
         past = range(len(names), len(study.training.schema.columns))
-        shuffled_together[f"the past of {findings.model.target.name}"] = list(past)
+        shuffled_together[name_of_past(findings.model.target)] = list(past)
     columns = list(shuffled_together.values())
     rows_per_column = np.clip(_PREDICTIONS / len(columns), _LEAST_ROWS, _MOST_ROWS)
     rows_per_fold = int(rows_per_column / len(study.folds)) + 1

@@ -49,6 +49,7 @@ class LabelledTable:
     by: Column | None
     rows_without_target: int = 0
     rows_without_amount: int = 0  # of weight or exposure
+    rows_in_history: int = 0  # whose actual values a model of series already has
 
     def batches(self, level: float) -> Iterator[LabelledBatch]:
         source, reader = self.opened
@@ -62,6 +63,8 @@ class LabelledTable:
             has_target = ~np.isnan(outcomes.y)
             self.rows_without_target += int(np.count_nonzero(~has_target))
             self.rows_without_amount += int(np.count_nonzero(has_target & ~usable))
+            if history := self.model.history:
+                self.rows_in_history += int(np.count_nonzero(~np.isnan(history.values_at(raw[usable]))))
 
             forecast = self.model.forecast(Batch(raw=for_kernel(raw[:, :n_predictors]), texts=texts), level)
             scored = Scored(actual=outcomes.y[usable], forecast=forecast.take(usable), weights=outcomes.weights[usable])
@@ -90,6 +93,11 @@ class LabelledTable:
             notes.append(f"Rows whose weight or exposure is zero are left out: {self.rows_without_amount:,}.")
         if self.model.weight and not self.weight:
             notes.append(f"{source.name} lacks the model's weight {self.model.weight.name!r}, so all rows count alike.")
+        if self.rows_in_history:
+            notes.append(
+                f"The model's history already has {self.rows_in_history:,} of these rows. They are forecast only one "
+                "step ahead, and if it was fitted on them, the error is too good. For a test, give only later rows."
+            )
         return notes
 
 

@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leastwise.evaluation.tabulate import Display, Row, Tabular, as_text, figure
+from leastwise.features.history.columns import Leading
+from leastwise.features.history.history import History
 from leastwise.model.examples import SimilarRow, written_row
+from leastwise.model.forecasting import columns_known_in_advance, name_of_past
 from leastwise.model.shapley import shapley
 from leastwise.model.words import telling_words
 from leastwise.runtime import threads
@@ -24,6 +27,15 @@ _MOST_CHARACTERS = 40
 # All amounts are printed to the same decimal place, which gives the largest this many digits.
 _DIGITS = 5
 _MOST_DECIMALS = 20
+_ROUNDING = 1e-9  # of a series' unit, which is all that is left of a past value of zero
+_TYPICAL_ROW, _RECENT_LEVEL = "a typical row", "the recent level"
+_ABOUT_REFERENCE = {
+    _TYPICAL_ROW: ("A typical row has each column's median or commonest value among the training rows.",),
+    _RECENT_LEVEL: (
+        "The recent level is the mean of this series' latest values. Its past adds the trend, the season and the",
+        "latest changes. Any other column is measured against its median or commonest value.",
+    ),
+}
 _ABOUT_WORDS = (
     "A word is measured against this same text without it, and a column against a typical one,",
     "so the words need not add up to their column's contribution. The most telling words:",
@@ -41,9 +53,9 @@ class Explanation(Tabular):
     prediction : float
         The prediction for the row.
     reference : float
-        The prediction for `reference_row`.
+        The prediction for `reference_row`. For a forecast, it is the series' recent level.
     contributions : dict of str to float
-        Each column's Shapley value, largest first.
+        Each column's Shapley value, largest first. A forecast has the series' past in place of its time and series.
     values : dict of str to str
         The row's cells.
     reference_row : dict of str to str
@@ -53,6 +65,8 @@ class Explanation(Tabular):
     words : dict of str to dict
         For each column whose words are read, the most telling that the model knows: how much higher the prediction
         is than for the same text without each. They need not add up to the column's contribution.
+    reference_name : str
+        What the `reference` is, in words.
     """
 
     target: str
@@ -63,21 +77,22 @@ class Explanation(Tabular):
     reference_row: dict[str, str]
     similar_rows: list[SimilarRow]
     words: dict[str, dict[str, float]] = field(default_factory=dict)
+    reference_name: str = _TYPICAL_ROW
 
     def records(self) -> list[Row]:
         return [
-            _line(name, amount, value=self.values[name], typical=self.reference_row[name])
+            _line(name, amount, value=self.values[name], typical=self.reference_row.get(name, ""))
             for name, amount in self.contributions.items()
         ]
 
     def display(self) -> Display:
         steps = _with_smallest_summed(self.records())
         decimals = _decimals([self.reference, *(step["contribution"] for step in steps), self.prediction])
-        rows = [_line("a typical row", f"{self.reference:,.{decimals}f}")]
+        rows = [_line(self.reference_name, f"{self.reference:,.{decimals}f}")]
         rows += [step | {"contribution": f"{step['contribution']:+,.{decimals}f}"} for step in steps]
         rows.append(_line(f"predicted {self.target}", f"{self.prediction:,.{decimals}f}"))
 
-        notes = ["A typical row has each column's median or commonest value among the training rows."]
+        notes = list(_ABOUT_REFERENCE[self.reference_name])
         if self.words:
             notes += ["", *_ABOUT_WORDS]
         for name, effects in self.words.items():
@@ -112,6 +127,8 @@ def _decimals(amounts: list[float]) -> int:
 
 
 def explain_rows(model: "Model", batch: Batch) -> list[Explanation]:
+    if history := model.history:
+        return [_explain_forecast(model, history, batch._replace(raw=row[None])) for row in batch.raw]
     raw = batch.raw
     predict = partial(model.predict_raw, texts=batch.texts)
     reference = float(predict(model.typical[None])[0])
@@ -132,6 +149,47 @@ def explain_rows(model: "Model", batch: Batch) -> list[Explanation]:
         )
         for i, row in enumerate(raw)
     ]
+
+
+def _explain_forecast(model: "Model", history: History, one_row: Batch) -> Explanation:
+    """From the series' level, to its forecast with typical values of the other columns, and then to the row's own."""
+    schema = model.schema
+    predict = partial(model.blend.predict, texts=one_row.texts)
+    [row] = model.widened(one_row).raw
+    past = Leading.after(len(schema.columns))
+    others = [schema.names.index(name) for name in columns_known_in_advance(history, schema)]
+    typical = row.copy()
+    typical[others] = model.typical[others]
+
+    level = float(row[past.level])
+    from_past, predicted = predict(np.array([typical, row]))
+    past_name = name_of_past(model.target)
+    names = [past_name, *(schema.names[j] for j in others)]
+    amounts = np.append(from_past - level, shapley(predict, typical, row)[others])
+    own = slice(len(schema.columns))
+    cells = written_row(schema, row[own]) | _own_strings(model, one_row, row)
+    return Explanation(
+        target=model.target.name,
+        prediction=float(predicted),
+        reference=level,
+        reference_name=_RECENT_LEVEL,
+        contributions=_largest_first(names, amounts),
+        values=cells | {past_name: _past_in_brief(history, past, row)},
+        reference_row=written_row(schema, typical[own]),
+        similar_rows=[],
+        words=_words(model, one_row),
+    )
+
+
+def _past_in_brief(history: History, past: Leading, row: Array) -> str:
+    level, unit = row[past.level], row[past.unit]
+    last_value, last_season = level + unit * row[[past.last_value, past.last_season]]
+
+    def written(value: float) -> str:
+        return figure(0.0 if abs(value) < _ROUNDING * unit else value)
+
+    brief = f"{written(last_value)}, {history.keys.clock.span(int(row[past.steps_ahead]))} earlier"
+    return f"{brief}; {written(last_season)} last season" if history.past.period > 1 else brief
 
 
 def _own_strings(model: "Model", batch: Batch, row: Array) -> dict[str, str]:

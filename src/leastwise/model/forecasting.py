@@ -11,6 +11,7 @@ from leastwise.features.history.columns import Leading
 from leastwise.features.history.history import NEW_SERIES, History, Located
 from leastwise.features.history.twins import refuse_twins
 from leastwise.model.extrapolation import Domain, Reasons
+from leastwise.model.newer_values import notes_on_changes, notes_on_leaps, notes_on_new_series
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import distinct, level_key
 from leastwise.table.columns.adapting import open_by
@@ -50,6 +51,11 @@ def forecast_reasons(history: History, schema: Schema, domain: Domain, widened: 
         .with_reason("before its series began", is_too_early)
         .with_reason("new series", is_new)
     )
+
+
+def name_of_past(target: Column) -> str:
+    """What all the columns of history are called together."""
+    return f"the past of {target.name}"
 
 
 def columns_known_in_advance(history: History, schema: Schema) -> list[str]:
@@ -104,15 +110,21 @@ def with_newer_values(history: History, schema: Schema, target: Column, rows: Ta
     columns = list(schema.columns)
     for position, column in zip(keys.series_columns, levelled, strict=True):
         columns[position] = replace(columns[position], levels=column.levels)
-    schema = replace(schema, columns=tuple(columns))
+    extended = replace(schema, columns=tuple(columns))
 
     values = reader(table)
     known = np.flatnonzero(~np.isnan(values[:, -1]))
+    row_numbers = known + 1
+    y = values[known, -1]
     raw = np.zeros((len(known), len(columns)))
     raw[:, positions] = values[known, :-1]
-    _check_rows(history, schema, raw, known + 1, target, source.name)
-    newer = history.with_values(raw, values[known, -1])
-    return Updated(history=newer, schema=schema, notes=[*source.notes, *reader.notes])
+    _check_rows(history, extended, raw, row_numbers, target, source.name)
+    notes = [*source.notes, *reader.notes]
+    notes += notes_on_leaps(history, columns[keys.time_column], raw[:, keys.time_column], row_numbers, source.name)
+    notes += notes_on_changes(history, raw, y, row_numbers, source.name)
+    newer = history.with_values(raw, y)
+    notes += notes_on_new_series(history, newer, schema, extended, source.name)
+    return Updated(history=newer, schema=extended, notes=notes)
 
 
 def _with_new_levels(column: Column, cells: pa.ChunkedArray) -> Column:

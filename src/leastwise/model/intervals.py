@@ -22,6 +22,7 @@ _SKEW_FROM = 200
 _LEAST_SIDE = 0.05
 # Keeps a product such as 100 × 0.55, which a float makes 55.00000000000001, from being rounded up.
 _ROUNDING = 1e-9
+_RANDOM_WALK_POWER = 0.5
 
 
 class Reach(NamedTuple):
@@ -93,21 +94,41 @@ class Noise(Stored):
 
 @dataclass(frozen=True)
 class ForecastNoise(Stored):
-    """The usual size of a forecast's error: its series' unit, times powers of its recent misses and the steps ahead."""
+    """The usual size of a forecast's error.
+
+    It is its series' unit, times powers of its recent misses, of the steps ahead, and of the forecast over the level.
+    """
 
     unit_column: int
     miss_column: int
     steps_column: int
     miss_power: float
     steps_power: float
+    level_column: int = 0
+    size_power: float = 0.0
+    horizon: int | None = None
 
     def __call__(self, raw: Array, predicted: Array) -> Array:
-        growth = raw[:, self.steps_column] ** self.steps_power
+        units = raw[:, self.unit_column]
         misses = raw[:, self.miss_column]  # small ones may be luck, but large ones are taken at their word
-        return raw[:, self.unit_column] * np.maximum(misses**self.miss_power, misses) * growth
+        sizes = units * np.maximum(misses**self.miss_power, misses) * self._growth(raw[:, self.steps_column])
+        if not self.size_power:
+            return sizes
+        # With a unit added to each, a forecast of zero still has an interval.
+        season = ((np.abs(predicted) + units) / (np.abs(raw[:, self.level_column]) + units)) ** self.size_power
+        # Misses larger than the spread, such as a new series has, are not the season's doing, so it cannot shrink them.
+        return sizes * np.where(misses > 1, np.maximum(season, 1), season)
+
+    def _growth(self, steps: Array) -> Array:
+        """No error was seen beyond the horizon, so there it grows at least as a random walk's does."""
+        growth = steps**self.steps_power
+        if self.horizon is None:
+            return growth
+        return growth * np.maximum(steps / self.horizon, 1) ** max(_RANDOM_WALK_POWER - self.steps_power, 0)
 
     def check(self, n_columns: int) -> None:
-        require(indexes_into(np.array([self.unit_column, self.miss_column, self.steps_column]), n_columns), "noise")
+        columns = np.array([self.unit_column, self.miss_column, self.steps_column, self.level_column])
+        require(indexes_into(columns, n_columns) and (self.horizon is None or self.horizon > 0), "noise")
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ _NO_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
 # Margins are fixed, since measuring the labels to fit them would take longer than drawing. These are in inches.
 _WIDTH = 3.4
 _LONG = 5.4
+_WHOLE_PAGE = 10.8
 _TALL = 2.5
 _MEDIUM = 2.2
 _SHORT = 1.9
@@ -74,7 +75,8 @@ def draw_images(diagnostics: Diagnostics, metric: str, target: str) -> Images:
 
 def _timeline_images(diagnostics: Diagnostics, target: str) -> list[Image]:
     timelines = diagnostics.forecasts.timelines if diagnostics.forecasts else []
-    return [_image(one.title, partial(timeline, one, target), _TALL, _LONG) for one in timelines]
+    width = _WHOLE_PAGE if len(timelines) == 1 else _LONG
+    return [_image(one.title, partial(timeline, one, target), _TALL, width) for one in timelines]
 
 
 def _error_images(diagnostics: Diagnostics) -> list[Image]:

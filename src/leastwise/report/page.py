@@ -56,6 +56,8 @@ def render(model: Model, diagnostics: Diagnostics) -> str:
         yardstick=wording.baseline_text(model),
         span=model.history and model.history.keys.clock.span(model.history.horizon),
         is_ahead=wording.is_well_ahead(model),
+        is_naive=wording.is_naive_forecast(model),
+        passed_over=wording.passed_over(model),
         what=wording.what_it_is(model),
         leading=list(advice.leading_columns(model, diagnostics).items()),
         useful=useful[:_MOST_IMPORTANCES],

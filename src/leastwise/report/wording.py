@@ -60,14 +60,37 @@ def baseline_text(model: Model) -> str:
     method = model.summary.baseline_method
     if method in _NAIVE_FORECASTS:
         return f"the best naive forecast, {_NAIVE_FORECASTS[method]}"
+    if model.history:
+        return "the best naive forecast, the recent level"
     middle = "average" if model.blend.family.predicts_mean else "median"
     if model.schema.exposure is not None:
         middle += " rate"
-    return f"the best naive forecast, the recent {middle}" if model.history else f"always guessing the {middle}"
+    return f"always guessing the {middle}"
+
+
+def is_naive_forecast(model: Model) -> bool:
+    """Whether the saved model is the very forecast that it would be compared with."""
+    method = model.summary.method
+    return method == model.summary.baseline_method and (model.history is not None or method in _NAIVE_FORECASTS)
+
+
+def passed_over(model: Model) -> str:
+    """Why the first method was not saved in place of a naive forecast, if it is well ahead."""
+    first = model.leaderboard[0]
+    metric = model.leaderboard.metric
+    error = model.summary.estimate[metric]
+    if first.method == BLEND or first[metric] >= (1 - _WELL_AHEAD) * error:
+        return ""
+    return (
+        f"The first method had {1 - first[metric] / error:.0%} less error, but on so few forecasts that may be luck. "
+        f"To save it anyway, use --method {first.method}."
+    )
 
 
 def against_baseline(model: Model) -> str:
     guessing = baseline_text(model)
+    if is_naive_forecast(model):
+        return f"It is itself {guessing}. {passed_over(model)}".rstrip()
     if model.summary.beats_baseline:
         return f"That is {gain_text(model)} less error than {guessing}."
     if is_well_ahead(model):

@@ -1,7 +1,6 @@
 """Learn the intervals from a study's honest residuals."""
 
 from dataclasses import replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -34,8 +33,11 @@ _ROUNDS = np.array([0, 5, 10, 20, 35, 60, 100])
 # The least root of a size that the noise model gives, as a share of the mean root.
 _FLOOR = 0.15
 # A forecast's error grows with the root of the steps ahead for a random walk, and in proportion for an unsure trend.
-_STEPS_POWERS = np.linspace(0, 1.2, 25)
+# It always grows a little, since no level stays put for ever.
+_STEPS_POWERS = np.linspace(0.1, 1.2, 23).tolist()
 _MISS_POWERS = (0.5, 0.75, 1.0)
+_SIZE_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)  # from an error that is the same all year to one in proportion
+_SWEEPS = 2  # over the three powers in turn
 
 
 class HeldOut(NamedTuple):
@@ -72,23 +74,33 @@ def calibrate_forecasts(study: ForecastStudy, predicted: Array) -> tuple[Interva
     raw = study.training.raw[rows]
     residuals = study.training.y[rows] - predicted
 
-    past = study.past
-    candidates = [
-        ForecastNoise(
-            unit_column=past.unit,
-            miss_column=past.noise,
-            steps_column=past.steps_ahead,
-            miss_power=miss,
-            steps_power=steps,
-        )
-        for miss, steps in product(_MISS_POWERS, _STEPS_POWERS.tolist())
-    ]
-    noise = min(candidates, key=lambda one: _surprise(residuals, one(raw, predicted)))
+    noise = _forecast_noise(study, raw, predicted, residuals)
     sizes = noise(raw, predicted)
     scores = residuals / sizes
     freedom = _degrees_of_freedom(scores, study.observations(rows))
     intervals = Intervals(scores=np.sort(scores), noise=noise, degrees_of_freedom=freedom)
     return intervals, HeldOut(rows=rows, predicted=predicted, sizes=sizes)
+
+
+def _forecast_noise(study: ForecastStudy, raw: Array, predicted: Array, residuals: Array) -> ForecastNoise:
+    def surprise(noise: ForecastNoise) -> float:
+        return _surprise(residuals, noise(raw, predicted))
+
+    past = study.past
+    noise = ForecastNoise(
+        unit_column=past.unit,
+        miss_column=past.noise,
+        steps_column=past.steps_ahead,
+        level_column=past.level,
+        horizon=study.history.horizon,
+        miss_power=_MISS_POWERS[0],
+        steps_power=_STEPS_POWERS[0],
+    )
+    for _ in range(_SWEEPS):
+        noise = min([replace(noise, steps_power=power) for power in _STEPS_POWERS], key=surprise)
+        noise = min([replace(noise, miss_power=power) for power in _MISS_POWERS], key=surprise)
+        noise = min([replace(noise, size_power=power) for power in _SIZE_POWERS], key=surprise)
+    return noise
 
 
 def _surprise(residuals: Array, sizes: Array) -> float:

@@ -18,7 +18,7 @@ from leastwise.runtime.arrays import Array
 from leastwise.search.ranking import Contender
 from leastwise.study.forecast import ForecastStudy
 from leastwise.study.study import Study
-from leastwise.table.columns.schema import Column
+from leastwise.table.columns.schema import DATE, Column
 from leastwise.table.names import listing
 from leastwise.table.wild import trusted_ranges
 
@@ -81,10 +81,16 @@ def notes_on_forecast(study: ForecastStudy) -> list[str]:
     history = study.history
     clock = history.keys.clock
     what = "The series is" if len(history.panel) == 1 else f"Each of the {len(history.panel):,} series is"
-    steps = "1 step" if history.horizon == 1 else f"{history.horizon:,} steps"
-    notes = [f"{what} forecast from its own past, up to {steps} of {clock.step_name} ahead."]
+    notes = [f"{what} forecast from its own past, up to {clock.span(history.horizon)} ahead."]
     if study.options.horizon is None:
         notes[0] += " For another horizon, use --horizon."
+    if clock.packing:
+        time = study.training.schema.columns[history.keys.time_column]
+        day = replace(time, kind=DATE).write(float(clock.unpacked(np.array(history.last_time))))
+        notes.append(
+            f"Column {time.name!r} is read as a year and a period of it, in steps of {clock.step_name}: "
+            f"{time.write(history.last_time)} starts on {day}. If that is wrong, write the times as dates."
+        )
     own = replace(study.training.schema, columns=study.training.schema.columns[: study.n_own_columns])
     if known := columns_known_in_advance(history, own):
         notes.append(

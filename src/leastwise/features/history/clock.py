@@ -1,11 +1,12 @@
 """The step of a time column, and the count of steps that each time stands for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from leastwise.errors import InputError
+from leastwise.features.history.numerals import Packing, Rounding, jump_at_new_year, packing_of
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.stored import Stored
@@ -23,7 +24,6 @@ _STEP_DIGITS = 9
 _CYCLES_IN_DAYS = (1, 7, 364)
 _CYCLES_IN_WORKING_DAYS = (5, 260)
 _MOST_SEASONS = 2
-_YEARS, _PERIODS_OF_A_YEAR = range(1900, 2100), range(1, 54)
 _NAMED_SPANS = (
     ("week", 7 * SECONDS_IN_DAY),
     ("day", SECONDS_IN_DAY),
@@ -36,25 +36,34 @@ _NAMED_MONTHS = (("year", 12), ("quarter", 3), ("month", 1))
 
 @dataclass(frozen=True)
 class Clock(Stored):
-    """Step 0 is at the time `first`, and steps are `length` of the `unit` apart. Dates are days since 1970."""
+    """Step 0 is at the time `first`, and steps are `length` of the `unit` apart. Dates are days since 1970.
+
+    Times are as their column holds them, so with a `packing` they are numbers such as 202401.
+    """
 
     unit: str
     first: float
     length: float
+    packing: Packing | None = None
+    rounding: Rounding | None = None
 
     @classmethod
     def of(cls, times: Array, column: Column) -> Self:
         distinct = np.unique(times)
         if len(distinct) < 2:
             raise InputError(f"Every row has the same {column.name!r}, so there is no past to forecast from.")
-        if column.kind != DATE and _are_years_with_periods(distinct):
+        packing = None if column.kind == DATE else packing_of(distinct)
+        if column.kind != DATE and not packing and jump_at_new_year(distinct):
             raise InputError(
-                f"{column.name!r} seems to join a year and a month or week in one number, such as {distinct[0]:.0f}, "
-                "so it jumps at each new year. Write the times as dates, or number the steps."
+                f"{column.name!r} seems to join a year and a period in one number, such as {distinct[0]:.0f}, but not "
+                "all are quarters, months or ISO weeks. Check them, write the times as dates, or number the steps."
             )
-        unit = _unit_of(distinct) if column.kind == DATE else NUMBERS
-        in_units = cls(unit=unit, first=float(distinct[0]), length=1.0)._positions(distinct)
-        clock = cls(unit=unit, first=float(distinct[0]), length=_usual_step(in_units, unit))
+        clock = cls(unit=NUMBERS, first=float(distinct[0]), length=1.0, packing=packing)
+        if packing or column.kind == DATE:
+            clock = replace(clock, unit=_unit_of(clock.unpacked(distinct)))
+        clock = replace(clock, length=_usual_step(clock._positions(distinct), clock.unit))
+        if clock.unit == NUMBERS:
+            clock = replace(clock, rounding=Rounding.of(distinct, clock.length))
         if (stray := clock.first_stray(distinct)) is not None:
             raise InputError(
                 f"The times in {column.name!r} are not evenly spaced: the usual step is {clock.step_name}, but "
@@ -63,19 +72,26 @@ class Clock(Stored):
             )
         return clock
 
+    def unpacked(self, times: Array) -> Array:
+        """As days, unless the unit is plain numbers."""
+        return self.packing.unpack(times) if self.packing else times
+
     def are_between_steps(self, times: Array) -> Array:
         positions = self._positions(times)
-        return self._are_days_off(times) | (np.abs(positions - np.rint(positions)) > _NEAR)
+        return self._have_no_step(times) | (np.abs(positions - np.rint(positions)) > _NEAR)
 
     def first_stray(self, times: Array) -> float | None:
         """None if the times keep to the step. A few may be early or late, but none on a day that has no step."""
         distinct = np.unique(times)
         is_stray = self.are_between_steps(distinct)
         if is_stray.mean() <= _MOST_STRAYS:
-            is_stray = self._are_days_off(distinct)
+            is_stray = self._have_no_step(distinct)
         return float(distinct[is_stray][0]) if is_stray.any() else None
 
-    def _are_days_off(self, times: Array) -> Array:
+    def _have_no_step(self, times: Array) -> Array:
+        """As a day off has none, or a thirteenth month."""
+        if self.packing:
+            return self.packing.are_impossible(times)
         if self.unit != WORKING_DAYS:
             return np.zeros(len(times), bool)
         return np.asarray(~np.is_busday(_dates(times)) & ~np.isnan(times))
@@ -85,20 +101,30 @@ class Clock(Stored):
         return np.rint(self._positions(times))
 
     def _positions(self, times: Array) -> Array:
+        times = self.unpacked(times)
+        first = self.unpacked(np.array(self.first))
         if self.unit == MONTHS:
-            return (_months(times) - _months(np.array(self.first))) / self.length
+            return (_months(times) - _months(first)) / self.length
         if self.unit == WORKING_DAYS:
-            counts = np.busday_count(_dates(np.array(self.first)), _dates(times))
+            counts = np.busday_count(_dates(first), _dates(times))
             return np.where(np.isnan(times), np.nan, counts / self.length)
-        return (times - self.first) / self.length
+        return (times - first) / self.length
 
     def times(self, steps: Array, last: float) -> Array:
-        """Of these steps. A month's date is as that of the `last` time: the same day of it, or its end."""
+        """Of these steps, written as the `last` time is."""
+        times = self.unpacked_times(steps, last)
+        if self.packing:
+            return self.packing.pack(times)
+        return self.rounding(times) if self.rounding else times
+
+    def unpacked_times(self, steps: Array, last: float) -> Array:
+        """A month's date is as that of the `last` time: the same day of it, or its end."""
+        last_step = self.steps(np.array(last))
+        last = float(self.unpacked(np.array(last)))
         if self.unit in (NUMBERS, DAYS):
-            last_step = self.steps(np.array(last))
             return last + (steps - last_step) * self.length
         counts = np.rint(steps * self.length).astype(np.int64)
-        first = _dates(np.array(self.first))
+        first = _dates(self.unpacked(np.array(self.first)))
         time_of_day = last % 1
         if self.unit == WORKING_DAYS:
             return np.busday_offset(first, counts).astype(float) + time_of_day
@@ -119,12 +145,12 @@ class Clock(Stored):
 
     @property
     def step_name(self) -> str:
-        return self.span(1)
+        return f"{self.length:g}" if self.unit == NUMBERS else self.span(1)
 
     def span(self, steps: int) -> str:
         """So many steps in words, such as "8 weeks"."""
         if self.unit == NUMBERS:
-            return f"{steps * self.length:g}" if steps == 1 else f"{steps:,} steps"
+            return _counted(steps, "step")
         if self.unit == WORKING_DAYS:
             return _counted(round(steps * self.length), "working day")
         size = round(self.length) if self.unit == MONTHS else max(round(self.length * SECONDS_IN_DAY), 1)
@@ -134,6 +160,9 @@ class Clock(Stored):
     def check(self) -> None:
         require(self.unit in (NUMBERS, DAYS, WORKING_DAYS, MONTHS), "step of time")
         require(np.isfinite(self.first) and 0 < self.length < np.inf, "step of time")
+        for way_of_writing in (self.packing, self.rounding):
+            if way_of_writing:
+                way_of_writing.check()
 
 
 def _counted(count: int, name: str) -> str:
@@ -155,12 +184,6 @@ def _day_of_month(date: Array) -> int:
 
 def _is_month_end(date: Array) -> bool:
     return _day_of_month(date + 1) == 0
-
-
-def _are_years_with_periods(distinct: Array) -> bool:
-    """As 202312 and 202401 are. A count of steps would pass through the numbers between."""
-    years, periods = np.divmod(distinct, 100)
-    return bool(np.isin(years, _YEARS).all() and np.isin(periods, _PERIODS_OF_A_YEAR).all() and np.ptp(years))
 
 
 def _unit_of(distinct: Array) -> str:

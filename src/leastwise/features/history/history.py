@@ -54,6 +54,12 @@ class SeriesKeys(Stored):
         _, first_rows = np.unique(keys_of(codes), return_index=True)
         return replace(self, codes=codes[np.sort(first_rows)])
 
+    def name_of(self, series: int, schema: Schema) -> str:
+        """Such as "shop: north, item: 7". Without series columns it is empty."""
+        columns = [schema.columns[position] for position in self.series_columns]
+        cells = zip(columns, self.codes[series], strict=True)
+        return ", ".join(f"{column.name}: {column.write(code)}" for column, code in cells)
+
     def check(self, schema: Schema) -> None:
         n_columns = len(schema.columns)
         self.clock.check()
@@ -92,6 +98,14 @@ class History(Stored):
         """The rows with their columns of history, from all that is known before each row's own step."""
         located = self.locate(raw)
         return np.hstack([raw, self.columns(located, known_until=located.steps - 1)])
+
+    def values_at(self, raw: Array) -> Array:
+        """The actual value that it has for each row's series and step, or NaN."""
+        series, steps = self.locate(raw)
+        panel = self.panel
+        is_within = self.has_past(series, steps) & (steps <= panel.last_steps[series])
+        positions = np.where(is_within, panel.starts[series] + steps - panel.first_steps[series], 0)
+        return np.where(is_within, panel.values[positions], np.nan)
 
     def has_past(self, series: Array, known_until: Array) -> Array:
         return (series != NEW_SERIES) & (self.panel.first_steps[series] <= known_until)

@@ -9,8 +9,13 @@ from leastwise.features.history.history import Located, SeriesKeys
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.hashing import row_keys, scrambled
 from leastwise.table.columns.schema import Schema
+from leastwise.table.names import words_of
 
 _MOST_SUGGESTED = 3
+# A column with such a word in its name says when a row is, and not which series it is of.
+_PARTS_OF_TIME = frozenset(
+    {"year", "yr", "quarter", "qtr", "month", "mon", "mth", "week", "wk", "day", "hour", "hr", "minute", "period"}
+)
 
 
 def refuse_twins(
@@ -28,7 +33,7 @@ def refuse_twins(
     ]
     raise InputError(
         f"In {source}, rows {row_numbers[first]:,} and {row_numbers[second]:,} are both for {' and '.join(cells)}, "
-        f"but a series has one value at each step of {keys.clock.step_name}. {_remedy(schema, raw, places)}"
+        f"but a series has one value at each step of {keys.clock.step_name}. {_remedy(schema, raw, places, keys)}"
     )
 
 
@@ -36,12 +41,18 @@ def _count_distinct(keys: Array) -> int:
     return 1 + int(np.count_nonzero(np.diff(np.sort(keys))))
 
 
-def _remedy(schema: Schema, raw: Array, places: Array) -> str:
-    names = [shlex.quote(schema.columns[j].name) for j in _columns_that_tell_apart(raw, places)]
+def _remedy(schema: Schema, raw: Array, places: Array, keys: SeriesKeys) -> str:
+    names = [schema.columns[j].name for j in _columns_that_tell_apart(raw, places)]
     if not names:
         return "Add up or average such rows first."
-    options = " ".join(f"--series {name}" for name in names)
-    return f"They differ in {' and '.join(names)}: add {options}, or make that part of the time column."
+    parts = [name for name in names if _PARTS_OF_TIME.intersection(words_of(name))]
+    options = " ".join(f"--series {shlex.quote(name)}" for name in names if name not in parts)
+    differ = f"They differ in {' and '.join(names)}"
+    if not parts:
+        return f"{differ}: add {options}, or make that part of the time column."
+    joined = " and ".join([schema.names[keys.time_column], *parts])
+    advice = f"{differ}: join {joined} in one column, such as 2024-01 or 2024-01-31 09:00, and give that to --time."
+    return f"{advice} Add {options} too." if options else advice
 
 
 def _columns_that_tell_apart(raw: Array, places: Array) -> list[int]:

@@ -58,7 +58,8 @@ def explanation(found: Explanation | list[Explanation], *, ax: Axes | None = Non
         amounts[f"{len(others)} other columns"] = sum(found.contributions[name] for name in others)
     ax = bars(ax, amounts, f"contribution to {found.target}")
     ax.axvline(0, color=GREY, linewidth=1)
-    ax.set_title(f"From {figure(found.reference)} for a typical row to {figure(found.prediction)}", fontsize="medium")
+    title = f"From {figure(found.reference)} for {found.reference_name} to {figure(found.prediction)}"
+    ax.set_title(title, fontsize="medium")
     return ax
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, lru_cache
 from itertools import chain, compress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -71,6 +71,7 @@ class _Days(NamedTuple):
 
 
 _NO_DAY = _Days()
+_DayOrDays = TypeVar("_DayOrDays", float, Array)
 
 
 def is_temporal(cells: Cells) -> bool:
@@ -84,6 +85,12 @@ def _day(year: int, month: int, day: int) -> float:
         return date(year, month, day).toordinal() - _EPOCH
     except ValueError:
         return np.nan
+
+
+def first_mondays(new_years_days: _DayOrDays) -> _DayOrDays:
+    """Where the first week of each year starts, by ISO 8601."""
+    fourth_of_january = new_years_days + 3  # which is always in the first week
+    return fourth_of_january - (fourth_of_january + _WEEKDAY_OF_EPOCH) % 7
 
 
 def _in_any_order(day: float) -> _Days:
@@ -109,9 +116,7 @@ def _read_day(text: str) -> _Days:
     if found := _MONTH_AND_YEAR.fullmatch(text):
         return _in_any_order(_day(int(found[2]), int(found[1]), 1))
     if found := _WEEK.fullmatch(text):
-        fourth_of_january = _day(int(found[1]), 1, 4)  # which is always in the first week
-        first_monday = fourth_of_january - (fourth_of_january + _WEEKDAY_OF_EPOCH) % 7
-        return _in_any_order(first_monday + 7 * (int(found[2]) - 1))
+        return _in_any_order(first_mondays(_day(int(found[1]), 1, 1)) + 7 * (int(found[2]) - 1))
     if found := _RANGE_OF_DAYS.fullmatch(text):
         return _read_day(found[1])
     return _read_named_month(_FILLER.sub("", text))
