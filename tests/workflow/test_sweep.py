@@ -26,6 +26,7 @@ NOT_DRAWN = {"table", "target", "sheet", "scheduler", "client", "progress"}
 BROKEN = re.compile(r"Error:|Warning:|not finite|settings changed|did not predict")
 # A 90% interval is finite from this many scored rows.
 ROWS_FOR_AN_INTERVAL = 9
+QUANTILES = [0.001, 0.05, 0.3, 0.5, 0.6, 0.95]
 
 
 def test_every_option_is_drawn():
@@ -86,7 +87,8 @@ def check_summary(result):
 
 
 def check_predictions(model, job):
-    rows = model.predict_table(job.new_rows)
+    rows = model.predict_table(job.new_rows, quantiles=QUANTILES)
+    check_quantiles(model, rows)
     assert np.isfinite(rows.prediction).all()
     assert (rows.lower <= rows.prediction).all()
     assert (rows.prediction <= rows.upper).all()
@@ -95,6 +97,15 @@ def check_predictions(model, job):
     if len(model.intervals.scores) >= ROWS_FOR_AN_INTERVAL:
         assert np.isfinite(rows[["lower", "upper"]]).all(axis=None)
     return rows.prediction.to_numpy()
+
+
+def check_quantiles(model, rows):
+    quantiles = rows[[f"q{one}" for one in QUANTILES]].to_numpy()
+    assert (quantiles[:, :-1] <= quantiles[:, 1:]).all()
+    assert (quantiles == model.blend.family.hold(quantiles)).all()
+    assert np.isfinite(rows["q0.5"]).all()
+    if model.intervals.has_equal_tails:
+        assert (rows.upper == np.maximum(rows["q0.95"], rows.prediction)).all()
 
 
 def check_explanation(model, job, predicted):

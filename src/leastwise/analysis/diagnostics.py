@@ -25,6 +25,7 @@ from leastwise.study.forecast import ForecastStudy
 from leastwise.table.columns.schema import TEXT
 from leastwise.table.columns.texts import LEAST_COMMON_ROWS
 from leastwise.table.training import Training
+from leastwise.workflow.calibration import held_out_forecast
 from leastwise.workflow.comparison import Findings
 
 LEVEL = 0.9
@@ -96,7 +97,7 @@ def diagnose(findings: Findings) -> Diagnostics:
     table = study.training
     rows = findings.held_out.rows
     actual = table.y[rows]
-    forecast = _held_out_forecast(findings)
+    forecast = held_out_forecast(study, findings.model.intervals, findings.held_out, LEVEL)
     with threads.limit():
         correlations = correlations_of(
             _own_columns(findings), sample_of(rows, _CORRELATED_ROWS), findings.model.typical
@@ -129,17 +130,6 @@ def _own_columns(findings: Findings) -> Training:
     table = findings.study.training
     schema = findings.model.schema
     return replace(table, schema=schema, raw=table.raw[:, : len(schema.columns)])
-
-
-def _held_out_forecast(findings: Findings) -> Forecast:
-    model = findings.model
-    held = findings.held_out
-    below, above = model.intervals.ordinary_reach(LEVEL)
-    return Forecast(
-        prediction=held.predicted,
-        lower=model.blend.family.hold(held.predicted - below * held.sizes),
-        upper=model.blend.family.hold(held.predicted + above * held.sizes),
-    )
 
 
 def _ordinary_error(findings: Findings) -> float:

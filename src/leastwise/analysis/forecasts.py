@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.features.history.clock import NUMBERS
+from leastwise.model.distribution import Distribution
 from leastwise.model.forecast import Forecast
 from leastwise.model.forecasting import columns_known_in_advance
 from leastwise.model.intervals import Reach, conformal_reach
@@ -64,6 +65,8 @@ class _Forecasts(NamedTuple):
     actual: Array
     predicted: Array
     sizes: Array
+    lower: Array
+    upper: Array
     naive: Array
 
     def take(self, which: Array) -> "_Forecasts":
@@ -72,16 +75,15 @@ class _Forecasts(NamedTuple):
 
 def forecast_record(study: ForecastStudy, findings: Findings, level: float) -> ForecastRecord:
     model = findings.model
-    held_out = _held_out(study, findings)
-    reach = model.intervals.ordinary_reach(level)
-    shown = _with_future(held_out.take(np.isin(held_out.origins, _latest_origins(study))), study, model)
+    held_out = _held_out(study, findings, level)
+    shown = _with_future(held_out.take(np.isin(held_out.origins, _latest_origins(study))), study, model, level)
 
     sizes = np.bincount(held_out.series, np.abs(held_out.actual))
     scored = np.unique(shown.series[~np.isnan(shown.actual)])
     largest = scored[np.argsort(-sizes[scored], kind="stable")[:_SERIES_SHOWN]]
     titles = [study.history.keys.name_of(series, model.schema) or model.target.name for series in largest]
     timelines = [
-        _timeline(title, study, [series], shown.take(shown.series == series), reach)
+        _timeline(title, study, [series], shown.take(shown.series == series))
         for title, series in zip(titles, largest, strict=True)
     ]
     if len(scored) > 1:
@@ -91,22 +93,30 @@ def forecast_record(study: ForecastStudy, findings: Findings, level: float) -> F
         title = (
             "All series" if len(scored) == len(study.history.panel) else f"The {len(scored):,} series that were scored"
         )
-        timelines.insert(
-            0, _timeline(title, study, scored, _totals(shown.take(np.isin(shown.series, scored))), total_reach)
-        )
-    return ForecastRecord(timelines=timelines, by_steps_ahead=_by_steps_ahead(study, held_out, reach))
+        shown_totals = _with_reach(_totals(shown.take(np.isin(shown.series, scored))), total_reach)
+        timelines.insert(0, _timeline(title, study, scored, shown_totals))
+    return ForecastRecord(timelines=timelines, by_steps_ahead=_by_steps_ahead(study, held_out))
 
 
-def _held_out(study: ForecastStudy, findings: Findings) -> _Forecasts:
+def _distribution(model: Model, raw: Array, predicted: Array) -> Distribution:
+    sizes = model.intervals.sizes(raw, predicted)
+    return Distribution(intervals=model.intervals, family=model.blend.family, raw=raw, predicted=predicted, sizes=sizes)
+
+
+def _held_out(study: ForecastStudy, findings: Findings, level: float) -> _Forecasts:
     rows = study.scored
     predicted = findings.winner.predicted
+    distribution = _distribution(findings.model, study.training.raw[rows], predicted)
+    lower, upper = distribution.interval(level)
     return _Forecasts(
         series=study.series[rows],
         steps=study.steps[rows],
         origins=study.origins[rows],
         actual=study.training.y[rows],
         predicted=predicted,
-        sizes=findings.model.intervals.sizes(study.training.raw[rows], predicted),
+        sizes=distribution.sizes,
+        lower=lower,
+        upper=upper,
         naive=findings.contenders[findings.model.summary.baseline_method].predicted,
     )
 
@@ -116,7 +126,7 @@ def _latest_origins(study: ForecastStudy) -> list[int]:
     return [int(study.origins[fold.test].max()) for fold in study.folds[-_ORIGINS_SHOWN:]]
 
 
-def _with_future(past: _Forecasts, study: ForecastStudy, model: Model) -> _Forecasts:
+def _with_future(past: _Forecasts, study: ForecastStudy, model: Model, level: float) -> _Forecasts:
     """If the model needs no other columns for it."""
     history = study.history
     if columns_known_in_advance(history, model.schema):
@@ -127,6 +137,8 @@ def _with_future(past: _Forecasts, study: ForecastStudy, model: Model) -> _Forec
     raw[:, history.keys.time_column] = np.resize(history.next_times(), len(series))
     inputs = history.widen(raw)
     predicted = model.blend.predict(inputs)
+    distribution = _distribution(model, inputs, predicted)
+    lower, upper = distribution.interval(level)
     unknown = np.full(len(series), np.nan)
     future = _Forecasts(
         series=series,
@@ -134,14 +146,16 @@ def _with_future(past: _Forecasts, study: ForecastStudy, model: Model) -> _Forec
         origins=np.full(len(series), history.last_step),
         actual=unknown,
         predicted=predicted,
-        sizes=model.intervals.sizes(inputs, predicted),
+        sizes=distribution.sizes,
+        lower=lower,
+        upper=upper,
         naive=unknown,
     )
     return _Forecasts(*map(np.append, past, future))
 
 
 def _totals(forecasts: _Forecasts) -> _Forecasts:
-    """Over the series, for each origin and step."""
+    """Over the series, for each origin and step. Their intervals are not yet known."""
     pairs, pair_of = np.unique(np.column_stack([forecasts.origins, forecasts.steps]), axis=0, return_inverse=True)
     return _Forecasts(
         series=np.zeros(len(pairs), np.int64),
@@ -150,11 +164,19 @@ def _totals(forecasts: _Forecasts) -> _Forecasts:
         actual=np.bincount(pair_of, forecasts.actual),
         predicted=np.bincount(pair_of, forecasts.predicted),
         sizes=np.bincount(pair_of, forecasts.sizes),
+        lower=np.full(len(pairs), np.nan),
+        upper=np.full(len(pairs), np.nan),
         naive=np.bincount(pair_of, forecasts.naive),
     )
 
 
-def _timeline(title: str, study: ForecastStudy, series: ArrayLike, forecasts: _Forecasts, reach: Reach) -> Timeline:
+def _with_reach(forecasts: _Forecasts, reach: Reach) -> _Forecasts:
+    lower = forecasts.predicted - reach.below * forecasts.sizes
+    upper = forecasts.predicted + reach.above * forecasts.sizes
+    return forecasts._replace(lower=lower, upper=upper)
+
+
+def _timeline(title: str, study: ForecastStudy, series: ArrayLike, forecasts: _Forecasts) -> Timeline:
     history = study.history
     clock = history.keys.clock
     of_series, steps, values = history.panel.observations()
@@ -167,11 +189,8 @@ def _timeline(title: str, study: ForecastStudy, series: ArrayLike, forecasts: _F
         own = forecasts.take(forecasts.origins == origin)
         own = own.take(np.argsort(own.steps))
         naive = None if origin == history.last_step else own.naive
-        interval = _interval(own, reach)
-        lower, upper = np.clip(
-            [interval.lower, interval.upper], count * study.family.floor, count * study.family.ceiling
-        )
-        held = interval._replace(lower=lower, upper=upper)
+        lower, upper = np.clip([own.lower, own.upper], count * study.family.floor, count * study.family.ceiling)
+        held = Forecast(prediction=own.predicted, lower=lower, upper=upper)
         stretches.append(Stretch(times=clock.unpacked_times(own.steps, history.last_time), forecast=held, naive=naive))
     return Timeline(
         title=title,
@@ -182,19 +201,11 @@ def _timeline(title: str, study: ForecastStudy, series: ArrayLike, forecasts: _F
     )
 
 
-def _interval(forecasts: _Forecasts, reach: Reach) -> Forecast:
-    lower = forecasts.predicted - reach.below * forecasts.sizes
-    return Forecast(
-        prediction=forecasts.predicted, lower=lower, upper=forecasts.predicted + reach.above * forecasts.sizes
-    )
-
-
-def _by_steps_ahead(study: ForecastStudy, held_out: _Forecasts, reach: Reach) -> list[StepsAhead]:
+def _by_steps_ahead(study: ForecastStudy, held_out: _Forecasts) -> list[StepsAhead]:
     family = study.family
     weights = study.training.weights[study.scored]
     ahead = held_out.steps - held_out.origins
-    interval = _interval(held_out, reach)
-    is_covered = (interval.lower <= held_out.actual) & (held_out.actual <= interval.upper)
+    is_covered = (held_out.lower <= held_out.actual) & (held_out.actual <= held_out.upper)
 
     def error(predicted: Array, rows: Array) -> float:
         deviances = family.deviance(held_out.actual[rows], predicted[rows])

@@ -140,19 +140,24 @@ def predict(
         str | None, Option(metavar="PATH", help="A .csv, .parquet or .xlsx file. By default, CSV is printed.")
     ] = None,
     level: Level = 0.9,
+    quantile: Annotated[
+        list[float] | None, Option(metavar="Q", help="Also add this quantile, as a column such as q0.9. Repeatable.")
+    ] = None,
     history: NewerValues = None,
     *,
     dialect: DialectOptions,
 ) -> None:
     """Add a prediction, an interval and an extrapolation flag to each row."""
     from leastwise.cli.display import say
+    from leastwise.model.distribution import as_probabilities
     from leastwise.runtime.files import check_destination
     from leastwise.table.files.folders import files_of
     from leastwise.table.writing import write_csv, write_table
 
+    quantiles = as_probabilities(quantile)
     loaded = _load_with_history(model, history, dialect)
     source, reader = loaded.open(table, Dialect(**dialect))
-    batches = (loaded.extend(batch, reader, level) for batch in source.as_written().scan())
+    batches = (loaded.extend(batch, reader, level, quantiles) for batch in source.as_written().scan())
     if output and output != "-":
         history_files = [file.path for file in files_of(history)] if history else []
         check_destination(output, [model, *source.files, *history_files])
@@ -163,6 +168,9 @@ def predict(
         say(note)
     if not loaded.intervals.are_finite(level):
         say(f"The training table had too few rows for every {level:.1%} interval to be finite. Use a lower --level.")
+    for probability in quantiles:
+        if not loaded.intervals.has_finite_quantile(probability):
+            say(f"The training table had too few rows to place the {probability} quantile. Use one nearer to 0.5.")
 
 
 @app.command(cls=StrictCommand)

@@ -1,5 +1,6 @@
 """The whole comparison as one estimator."""
 
+from collections.abc import Iterable
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
@@ -150,8 +151,8 @@ class AutoRegressor(CommonOptions, Regressor):
         with threads.limit(self.n_jobs):
             return np.asarray(self.state_.predict(self._table(X)))
 
-    def predict_table(self, X: MatrixLike, level: float = 0.9) -> Any:
-        """The rows with `prediction`, `lower`, `upper` and `extrapolates` added.
+    def predict_table(self, X: MatrixLike, level: float = 0.9, quantiles: Iterable[float] | None = None) -> Any:
+        """The rows with `prediction`, `lower`, `upper`, any quantiles and `extrapolates` added.
 
         Parameters
         ----------
@@ -159,6 +160,9 @@ class AutoRegressor(CommonOptions, Regressor):
             Rows with the columns that `fit` saw.
         level : float, default=0.9
             The share of rows that the intervals should cover.
+        quantiles : list of float, optional
+            Probabilities between 0 and 1. Each adds a column, such as `q0.9`, from the distribution that also gives
+            the interval.
 
         Returns
         -------
@@ -168,7 +172,7 @@ class AutoRegressor(CommonOptions, Regressor):
         self._require_fitted()
         rows = X if hasattr(self, "feature_names_in_") else self._table(X)
         with threads.limit(self.n_jobs):
-            return self.state_.predict_table(rows, level)
+            return self.state_.predict_table(rows, level, quantiles)
 
     @property
     def model_(self) -> Model:

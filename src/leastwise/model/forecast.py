@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.model.blend import Blend
+from leastwise.model.distribution import Distribution
 from leastwise.model.extrapolation import Domain
 from leastwise.model.gaps import reach_of_gaps
 from leastwise.model.intervals import Intervals
@@ -20,6 +21,11 @@ class Forecast(NamedTuple):
     upper: Array
 
     @staticmethod
+    def of(distribution: Distribution, level: float) -> "Forecast":
+        lower, upper = distribution.interval(level)
+        return Forecast(prediction=distribution.predicted, lower=lower, upper=upper)
+
+    @staticmethod
     def joined(parts: Sequence["Forecast"]) -> "Forecast":
         return Forecast(
             prediction=np.concatenate([part.prediction for part in parts]),
@@ -31,13 +37,15 @@ class Forecast(NamedTuple):
         return Forecast(prediction=self.prediction[rows], lower=self.lower[rows], upper=self.upper[rows])
 
 
-def forecast_rows(blend: Blend, intervals: Intervals, domain: Domain, batch: Batch, level: float) -> Forecast:
+def distribution_of(blend: Blend, intervals: Intervals, domain: Domain, batch: Batch) -> Distribution:
     raw = batch.raw
     predict = partial(blend.predict, texts=batch.texts)
     predicted = predict(raw)
-    lower, upper = intervals.bounds(raw, predicted, level)
-    if intervals.allows_for_gaps:
-        fall, rise = reach_of_gaps(predict, domain, raw, predicted)
-        lower = lower - fall
-        upper = upper + rise
-    return Forecast(prediction=predicted, lower=blend.family.hold(lower), upper=blend.family.hold(upper))
+    return Distribution(
+        intervals=intervals,
+        family=blend.family,
+        raw=raw,
+        predicted=predicted,
+        sizes=intervals.sizes(raw, predicted),
+        swing=reach_of_gaps(predict, domain, raw, predicted) if intervals.allows_for_gaps else None,
+    )

@@ -1,4 +1,4 @@
-"""Conformal prediction intervals: out-of-fold residuals, measured against a model of their size."""
+"""What calibrates intervals and quantiles: out-of-fold residuals, measured against a model of their size."""
 
 import math
 from dataclasses import dataclass
@@ -10,12 +10,15 @@ import numpy as np
 
 from leastwise.errors import require_level
 from leastwise.features.encoder import Encoder
+from leastwise.methods.isotonic import Isotonic
 from leastwise.methods.state import State, indexes_into, require
 from leastwise.methods.student import t_equivalent
+from leastwise.model.spread import Spread
 from leastwise.runtime.arrays import Array, Floats
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import UNSEEN
 
+MEDIAN = 0.5
 # With fewer residuals than this, the two tails cannot be told apart.
 _SKEW_FROM = 200
 # Neither side of an interval has less than this share of its width, however lopsided the scores are.
@@ -23,6 +26,8 @@ _LEAST_SIDE = 0.05
 # Keeps a product such as 100 × 0.55, which a float makes 55.00000000000001, from being rounded up.
 _ROUNDING = 1e-9
 _RANDOM_WALK_POWER = 0.5
+# Of a tail's probability, so that (1 - 0.9) / 2 is the very 0.05 that a user would write.
+_DECIMALS = 15
 
 
 class Reach(NamedTuple):
@@ -37,6 +42,40 @@ class Bounds(NamedTuple):
     upper: Array
 
 
+class ScoresAt(NamedTuple):
+    """The scores at one probability."""
+
+    centres: Array
+    by_band: Array
+    harder: list[float]  # for each kind of harder row
+
+    def ordinary(self, predicted: Array) -> Array | float:
+        """Straight lines between the bands' centres, and level beyond them."""
+        if len(self.by_band) == 1 or np.isinf(self.by_band).any():
+            return float(self.by_band[0])
+        return np.asarray(np.interp(predicted, self.centres, self.by_band))
+
+
+def tails_of(level: float) -> tuple[float, float]:
+    """The probabilities of an interval's ends."""
+    return round((1 - level) / 2, _DECIMALS), round((1 + level) / 2, _DECIMALS)
+
+
+def conformal_quantile(scores: Array, probability: float) -> float:
+    """The order statistic that a new score passes, outward, no more often than it should. Infinite if there is none."""
+    if probability == MEDIAN:
+        return float(np.median(scores))
+    if probability < MEDIAN:
+        return -_order_statistic(-scores, 1 - probability)
+    return _order_statistic(scores, probability)
+
+
+def _order_statistic(values: Array, probability: float) -> float:
+    """The ceil((n + 1) probability)th smallest of n values, and infinite if there are not that many."""
+    rank = max(math.ceil((len(values) + 1) * probability - _ROUNDING), 1)
+    return np.inf if rank > len(values) else float(np.partition(values, rank - 1)[rank - 1])
+
+
 def conformal_reach(scores: Array, level: float, degrees_of_freedom: float | None = None) -> Reach:
     """How far below and above the prediction to go so that a new score is covered with probability `level`.
 
@@ -44,13 +83,10 @@ def conformal_reach(scores: Array, level: float, degrees_of_freedom: float | Non
     Scores that come in groups have fewer `degrees_of_freedom`, and the bound widens as Student's t does.
     """
     require_level(level, usual=0.9)
-    rank = max(math.ceil((len(scores) + 1) * level - _ROUNDING), 1)
-    if rank > len(scores):
-        return Reach(below=np.inf, above=np.inf)
     shape = _shape(scores, level, degrees_of_freedom or len(scores))
     multiples_to_cover = np.maximum(-scores / shape.below, scores / shape.above)
-    multiple = np.partition(multiples_to_cover, rank - 1)[rank - 1]
-    if degrees_of_freedom:
+    multiple = _order_statistic(multiples_to_cover, level)
+    if degrees_of_freedom and np.isfinite(multiple):
         multiple *= _widening_for_groups(level, degrees_of_freedom, len(scores))
     return Reach(below=float(multiple * shape.below), above=float(multiple * shape.above))
 
@@ -159,15 +195,27 @@ class NewId(Stored):
 
 @dataclass(frozen=True)
 class Intervals(Stored):
-    scores: Floats  # residuals divided by the noise
+    scores: Floats  # residuals divided by their sizes, band after band
     noise: Noise | ForecastNoise | None = None
     drift: Drift | None = None
     new_ids: tuple[NewId, ...] = ()
     degrees_of_freedom: float | None = None  # of the scores' spread, if they come in groups
     allows_for_gaps: bool = False  # in columns that had none. Files of format 1 did not
+    spread: Spread | None = None
+    # The median prediction in each band of equally many scores. None if there are too few, and in earlier files.
+    centres: Floats | None = None
+    # Of the rows with a given prediction.
+    share_on_floor: Isotonic | None = None
+    share_on_ceiling: Isotonic | None = None
+    is_whole: bool = False  # whether quantiles are rounded
 
     @property
-    def _harder_rows(self) -> list[Drift | NewId]:
+    def has_equal_tails(self) -> bool:
+        """Whether an interval's ends are two quantiles. Otherwise its tails share one conformal bound."""
+        return self.centres is not None
+
+    @property
+    def harder_rows(self) -> list[Drift | NewId]:
         if self.drift is None:
             return list(self.new_ids)
         return [self.drift, *self.new_ids]
@@ -177,41 +225,66 @@ class Intervals(Stored):
         """A cache, since every batch of a table asks for the same level."""
         return {}
 
-    def _reaches(self, level: float) -> list[Reach]:
-        """In units of the noise: for ordinary rows, and then for each kind of harder row."""
+    @cached_property
+    def _scores_by_probability(self) -> dict[float, ScoresAt]:
+        return {}
+
+    def reaches(self, level: float) -> list[Reach]:
+        """In units of the sizes: for ordinary rows, and then for each kind of harder row."""
         if level not in self._reaches_by_level:
             ordinary = conformal_reach(self.scores, level, self.degrees_of_freedom)
-            harder = [conformal_reach(kind.scores, level) for kind in self._harder_rows]
+            harder = [conformal_reach(kind.scores, level) for kind in self.harder_rows]
             self._reaches_by_level[level] = [ordinary, *harder]
         return self._reaches_by_level[level]
 
-    def ordinary_reach(self, level: float) -> Reach:
-        """In units of the noise."""
-        return self._reaches(level)[0]
+    def scores_at(self, probability: float) -> ScoresAt:
+        if probability not in self._scores_by_probability:
+            centres = np.zeros(1) if self.centres is None else self.centres
+            bands = np.array_split(self.scores, len(centres))
+            self._scores_by_probability[probability] = ScoresAt(
+                centres=centres,
+                by_band=np.array([self._score_of_band(band, probability) for band in bands]),
+                harder=[conformal_quantile(kind.scores, probability) for kind in self.harder_rows],
+            )
+        return self._scores_by_probability[probability]
+
+    def _score_of_band(self, band: Array, probability: float) -> float:
+        score = conformal_quantile(band, probability)
+        if np.isinf(score):  # so far into a tail, only all the scores together can tell
+            pooled = conformal_quantile(self.scores, probability)
+            score = min(pooled, band.min()) if probability < MEDIAN else max(pooled, band.max())
+        level = abs(2 * probability - 1)
+        if not self.degrees_of_freedom or level < _ROUNDING or np.isinf(score):
+            return score
+        median = conformal_quantile(band, MEDIAN)
+        return median + (score - median) * _widening_for_groups(level, self.degrees_of_freedom, len(self.scores))
+
+    def has_finite_quantile(self, probability: float) -> bool:
+        scores = self.scores_at(probability)
+        return bool(np.isfinite([*scores.by_band, *scores.harder]).all())
 
     def are_finite(self, level: float) -> bool:
-        return bool(np.isfinite(self._reaches(level)).all())
+        if self.has_equal_tails:
+            return all(map(self.has_finite_quantile, tails_of(level)))
+        return bool(np.isfinite(self.reaches(level)).all())
 
     def sizes(self, raw: Array, predicted: Array) -> Array:
         """The usual size of each row's error, in which scores are measured."""
-        return self.noise(raw, predicted) if self.noise else np.ones(len(raw))
-
-    def bounds(self, raw: Array, predicted: Array, level: float) -> Bounds:
-        ordinary, *harder = self._reaches(level)
-        below = np.full(len(raw), ordinary.below)
-        above = np.full(len(raw), ordinary.above)
-        for kind, reach in zip(self._harder_rows, harder, strict=True):
-            rows = kind.applies(raw)
-            below[rows] = np.maximum(below[rows], reach.below)
-            above[rows] = np.maximum(above[rows], reach.above)
-        noise = self.sizes(raw, predicted)
-        return Bounds(lower=predicted - below * noise, upper=predicted + above * noise)
+        sizes = self.noise(raw, predicted) if self.noise else np.ones(len(raw))
+        return sizes * self.spread(raw, predicted) if self.spread else sizes
 
     def check(self, n_columns: int) -> None:
-        require(self.scores.ndim == 1, "interval scores")
+        require(self.scores.ndim == 1 and len(self.scores) > 0, "interval scores")
+        if self.centres is not None:
+            require(self.centres.ndim == 1 and 0 < len(self.centres) <= len(self.scores), "interval scores")
+        for share in (self.share_on_floor, self.share_on_ceiling):
+            if share:
+                share.check(1)
+        if self.spread:
+            self.spread.check(n_columns)
         require(self.degrees_of_freedom is None or self.degrees_of_freedom >= 1, "interval scores")
         if self.noise:
             self.noise.check(n_columns)
-        for kind in self._harder_rows:
+        for kind in self.harder_rows:
             require(0 <= kind.column < n_columns, "interval scores")
-            require(kind.scores.ndim == 1, "interval scores")
+            require(kind.scores.ndim == 1 and len(kind.scores) > 0, "interval scores")

@@ -1,7 +1,7 @@
 """The model that a comparison gives: it reads new rows by its schema, and predicts with intervals."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -13,10 +13,11 @@ from leastwise.features.history.history import History
 from leastwise.methods.state import require
 from leastwise.model.added_columns import added_table, beside_arrow, beside_pandas
 from leastwise.model.blend import Blend
+from leastwise.model.distribution import as_probabilities
 from leastwise.model.examples import Examples
 from leastwise.model.explain import Explanation, explain_rows
 from leastwise.model.extrapolation import Domain
-from leastwise.model.forecast import Forecast, forecast_rows
+from leastwise.model.forecast import Forecast, distribution_of
 from leastwise.model.forecasting import forecast_reasons, next_rows, with_newer_values
 from leastwise.model.intervals import Intervals
 from leastwise.model.summary import Leaderboard, Summary
@@ -129,7 +130,11 @@ class Model(Stored):
             return np.concatenate([self.predict_raw(*batch) for batch in self._read(rows, Dialect(**dialect))])
 
     def predict_table(
-        self, rows: TableLike | None = None, level: float = 0.9, **dialect: Unpack[DialectOptions]
+        self,
+        rows: TableLike | None = None,
+        level: float = 0.9,
+        quantiles: Iterable[float] | None = None,
+        **dialect: Unpack[DialectOptions],
     ) -> Any:
         """Add a prediction, an interval and an extrapolation flag to each row.
 
@@ -139,26 +144,30 @@ class Model(Stored):
             Rows with the model's columns. Without them, a model of series forecasts the next steps of each.
         level : float, default=0.9
             The share of rows that the intervals should cover.
+        quantiles : list of float, optional
+            Probabilities between 0 and 1. Each adds a column, such as `q0.9`, from the distribution that also gives
+            the interval.
         **dialect
             How a file is written, as in `compare`.
 
         Returns
         -------
         table
-            The rows with `prediction`, `lower`, `upper` and `extrapolates` added. A pandas, Polars or Dask frame
-            gives one of its kind, and anything else an Arrow table.
+            The rows with `prediction`, `lower`, `upper`, any quantiles and `extrapolates` added. A pandas, Polars or
+            Dask frame gives one of its kind, and anything else an Arrow table.
         """
+        quantiles = as_probabilities(quantiles)
         if is_dask_frame(rows):
-            without_rows = self.predict_table(rows._meta)
-            return rows.map_partitions(self.predict_table, level, **dialect, meta=without_rows)
+            without_rows = self.predict_table(rows._meta, level, quantiles)
+            return rows.map_partitions(self.predict_table, level, quantiles, **dialect, meta=without_rows)
 
         opened = self.open(rows, Dialect(**dialect))
         batches = opened.source.as_written().scan()
         if is_pandas_frame(rows):
-            added = join([self._added_columns(opened.reader.batch(batch), level) for batch in batches])
+            added = join([self._added_columns(opened.reader.batch(batch), level, quantiles) for batch in batches])
             result = beside_pandas(rows, added)
         else:
-            result = join([self.extend(batch, opened.reader, level) for batch in batches])
+            result = join([self.extend(batch, opened.reader, level, quantiles) for batch in batches])
         _warn_of_notes(opened)
         if is_polars(rows):
             import polars
@@ -232,11 +241,11 @@ class Model(Stored):
     def forecast(self, batch: Batch, level: float) -> Forecast:
         """Predictions and intervals for rows that have been read."""
         with threads.limit():
-            return forecast_rows(self.blend, self.intervals, self.domain, self.widened(batch), level)
+            return Forecast.of(distribution_of(self.blend, self.intervals, self.domain, self.widened(batch)), level)
 
-    def extend(self, table: pa.Table, reader: Reader, level: float) -> pa.Table:
+    def extend(self, table: pa.Table, reader: Reader, level: float, quantiles: Sequence[float] = ()) -> pa.Table:
         """One batch with the columns of `predict_table` added."""
-        return beside_arrow(table, self._added_columns(reader.batch(table), level))
+        return beside_arrow(table, self._added_columns(reader.batch(table), level, quantiles))
 
     def explain_raw(self, batch: Batch) -> list[Explanation]:
         """Explanations of rows that have been read."""
@@ -266,16 +275,16 @@ class Model(Stored):
         yield from map(opened.reader.batch, opened.source.scan())
         _warn_of_notes(opened)
 
-    def _added_columns(self, batch: Batch, level: float) -> pa.Table:
+    def _added_columns(self, batch: Batch, level: float, quantiles: Sequence[float]) -> pa.Table:
         with threads.limit():
             inputs = self.widened(batch._replace(raw=for_kernel(batch.raw)))
-            forecast = forecast_rows(self.blend, self.intervals, self.domain, inputs, level)
+            distribution = distribution_of(self.blend, self.intervals, self.domain, inputs)
             if self.history:
                 reasons = forecast_reasons(self.history, self.schema, self.domain, inputs.raw)
             else:
-                reasons = self.domain.reasons(self.schema, inputs.raw, forecast.prediction)
+                reasons = self.domain.reasons(self.schema, inputs.raw, distribution.predicted)
             reasons = with_unfamiliar(reasons, self.blend, self.schema, inputs)
-        return added_table(forecast, reasons)
+        return added_table(distribution, level, quantiles, reasons)
 
 
 def _warn_of_notes(opened: Opened) -> None:

@@ -7,11 +7,14 @@ import numpy as np
 
 from leastwise.evaluation.folds import Fold, make_folds
 from leastwise.evaluation.paired import CLEAR, PairedTest
+from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.families.normal import NORMAL
 from leastwise.methods.state import Average
 from leastwise.methods.trees.boosting.binning import Bins
 from leastwise.methods.trees.boosting.booster import Booster, Boosting
 from leastwise.methods.trees.forest import Forest
+from leastwise.model.distribution import Distribution
+from leastwise.model.forecast import Forecast
 from leastwise.model.intervals import ForecastNoise, Intervals, Noise
 from leastwise.model.target import TINY
 from leastwise.runtime import threads
@@ -20,6 +23,7 @@ from leastwise.runtime.sampling import sample_rows
 from leastwise.study.forecast import ForecastStudy
 from leastwise.study.study import Study
 from leastwise.table.wild import usual_ranges
+from leastwise.workflow.shaping import Scored, learn_spread, with_shape
 
 _MOST_ROWS = 20_000
 _LEAST_ROWS_TO_MODEL = 100
@@ -29,6 +33,7 @@ _ROWS_PER_LEAF, _LEAST_LEAVES, _MOST_LEAVES = 250, 4, 16
 _SMALLEST_LEAVES_IN_THE_ROWS = 200
 _BINS = 64
 _FOLDS = 4
+_SHAPE_FOLDS = 10
 _ROUNDS = np.array([0, 5, 10, 20, 35, 60, 100])
 # The least root of a size that the noise model gives, as a share of the mean root.
 _FLOOR = 0.15
@@ -38,6 +43,10 @@ _STEPS_POWERS = np.linspace(0.1, 1.2, 23).tolist()
 _MISS_POWERS = (0.5, 0.75, 1.0)
 _SIZE_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)  # from an error that is the same all year to one in proportion
 _SWEEPS = 2  # over the three powers in turn
+# A band of predictions has its own scores. This many place its 5% tails to within a point and a half.
+_ROWS_PER_BAND, _MOST_BANDS = 200, 10
+# Where more rows than this lie on the ends of the support, a usual miss says nothing of how large the rest can be.
+_MOST_SHARE_ON_ENDS = 0.1
 
 
 class HeldOut(NamedTuple):
@@ -53,18 +62,24 @@ def calibrate(study: Study, predicted: Array) -> tuple[Intervals, HeldOut]:
     kept = sample_rows(len(predicted), _MOST_ROWS, study.options.seed)
     rows = study.scored[kept]
     predicted = predicted[kept]
-    residuals = study.training.y[rows] - predicted
-    groups = study.observations(rows)
+    raw = study.training.raw[rows]
+    actual = study.training.y[rows]
+    is_outlier = np.isin(rows, study.outliers)
 
-    noise, sizes = None, np.ones(len(rows))
-    roots = _tamed(np.sqrt(np.abs(residuals)), is_outlier=np.isin(rows, study.outliers))
-    if len(rows) >= _LEAST_ROWS_TO_MODEL and np.ptp(roots) > 0:
-        noise, sizes = _learn_noise(study, rows, predicted, roots)
+    usual = np.flatnonzero(~is_outlier | is_outlier.all())
+    exposure_column = study.training.schema.exposure
+    spread = learn_spread(study.family, exposure_column, raw[usual], actual[usual], predicted[usual])
+    sizes = spread(raw, predicted) if spread else np.ones(len(rows))
 
-    scores = residuals / sizes
-    freedom = None if groups is None else _degrees_of_freedom(scores, groups)
-    intervals = Intervals(scores=np.sort(scores), noise=noise, degrees_of_freedom=freedom, allows_for_gaps=True)
-    return intervals, HeldOut(rows=rows, predicted=predicted, sizes=sizes)
+    noise = None
+    roots = _tamed(np.sqrt(np.abs(actual - predicted) / sizes), is_outlier)
+    if len(rows) >= _LEAST_ROWS_TO_MODEL and np.ptp(roots) > 0 and not _piles_up_on_ends(study, actual):
+        noise, noise_sizes = _learn_noise(study, rows, predicted, roots)
+        sizes = sizes * noise_sizes
+
+    held_out = HeldOut(rows=rows, predicted=predicted, sizes=sizes)
+    intervals = _intervals(study, held_out, _MOST_BANDS)
+    return replace(intervals, noise=noise, spread=spread, allows_for_gaps=True), held_out
 
 
 def calibrate_forecasts(study: ForecastStudy, predicted: Array) -> tuple[Intervals, HeldOut]:
@@ -75,11 +90,65 @@ def calibrate_forecasts(study: ForecastStudy, predicted: Array) -> tuple[Interva
     residuals = study.training.y[rows] - predicted
 
     noise = _forecast_noise(study, raw, predicted, residuals)
-    sizes = noise(raw, predicted)
-    scores = residuals / sizes
-    freedom = _degrees_of_freedom(scores, study.observations(rows))
-    intervals = Intervals(scores=np.sort(scores), noise=noise, degrees_of_freedom=freedom)
-    return intervals, HeldOut(rows=rows, predicted=predicted, sizes=sizes)
+    held_out = HeldOut(rows=rows, predicted=predicted, sizes=noise(raw, predicted))
+    # A forecast's size mostly tells which series it is of, so bands of it would learn a few series' luck.
+    intervals = _intervals(study, held_out, most_bands=1)
+    return replace(intervals, noise=noise), held_out
+
+
+def held_out_forecast(study: Study, intervals: Intervals, held_out: HeldOut, level: float) -> Forecast:
+    """Bands would cover their own rows at just the level, so each row's interval takes its shape from other rows."""
+    scored = _scored(study, held_out)
+    ordinary = replace(intervals, drift=None, new_ids=())
+
+    def forecast(intervals: Intervals, rows: Array) -> Forecast:
+        distribution = Distribution(
+            intervals=intervals,
+            family=study.family,
+            raw=study.training.raw[held_out.rows[rows]],
+            predicted=scored.predicted[rows],
+            sizes=scored.sizes[rows],
+        )
+        return Forecast.of(distribution, level)
+
+    n_rows = len(held_out.rows)
+    n_bands = 0 if intervals.centres is None else len(intervals.centres)
+    if n_bands <= 1 and not (intervals.share_on_floor or intervals.share_on_ceiling):
+        return forecast(ordinary, np.arange(n_rows))
+    seed = study.options.seed
+    folds = make_folds(n_rows, _SHAPE_FOLDS, seed)
+    parts = [
+        forecast(with_shape(ordinary, study.family, scored.take(fold.train), n_bands, seed), fold.test)
+        for fold in folds
+    ]
+    return Forecast.joined(parts).take(np.argsort(np.concatenate([fold.test for fold in folds])))
+
+
+def _scored(study: Study, held_out: HeldOut) -> Scored:
+    return Scored(actual=study.training.y[held_out.rows], predicted=held_out.predicted, sizes=held_out.sizes)
+
+
+def _intervals(study: Study, held_out: HeldOut, most_bands: int) -> Intervals:
+    """All but the models of the errors' sizes."""
+    scored = _scored(study, held_out)
+    scores = scored.scores
+    groups = study.observations(held_out.rows)
+    freedom = None if groups is None else _degrees_of_freedom(scores, groups)
+
+    # Bands of a few groups would learn those groups' luck. A linked family's shape changes too much to do without.
+    is_linked = isinstance(study.family, LinkedFamily)
+    observations = len(scores) if is_linked or not freedom else min(freedom, len(scores))
+    n_bands = min(int(observations // _ROWS_PER_BAND), most_bands)
+    is_whole = is_linked and bool((scored.actual == np.rint(scored.actual)).all())
+    intervals = Intervals(scores=scores, degrees_of_freedom=freedom, is_whole=is_whole)
+    return with_shape(intervals, study.family, scored, n_bands, study.options.seed)
+
+
+def _piles_up_on_ends(study: Study, actual: Array) -> bool:
+    """Under a linked family, whose spread can then stand alone."""
+    family = study.family
+    is_on_an_end = (actual == family.floor) | (actual == family.ceiling)
+    return isinstance(family, LinkedFamily) and bool(is_on_an_end.mean() > _MOST_SHARE_ON_ENDS)
 
 
 def _forecast_noise(study: ForecastStudy, raw: Array, predicted: Array, residuals: Array) -> ForecastNoise:

@@ -54,7 +54,7 @@ class Revalidation:
 
     study: Study
     winner: Contender
-    noise: Callable[[Array, Array], Array] | None
+    sizes: Callable[[Array, Array], Array]  # of errors, from raw rows and their predictions
 
     def on_later_dates(self) -> Later | None:
         """Predict stretches of the first date column from earlier ones."""
@@ -105,7 +105,7 @@ class Revalidation:
         raw = table.raw[rows]
         if unseen_column is not None:  # as the noise model will meet such rows
             raw[:, unseen_column] = UNSEEN
-        sizes = self.noise(raw, predicted) if self.noise else 1
+        sizes = self.sizes(raw, predicted)
         misses = np.sort(np.abs(table.y[rows] - predicted) / sizes)
         # The direction of these misses says little about the next, so either side gets the sizes seen on both.
         signs = (-1.0) ** np.arange(len(misses))

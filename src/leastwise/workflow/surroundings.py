@@ -36,7 +36,7 @@ def surroundings_of(study: Study, winner: Contender, blend: Blend) -> Surroundin
     table = study.training
     trusted = study.trusted_range(table.raw, table.y)
     intervals, held_out = calibrate(study, winner.predicted)
-    revalidation = Revalidation(study=study, winner=winner, noise=intervals.noise)
+    revalidation = Revalidation(study=study, winner=winner, sizes=intervals.sizes)
     later = revalidation.on_later_dates()
     new_ids = revalidation.on_new_ids()
     learned_rates = np.delete(table.rates, study.outliers)
