@@ -19,6 +19,13 @@ _LEAST_GAIN = 5e-4
 _REWEIGHTINGS = 4
 
 
+class _Caution(NamedTuple):
+    """Both are shares of the squared error."""
+
+    shrinkage: float
+    least_gain: float
+
+
 def blend_weights(study: Study, trials: Sequence[Trial], left_out: int) -> Array:
     """Weights that sum to one, from the scored rows without the part `left_out`.
 
@@ -29,13 +36,16 @@ def blend_weights(study: Study, trials: Sequence[Trial], left_out: int) -> Array
     y = study.training.y[study.scored][rows]
     weights = study.choosing_weights[rows]
     predictions = np.array([trial.predictions(left_out)[rows] for trial in trials])
-    shrinkage = _SHRINKAGE / max(study.independent_rows(study.scored[rows]), 1)
+    one_row = 1 / max(study.independent_rows(study.scored[rows]), 1)
+    # Most of a rare event's deviance is chance, so that all there is to gain can be less than the usual least gain.
+    least_gain = min(_LEAST_GAIN, one_row) if study.link else _LEAST_GAIN
+    caution = _Caution(shrinkage=_SHRINKAGE * one_row, least_gain=least_gain)
     if study.family.is_least_squares:
-        return _least_squares_blend(predictions - y, weights, shrinkage)
-    return _reweighted_blend(study.family, y, predictions, weights, shrinkage)
+        return _least_squares_blend(predictions - y, weights, caution)
+    return _reweighted_blend(study.family, y, predictions, weights, caution)
 
 
-def _reweighted_blend(family: Family, y: Array, predictions: Array, weights: Array, shrinkage: float) -> Array:
+def _reweighted_blend(family: Family, y: Array, predictions: Array, weights: Array, caution: _Caution) -> Array:
     """The best of a few rounds of reweighted least squares, which start from the best single trial."""
 
     def deviance(shares: Array) -> float:
@@ -47,7 +57,7 @@ def _reweighted_blend(family: Family, y: Array, predictions: Array, weights: Arr
     for _ in range(_REWEIGHTINGS):
         if not deviance(shares):
             break
-        shares = _least_squares_blend(errors, weights / family.working_variance(y, shares @ predictions), shrinkage)
+        shares = _least_squares_blend(errors, weights / family.working_variance(y, shares @ predictions), caution)
         tried.append(shares)
     return min(tried, key=deviance)
 
@@ -56,14 +66,14 @@ def _alone(trial: Array, n_trials: int) -> Array:
     return np.eye(n_trials)[trial]
 
 
-def _least_squares_blend(errors: Array, weights: Array, shrinkage: float) -> Array:
+def _least_squares_blend(errors: Array, weights: Array, caution: _Caution) -> Array:
     """With a ridge penalty on the shares, in proportion to the error of the best blend without it."""
     gram = (errors * weights) @ errors.T
-    unshrunk = _greedy(gram)
-    return _greedy(gram + shrinkage * (unshrunk @ gram @ unshrunk) * np.eye(len(gram)))
+    unshrunk = _greedy(gram, caution.least_gain)
+    return _greedy(gram + caution.shrinkage * (unshrunk @ gram @ unshrunk) * np.eye(len(gram)), caution.least_gain)
 
 
-def _greedy(gram: Array) -> Array:
+def _greedy(gram: Array, least_gain: float) -> Array:
     counts = np.zeros(len(gram))
     best = np.zeros(len(gram))
     least_error = np.inf
@@ -75,7 +85,7 @@ def _greedy(gram: Array) -> Array:
         added = first_best(with_each)
         counts[added] += 1
         error = with_each[added] / size**2
-        if error < least_error * (1 - _LEAST_GAIN):
+        if error < least_error * (1 - least_gain):
             best = counts / size
             least_error = error
     return best
