@@ -113,6 +113,26 @@ def descent():
     return fitting(X[:200_000], y[:200_000], X[200_000:], ours, {"scikit-learn": peer}, actual=y[200_000:])
 
 
+def quantile(level):
+    import statsmodels.api as sm
+
+    X, y = linear(20_000, 20)
+    design = sm.add_constant(X)
+
+    def ours():
+        model = lw.QuantileRegressor(quantile=level, alpha=0).fit(X, y)
+        return np.append(model.intercept_, model.coef_)
+
+    peers = {"statsmodels": lambda: sm.QuantReg(y, design).fit(level).params}
+    return Race(ours, peers, lambda coef: design[:100] @ coef, tolerance=1e-3)  # the peer stops short of the vertex
+
+
+def huber():
+    X, y = linear(100_000, 20, correlation=0.7)
+    y = y + np.random.default_rng(1).standard_t(2, len(y))
+    return fitting(X, y, X[:100], lw.HuberRegressor(), {"scikit-learn": linear_model.HuberRegressor()}, tolerance=1e-3)
+
+
 def nearest(n, p, m):
     import faiss
     from pykdtree.kdtree import KDTree
@@ -289,6 +309,8 @@ RACES = [
     ("lasso, 5 folds, 100 penalties, 500 × 5,000", 2, lasso_wide_cv),
     ("lasso, one fit, 100k × 100", 2, partial(lasso, 100_000, 100, 0.0)),
     ("lasso, one fit, 500 × 5,000", 2, partial(lasso, 500, 5000, 0.7)),
+    ("quantile regression, median, 20k × 20", 10, partial(quantile, 0.5)),
+    ("Huber regression, 100k × 20", 3, huber),
     ("SGD, 10 epochs, 200k × 20", 3, descent),
     ("k-NN, 200k × 3, 100k queries", 2, partial(nearest, 200_000, 3, 100_000)),
     ("k-NN, 100k × 8, 20k queries", 2, partial(nearest, 100_000, 8, 20_000)),

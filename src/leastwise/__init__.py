@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from leastwise.estimators.neighbours import KNeighborsRegressor, LocalRegression
     from leastwise.estimators.network import MLPRegressor
     from leastwise.estimators.ridge import Ridge, RidgeCV
+    from leastwise.estimators.robust import HuberRegressor, QuantileRegressor
     from leastwise.estimators.trees import DecisionTreeRegressor
     from leastwise.model.model import Model
 
@@ -56,6 +57,7 @@ _HOMES = {
     "estimators.neighbours": "KNeighborsRegressor LocalRegression",
     "estimators.network": "MLPRegressor",
     "estimators.ridge": "Ridge RidgeCV",
+    "estimators.robust": "HuberRegressor QuantileRegressor",
     "estimators.trees": "DecisionTreeRegressor",
     "model.model": "Model",
 }
@@ -71,6 +73,7 @@ __all__ = [
     "ElasticNetCV",
     "ExtraTreesRegressor",
     "HistGradientBoostingRegressor",
+    "HuberRegressor",
     "InputError",
     "IsotonicRegression",
     "KNeighborsRegressor",
@@ -84,6 +87,7 @@ __all__ = [
     "ModelFileError",
     "ModelTreeRegressor",
     "PolynomialRegression",
+    "QuantileRegressor",
     "RandomForestRegressor",
     "RegressionClassifier",
     "Ridge",

@@ -31,6 +31,8 @@ REGRESSORS = [
     lw.LassoCV(alphas=20),
     lw.ElasticNet(0.01),
     lw.ElasticNetCV(alphas=20),
+    lw.HuberRegressor(),
+    lw.QuantileRegressor(alpha=0.01),
     lw.SGDRegressor(random_state=0),
     lw.PolynomialRegression(),
     lw.KNeighborsRegressor(),
@@ -51,9 +53,11 @@ REGRESSORS = [
 FIXED_PENALTY = "a fixed alpha has units"
 EXCEPTIONS = {
     "column scale": dict.fromkeys(("Ridge", "Lasso", "ElasticNet"), FIXED_PENALTY)
+    | dict.fromkeys(("HuberRegressor", "QuantileRegressor"), FIXED_PENALTY)
     | dict.fromkeys(("RidgeCV", "LassoCV", "ElasticNetCV"), "one penalty covers all columns, in their own units")
     | dict.fromkeys(("KNeighborsRegressor", "LocalRegression"), "distance is over unscaled columns"),
     "target scale": dict.fromkeys(("Lasso", "ElasticNet"), FIXED_PENALTY)
+    | {"HuberRegressor": FIXED_PENALTY}
     | {"ElasticNetCV": "its two penalties have different units"},
     "constant column": dict.fromkeys(("KNeighborsRegressor", "LocalRegression"), "distance is over unscaled columns"),
     "repeats": dict.fromkeys(
@@ -62,7 +66,7 @@ EXCEPTIONS = {
     | dict.fromkeys(("KNeighborsRegressor", "LocalRegression"), "a row counts once toward the neighbours")
     | dict.fromkeys(("ModelTreeRegressor", "HistGradientBoostingRegressor"), "a row counts once toward a leaf's size")
     | {"KernelRegression": "repeated rows would tell the likelihood that there is no noise"},
-    "weight scale": {"Ridge": "a fixed alpha is set against the total weight"},
+    "weight scale": dict.fromkeys(("Ridge", "HuberRegressor"), "a fixed alpha is set against the total weight"),
 }
 # scikit-learn's own check of repeats hands these its folds, or has too few rows for a neighbourhood to matter.
 PASS_ITS_CHECK_OF_REPEATS = ("RidgeCV", "LassoCV", "ElasticNetCV", "LocalRegression")
