@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import ensemble, isotonic, linear_model, model_selection, neighbors, neural_network, tree
 
 import leastwise as lw
-from benchmarks.simulated import friedman, interacting, linear
+from benchmarks.simulated import counts, friedman, interacting, linear
 from benchmarks.timing import best_times, seconds_text, verdict
 
 TITLE = "Methods"
@@ -105,6 +105,16 @@ def lasso(n, p, correlation):
         {"scikit-learn": linear_model.Lasso(alpha), "celer": celer.Lasso(alpha)},
         tolerance=2e-2,
     )
+
+
+def poisson(correlation):
+    """The peers are asked for about eight digits. L-BFGS is at its best where the columns are independent."""
+    X, y = counts(500_000, 40, correlation)
+    peers = {
+        "scikit-learn": linear_model.PoissonRegressor(alpha=0, tol=1e-8),
+        "scikit-learn, Newton": linear_model.PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-8),
+    }
+    return fitting(X, y, X[:100], lw.PoissonRegressor(alpha=0), peers)
 
 
 def descent():
@@ -311,6 +321,8 @@ RACES = [
     ("lasso, one fit, 500 × 5,000", 2, partial(lasso, 500, 5000, 0.7)),
     ("quantile regression, median, 20k × 20", 10, partial(quantile, 0.5)),
     ("Huber regression, 100k × 20", 3, huber),
+    ("Poisson regression, 500k × 40", 3, partial(poisson, 0.0)),
+    ("Poisson regression, 500k × 40, correlated columns", 3, partial(poisson, 0.7)),
     ("SGD, 10 epochs, 200k × 20", 3, descent),
     ("k-NN, 200k × 3, 100k queries", 2, partial(nearest, 200_000, 3, 100_000)),
     ("k-NN, 100k × 8, 20k queries", 2, partial(nearest, 100_000, 8, 20_000)),

@@ -14,6 +14,14 @@ def linear(n, p, correlation=0.0, used=None, seed=0):
     return X, X @ coef + random.normal(size=n)
 
 
+def counts(n, p, correlation=0.0, seed=0):
+    """Poisson counts that average about 2. Their mean's logarithm is a line in the columns, with a spread of 0.7."""
+    X, _ = linear(n, p, correlation, seed=seed)
+    random = np.random.default_rng(seed + 1)
+    line = X @ random.normal(size=p)
+    return X, random.poisson(np.exp(0.5 + 0.7 * line / line.std())).astype(float)
+
+
 def interacting(n, seed=0):
     """Of 14 normal columns, two bear on the target only together, one by a bend and one by a line. Unit noise."""
     random = np.random.default_rng(seed)

@@ -50,7 +50,7 @@ def fitted(kind):
     estimator = kind()
     estimator.set_params(**{name: value for name, value in OPTIONAL_EXTRAS.items() if name in estimator.get_params()})
     X, y = curved(100, 1)
-    return estimator.fit(pd.DataFrame(X, columns=["x"]), y > np.median(y) if is_classifier(estimator) else y)
+    return estimator.fit(pd.DataFrame(X, columns=["x"]), y > np.median(y) if is_classifier(estimator) else np.abs(y))
 
 
 @pytest.mark.parametrize("name", PUBLIC)

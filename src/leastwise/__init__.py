@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from leastwise.estimators.classifier import RegressionClassifier
     from leastwise.estimators.descent import SGDRegressor
     from leastwise.estimators.forests import ExtraTreesRegressor, RandomForestRegressor
+    from leastwise.estimators.generalised import GammaRegressor, PoissonRegressor, TweedieRegressor
     from leastwise.estimators.isotonic import IsotonicRegression
     from leastwise.estimators.kernel import KernelRegression
     from leastwise.estimators.lasso import ElasticNet, ElasticNetCV, Lasso, LassoCV
@@ -49,6 +50,7 @@ _HOMES = {
     "estimators.classifier": "RegressionClassifier",
     "estimators.descent": "SGDRegressor",
     "estimators.forests": "ExtraTreesRegressor RandomForestRegressor",
+    "estimators.generalised": "GammaRegressor PoissonRegressor TweedieRegressor",
     "estimators.isotonic": "IsotonicRegression",
     "estimators.kernel": "KernelRegression",
     "estimators.lasso": "ElasticNet ElasticNetCV Lasso LassoCV",
@@ -72,6 +74,7 @@ __all__ = [
     "ElasticNet",
     "ElasticNetCV",
     "ExtraTreesRegressor",
+    "GammaRegressor",
     "HistGradientBoostingRegressor",
     "HuberRegressor",
     "InputError",
@@ -86,6 +89,7 @@ __all__ = [
     "Model",
     "ModelFileError",
     "ModelTreeRegressor",
+    "PoissonRegressor",
     "PolynomialRegression",
     "QuantileRegressor",
     "RandomForestRegressor",
@@ -93,6 +97,7 @@ __all__ = [
     "Ridge",
     "RidgeCV",
     "SGDRegressor",
+    "TweedieRegressor",
     "bias_variance",
     "compare",
     "cross_validate",

@@ -33,6 +33,7 @@ REGRESSORS = [
     lw.ElasticNetCV(alphas=20),
     lw.HuberRegressor(),
     lw.QuantileRegressor(alpha=0.01),
+    lw.TweedieRegressor(alpha=0),
     lw.SGDRegressor(random_state=0),
     lw.PolynomialRegression(),
     lw.KNeighborsRegressor(),
@@ -48,6 +49,8 @@ REGRESSORS = [
     lw.KernelRegression(),
     lw.AutoRegressor(method=["ridge", "tree"], effort="quick"),
 ]
+# These refuse the targets below, so tests/methods/linear/test_generalised.py holds them to the same promises.
+OF_POSITIVE_TARGETS = [lw.PoissonRegressor(), lw.GammaRegressor(), lw.TweedieRegressor(power=1.5)]
 
 # Every exception to a contract, with its reason.
 FIXED_PENALTY = "a fixed alpha has units"
@@ -96,7 +99,7 @@ QUERIES = curved(40, seed=1)[0]
 
 def test_every_estimator_is_under_contract():
     public = {one for one in lw.__all__ if hasattr(getattr(lw, one), "fit")}
-    assert public == {*map(name, REGRESSORS), "RegressionClassifier"}
+    assert public == {*map(name, REGRESSORS + OF_POSITIVE_TARGETS), "RegressionClassifier"}
 
 
 def checks_expected_to_fail(estimator):
@@ -107,7 +110,9 @@ def checks_expected_to_fail(estimator):
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks([*REGRESSORS, lw.RegressionClassifier()], expected_failed_checks=checks_expected_to_fail)
+@parametrize_with_checks(
+    [*REGRESSORS, *OF_POSITIVE_TARGETS, lw.RegressionClassifier()], expected_failed_checks=checks_expected_to_fail
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

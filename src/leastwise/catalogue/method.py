@@ -40,9 +40,10 @@ class Shape:
     linear_width: int
     scaled_width: int
     distinct_values: Array  # of each numeric column
+    is_linked: bool = False  # whether the family has a link
 
     @classmethod
-    def of(cls, schema: Schema, raw: Array, rows: int, test_rows: int) -> "Shape":
+    def of(cls, schema: Schema, raw: Array, rows: int, test_rows: int, is_linked: bool = False) -> "Shape":
         numbers = np.sort(sample_of(raw, _SAMPLED_ROWS)[:, ~schema.is_category], axis=0)
         return cls(
             rows=rows,
@@ -51,6 +52,7 @@ class Shape:
             linear_width=count_features(LINEAR, schema, raw),
             scaled_width=count_features(SCALED, schema, raw),
             distinct_values=1 + (np.diff(numbers, axis=0) > 0).sum(axis=0),
+            is_linked=is_linked,
         )
 
     def with_numbers(self, count: int) -> "Shape":

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from leastwise.estimators.base import Data, Regressor, estimator
 from leastwise.methods.linear.least_squares import Solution, least_squares
-from leastwise.methods.linear.model import EQUATION_DIGITS, write_sum
+from leastwise.methods.linear.model import EQUATION_DIGITS, Linear, write_sum
 from leastwise.methods.linear.non_negative import non_negative_least_squares
 from leastwise.methods.linear.ridge import HeldOutErrors
 from leastwise.methods.linear.rows import ArrayRows
@@ -56,12 +56,16 @@ class LinearModel(Regressor):
     _equation_digits: ClassVar[int] = EQUATION_DIGITS
 
     @property
+    def _line(self) -> Linear:
+        return self.state_
+
+    @property
     def coef_(self) -> Array:
-        return np.reshape(self.state_.coef.T, (*self._target_shape, -1))
+        return np.reshape(self._line.coef.T, (*self._target_shape, -1))
 
     @property
     def intercept_(self) -> Array | float:
-        return self._for_each_target(self.state_.intercept)
+        return self._for_each_target(self._line.intercept)
 
     def _for_each_target(self, values: Array) -> Array | float:
         """A plain number if y was a vector."""
@@ -69,6 +73,9 @@ class LinearModel(Regressor):
 
     def _term_names(self, columns: list[str]) -> list[str]:
         return columns
+
+    def _right_side(self, weighted_sum: str) -> str:
+        return weighted_sum
 
     def equation(self, feature_names: Sequence[str] | None = None, target: str = "y") -> str:
         """The fitted equation, in the columns' own units.
@@ -92,5 +99,6 @@ class LinearModel(Regressor):
         lines = []
         for index, (intercept, coef) in enumerate(zip(intercepts, coefs, strict=True)):
             left = target if len(coefs) == 1 else f"{target}{index}"
-            lines.append(f"{left} = {write_sum(intercept, coef, names, self._equation_digits)}")
+            right = self._right_side(write_sum(intercept, coef, names, self._equation_digits))
+            lines.append(f"{left} = {right}")
         return "\n".join(lines)

@@ -8,7 +8,9 @@ from leastwise.catalogue.linear import STRAIGHT_LINES
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.engine import Failure, attempt
 from leastwise.features.text import TextMeasures
+from leastwise.methods.families.binomial import Binomial
 from leastwise.methods.families.family import Family
+from leastwise.methods.families.links import LINKS
 from leastwise.methods.linear.model import Linear, write_sum
 from leastwise.methods.linear.polynomial import Polynomial
 from leastwise.methods.state import Constant
@@ -34,7 +36,9 @@ def write_out(study: Study, outcome: Outcome, had_gaps: Array) -> Description | 
     if shown is None:
         return None
     table = study.training
-    lines = describe(replace(outcome.blend, members=(shown,)), table.schema, table.target.name, had_gaps)
+    is_saved = shown is outcome.blend.members[0]
+    alone = outcome.blend if is_saved else replace(outcome.blend, members=(shown,), factor=1.0)
+    lines = describe(alone, table.schema, table.target.name, had_gaps)
     return Description(method=shown.method, lines=tuple(lines))
 
 
@@ -71,7 +75,7 @@ def describe(blend: Blend, schema: Schema, target: str, had_gaps: Array) -> list
 
     names = encoder.names(schema)
     used = np.ones(len(encoder), bool)
-    finish = _from_z(only, blend.family)
+    finish = _from_z(only, blend.family, blend.factor)
     left = target if finish == "z" else "z"
     if isinstance(state, Linear):
         lines = [f"{left} = {write_sum(float(state.intercept), state.coef, names)}"]
@@ -88,16 +92,33 @@ def describe(blend: Blend, schema: Schema, target: str, had_gaps: Array) -> list
     return lines + encoder.glossary(schema, used, had_gaps)
 
 
-def _from_z(only: Member, family: Family) -> str:
+def _from_z(only: Member, family: Family, factor: float) -> str:
     """How z, the output of the member's own equation or rules, becomes the prediction."""
     scale = only.scale
-    if scale.name == PLAIN:
+    is_rescaled = f"{factor:.10g}" != "1"
+    if scale.name == PLAIN and not is_rescaled:
         low, high = family.hold(np.array([scale.low, scale.high]))
         return _clipped("z", low, high)
     held = _clipped("z", scale.low, scale.high)
+    if scale.name == PLAIN or scale.name in LINKS:
+        mean = LINKS[scale.name].mean_formula.format(held) if scale.name in LINKS else held
+        return _within_bounds(_rescaled(mean, factor, family) if is_rescaled else mean, family)
     undone = f"exp({held})" if scale.name == LOG else f"{held}^2"
     floor = family.floor if family.floor > 0 else -np.inf  # either transform is undone to a positive number
     return _clipped(f"{only.weight:.10g} * {undone}", floor, family.ceiling)
+
+
+def _rescaled(mean: str, factor: float, family: Family) -> str:
+    """As `Family.rescaled` does."""
+    if isinstance(family, Binomial):
+        return f"1 / (1 + (1 / ({mean}) - 1) / {factor:.10g})"
+    return f"{factor:.10g} * {mean}"
+
+
+def _within_bounds(mean: str, family: Family) -> str:
+    """Those of the family's support, which the mean keeps by itself, are not written."""
+    floor = family.floor if family.floor > 0 else -np.inf
+    return _clipped(mean, floor, family.ceiling if family.ceiling != type(family).ceiling else np.inf)
 
 
 def _clipped(expression: str, low: float, high: float) -> str:

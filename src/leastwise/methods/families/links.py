@@ -43,4 +43,6 @@ LOG_LINK = Link(name="log link", predictor=np.log, mean=_exponential, slope=_sam
 LOGIT_LINK = Link(
     name="logit link", predictor=_logit, mean=_logistic, slope=_logistic_slope, mean_formula="1 / (1 + exp(-{}))"
 )
+# It is no scale of a comparison: only an estimator can be given it.
+IDENTITY_LINK = Link(name="identity link", predictor=_same, mean=_same, slope=np.ones_like, mean_formula="{}")
 LINKS = {link.name: link for link in (LOG_LINK, LOGIT_LINK)}

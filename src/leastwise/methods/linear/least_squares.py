@@ -71,6 +71,14 @@ def least_squares(
     return _by_sweep(rows, intercept, penalty, basis)
 
 
+def suits_products(rows: Rows) -> bool:
+    """Whether X'X is the quicker way to solve for these rows."""
+    if not isinstance(rows, ArrayRows):
+        return True
+    n, p = rows.shape
+    return p < n and not (is_sparse(rows.X) and p > _MOST_DENSIFIED_COLUMNS)
+
+
 def _by_rows(rows: ArrayRows, intercept: bool, penalty: float) -> Solution:
     """With more columns than rows, the solution is a combination of the rows."""
     centred = CentredRows.of(rows, intercept)

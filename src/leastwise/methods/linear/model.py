@@ -28,6 +28,13 @@ class Linear(State):
         """The same model with predictions shaped (rows,) rather than (rows, 1)."""
         return Linear(coef=self.coef.reshape(-1), intercept=self.intercept.reshape(()))
 
+    def __sub__(self, other: "Linear") -> "Linear":
+        return self.moved(other, -1.0)
+
+    def moved(self, step: "Linear", length: float = 1.0) -> "Linear":
+        intercept = np.asarray(self.intercept + length * step.intercept)
+        return Linear(coef=self.coef + length * step.coef, intercept=intercept)
+
 
 class Centres(NamedTuple):
     """The point that a fit passes through: the means, or zero without an intercept."""
@@ -46,17 +53,17 @@ class Coefficients(NamedTuple):
     coefs: Array  # (models, columns)
     intercepts: Array
 
+    def line(self, index: int) -> Linear:
+        return Linear(coef=self.coefs[index].copy(), intercept=np.array(self.intercepts[index]))
+
 
 def linear_path(settings: Array, coefs: Array, intercepts: Array) -> Path:
     """A path from coefficients shaped (settings, columns)."""
 
-    def state(index: int) -> Linear:
-        return Linear(coef=coefs[index].copy(), intercept=np.asarray(intercepts[index]))
-
     def predict(X: Array) -> Array:
         return (X @ coefs.T + intercepts).T
 
-    return Path(settings=settings, state=state, shortcut=predict)
+    return Path(settings=settings, state=Coefficients(coefs=coefs, intercepts=intercepts).line, shortcut=predict)
 
 
 def write_sum(intercept: float, coef: Array, names: Sequence[str], digits: int = EQUATION_DIGITS) -> str:

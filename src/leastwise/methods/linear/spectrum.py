@@ -121,10 +121,30 @@ class SquareRoot(NamedTuple):
 
 def square_root(xx: Array, xy: Array) -> SquareRoot:
     """It has a row for each unit of rank, which the columns' units do not affect."""
-    norms = np.sqrt(np.maximum(xx.diagonal(), 0))
-    scale = np.where(norms > 0, norms, 1.0)
-    values, vectors = np.linalg.eigh(xx / np.outer(scale, scale))
-    kept = values > values[-1] * _EPSILON * (_PRODUCT_ROUNDINGS + len(values))
-    roots = np.sqrt(values[kept])[:, None]
-    directions = vectors[:, kept].T
-    return SquareRoot(X=roots * directions * norms, Y=directions @ (xy / scale[:, None]) / roots)
+    unit = _UnitSpectrum.of(xx)
+    roots = np.sqrt(unit.values)[:, None]
+    return SquareRoot(X=roots * unit.directions * unit.norms, Y=unit.directions @ (xy / unit.scale[:, None]) / roots)
+
+
+def pseudo_inverse(xx: Array) -> Array:
+    """Its solutions have the least norm once each column has unit length."""
+    unit = _UnitSpectrum.of(xx)
+    directions = unit.directions * (unit.norms > 0) / unit.scale
+    return directions.T @ (directions / unit.values[:, None])
+
+
+class _UnitSpectrum(NamedTuple):
+    """Of X'X with its columns scaled to unit length, without the eigenvalues that are only rounding."""
+
+    values: Array
+    directions: Array  # (rank, columns)
+    norms: Array
+    scale: Array  # the norms, with 1 in place of 0
+
+    @classmethod
+    def of(cls, xx: Array) -> "_UnitSpectrum":
+        norms = np.sqrt(np.maximum(xx.diagonal(), 0))
+        scale = np.where(norms > 0, norms, 1.0)
+        values, vectors = np.linalg.eigh(xx / np.outer(scale, scale))
+        kept = values > values.max(initial=0) * _EPSILON * (_PRODUCT_ROUNDINGS + len(values))
+        return cls(values=values[kept], directions=vectors[:, kept].T, norms=norms, scale=scale)
