@@ -165,33 +165,25 @@ def prepare(
 
     count = _count_rows(row_numbers, usable, excerpt)
     strays = excerpt.target_strays if excerpt else target.strays
-    notes = [*source.notes, *strays.notes_on_target(roles.target, source.name, count.total)]
-    notes += [f"Column {roles.target!r} {note}." for note in target.notes]
     unexposed = excerpt.unexposed_rows if excerpt else outcomes.n_unexposed
-    if unexposed:
-        notes.append(f"Rows whose exposure {roles.exposure!r} is zero are left out: {unexposed:,}.")
+    notes = [*source.notes, *strays.notes_on_target(roles.target, source.name, count.total)]
+    notes += _notes_on_outcomes(target, roles, unexposed)
     if not usable.all():  # a row without a target may be a title or a remark, and says nothing about the columns
         interpret = interpret.on_rows(usable)
     predictors = _choose_predictors(interpret, roles, count, excerpt)
     if not predictors.kept:
         raise _no_predictors(source.name, roles.target, predictors.left_out)
 
+    kept = predictors.kept
     if exposure:
-        predictors.kept.append(replace(exposure, values=exposure.values[usable]))
-    columns = tuple(found.column for found in predictors.kept)
-    check_levels(columns, source.name)
-    schema = Schema(
-        columns=columns,
-        decimal=interpret.decimal,
-        missing=dialect.declared_missing,
-        exposure=len(columns) - 1 if exposure else None,
-    )
+        kept = [*kept, replace(exposure, values=exposure.values[usable])]
+    schema = _schema_of(kept, interpret, dialect, ends_with_exposure=exposure is not None)
     return Training(
         schema=schema,
         target=target.column,
         weight=weight.column if weight else None,
-        raw=_side_by_side([found.values for found in predictors.kept]),
-        texts={j: found.strings for j, found in enumerate(predictors.kept) if found.strings},
+        raw=_side_by_side([found.values for found in kept]),
+        texts={j: found.strings for j, found in enumerate(kept) if found.strings},
         y=target.values[usable],
         weights=outcomes.weights[usable],
         row_numbers=count.numbers,
@@ -203,6 +195,26 @@ def prepare(
         left_out=predictors.left_out,
         notes=[*notes, *predictors.notes],
         rows_without_target=count.unusable - unexposed if excerpt else int(np.count_nonzero(np.isnan(target.values))),
+    )
+
+
+def _notes_on_outcomes(target: Interpreted, roles: Roles, unexposed: int) -> list[str]:
+    notes = [f"Column {roles.target!r} {note}." for note in target.notes]
+    if unexposed:
+        notes.append(f"Rows whose exposure {roles.exposure!r} is zero are left out: {unexposed:,}.")
+    return notes
+
+
+def _schema_of(
+    kept: Sequence[Interpreted], interpret: Interpreter, dialect: Dialect, ends_with_exposure: bool
+) -> Schema:
+    columns = tuple(found.column for found in kept)
+    check_levels(columns, interpret.source)
+    return Schema(
+        columns=columns,
+        decimal=interpret.decimal,
+        missing=dialect.declared_missing,
+        exposure=len(columns) - 1 if ends_with_exposure else None,
     )
 
 

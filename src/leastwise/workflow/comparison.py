@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from leastwise.catalogue.listing import choose_methods
+from leastwise.catalogue.method import Method
 from leastwise.evaluation.engine import Runner, run_here
 from leastwise.model.model import Model
 from leastwise.model.summary import Summary
 from leastwise.options import Options
 from leastwise.runtime import threads
 from leastwise.search.assembly import always_refits
-from leastwise.search.outcome import decide
+from leastwise.search.outcome import Outcome, decide
 from leastwise.search.progress import Progress
 from leastwise.search.ranking import Contender, score
 from leastwise.search.search import Search
 from leastwise.study.forecast import ForecastStudy
 from leastwise.study.study import Study
+from leastwise.table.columns.schema import Schema
 from leastwise.table.dialect import Dialect
 from leastwise.table.files.opening import open_table
 from leastwise.table.inputs import TableLike
@@ -29,7 +31,7 @@ from leastwise.workflow.family import family_asked_for, settle_family
 from leastwise.workflow.forecasting import forecast_study
 from leastwise.workflow.loading import Loader, roles_of
 from leastwise.workflow.notes import notes_on_forecast, notes_on_model, notes_on_table, validation_text
-from leastwise.workflow.surroundings import surroundings_of, surroundings_of_forecasts
+from leastwise.workflow.surroundings import Surroundings, surroundings_of, surroundings_of_forecasts
 
 # The search's share of a time limit. The rest is for the blend, the intervals and any refit.
 _SEARCH_SHARE, _SEARCH_SHARE_BEFORE_REFIT = 0.85, 0.6
@@ -48,6 +50,17 @@ class Findings:
     @property
     def winner(self) -> Contender:
         return self.contenders[self.model.summary.method]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Account:
+    """What the user is told of their own table, of which a forecast's study holds only examples."""
+
+    rows: int
+    rows_without_target: int
+    leaks: tuple[str, ...]
+    left_out: dict[str, str]
+    notes: tuple[str, ...]
 
 
 def run_comparison(
@@ -74,14 +87,7 @@ def run_comparison(
     for note in table_notes:
         progress.note(note)
 
-    # A streamed study spreads its passes over the cluster instead of its fits.
-    search = Search(study, methods, run_here if study.is_streamed else runner, progress)
-    with threads.limit(deadline=_deadline(study, started)):
-        search.run()
-
-    progress.advance(0, "blend and intervals")
-    outcome = decide(search)
-    outcome = replace(outcome, blend=balanced(study, outcome.blend))
+    outcome = _best_of(study, methods, runner, progress, started)
     winner = outcome.winner
     if isinstance(study, ForecastStudy):
         surroundings = surroundings_of_forecasts(study, table, winner)
@@ -89,29 +95,15 @@ def run_comparison(
         surroundings = surroundings_of(study, winner, outcome.blend)
 
     schema = table.schema if outcome.blend.text_columns else table.schema.without_words()
-    is_baseline = outcome.selection.method == outcome.selection.baseline
-    why_ignored = "the saved model is the baseline, which reads no text" if is_baseline else "its words did not help"
-    ignored = {column.name: why_ignored for column in schema.columns if column.is_ignored}
+    ignored = _ignored_columns(schema, outcome)
     model_notes = [f"Column {name!r} is left out: {why}." for name, why in ignored.items()]
     model_notes += [*support.notes, *notes_on_model(study, winner, outcome.blend)]
     for note in model_notes:
         progress.note(note)
-    summary = Summary(
+    account = _Account(
         rows=n_rows,
         rows_without_target=table.rows_without_target,
-        method=outcome.selection.method,
-        weights=winner.shares,
-        estimate=score(study, winner),
-        later_estimate=surroundings.later_estimate,
-        new_id_estimates=surroundings.new_id_estimates,
-        baseline=score(study, outcome.contenders[outcome.selection.baseline]),
-        baseline_method=outcome.selection.baseline,
-        beats_baseline=outcome.selection.beats_baseline,
-        giveaways=leaks,
-        leaderboard=outcome.board,
-        simplest=outcome.selection.simplest,
-        description=None if options.forecasts else write_out(study, outcome, surroundings.domain.had_gaps),
-        validation=validation_text(study),
+        leaks=leaks,
         left_out=table.left_out | ignored,
         notes=(*table_notes, *model_notes),
     )
@@ -125,11 +117,51 @@ def run_comparison(
         typical=surroundings.typical,
         examples=surroundings.examples,
         history=surroundings.history,
-        summary=summary,
+        summary=_summary(study, outcome, surroundings, account),
     )
     study.release_fold_data()
     return Findings(
         model=model, study=study, contenders=outcome.contenders, held_out=surroundings.held_out, files=source.files
+    )
+
+
+def _best_of(study: Study, methods: Sequence[Method], runner: Runner, progress: Progress, started: float) -> Outcome:
+    # A streamed study spreads its passes over the cluster instead of its fits.
+    search = Search(study, methods, run_here if study.is_streamed else runner, progress)
+    with threads.limit(deadline=_deadline(study, started)):
+        search.run()
+    progress.advance(0, "blend and intervals")
+    outcome = decide(search)
+    return replace(outcome, blend=balanced(study, outcome.blend))
+
+
+def _ignored_columns(schema: Schema, outcome: Outcome) -> dict[str, str]:
+    """The columns of text that the saved model does not read, and why."""
+    is_baseline = outcome.selection.method == outcome.selection.baseline
+    why = "the saved model is the baseline, which reads no text" if is_baseline else "its words did not help"
+    return {column.name: why for column in schema.columns if column.is_ignored}
+
+
+def _summary(study: Study, outcome: Outcome, surroundings: Surroundings, account: _Account) -> Summary:
+    selection = outcome.selection
+    return Summary(
+        rows=account.rows,
+        rows_without_target=account.rows_without_target,
+        method=selection.method,
+        weights=outcome.winner.shares,
+        estimate=score(study, outcome.winner),
+        later_estimate=surroundings.later_estimate,
+        new_id_estimates=surroundings.new_id_estimates,
+        baseline=score(study, outcome.contenders[selection.baseline]),
+        baseline_method=selection.baseline,
+        beats_baseline=selection.beats_baseline,
+        giveaways=account.leaks,
+        leaderboard=outcome.board,
+        simplest=selection.simplest,
+        description=None if study.options.forecasts else write_out(study, outcome, surroundings.domain.had_gaps),
+        validation=validation_text(study),
+        left_out=account.left_out,
+        notes=account.notes,
     )
 
 
