@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from by_hand import work
 from numpy.testing import assert_allclose
 from sklearn import metrics
 
 import leastwise as lw
+from leastwise.report.advice import next_steps
 from leastwise.report.wording import model_text
 from leastwise.workflow import loading
 
@@ -196,3 +198,55 @@ def test_there_is_no_mape_where_an_actual_value_is_zero():
     assert np.isnan(found.mape)
     assert "WAPE" in repr(found)
     assert "MAPE" not in repr(found)
+
+
+def regions(n=600):
+    """Their sizes differ so much that size alone nearly tells the count."""
+    random = np.random.default_rng(0)
+    age = random.uniform(20, 70, n)
+    people = np.exp(random.uniform(0, 10, n))
+    y = random.poisson(people * np.exp(1 - age / 25))
+    return pd.DataFrame({"age": age, "noise": random.normal(size=n), "people": people, "y": y})
+
+
+@pytest.mark.parametrize("method", ["baseline", "linear", "ridge", "tree"])
+@pytest.mark.parametrize("options", [{}, {"family": "normal"}, {"bounds": (0, 20_000)}], ids=str)
+def test_a_written_out_model_has_the_exposure(method, options):
+    table = regions()
+    model = lw.compare(table, "y", exposure="people", method=method, **options).model
+    rows = table[:5].assign(age=[20, 40, 60, 70, 200], people=[1, 1e6, 30, 0, 5])
+    by_hand = [work("\n".join(model.summary.description.lines), row) for row in rows.to_dict("records")]
+    assert_allclose(by_hand, model.predict(rows), rtol=1e-6)
+
+
+def test_a_small_exposure_makes_no_outlier():
+    table = regions()
+    table.loc[(table.people > 100).idxmax(), "y"] *= 30
+    model = lw.compare(table, "y", exposure="people", method="linear", drop_outliers=True).model
+    [note] = [note for note in model.summary.notes if "outliers" in note]
+    assert 1 <= int(note.split()[1]) <= 6
+    assert_allclose(model.predict({"age": [25], "noise": [0], "people": [1]}), 1, rtol=0.01)
+
+
+def test_the_exposure_is_neither_important_nor_suspect():
+    found = lw.compare(regions().eval("size = people"), "y", exposure="people", method="linear")
+    assert found.estimate.r2 > 0.999
+    assert next(iter(found.diagnostics.importance)) == "age"
+    assert "people" not in found.diagnostics.importance
+    assert not [step for step in next_steps(found.model, found.diagnostics) if step.heading.startswith("Check")]
+
+
+@pytest.mark.parametrize("leak", ["3 * claims", "claims / years"])
+def test_a_column_that_tells_the_total_or_the_rate_is_named(leak):
+    table = table_for("poisson").eval(f"paid = {leak}")
+    assert fit("poisson", table, method="baseline").model.summary.giveaways == ("paid",)
+
+
+def test_only_a_row_with_a_target_needs_an_exposure_to_be_evaluated():
+    model = fit("poisson", method="linear").model
+    table = table_for("poisson").astype({"claims": float})
+    table.loc[3, ["claims", "years"]] = np.nan
+    assert lw.evaluate(model, table).rows == len(table) - 1
+    table.loc[5, "years"] = np.nan
+    with pytest.raises(lw.InputError, match="exposure 'years' is missing or negative in row 6"):
+        lw.evaluate(model, table)

@@ -32,7 +32,7 @@ def correlations_of(table: Training, rows: Array, typical: Array) -> Correlation
     """A gap counts as its column's `typical` value."""
     numeric = np.flatnonzero(~table.schema.is_category)
     names = [table.schema.columns[j].name for j in numeric]
-    values = np.column_stack([table.raw[rows][:, numeric], table.y[rows]])
+    values = np.column_stack([table.raw[rows][:, numeric], table.rates[rows]])
     for_gaps = np.append(np.nan_to_num(typical[numeric]), 0)
     standardised = _standardised(np.where(np.isnan(values), for_gaps, values))
     columns = standardised[:, :-1]

@@ -31,7 +31,9 @@ def permutation_importance(findings: Findings, correlations: Mapping[str, float]
     """The rise for each column, largest first. Of very many, only those that correlate most are measured."""
     study = findings.study
     names = findings.model.schema.names
-    shuffled_together = {names[j]: [j] for j in _promising_columns(names, correlations).tolist()}
+    promising = _promising_columns(names, correlations).tolist()
+    # The exposure is no predictor, and shuffling it would dwarf all that are.
+    shuffled_together = {names[j]: [j] for j in promising if j != findings.model.schema.exposure}
     if findings.model.history:
         past = range(len(names), len(study.training.schema.columns))
         shuffled_together[name_of_past(findings.model.target)] = list(past)

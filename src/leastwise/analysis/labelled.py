@@ -118,7 +118,8 @@ def open_labelled(model: Model, rows: TableLike, dialect: Dialect, weight: str |
     if weight_column and weight_column.kind != NUMBER:
         raise InputError(f"In {source.name}, the weight {weight!r} must be a column of numbers.")
     columns += filter(None, (weight_column, column_named(by) if by else None))
-    opened = open_by(replace(model.schema, columns=tuple(columns)), source, dialect)
+    # Only a row with a target needs an exposure, so the reader is not to require one.
+    opened = open_by(replace(model.schema, columns=tuple(columns), exposure=None), source, dialect)
     target, *others = opened.reader.schema.columns[len(model.schema.columns) :]
     return LabelledTable(
         model=model,

@@ -20,7 +20,7 @@ _WORDS_NAMED = 12
 def common_telling_words(blend: Blend, table: Training, column: int) -> dict[str, float]:
     """Each one's mean effect on the rows that have it, from the most raising to the most lowering."""
     rows_by_word = _rows_by_common_word(table, column)
-    deviations = table.y - table.y.mean()
+    deviations = table.rates - table.rates.mean()
     evidence = {word: abs(deviations[rows].sum()) / np.sqrt(len(rows)) for word, rows in rows_by_word.items()}
     tried = sorted(evidence, key=lambda word: -evidence[word])[:_WORDS_TRIED]
     if not tried:

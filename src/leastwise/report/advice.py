@@ -67,8 +67,9 @@ def _suspects(model: Model, diagnostics: Diagnostics) -> Step | None:
     if summary.giveaways:
         return Step(f"Check {listing(summary.giveaways)}.", remedy)
     leading = list(leading_columns(model, diagnostics, count=2))
-    # Series of different sizes, or a steady trend, make any forecast look almost perfect.
-    if leading and not model.history and len(model.schema.columns) > 1 and summary.estimate.r2 > _ALMOST_PERFECT:
+    # Exposures or series of different sizes, or a steady trend, make any model look almost perfect.
+    has_sizes = model.history is not None or model.schema.exposure is not None
+    if leading and not has_sizes and len(model.schema.columns) > 1 and summary.estimate.r2 > _ALMOST_PERFECT:
         return Step(f"Check {listing(leading)}.", f"Predictions are almost perfect. {remedy}")
     return None
 

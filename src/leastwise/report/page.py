@@ -120,6 +120,8 @@ class WorstRow(NamedTuple):
 def _worst_rows(model: Model, diagnostics: Diagnostics) -> list[WorstRow]:
     schema = model.schema
     by_importance = [schema.names.index(name) for name in diagnostics.importance if name in schema.names]
+    if schema.exposure is not None:
+        by_importance.insert(0, schema.exposure)
     positions = [j for j in by_importance if not schema.is_text[j]][:_COLUMNS_OF_WORST_ROWS]
 
     def cell(row: int, position: int) -> str:

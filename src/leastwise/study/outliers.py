@@ -24,9 +24,19 @@ def are_outliers(data: FoldInMemory) -> Array:
     booster = Booster(*data.binned, replace(_MEDIAN_FIT, leaf_size=leaf_size, seed=data.conditions.seed))
     booster.advance(_ROUNDS)
     misses = np.abs(data.y - booster.forest().predict(data.X))
+    if data.schema.exposure is None:
+        return _are_far(misses, data.weights)
 
-    median = weighted.quantile(misses, data.weights, 0.5)
-    large = weighted.quantile(misses, data.weights, _LEVEL_OF_A_LARGE_MISS)
+    # A rate over a small exposure misses by chance, and over a large one it shows any stiffness of the fit.
+    # So a miss must be far both as it is and against its noise, among rows that count alike whatever their exposure.
+    exposures = data.schema.exposures(data.raw)
+    weights = data.weights / data.conditions.family.weight_of_exposure(exposures)
+    return _are_far(misses, weights) & _are_far(misses * np.sqrt(exposures), weights)
+
+
+def _are_far(misses: Array, weights: Array) -> Array:
+    median = weighted.quantile(misses, weights, 0.5)
+    large = weighted.quantile(misses, weights, _LEVEL_OF_A_LARGE_MISS)
     if large == 0:
-        return np.zeros(data.count, bool)
+        return np.zeros(len(misses), bool)
     return misses > max(_TIMES_THE_MEDIAN * median, _TIMES_A_LARGE_MISS * large)

@@ -70,12 +70,13 @@ def describe(blend: Blend, schema: Schema, target: str, had_gaps: Array) -> list
     """The blend must have one member, of a readable method."""
     [only] = blend.members
     state, encoder = only.state, only.encoder
+    exposure = schema.exposure_column.name if schema.exposure_column else None
     if isinstance(state, Constant):
-        return [f"{target} = {float(blend.family.hold(state.value)):.10g}"]
+        return [f"{target} = {_constant(state, blend, exposure)}"]
 
     names = encoder.names(schema)
     used = np.ones(len(encoder), bool)
-    finish = _from_z(only, blend.family, blend.factor)
+    finish = _from_z(only, blend.family, blend.factor, exposure)
     left = target if finish == "z" else "z"
     if isinstance(state, Linear):
         lines = [f"{left} = {write_sum(float(state.intercept), state.coef, names)}"]
@@ -92,17 +93,28 @@ def describe(blend: Blend, schema: Schema, target: str, had_gaps: Array) -> list
     return lines + encoder.glossary(schema, used, had_gaps)
 
 
-def _from_z(only: Member, family: Family, factor: float) -> str:
+def _constant(state: Constant, blend: Blend, exposure: str | None) -> str:
+    value = blend.family.rescaled(state.value, blend.factor)
+    if exposure is None:
+        return f"{float(blend.family.hold(value)):.10g}"
+    return _within_bounds(f"{float(value):.10g} * {exposure}", blend.family)
+
+
+def _from_z(only: Member, family: Family, factor: float, exposure: str | None) -> str:
     """How z, the output of the member's own equation or rules, becomes the prediction."""
     scale = only.scale
     is_rescaled = f"{factor:.10g}" != "1"
-    if scale.name == PLAIN and not is_rescaled:
+    if scale.name == PLAIN and not is_rescaled and exposure is None:
         low, high = family.hold(np.array([scale.low, scale.high]))
         return _clipped("z", low, high)
     held = _clipped("z", scale.low, scale.high)
     if scale.name == PLAIN or scale.name in LINKS:
         mean = LINKS[scale.name].mean_formula.format(held) if scale.name in LINKS else held
-        return _within_bounds(_rescaled(mean, factor, family) if is_rescaled else mean, family)
+        if exposure is not None:
+            mean = f"{mean} * {exposure}"
+        if is_rescaled:
+            mean = _rescaled(mean, factor, family)
+        return _within_bounds(mean, family, can_be_negative=scale.name == PLAIN and scale.low < 0)
     undone = f"exp({held})" if scale.name == LOG else f"{held}^2"
     floor = family.floor if family.floor > 0 else -np.inf  # either transform is undone to a positive number
     return _clipped(f"{only.weight:.10g} * {undone}", floor, family.ceiling)
@@ -115,10 +127,11 @@ def _rescaled(mean: str, factor: float, family: Family) -> str:
     return f"{factor:.10g} * {mean}"
 
 
-def _within_bounds(mean: str, family: Family) -> str:
-    """Those of the family's support, which the mean keeps by itself, are not written."""
-    floor = family.floor if family.floor > 0 else -np.inf
-    return _clipped(mean, floor, family.ceiling if family.ceiling != type(family).ceiling else np.inf)
+def _within_bounds(mean: str, family: Family, can_be_negative: bool = False) -> str:
+    """Those that the mean keeps by itself are not written."""
+    floor = family.floor if family.floor > 0 or can_be_negative else -np.inf
+    ceiling = family.ceiling if family.ceiling != type(family).ceiling else np.inf
+    return _clipped(mean, floor, ceiling)
 
 
 def _clipped(expression: str, low: float, high: float) -> str:

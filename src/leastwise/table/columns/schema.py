@@ -141,6 +141,11 @@ class Schema(Stored):
     def exposure_column(self) -> Column | None:
         return None if self.exposure is None else self.columns[self.exposure]
 
+    @property
+    def predictors(self) -> list[int]:
+        """The positions of all the columns but the exposure."""
+        return [j for j in range(len(self.columns)) if j != self.exposure]
+
     def exposures(self, raw: Array) -> Array:
         """Of each row. Without such a column, all are one."""
         return np.ones(len(raw)) if self.exposure is None else raw[:, self.exposure]

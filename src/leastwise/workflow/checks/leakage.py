@@ -4,7 +4,7 @@ import numpy as np
 
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
-from leastwise.table.columns.schema import NUMBER
+from leastwise.table.columns.schema import NUMBER, Schema
 from leastwise.table.training import Training
 
 _MOST_ROWS, _LEAST_ROWS = 5000, 20
@@ -23,19 +23,30 @@ def find_leaks(table: Training) -> tuple[str, ...]:
     A table's only column is its whole point, and its time and its exposure are always known.
     """
     rows = sample_rows(len(table.y), _MOST_ROWS)
-    raw, y, columns = table.raw[rows], table.rates[rows], table.schema.columns
-    if len(y) < _LEAST_ROWS or not np.ptp(y) or len(columns) == 1:
+    schema = table.schema
+    if len(table.y) < _LEAST_ROWS or len(schema.predictors) == 1:
         return ()
+    raw = table.raw[rows]
+    found = _leaks_of(table.rates[rows], raw, schema)
+    if schema.exposure is not None and not found:
+        of_totals = _leaks_of(table.y[rows], raw, schema)
+        # Where the exposure tells the total, so does any other measure of size.
+        found = [] if schema.exposure in of_totals else of_totals
+    return tuple(schema.names[j] for j in found if j not in (table.time_column, schema.exposure))
 
-    is_number = np.array([column.kind == NUMBER for column in columns])
-    found = _lone_leaks(raw, y, is_number, table.schema.is_category)
+
+def _leaks_of(y: Array, raw: Array, schema: Schema) -> list[int]:
+    if not np.ptp(y):
+        return []
+    is_number = np.array([column.kind == NUMBER for column in schema.columns])
+    found = _lone_leaks(raw, y, is_number, schema.is_category)
     numeric = np.flatnonzero(is_number)
     if not found:
         found = numeric[_sum_of_few(np.nan_to_num(raw[:, numeric]), y)].tolist()
     if not found and y.min() > 0:
         positive = numeric[(raw[:, numeric] > 0).all(axis=0)]
         found = positive[_sum_of_few(np.log(raw[:, positive]), np.log(y))].tolist()
-    return tuple(columns[j].name for j in found if j not in (table.time_column, table.schema.exposure))
+    return found
 
 
 def _lone_leaks(raw: Array, y: Array, is_number: Array, is_category: Array) -> list[int]:
