@@ -119,14 +119,15 @@ def test_a_streamed_fit_is_the_fit_in_memory(family, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("stream_from", [0, 10**9])
-def test_rows_of_zero_exposure_are_left_out_and_counted(stream_from, monkeypatch):
+@pytest.mark.parametrize(("claims", "held"), [(0, ""), (5, " They held 10 of 'claims'.")])
+def test_rows_of_zero_exposure_are_left_out_and_counted(claims, held, stream_from, monkeypatch):
     monkeypatch.setitem(loading.STREAM_FROM, "linear", stream_from)
     table = table_for("poisson")
-    table.loc[[3, 40], "years"] = 0
+    table.loc[[3, 40], ["years", "claims"]] = 0, claims
     table.loc[7, ["claims", "years"]] = np.nan
     summary = fit("poisson", table, method="linear").model.summary
     assert (summary.rows, summary.rows_without_target) == (597, 1)
-    assert "Rows whose exposure 'years' is zero are left out: 2." in summary.notes
+    assert f"Rows whose exposure 'years' is zero are left out: 2.{held}" in summary.notes
 
 
 @pytest.mark.parametrize("stream_from", [0, 10**9])
@@ -136,8 +137,8 @@ def test_rows_of_zero_exposure_are_left_out_and_counted(stream_from, monkeypatch
         ("poisson", "claims", -1, "'claims' is -1 in row 12, but the poisson family needs"),
         ("gamma", "size", 0, "'size' is 0 in row 12, but the gamma family needs a target that is above zero"),
         ("binomial", "share", 50, "'share' is 50 in row 12, but the binomial family"),
-        ("poisson", "years", -1, "the exposure 'years' is missing or negative in row 12"),
-        ("tweedie", "years", np.nan, "the exposure 'years' is missing or negative in row 12"),
+        ("poisson", "years", -1, "the exposure 'years' is missing, not a number, or negative in row 12"),
+        ("tweedie", "years", np.nan, "the exposure 'years' is missing, not a number, or negative in row 12"),
     ],
 )
 def test_a_bad_row_is_named(family, column, value, message, stream_from, monkeypatch):
@@ -248,5 +249,5 @@ def test_only_a_row_with_a_target_needs_an_exposure_to_be_evaluated():
     table.loc[3, ["claims", "years"]] = np.nan
     assert lw.evaluate(model, table).rows == len(table) - 1
     table.loc[5, "years"] = np.nan
-    with pytest.raises(lw.InputError, match="exposure 'years' is missing or negative in row 6"):
+    with pytest.raises(lw.InputError, match="exposure 'years' is missing, not a number, or negative in row 6"):
         lw.evaluate(model, table)

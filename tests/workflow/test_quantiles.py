@@ -14,6 +14,7 @@ from simulated import frame, houses
 
 import leastwise as lw
 from leastwise.model.intervals import conformal_quantile
+from leastwise.workflow import loading
 
 RELEASED = Path(__file__).parents[1] / "store" / "released"
 PROBABILITIES = [0.05, 0.25, 0.5, 0.75, 0.95]
@@ -133,6 +134,78 @@ def test_no_exposure_gives_zero(family):
     model = lw.compare(table, "y", method="linear", exposure="years", family=family).model
     found = model.predict_table(pd.DataFrame({"x": [0, np.nan], "years": 0}), quantiles=[0.01, 0.5, 0.99])
     assert_array_equal(found[["prediction", "lower", "upper", "q0.01", "q0.5", "q0.99"]], 0)
+
+
+@pytest.mark.parametrize("family", ["poisson", "tweedie", "normal"])
+def test_intervals_shrink_with_an_exposure_below_those_learned(family):
+    random = np.random.default_rng(0)
+    years = 3 * 1000 ** random.uniform(size=60)
+    y = random.poisson(0.3 * years * random.gamma(years / 3, 3 / years))
+    table = pd.DataFrame({"x": random.normal(size=60), "years": years, "y": y})
+    model = lw.compare(table, "y", method="linear", exposure="years", family=family).model
+    found = model.predict_table(pd.DataFrame({"x": 0, "years": [1e-8, 1e-4, 0.01, 1, 3]}))
+    assert found.upper.is_monotonic_increasing
+    assert (found.upper[:3] < [0.01, 0.1, 1]).all()
+
+
+@pytest.mark.parametrize("family", ["poisson", "tweedie", "normal"])
+def test_intervals_stay_in_proportion_far_above_the_exposures_learned(family):
+    random = np.random.default_rng(0)
+    years = random.uniform(0.1, 1, 2000)
+    table = pd.DataFrame({"x": random.normal(size=2000), "years": years, "y": random.poisson(years)})
+    model = lw.compare(table, "y", method="linear", exposure="years", family=family).model
+    found = model.predict_table(pd.DataFrame({"x": 0, "years": [1e3, 1e6, 1e9]}))
+    assert (found.lower / found.prediction).between(0.3, 0.99).all()
+    assert (found.upper / found.prediction).between(1.01, 2).all()
+
+
+def shares(correlation=0.0):
+    X = uniform_column()
+    random = np.random.default_rng(1)
+    trials = np.rint(1000 ** random.uniform(size=len(X))).astype(int)
+    chance = 1 / (1 + np.exp(2 - 3 * X[:, 0]))
+    if correlation:
+        chance = random.beta(chance * (1 / correlation - 1), (1 - chance) * (1 / correlation - 1))
+    return frame(X, random.binomial(trials, chance) / trials).assign(trials=trials)
+
+
+@pytest.mark.parametrize("stream_from", [0, 10**9])
+@pytest.mark.parametrize("correlation", [0, 0.05])
+def test_intervals_follow_the_trials(correlation, stream_from, monkeypatch):
+    monkeypatch.setitem(loading.STREAM_FROM, "linear", stream_from)
+    found = predicted(shares(correlation), family="binomial", weight="trials")
+    coverage = found.y.between(found.lower, found.upper).groupby(pd.qcut(found.trials, 5)).mean().to_numpy()
+    assert coverage.min() >= 0.87
+    assert coverage[-2:].max() <= 0.94  # with fewer trials, whole successes cover more than the level
+    single = found[found.trials == 1]
+    assert np.isin(single[NAMES], [0, 1]).all()
+    assert np.mean(single[NAMES] == stats.bernoulli.ppf(PROBABILITIES, single[["prediction"]])) > 0.85
+
+
+@pytest.fixture(scope="module")
+def model_of_shares():
+    return lw.compare(shares()[:1000], "y", method="linear", family="binomial", weight="trials").model
+
+
+def test_unknown_trials_are_typical(model_of_shares):
+    typical = model_of_shares.intervals.trials.typical
+    given = model_of_shares.predict_table(pd.DataFrame({"x0": 0.5, "trials": [typical, np.nan, 0, -1]}))
+    without = model_of_shares.predict_table(pd.DataFrame({"x0": [0.5] * 4}))
+    assert 20 < typical < 50
+    assert_array_equal(given[["lower", "upper"]], without[["lower", "upper"]])
+
+
+def test_every_route_reads_the_trials(model_of_shares, run, tmp_path):
+    rows = shares()[-200:].assign(alike=1)
+    expected = model_of_shares.predict_table(rows)
+    lw.save(model_of_shares, tmp_path / "m.lwm")
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    _, out, _ = run("predict", "m.lwm", "rows.csv")
+    assert_allclose(pd.read_csv(io.StringIO(out)).upper, expected.upper, rtol=1e-5)
+    coverage = expected.y.between(expected.lower, expected.upper).mean()
+    assert lw.evaluate(model_of_shares, rows, weight="alike").coverage == pytest.approx(coverage)
+    dd = pytest.importorskip("dask.dataframe")
+    assert_allclose(model_of_shares.predict_table(dd.from_pandas(rows, npartitions=2)).upper.compute(), expected.upper)
 
 
 def test_a_table_sorted_by_its_target_does_not_sort_the_bands():

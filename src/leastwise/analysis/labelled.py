@@ -66,7 +66,8 @@ class LabelledTable:
             if history := self.model.history:
                 self.rows_in_history += int(np.count_nonzero(~np.isnan(history.values_at(raw[usable]))))
 
-            forecast = self.model.forecast(Batch(raw=for_kernel(raw[:, :n_predictors]), texts=texts), level)
+            batch = Batch(raw=for_kernel(raw[:, :n_predictors]), texts=texts)
+            forecast = self.model.forecast(batch, level, reader.trials(table))
             scored = Scored(actual=outcomes.y[usable], forecast=forecast.take(usable), weights=outcomes.weights[usable])
             yield LabelledBatch(scored=scored, by_values=raw[usable, -1])
 
@@ -85,7 +86,7 @@ class LabelledTable:
         source, reader = self.opened
         # The target's unreadable cells are taken out of the reader's notes, since they have one of their own.
         target_strays = reader.strays.pop(self.target.name, Strays())
-        notes = [*source.notes, *reader.notes]
+        notes = [*source.notes, *dict.fromkeys(reader.notes)]  # the trials may be read as the weight too
         notes += target_strays.notes_on_target(self.target.name, source.name, reader.rows_read)
         if self.rows_without_target:
             notes.append(f"{self.rows_without_target:,} rows have no {self.target.name!r}, and are left out.")
@@ -114,12 +115,13 @@ def open_labelled(model: Model, rows: TableLike, dialect: Dialect, weight: str |
         name = source.find([given])[0]
         return known.get(name) or _infer_column(source, name, dialect)
 
-    weight_column = column_named(weight) if weight else _own_weight(model, source)
+    weight_column = column_named(weight) if weight else model.weight_in(source)
     if weight_column and weight_column.kind != NUMBER:
         raise InputError(f"In {source.name}, the weight {weight!r} must be a column of numbers.")
     columns += filter(None, (weight_column, column_named(by) if by else None))
     # Only a row with a target needs an exposure, so the reader is not to require one.
-    opened = open_by(replace(model.schema, columns=tuple(columns), exposure=None), source, dialect)
+    schema = replace(model.schema, columns=tuple(columns), exposure=None)
+    opened = open_by(schema, source, dialect, trials=model.weight_in(source) if model.intervals.trials else None)
     target, *others = opened.reader.schema.columns[len(model.schema.columns) :]
     return LabelledTable(
         model=model,
@@ -128,17 +130,6 @@ def open_labelled(model: Model, rows: TableLike, dialect: Dialect, weight: str |
         weight=others[0] if weight_column else None,
         by=others[-1] if by else None,
     )
-
-
-def _own_weight(model: Model, source: Source) -> Column | None:
-    """The model's, if the table has it."""
-    if model.weight is None:
-        return None
-    try:
-        source.find([model.weight.name])
-    except InputError:
-        return None
-    return model.weight
 
 
 def _infer_column(source: Source, name: str, dialect: Dialect) -> Column:

@@ -156,7 +156,7 @@ def predict(
 
     quantiles = as_probabilities(quantile)
     loaded = _load_with_history(model, history, dialect)
-    source, reader = loaded.open(table, Dialect(**dialect))
+    source, reader = loaded.open(table, Dialect(**dialect), with_trials=True)
     batches = (loaded.extend(batch, reader, level, quantiles) for batch in source.as_written().scan())
     if output and output != "-":
         history_files = [file.path for file in files_of(history)] if history else []

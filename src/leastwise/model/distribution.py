@@ -40,6 +40,7 @@ class Distribution:
     predicted: Array
     sizes: Array
     swing: Swing | None = None  # from gaps that training never had
+    trials: Array | None = None  # of shares, if the rows give them
 
     def quantile(self, probability: float) -> Array:
         scores = self.intervals.scores_at(probability)
@@ -71,7 +72,8 @@ class Distribution:
         if self.swing:
             values += widening * (-self.swing.fall if is_lower else self.swing.rise)
         if self.intervals.is_whole:
-            values = np.floor(values + 0.5)
+            steps = self.intervals.trials.of(self.trials) if self.intervals.trials else 1
+            values = np.floor(values * steps + 0.5) / steps
         return self.family.hold(np.where(is_certain, self.predicted, values))
 
     def _outermost(self, ordinary: Array, harder: Sequence[float], is_lower: bool) -> Array:
@@ -84,11 +86,13 @@ class Distribution:
 
     def _onto_ends(self, values: Array, probability: float) -> Array:
         """Exactly the floor or the ceiling, where enough rows of such a prediction lie on it."""
-        predicted = self.predicted[:, None]
+        multiples = self.intervals.spread.multiples(self.raw) if self.intervals.spread else 1.0
+        predicted = (self.predicted / multiples)[:, None]
         if on_ceiling := self.intervals.share_on_ceiling:
             values = np.where(1 - probability < on_ceiling.predict(predicted), self.family.ceiling, values)
         if on_floor := self.intervals.share_on_floor:
-            values = np.where(probability <= on_floor.predict(predicted), self.family.floor, values)
+            share = on_floor.predict(predicted) ** multiples  # a total is zero only if all its parts are
+            values = np.where(probability <= share, self.family.floor, values)
         return values
 
 

@@ -37,7 +37,9 @@ class Forecast(NamedTuple):
         return Forecast(prediction=self.prediction[rows], lower=self.lower[rows], upper=self.upper[rows])
 
 
-def distribution_of(blend: Blend, intervals: Intervals, domain: Domain, batch: Batch) -> Distribution:
+def distribution_of(
+    blend: Blend, intervals: Intervals, domain: Domain, batch: Batch, trials: Array | None = None
+) -> Distribution:
     raw = batch.raw
     predict = partial(blend.predict, texts=batch.texts)
     predicted = predict(raw)
@@ -46,6 +48,7 @@ def distribution_of(blend: Blend, intervals: Intervals, domain: Domain, batch: B
         family=blend.family,
         raw=raw,
         predicted=predicted,
-        sizes=intervals.sizes(raw, predicted),
+        sizes=intervals.sizes(raw, predicted, trials),
+        trials=trials,
         swing=reach_of_gaps(predict, domain, raw, predicted) if intervals.allows_for_gaps else None,
     )

@@ -13,7 +13,7 @@ from leastwise.features.encoder import Encoder
 from leastwise.methods.isotonic import Isotonic
 from leastwise.methods.state import State, indexes_into, require
 from leastwise.methods.student import t_equivalent
-from leastwise.model.spread import Spread
+from leastwise.model.spread import Spread, Trials
 from leastwise.runtime.arrays import Array, Floats
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import UNSEEN
@@ -207,7 +207,11 @@ class Intervals(Stored):
     # Of the rows with a given prediction.
     share_on_floor: Isotonic | None = None
     share_on_ceiling: Isotonic | None = None
-    is_whole: bool = False  # whether quantiles are rounded
+    is_whole: bool = False  # whether quantiles are rounded: those of a share with trials, to whole successes
+
+    @property
+    def trials(self) -> Trials | None:
+        return self.spread.trials if self.spread else None
 
     @property
     def has_equal_tails(self) -> bool:
@@ -268,10 +272,10 @@ class Intervals(Stored):
             return all(map(self.has_finite_quantile, tails_of(level)))
         return bool(np.isfinite(self.reaches(level)).all())
 
-    def sizes(self, raw: Array, predicted: Array) -> Array:
+    def sizes(self, raw: Array, predicted: Array, trials: Array | None = None) -> Array:
         """The usual size of each row's error, in which scores are measured."""
         sizes = self.noise(raw, predicted) if self.noise else np.ones(len(raw))
-        return sizes * self.spread(raw, predicted) if self.spread else sizes
+        return sizes * self.spread(raw, predicted, trials) if self.spread else sizes
 
     def check(self, n_columns: int) -> None:
         require(self.scores.ndim == 1 and len(self.scores) > 0, "interval scores")

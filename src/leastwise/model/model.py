@@ -32,7 +32,7 @@ from leastwise.table.columns.texts import Batch, Texts
 from leastwise.table.dialect import Dialect, DialectOptions
 from leastwise.table.files.opening import open_table
 from leastwise.table.inputs import TableLike, is_dask_frame, is_pandas_frame, is_polars
-from leastwise.table.source import join
+from leastwise.table.source import Source, join
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +64,7 @@ class Model(Stored):
     history : History or None
         The past values of each series, if the model forecasts them from those.
     weight : Column or None
-        The column by which the training rows were weighted.
+        The column by which the training rows were weighted. For a share, it gives a row's number of trials.
     leaderboard : Leaderboard
         The methods that were compared, best first.
     holds_rows : bool
@@ -161,10 +161,10 @@ class Model(Stored):
             without_rows = self.predict_table(rows._meta, level, quantiles)
             return rows.map_partitions(self.predict_table, level, quantiles, **dialect, meta=without_rows)
 
-        opened = self.open(rows, Dialect(**dialect))
+        opened = self.open(rows, Dialect(**dialect), with_trials=True)
         batches = opened.source.as_written().scan()
         if is_pandas_frame(rows):
-            added = join([self._added_columns(opened.reader.batch(batch), level, quantiles) for batch in batches])
+            added = join([self._added_columns(batch, opened.reader, level, quantiles) for batch in batches])
             result = beside_pandas(rows, added)
         else:
             result = join([self.extend(batch, opened.reader, level, quantiles) for batch in batches])
@@ -220,7 +220,7 @@ class Model(Stored):
 
     # The steps below serve callers that work through a table a batch at a time, as the command line does.
 
-    def open(self, rows: TableLike | None, dialect: Dialect) -> Opened:
+    def open(self, rows: TableLike | None, dialect: Dialect, with_trials: bool = False) -> Opened:
         """A source of the table's batches, and a reader that turns each into `raw` rows by the model's schema."""
         if rows is None:
             if self.history is None:
@@ -228,7 +228,18 @@ class Model(Stored):
             rows = next_rows(self.history, self.schema)
         numeric = [column.name for column in self.schema.columns if column.kind == NUMBER]
         source = open_table(rows, dialect, self.schema.needed_names, numeric)
-        return open_by(self.schema, source, dialect)
+        trials = self.weight_in(source) if with_trials and self.intervals.trials else None
+        return open_by(self.schema, source, dialect, trials)
+
+    def weight_in(self, source: Source) -> Column | None:
+        """The model's weight, if the table has it."""
+        if self.weight is None:
+            return None
+        try:
+            source.find([self.weight.name])
+        except InputError:
+            return None
+        return self.weight
 
     def widened(self, batch: Batch) -> Batch:
         """The rows as the blend takes them: with any columns of history after their own."""
@@ -238,14 +249,15 @@ class Model(Stored):
         """Predictions for rows that have been read."""
         return self.blend.predict(*self.widened(Batch(raw=raw, texts=texts)))
 
-    def forecast(self, batch: Batch, level: float) -> Forecast:
+    def forecast(self, batch: Batch, level: float, trials: Array | None = None) -> Forecast:
         """Predictions and intervals for rows that have been read."""
         with threads.limit():
-            return Forecast.of(distribution_of(self.blend, self.intervals, self.domain, self.widened(batch)), level)
+            distribution = distribution_of(self.blend, self.intervals, self.domain, self.widened(batch), trials)
+            return Forecast.of(distribution, level)
 
     def extend(self, table: pa.Table, reader: Reader, level: float, quantiles: Sequence[float] = ()) -> pa.Table:
         """One batch with the columns of `predict_table` added."""
-        return beside_arrow(table, self._added_columns(reader.batch(table), level, quantiles))
+        return beside_arrow(table, self._added_columns(table, reader, level, quantiles))
 
     def explain_raw(self, batch: Batch) -> list[Explanation]:
         """Explanations of rows that have been read."""
@@ -275,10 +287,12 @@ class Model(Stored):
         yield from map(opened.reader.batch, opened.source.scan())
         _warn_of_notes(opened)
 
-    def _added_columns(self, batch: Batch, level: float, quantiles: Sequence[float]) -> pa.Table:
+    def _added_columns(self, table: pa.Table, reader: Reader, level: float, quantiles: Sequence[float]) -> pa.Table:
+        batch = reader.batch(table)
+        trials = reader.trials(table)
         with threads.limit():
             inputs = self.widened(batch._replace(raw=for_kernel(batch.raw)))
-            distribution = distribution_of(self.blend, self.intervals, self.domain, inputs)
+            distribution = distribution_of(self.blend, self.intervals, self.domain, inputs, trials)
             if self.history:
                 reasons = forecast_reasons(self.history, self.schema, self.domain, inputs.raw)
             else:

@@ -18,7 +18,7 @@ from leastwise.table.columns.reader import Reader
 from leastwise.table.columns.schema import Column, Schema
 from leastwise.table.columns.strays import Strays
 from leastwise.table.files.opening import read_part
-from leastwise.table.outcomes import Amounts, Outcomes
+from leastwise.table.outcomes import Amounts, Outcomes, Unexposed
 from leastwise.table.source import Part, Source, batch_rows
 
 Summary = TypeVar("Summary")
@@ -37,7 +37,7 @@ class Batch(NamedTuple):
     rates: Array  # what methods learn: the targets for a unit of exposure,
     rate_weights: Array  # and how much each counts
     target_strays: Strays
-    n_unexposed: int
+    unexposed: Unexposed
     passed_over: pa.Table  # the rows that are not usable
     passed_over_numbers: Array
 
@@ -101,7 +101,7 @@ class BatchReader:
             rates=y / exposures,
             rate_weights=weights * self.family.weight_of_exposure(exposures),
             target_strays=target_strays,
-            n_unexposed=outcomes.n_unexposed,
+            unexposed=outcomes.unexposed,
             passed_over=passed_over,
             passed_over_numbers=passed_over_numbers,
         )

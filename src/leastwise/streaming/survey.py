@@ -12,6 +12,7 @@ from leastwise.streaming.fold_moments import FoldMoments
 from leastwise.streaming.notable import NotableRows
 from leastwise.streaming.stream import Batch, BatchReader
 from leastwise.table.columns.strays import Strays
+from leastwise.table.outcomes import Unexposed
 from leastwise.table.source import join
 from leastwise.table.wild import MOST_WILD
 
@@ -52,7 +53,7 @@ class Survey:
     extreme: ExtremeRows
     moments: FoldMoments
     unusable: int
-    unexposed: int
+    unexposed: Unexposed
     target_strays: Strays
     usable_by_fold: Array
 
@@ -68,7 +69,7 @@ class Survey:
             extreme=ExtremeRows(table=numbered.take(extreme), y=batch.y[extreme]),
             moments=FoldMoments.of(batch.raw, batch, reader.n_folds),
             unusable=passed_over.num_rows,
-            unexposed=batch.n_unexposed,
+            unexposed=batch.unexposed,
             target_strays=batch.target_strays,
             usable_by_fold=np.bincount(batch.folds, minlength=reader.n_folds),
         )

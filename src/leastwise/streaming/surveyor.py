@@ -155,7 +155,7 @@ class Surveyor:
             sampled_rows=sample.num_rows,
             total_rows=int(found.usable_by_fold.sum()) + found.unusable,
             unusable_rows=found.unusable,
-            unexposed_rows=found.unexposed,
+            unexposed=found.unexposed,
             target_strays=found.target_strays,
             categories=made.categories,
             unlisted=found.notable.unlisted,

@@ -1,5 +1,6 @@
 """What a labelled row says beside its predictors: its target, its weight and its exposure."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,20 @@ class Amounts(NamedTuple):
         is_lacking = rows & ~(self.values >= 0)
         if is_lacking.any():
             row = row_numbers[is_lacking.argmax()]
-            raise InputError(f"In {source}, the {self.role} {self.name!r} is missing or negative in row {row:,}.")
+            raise InputError(
+                f"In {source}, the {self.role} {self.name!r} is missing, not a number, or negative in row {row:,}."
+            )
+
+
+@dataclass(frozen=True)
+class Unexposed:
+    """The rows that have a target, but an exposure of zero."""
+
+    rows: int = 0
+    target: float = 0.0  # their total
+
+    def __add__(self, other: "Unexposed") -> "Unexposed":
+        return Unexposed(rows=self.rows + other.rows, target=self.target + other.target)
 
 
 class Outcomes(NamedTuple):
@@ -44,9 +58,11 @@ class Outcomes(NamedTuple):
         return usable
 
     @property
-    def n_unexposed(self) -> int:
-        """The number of rows that have a target, but an exposure of zero."""
-        return int(np.count_nonzero((self.exposure.values == 0) & ~np.isnan(self.y))) if self.exposure else 0
+    def unexposed(self) -> Unexposed:
+        if not self.exposure:
+            return Unexposed()
+        targets = self.y[(self.exposure.values == 0) & ~np.isnan(self.y)]
+        return Unexposed(rows=len(targets), target=float(targets.sum()))
 
 
 def require_support(family: Family, target: Column, y: Array, row_numbers: Array, source: str) -> None:

@@ -29,7 +29,7 @@ from leastwise.table.dialect import Dialect
 from leastwise.table.footer import without_footer
 from leastwise.table.limits import MOST_LEVELS
 from leastwise.table.names import listing
-from leastwise.table.outcomes import Amounts, Outcomes
+from leastwise.table.outcomes import Amounts, Outcomes, Unexposed
 from leastwise.table.source import Source
 
 LEAST_ROWS = 4
@@ -99,7 +99,7 @@ class Excerpt:
     sampled_rows: int  # which come first
     total_rows: int
     unusable_rows: int
-    unexposed_rows: int  # which are among the unusable ones
+    unexposed: Unexposed  # which are among the unusable ones
     target_strays: Strays
     categories: Collection[str]  # known to be worth keeping, however varied the held rows make them look
     unlisted: Collection[str]  # the columns of which the held rows may lack a level
@@ -165,7 +165,8 @@ def prepare(
 
     count = _count_rows(row_numbers, usable, excerpt)
     strays = excerpt.target_strays if excerpt else target.strays
-    unexposed = excerpt.unexposed_rows if excerpt else outcomes.n_unexposed
+    unexposed = excerpt.unexposed if excerpt else outcomes.unexposed
+    without_target = count.unusable - unexposed.rows if excerpt else int(np.count_nonzero(np.isnan(target.values)))
     notes = [*source.notes, *strays.notes_on_target(roles.target, source.name, count.total)]
     notes += _notes_on_outcomes(target, roles, unexposed)
     if not usable.all():  # a row without a target may be a title or a remark, and says nothing about the columns
@@ -194,14 +195,15 @@ def prepare(
         time_column=schema.names.index(roles.time) if roles.time and roles.time in schema.names else None,
         left_out=predictors.left_out,
         notes=[*notes, *predictors.notes],
-        rows_without_target=count.unusable - unexposed if excerpt else int(np.count_nonzero(np.isnan(target.values))),
+        rows_without_target=without_target,
     )
 
 
-def _notes_on_outcomes(target: Interpreted, roles: Roles, unexposed: int) -> list[str]:
+def _notes_on_outcomes(target: Interpreted, roles: Roles, unexposed: Unexposed) -> list[str]:
     notes = [f"Column {roles.target!r} {note}." for note in target.notes]
-    if unexposed:
-        notes.append(f"Rows whose exposure {roles.exposure!r} is zero are left out: {unexposed:,}.")
+    if unexposed.rows:
+        held = f" They held {target.column.write(unexposed.target)} of {roles.target!r}." if unexposed.target else ""
+        notes.append(f"Rows whose exposure {roles.exposure!r} is zero are left out: {unexposed.rows:,}.{held}")
     return notes
 
 

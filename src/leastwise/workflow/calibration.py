@@ -16,6 +16,7 @@ from leastwise.methods.trees.forest import Forest
 from leastwise.model.distribution import Distribution
 from leastwise.model.forecast import Forecast
 from leastwise.model.intervals import ForecastNoise, Intervals, Noise
+from leastwise.model.spread import Spread
 from leastwise.model.target import TINY
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
@@ -23,7 +24,7 @@ from leastwise.runtime.sampling import sample_rows
 from leastwise.study.forecast import ForecastStudy
 from leastwise.study.study import Study
 from leastwise.table.wild import usual_ranges
-from leastwise.workflow.shaping import Scored, learn_spread, with_shape
+from leastwise.workflow.shaping import Scored, are_whole, learn_spread, trials_among, with_shape
 
 _MOST_ROWS = 20_000
 _LEAST_ROWS_TO_MODEL = 100
@@ -68,8 +69,10 @@ def calibrate(study: Study, predicted: Array) -> tuple[Intervals, HeldOut]:
 
     usual = np.flatnonzero(~is_outlier | is_outlier.all())
     exposure_column = study.training.schema.exposure
-    spread = learn_spread(study.family, exposure_column, raw[usual], actual[usual], predicted[usual])
-    sizes = spread(raw, predicted) if spread else np.ones(len(rows))
+    weights = study.training.weights[rows]
+    trials = trials_among(study.family, actual[usual], weights[usual])
+    spread = learn_spread(study.family, exposure_column, raw[usual], actual[usual], predicted[usual], trials)
+    sizes = spread(raw, predicted, weights) if spread else np.ones(len(rows))
 
     noise = None
     roots = _tamed(np.sqrt(np.abs(actual - predicted) / sizes), is_outlier)
@@ -78,8 +81,8 @@ def calibrate(study: Study, predicted: Array) -> tuple[Intervals, HeldOut]:
         sizes = sizes * noise_sizes
 
     held_out = HeldOut(rows=rows, predicted=predicted, sizes=sizes)
-    intervals = _intervals(study, held_out, _MOST_BANDS)
-    return replace(intervals, noise=noise, spread=spread, allows_for_gaps=True), held_out
+    intervals = _intervals(study, held_out, _MOST_BANDS, spread)
+    return replace(intervals, noise=noise, allows_for_gaps=True), held_out
 
 
 def calibrate_forecasts(study: ForecastStudy, predicted: Array) -> tuple[Intervals, HeldOut]:
@@ -108,6 +111,7 @@ def held_out_forecast(study: Study, intervals: Intervals, held_out: HeldOut, lev
             raw=study.training.raw[held_out.rows[rows]],
             predicted=scored.predicted[rows],
             sizes=scored.sizes[rows],
+            trials=study.training.weights[held_out.rows[rows]],
         )
         return Forecast.of(distribution, level)
 
@@ -128,8 +132,8 @@ def _scored(study: Study, held_out: HeldOut) -> Scored:
     return Scored(actual=study.training.y[held_out.rows], predicted=held_out.predicted, sizes=held_out.sizes)
 
 
-def _intervals(study: Study, held_out: HeldOut, most_bands: int) -> Intervals:
-    """All but the models of the errors' sizes."""
+def _intervals(study: Study, held_out: HeldOut, most_bands: int, spread: Spread | None = None) -> Intervals:
+    """All but the model of the noise."""
     scored = _scored(study, held_out)
     scores = scored.scores
     groups = study.observations(held_out.rows)
@@ -139,8 +143,9 @@ def _intervals(study: Study, held_out: HeldOut, most_bands: int) -> Intervals:
     is_linked = isinstance(study.family, LinkedFamily)
     observations = len(scores) if is_linked or not freedom else min(freedom, len(scores))
     n_bands = min(int(observations // _ROWS_PER_BAND), most_bands)
-    is_whole = is_linked and bool((scored.actual == np.rint(scored.actual)).all())
-    intervals = Intervals(scores=scores, degrees_of_freedom=freedom, is_whole=is_whole)
+    trials = study.training.weights[held_out.rows] if spread and spread.trials else None
+    is_whole = is_linked and are_whole(scored.actual, trials)
+    intervals = Intervals(scores=scores, degrees_of_freedom=freedom, spread=spread, is_whole=is_whole)
     return with_shape(intervals, study.family, scored, n_bands, study.options.seed)
 
 

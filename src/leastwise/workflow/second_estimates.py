@@ -54,7 +54,7 @@ class Revalidation:
 
     study: Study
     winner: Contender
-    sizes: Callable[[Array, Array], Array]  # of errors, from raw rows and their predictions
+    sizes: Callable[[Array, Array, Array], Array]  # of errors, from raw rows, their predictions and their weights
 
     def on_later_dates(self) -> Later | None:
         """Predict stretches of the first date column from earlier ones."""
@@ -105,7 +105,7 @@ class Revalidation:
         raw = table.raw[rows]
         if unseen_column is not None:  # as the noise model will meet such rows
             raw[:, unseen_column] = UNSEEN
-        sizes = self.sizes(raw, predicted)
+        sizes = self.sizes(raw, predicted, table.weights[rows])
         misses = np.sort(np.abs(table.y[rows] - predicted) / sizes)
         # The direction of these misses says little about the next, so either side gets the sizes seen on both.
         signs = (-1.0) ** np.arange(len(misses))

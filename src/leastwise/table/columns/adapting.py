@@ -76,8 +76,10 @@ def _first_filled(cells: pa.ChunkedArray, count: int) -> pa.Array:
     return as_text(cells[:count]).cast(pa.large_string())
 
 
-def open_by(schema: Schema, source: Source, dialect: Dialect) -> Opened:
+def open_by(schema: Schema, source: Source, dialect: Dialect, trials: Column | None = None) -> Opened:
     """The source and a reader for it. This passes over the table once, unless its types leave nothing to settle."""
+    if trials:
+        return _open_with_trials(schema, source, dialect, trials)
     spellings = dict(zip(schema.needed_names, source.find(schema.needed_names), strict=True))
     columns = [
         column if column.name == name else replace(column, name=name)
@@ -101,6 +103,14 @@ def open_by(schema: Schema, source: Source, dialect: Dialect) -> Opened:
             columns[j] = _adapted(column, found, mark, dialect, f"In {source.name}, column {column.name!r}")
     adapted = replace(schema, columns=tuple(columns), decimal=mark, missing=missing)
     return Opened(source=source, reader=Reader(schema=adapted, source=source.name))
+
+
+def _open_with_trials(schema: Schema, source: Source, dialect: Dialect, trials: Column) -> Opened:
+    source, reader = open_by(replace(schema, columns=(*schema.columns, trials)), source, dialect)
+    both = reader.schema
+    of_trials = Reader(schema=replace(both, columns=both.columns[-1:], exposure=None), source=source.name)
+    own = replace(both, columns=both.columns[:-1])
+    return Opened(source=source, reader=Reader(schema=own, source=source.name, of_trials=of_trials))
 
 
 def _gather(source: Source, columns: list[Column], declared: DeclaredCodes) -> dict[str, _Evidence]:

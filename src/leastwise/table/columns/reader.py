@@ -19,6 +19,7 @@ class Reader:
 
     schema: Schema
     source: str
+    of_trials: "Reader | None" = None  # reads that one column, which is no part of the raw rows
     rows_read: int = 0
     strays: dict[str, Strays] = field(default_factory=dict)
     codes_met: dict[str, float] = field(default_factory=dict)  # for each column, a guessed code that it had
@@ -55,6 +56,9 @@ class Reader:
         self.rows_read += table.num_rows
         return Batch(raw=raw.T, texts=texts)
 
+    def trials(self, table: pa.Table) -> Array | None:
+        return self.of_trials(table)[:, 0] if self.of_trials else None
+
     @property
     def notes(self) -> list[str]:
         strays = [f"{self._describe_strays(name)} They count as missing." for name in self.strays]
@@ -63,7 +67,7 @@ class Reader:
             "If it is real, use --missing none."
             for name, code in self.codes_met.items()
         ]
-        return [*strays, *codes]
+        return [*strays, *codes, *(self.of_trials.notes if self.of_trials else ())]
 
     def _without_guessed_codes(self, column: Column, values: Array) -> Array:
         for code in column.missing_codes:
