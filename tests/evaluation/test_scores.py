@@ -22,7 +22,7 @@ def test_merged_moments_give_the_scores_of_the_rows():
 
 def test_moments_of_the_target_alone_give_rmse_and_r2():
     moments = Moments.of(np.empty((2, 0)), np.array([[0.0], [8.0]]), np.ones(2))
-    expected = {"rmse": 2.0, "mae": np.nan, "r2": 0.75, "pearson": np.nan}
+    expected = {"rmse": 2.0, "mae": np.nan, "r2": 0.75, "pearson": np.nan, "deviance": 4.0}
     assert asdict(Scores.from_moments(moments, squared_error=8.0)) == pytest.approx(expected, nan_ok=True)
 
 

@@ -82,7 +82,7 @@ def test_more_time_buys_more_kinds_of_network(seconds, count):
     shape = Shape(rows=10_000, test_rows=1000, columns=10, linear_width=10, scaled_width=10, distinct_values=distinct)
     network = CATALOGUE["mlp"]
     settings = network.plans(shape, 0.1)[0].settings
-    first = FirstTry(settings=settings, best=settings.steps, most=settings.steps, rows=shape.rows)
+    first = FirstTry(settings=settings, best=settings.steps, most=settings.steps, rows=shape.rows, unexplained=0.5)
     plans = network.follow_up.plans(shape, seconds, first)
     assert len({plan.settings.entry for plan in plans}) == count
     assert sum(plan.cost for plan in plans) <= 1.05 * seconds

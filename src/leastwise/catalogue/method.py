@@ -135,6 +135,7 @@ class Method(Generic[Settings]):
     is_naive: bool = False  # whether it is a yardstick: always fitted, and the best is what the verdict compares with
     least_rows: int = 2
     bytes_per_feature: int = 0  # that the paths of all its tries hold on one fold, where that is much
+    bytes_per_cell: int = 0  # the same, for each feature of each training row
     # Averaging fold models removes much of their variance, so they are saved this many settings past the best for one.
     further_when_averaged: int = 0
     refits: bool = False  # whether one model of all the rows is saved in place of several fold models

@@ -163,6 +163,7 @@ ROUGH_KERNEL = Method(
     budget_share=0.04,
     follow_up=FollowUp(plans=_follow_ups, room_to_improve=0.6),
     holds_rows=True,
+    bytes_per_cell=60,
     least_rows=6,
     refits=True,
 )

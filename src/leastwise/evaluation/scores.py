@@ -54,7 +54,7 @@ class Scores(Stored, Record):
         """From weighted sums over the rows, which can be added up batch by batch.
 
         The target of the `moments` is the actual values, and their one column is the predictions. If they have no
-        column, the correlation is unknown.
+        column, the correlation is unknown. The deviance is the normal family's.
         """
         total_sum_of_squares = moments.scatter[-1, -1]
         unexplained = squared_error / total_sum_of_squares if total_sum_of_squares > 0 else np.nan
@@ -63,6 +63,7 @@ class Scores(Stored, Record):
             mae=float(absolute_error / moments.weight),
             r2=float(1 - unexplained),
             pearson=_correlation(moments.scatter) if moments.n_columns else np.nan,
+            deviance=float(squared_error / moments.weight),
         )
 
 

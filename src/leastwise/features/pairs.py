@@ -46,6 +46,7 @@ class Pairs(Step):
     extra = "ratios, products and differences"
     names_its_picks = True
     needs_sketch = True
+    is_for_trees = True
 
     @classmethod
     def choose(cls, table: Columns, encoding: Encoding) -> Self:

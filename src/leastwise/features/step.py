@@ -109,6 +109,7 @@ class Step(Stored):
     # Whether it picks its columns from many candidates, so that the user is told which.
     names_its_picks: ClassVar[bool] = False
     needs_sketch: ClassVar[bool] = False
+    is_for_trees: ClassVar[bool] = False  # whether other methods can make the like, and are only slowed by its columns
     holds_rows: ClassVar[bool] = False
     makes_indicators: ClassVar[bool] = False
     # Whether a feature rises with its column, so that a direction given for the column holds for the feature.

@@ -42,20 +42,25 @@ class Planner:
         self.shape = Shape.of(table.schema, table.raw, study.fold_rows, test_rows, is_linked=study.link is not None)
         self.seconds = seconds_per_fold(study.cells, len(study.folds), study.options.effort)
         self.scales = study.scales
-        self.extras = NO_EXTRAS
-        self._extra_width = 0
+        self._extras = NO_EXTRAS
         self._required = NO_EXTRAS
-        self._required_width = 0
+        self._widths: dict[type[Step], int] = {}  # the number of columns that each builder adds
 
     def require_extras(self, widths: Mapping[type[Step], int]) -> None:
         """From now on, even readable methods are planned with these builders and their columns."""
-        self._required = self.extras = Extras(kinds=tuple(widths))
-        self._required_width = sum(widths.values())
+        self._required = self._extras = Extras(kinds=tuple(widths))
+        self._widths.update(widths)
 
-    def use_extras(self, extras: Extras, width: int) -> None:
+    def use_extras(self, extras: Extras, widths: Mapping[type[Step], int]) -> None:
         """From now on, methods that take them are planned with these builders and their columns."""
-        self.extras = extras
-        self._extra_width = width
+        self._extras = extras
+        self._widths.update(widths)
+
+    def _extras_for(self, method: AnyMethod) -> Extras:
+        if not method.takes_extras:
+            return self._required
+        kinds = tuple(kind for kind in self._extras.kinds if method.encoding.for_trees or not kind.is_for_trees)
+        return replace(self._extras, kinds=kinds) if kinds else NO_EXTRAS
 
     @property
     def follow_up_seconds(self) -> float:
@@ -147,7 +152,7 @@ class Planner:
         self, method: AnyMethod, plans_for: PlansFor, limit: float, most_rows: float = math.inf
     ) -> list[Variant]:
         """The plans, on as many rows as keep each within `limit`."""
-        shape = self.shape.with_numbers(self._required_width + (self._extra_width if method.takes_extras else 0))
+        shape = self.shape.with_numbers(sum(self._widths[kind] for kind in self._extras_for(method).kinds))
         for rows in self._sample_sizes(method):
             if rows > most_rows:
                 continue
@@ -169,7 +174,7 @@ class Planner:
     def _variants(self, method: AnyMethod, plans: list[Plan[Any]], rows: int) -> list[Variant]:
         """The plain scale stands for the usual one. Plans that name a scale which does not suit are left out."""
         most_rows = None if rows == self.shape.rows else rows
-        extras = self.extras if method.takes_extras else self._required
+        extras = self._extras_for(method)
         variants = []
         for plan in plans:
             variant = Variant(method=method.name, plan=plan, rows=most_rows, extras=extras)

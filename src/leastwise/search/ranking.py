@@ -10,6 +10,7 @@ from leastwise.catalogue.listing import CATALOGUE
 from leastwise.catalogue.method import AnyMethod
 from leastwise.evaluation.paired import CLEAR
 from leastwise.evaluation.scores import Scores
+from leastwise.methods.families.links import LINKS
 from leastwise.model.summary import BLEND, Entry, Leaderboard
 from leastwise.model.target import SMOOTHED, TRANSFORMS
 from leastwise.runtime.arrays import Array
@@ -50,7 +51,7 @@ def score(study: Study, contender: Contender) -> Scores:
     squared_error = contender.main_trial.deviance_of_all_rows if is_plain_trial else None
     if squared_error is not None:
         exact = study.scores_of_all_rows(squared_error)
-        scores = replace(scores, rmse=exact.rmse, r2=exact.r2, deviance=exact.rmse**2)
+        scores = replace(scores, rmse=exact.rmse, r2=exact.r2, deviance=exact.deviance)
     if list(contender.shares) == [BASELINE.name]:
         # Each fold's mean is slightly lower where its held-out rows are higher, which is no correlation.
         scores = replace(scores, pearson=np.nan)
@@ -69,6 +70,8 @@ def _setting(contender: Contender) -> str:
         parts.append("correcting the smoothing")
     if trial.variant.scale in TRANSFORMS:
         parts.append(f"{trial.variant.scale} of the target")
+    if trial.variant.scale in LINKS:
+        parts.append(trial.variant.scale)
     if len(contender.chosen) > 1:
         parts.append(f"averaged with {len(contender.chosen) - 1} more")
     return ", ".join(parts)

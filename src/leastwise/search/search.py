@@ -125,7 +125,7 @@ class Search:
         tried = len(self.trials)
         self._run(extras.probes(pilot.variant, list(widths)), _PROBE_PROGRESS)
         chosen = extras.helpful(self.study, pilot, self.trials[tried:])
-        self.planner.use_extras(chosen, width=sum(widths.get(kind, 0) for kind in chosen.kinds))
+        self.planner.use_extras(chosen, widths)
 
     def _choose_extras_by_a_guest_pilot(self) -> None:
         """So that a method which is asked for by name has the columns that it had in the whole comparison."""

@@ -18,6 +18,9 @@ _WORKING_COPIES = 2
 _BYTES_PER_PREDICTION_PATH = 250
 # Forests and other models that grow with the rows until they reach their limits, on one fold.
 _MODEL_BYTES_PER_ROW, _MOST_MODEL_BYTES = 2000, 40e6
+# The budget lets a method that holds its rows see about so many, and a fit under way use these bytes for its matrices.
+_MOST_ROWS_IN_A_MODEL = 20_000
+_WORK_PER_ROW, _MOST_WORK = 4000, 60e6
 # The strings, and the hashes of their terms, which are copied once.
 _BYTES_PER_BYTE_OF_TEXT = 8
 
@@ -29,7 +32,12 @@ def peak_bytes(study: Study, methods: Sequence[AnyMethod]) -> float:
     widths = {encoding: count_features(encoding, table.schema, table.raw) for encoding in encodings}
     predictions = len(study.scored) * len(methods) * _BYTES_PER_PREDICTION_PATH
     models = len(study.folds) * _bytes_of_one_folds_models(methods, widths, len(table.y))
-    return _cells(study, widths) * _BYTES_PER_NUMBER + predictions + models + _bytes_of_text(study)
+    working = 0 if _are_linear(methods) else threads.count() * min(len(table.y) * _WORK_PER_ROW, _MOST_WORK)
+    return _cells(study, widths) * _BYTES_PER_NUMBER + predictions + models + working + _bytes_of_text(study)
+
+
+def _are_linear(methods: Sequence[AnyMethod]) -> bool:
+    return all(method.encoding in (LINEAR, NO_FEATURES) for method in methods)
 
 
 def _bytes_of_text(study: Study) -> int:
@@ -52,6 +60,9 @@ def _cells(study: Study, widths: Mapping[Encoding, int]) -> int:
 
 def _bytes_of_one_folds_models(methods: Sequence[AnyMethod], widths: Mapping[Encoding, int], rows: int) -> float:
     size: float = sum(method.bytes_per_feature * widths[method.encoding] for method in methods)
-    if any(method.encoding not in (LINEAR, NO_FEATURES) for method in methods):
+    size += min(rows, _MOST_ROWS_IN_A_MODEL) * sum(
+        method.bytes_per_cell * widths[method.encoding] for method in methods
+    )
+    if not _are_linear(methods):
         size += min(rows * _MODEL_BYTES_PER_ROW, _MOST_MODEL_BYTES)
     return size
