@@ -279,8 +279,10 @@ class Study:
 
     def _scale(self, data: FoldInMemory, request: Request) -> TargetScale:
         scale = data.conditions.scale_named(request.scale)
-        if self.link or scale.name in LINKS:
+        if self.link:
             return scale.held_inside(self._target_span(data), self.reach, are_shares=self.link is LOGIT_LINK)
+        if scale.name in LINKS:  # which nobody asked for, so it is held in any case, as a transform is
+            return scale.held_inside(self._target_span(data), min(self.reach, _REACH), are_shares=False)
         return scale.held_near(self._target_span(data), self.reach)
 
     def _target_span(self, data: FoldInMemory) -> Array:
