@@ -35,7 +35,7 @@ def _row(title, names, ratios, seconds, target):
         "tables": title,
         "loss": against(np.exp(np.log(ratios).mean()), target),
         "seconds": f"{min(seconds):.0f} to {max(seconds):.0f}",
-        "by table": ", ".join(f"{name} {ratio:.4f}" for name, ratio in zip(names, ratios, strict=True)),
+        "by table": ", ".join(f"{name} {round(ratio, 4):g}" for name, ratio in zip(names, ratios, strict=True)),
     }
 
 

@@ -26,7 +26,8 @@ def balanced(study: Study, blend: Blend) -> Blend:
             break
         step = np.log(actual / predicted) * _NUDGE / np.log(nudged / predicted)
         blend = replace(blend, factor=blend.factor * float(np.exp(np.clip(step, -_MOST_STEP, _MOST_STEP))))
-        if np.isinf(blend.family.ceiling) and not blend.family.floor:
+        is_bounded = blend.family.floor > 0 or blend.family.ceiling < np.inf
+        if abs(step) <= _MOST_STEP and not is_bounded:
             break
     return blend
 
