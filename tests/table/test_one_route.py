@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import leastwise as lw
 from leastwise.catalogue.listing import choose_methods
 from leastwise.evaluation.engine import run_here
-from leastwise.methods.families.normal import NORMAL
 from leastwise.options import Options
 from leastwise.streaming import surveyor
 from leastwise.table import source
@@ -110,7 +109,7 @@ def save(written, folder):
 
 def study_of(opened, roles, method):
     methods = choose_methods(Options(method=method))
-    return loading.Loader(roles, Dialect(), Options(method=method), NORMAL, methods, run_here).study(opened)
+    return loading.Loader(roles, Dialect(), Options(method=method), methods, run_here).study(opened)
 
 
 def load(path):
