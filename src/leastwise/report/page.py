@@ -1,7 +1,5 @@
 """The report: one HTML file, with its charts inside it."""
 
-import re
-from itertools import takewhile
 from typing import NamedTuple
 
 import jinja2
@@ -11,22 +9,16 @@ from leastwise.analysis.diagnostics import LEVEL, Diagnostics
 from leastwise.evaluation.tabulate import figure
 from leastwise.model.model import Model
 from leastwise.model.summary import Entry, Summary, leakage_warning
-from leastwise.report import advice, wording
+from leastwise.report import advice, readable, wording
 from leastwise.report.images import draw_images
 from leastwise.runtime.files import PathLike, write_atomically
 
 # These keep the page light, however large the table or the model is.
-_MOST_LINES = 120
-_MOST_CHARACTERS = 100_000
 _MOST_COLUMNS = 400
 _MOST_NOTES = 50
 _MOST_IMPORTANCES = 15
 _WORST_ROWS = 10
 _COLUMNS_OF_WORST_ROWS = 3
-
-_LONGEST_LINE = 110
-# The space before a term such as "+ 2.5 * area".
-_BEFORE_TERM = re.compile(r" (?=[-+] \d\S* \* )")
 
 # The leaderboard's bars are drawn on a track a little longer than the baseline's, and never of no length.
 _TRACK_BY_BASELINE = 1.1
@@ -63,7 +55,7 @@ def render(model: Model, diagnostics: Diagnostics) -> str:
         useful=useful[:_MOST_IMPORTANCES],
         steps=advice.next_steps(model, diagnostics),
         error_bars={entry.method: _error_bar(entry, summary) for entry in summary.leaderboard},
-        description=_excerpt(model, diagnostics),
+        description=readable.excerpt(model, diagnostics),
         notes=summary.notes[:_MOST_NOTES],
         columns=wording.column_records(model, hidden=diagnostics.rare_levels)[:_MOST_COLUMNS],
         worst=_worst_rows(model, diagnostics),
@@ -139,36 +131,3 @@ def _worst_rows(model: Model, diagnostics: Diagnostics) -> list[WorstRow]:
         )
         for i in worst_first[:_WORST_ROWS]
     ]
-
-
-class Excerpt(NamedTuple):
-    title: str
-    text: str
-    is_cut: bool
-
-
-def _excerpt(model: Model, diagnostics: Diagnostics) -> Excerpt | None:
-    """The start of the written-out model, up to where it names a rare level."""
-    description = model.summary.description
-    if description is None:
-        return None
-    rare = [level for levels in diagnostics.rare_levels.values() for level in levels if level]
-    lines = list(
-        takewhile(lambda line: not any(_names(line, level) for level in rare), description.lines[:_MOST_LINES])
-    )
-    text = "\n".join(map(_wrapped, lines))
-    return Excerpt(
-        title=wording.description_title(model, description),
-        text=text[:_MOST_CHARACTERS],
-        is_cut=len(description.lines) > len(lines) or len(text) > _MOST_CHARACTERS,
-    )
-
-
-def _names(line: str, level: str) -> bool:
-    """In any format, but not as a part of a longer word or number."""
-    return level in line and bool(re.search(rf"(?<![\w.]){re.escape(level)}(?!\w|\.\d)", line))
-
-
-def _wrapped(line: str) -> str:
-    """A long equation, with a term on each line."""
-    return _BEFORE_TERM.sub("\n    ", line) if len(line) > _LONGEST_LINE else line
