@@ -41,7 +41,7 @@ class Entry(Stored, Record):
     gap_se : float
         The standard error of the gap, paired on the same rows.
     clearly_worse : bool
-        Whether the paired test finds it worse than the leader.
+        Whether the paired test finds it worse than the saved model, and by too much to be nearly as good.
     rows : int
         The most rows that it learned from in a fold.
     setting : str
@@ -94,11 +94,15 @@ class Leaderboard(Stored, Tabular, Sequence[Entry]):
         Why each other method has no row.
     metric : {"rmse", "mae", "deviance"}
         The error that they are ranked by.
+    saved, why_saved : str
+        The method of the saved model, and the reason for it. Both are empty in a file from an earlier release.
     """
 
     entries: tuple[Entry, ...]
     skipped: dict[str, str]
     metric: str
+    saved: str = ""
+    why_saved: str = ""
 
     @overload
     def __getitem__(self, index: int) -> Entry: ...
@@ -123,13 +127,22 @@ class Leaderboard(Stored, Tabular, Sequence[Entry]):
         """Whether some methods learned from fewer rows than others."""
         return len({entry.rows for entry in self}) > 1
 
+    @property
+    def meaning_of_mark(self) -> str:
+        """What is said of the entries that are `clearly_worse`."""
+        if not self.saved:
+            return f"clearly worse than the first in {self.metric_name}, by a paired test on the same rows"
+        return f"clearly worse than the saved model in {self.metric_name}, by a paired test, and by enough to matter"
+
     def records(self) -> list[Row]:
         return [asdict(entry) for entry in self]
 
     def display(self) -> Display:
         notes = []
         if any(entry.clearly_worse for entry in self):
-            notes.append(f"* clearly worse than the first in {self.metric_name}, by a paired test on the same rows.")
+            notes.append(f"* {self.meaning_of_mark}.")
+        if self.saved and len(self) > 1:
+            notes.append(f"Saved: {self.saved}. {self.why_saved}")
         notes += [f"{method} has no row: {reason.rstrip('.')}." for method, reason in self.skipped.items()]
         return Display(rows=[self._line(entry) for entry in self], notes=notes)
 

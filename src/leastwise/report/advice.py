@@ -9,7 +9,6 @@ from leastwise.analysis.learning import Learning
 from leastwise.catalogue.linear import STRAIGHT_LINES
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.paired import CLEAR
-from leastwise.evaluation.tabulate import figure
 from leastwise.model.model import Model
 from leastwise.model.summary import BLEND
 from leastwise.report.wording import baseline_text, gain_text, is_well_ahead
@@ -173,9 +172,7 @@ def _keep_the_richer(model: Model) -> Step | None:
     line_error = min(errors.get(name, np.inf) for name in STRAIGHT_LINES)
     is_richer = any(method not in STRAIGHT_LINES for method in model.summary.weights)
     if is_richer and (1 + _WORTH_HAVING) * saved_error < line_error < np.inf:
-        metric = model.leaderboard.metric_name
         return Step(
-            "Keep the richer model.",
-            f"A straight-line fit's {metric} is {figure(line_error)}, against {figure(saved_error)}.",
+            "Keep the richer model.", f"It has {1 - saved_error / line_error:.0%} less error than a straight line."
         )
     return None

@@ -163,6 +163,7 @@ def model_record(model: Model) -> dict[str, object]:
         **asdict(model.summary),
         "leaderboard": board.records(),
         "skipped": [{"method": method, "reason": reason} for method, reason in board.skipped.items()],
+        "why_saved": board.why_saved,
         "metric": board.metric,
         "family": model.blend.family.name,
         "exposure": exposure.name if (exposure := model.schema.exposure_column) else None,

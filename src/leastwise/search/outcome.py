@@ -48,7 +48,7 @@ def decide(search: Search) -> Outcome:
                 members += found
         if complete:
             blend = Blend(members=tuple(members), family=study.family)
-            return Outcome(contenders=contenders, board=board, selection=selection, blend=blend)
+            return Outcome(contenders=contenders, board=selection.marked(board), selection=selection, blend=blend)
 
 
 def _was_asked_for(name: str, options: Options) -> bool:

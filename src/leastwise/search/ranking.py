@@ -1,4 +1,4 @@
-"""Rank methods on the same rows, and say which gaps are real."""
+"""Rank methods on the same rows, with the standard error of each gap."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,6 @@ import numpy as np
 from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.catalogue.method import AnyMethod
-from leastwise.evaluation.paired import CLEAR
 from leastwise.evaluation.scores import Scores
 from leastwise.methods.families.links import LINKS
 from leastwise.model.summary import BLEND, Entry, Leaderboard
@@ -91,15 +90,14 @@ def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, s
     for name in order:
         contender = contenders[name]
         lead = study.test_for_claims.lead(contenders[first].predicted, contender.predicted)
-        gap = scores[name][metric] - scores[first][metric]
         timed = [trial for trial, _ in contender.chosen] if name == BLEND else contender.trials
         entry = Entry(
             method=name,
             **vars(scores[name]),
             seconds=sum(trial.seconds for trial in timed),
-            gap=gap,
+            gap=scores[name][metric] - scores[first][metric],
             gap_se=0.0 if name == first else lead.standard_error,
-            clearly_worse=gap > 0 and lead.evidence > CLEAR,
+            clearly_worse=False,  # until there is a saved model to be worse than
             rows=max(trial.variant.rows or study.fold_rows for trial, _ in contender.chosen),
             setting=_setting(contender),
             extrapolates=any(_extrapolates(study, CATALOGUE[method]) for method in contender.shares),

@@ -1,7 +1,7 @@
 """Which model is saved, and what may be said of it. One paired test makes every choice."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.listing import CATALOGUE
@@ -21,13 +21,20 @@ _MOST_LEAD_LOST = 0.25
 @dataclass(frozen=True)
 class Selection:
     method: str
+    reason: str  # why that one, as a sentence
     baseline: str  # the naive method that it is compared with
     beats_baseline: bool
     simplest: str  # the simplest method that is nearly as good
+    clearly_worse: set[str]  # than the saved model. None of these is nearly as good
+
+    def marked(self, board: Leaderboard) -> Leaderboard:
+        entries = tuple(replace(entry, clearly_worse=entry.method in self.clearly_worse) for entry in board)
+        return replace(board, entries=entries, saved=self.method, why_saved=self.reason)
 
 
 def select(study: Study, contenders: Mapping[str, Contender], board: Leaderboard) -> Selection:
     method = _best(study, contenders, board)
+    reason = _why_best(method, board)
     naive = _best_naive(study, contenders)
     baseline = contenders[naive].predicted
     lead, best_lead = (
@@ -35,12 +42,17 @@ def select(study: Study, contenders: Mapping[str, Contender], board: Leaderboard
     )
     if _is_negligible(lead) and best_lead.evidence <= SURE and not study.options.methods:
         method = naive
+        reason = "No method is surely better, and a fitted model would gain little or nothing."
 
+    wasteful = _losing_much_of_the_lead(study, contenders, method)
+    close = [entry.method for entry in board if entry.method not in wasteful]
     return Selection(
         method=method,
+        reason=reason,
         baseline=naive,
         beats_baseline=study.test_for_claims.lead(contenders[method].predicted, baseline).evidence > SURE,
-        simplest=_simplest_nearly_as_good(study, contenders, board, method),
+        simplest=_simplest_nearly_as_good(study, contenders, close, method),
+        clearly_worse=_clearly_worse(study, contenders, board, method, wasteful),
     )
 
 
@@ -67,14 +79,42 @@ def _best(study: Study, contenders: Mapping[str, Contender], board: Leaderboard)
     return first if lead.evidence > DECISIVE else BLEND
 
 
-def _simplest_nearly_as_good(study: Study, contenders: Mapping[str, Contender], board: Leaderboard, saved: str) -> str:
-    ranked = {entry.method for entry in board}
-    if study.link:
-        deviances = {name: score(study, contender).deviance for name, contender in contenders.items()}
-        allowance = _MOST_LEAD_LOST * max(deviances[BASELINE.name] - deviances[saved], 0)
-        ranked = {name for name in ranked if deviances[name] <= deviances[saved] + allowance}
+def _why_best(best: str, board: Leaderboard) -> str:
+    first = board[0].method
+    if len(board) == 1:
+        return "No other method was compared."
+    if best != first:
+        return f"The lead of {first} is not decisive, and the first of many methods is partly lucky."
+    if best != BLEND and any(entry.method == BLEND for entry in board):
+        return "It has the least error, and is decisively better than the blend."
+    return "It has the least error."
+
+
+def _losing_much_of_the_lead(study: Study, contenders: Mapping[str, Contender], saved: str) -> set[str]:
+    """Under a link, the methods that give up too much of the saved model's lead over the baseline."""
+    if not study.link:
+        return set()
+    deviances = {name: score(study, contender).deviance for name, contender in contenders.items()}
+    allowance = _MOST_LEAD_LOST * max(deviances[BASELINE.name] - deviances[saved], 0)
+    return {name for name, deviance in deviances.items() if not deviance <= deviances[saved] + allowance}
+
+
+def _clearly_worse(
+    study: Study, contenders: Mapping[str, Contender], board: Leaderboard, saved: str, wasteful: set[str]
+) -> set[str]:
+    """Behind the saved model beyond doubt, and by too much to be nearly as good."""
+    order = [entry.method for entry in board]
+    worse = set()
+    for name in order[order.index(saved) + 1 :]:
+        lead = study.test_for_claims.lead(contenders[saved].predicted, contenders[name].predicted)
+        if lead.evidence > CLEAR and (lead.share > _NEARLY or name in wasteful):
+            worse.add(name)
+    return worse
+
+
+def _simplest_nearly_as_good(study: Study, contenders: Mapping[str, Contender], among: list[str], saved: str) -> str:
     for method in CATALOGUE:
-        if method in ranked and _is_nearly_as_good(study, contenders[method], contenders[saved]):
+        if method in among and _is_nearly_as_good(study, contenders[method], contenders[saved]):
             return method
     return saved
 
