@@ -24,7 +24,7 @@ from leastwise.streaming.fold_moments import FoldMoments
 from leastwise.streaming.stream import Batch, BatchReader, Stream
 from leastwise.study.fold_data import FoldData
 from leastwise.study.in_memory import FoldInMemory
-from leastwise.study.study import EVERYTHING, Labelled, Request, Study
+from leastwise.study.study import EVERYTHING, Request, Study, TrainingRows
 from leastwise.table.training import Training
 from leastwise.table.wild import Range
 
@@ -80,7 +80,7 @@ class StreamedStudy(Study):
         totals = stream.reduce(partial(FoldTotals.of, stream.reader.n_folds))
         return replace(self, family=family, stream=stream, totals=totals)
 
-    def sum_over_rows(self, summarise: Callable[[Labelled], Array]) -> Array:
+    def sum_over_rows(self, summarise: Callable[[TrainingRows], Array]) -> Array:
         return self.stream.reduce(partial(_summary_of_batch, summarise))
 
     def scores_of_all_rows(self, squared_error: float) -> Scores:
@@ -165,8 +165,8 @@ class _OneHot(NamedTuple):
     changes_nothing: bool  # in the held rows, which include each column's extremes and gaps
 
 
-def _summary_of_batch(summarise: Callable[[Labelled], Array], batch: Batch) -> Array:
-    return summarise(Labelled(raw=batch.raw, y=batch.y, weights=batch.weights))
+def _summary_of_batch(summarise: Callable[[TrainingRows], Array], batch: Batch) -> Array:
+    return summarise(TrainingRows(raw=batch.raw, y=batch.y, weights=batch.weights))
 
 
 def _moments_of_batch(encoder: Encoder, n_folds: int, batch: Batch) -> FoldMoments:

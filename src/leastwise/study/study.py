@@ -49,7 +49,7 @@ class Request:
     can_stream: bool = False
 
 
-class Labelled(NamedTuple):
+class TrainingRows(NamedTuple):
     raw: Array
     y: Array
     weights: Array
@@ -69,11 +69,11 @@ class Study:
     def with_family(self, family: Family) -> "Study":
         return replace(self, family=family)
 
-    def sum_over_rows(self, summarise: Callable[[Labelled], Array]) -> Array:
+    def sum_over_rows(self, summarise: Callable[[TrainingRows], Array]) -> Array:
         """Over all that a fit learns from, whether they are held or not."""
         table = self.training
         rows = np.delete(self.held_rows, self.outliers)
-        return summarise(Labelled(raw=table.raw[rows], y=table.y[rows], weights=table.weights[rows]))
+        return summarise(TrainingRows(raw=table.raw[rows], y=table.y[rows], weights=table.weights[rows]))
 
     @property
     def total_rows(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.model.blend import Blend
 from leastwise.runtime.arrays import Array
-from leastwise.study.study import Labelled, Study
+from leastwise.study.study import Study, TrainingRows
 from leastwise.table.columns.texts import Texts
 
 _MOST_STEPS = 6
@@ -32,7 +32,7 @@ def balanced(study: Study, blend: Blend) -> Blend:
     return blend
 
 
-def _totals(blend: Blend, texts: Texts, rows: Labelled) -> Array:
+def _totals(blend: Blend, texts: Texts, rows: TrainingRows) -> Array:
     predicted = blend.predict(rows.raw, texts)
     nudged = blend.family.hold(blend.family.rescaled(predicted, np.exp(_NUDGE)))
     return np.array([rows.y, predicted, nudged]) @ rows.weights

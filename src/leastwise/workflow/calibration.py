@@ -24,7 +24,7 @@ from leastwise.runtime.sampling import sample_rows
 from leastwise.study.forecast import ForecastStudy
 from leastwise.study.study import Study
 from leastwise.table.wild import usual_ranges
-from leastwise.workflow.shaping import Scored, are_whole, learn_spread, trials_among, with_shape
+from leastwise.workflow.shaping import ScoredMisses, are_whole, learn_spread, trials_among, with_shape
 
 _MOST_ROWS = 20_000
 _LEAST_ROWS_TO_MODEL = 100
@@ -128,8 +128,8 @@ def held_out_forecast(study: Study, intervals: Intervals, held_out: HeldOut, lev
     return Forecast.joined(parts).take(np.argsort(np.concatenate([fold.test for fold in folds])))
 
 
-def _scored(study: Study, held_out: HeldOut) -> Scored:
-    return Scored(actual=study.training.y[held_out.rows], predicted=held_out.predicted, sizes=held_out.sizes)
+def _scored(study: Study, held_out: HeldOut) -> ScoredMisses:
+    return ScoredMisses(actual=study.training.y[held_out.rows], predicted=held_out.predicted, sizes=held_out.sizes)
 
 
 def _intervals(study: Study, held_out: HeldOut, most_bands: int, spread: Spread | None = None) -> Intervals:

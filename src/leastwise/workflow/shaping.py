@@ -29,8 +29,8 @@ _CORRELATIONS = (0.0, *np.geomspace(1e-6, 1, 37).tolist())
 _ROUNDING_OF_A_SHARE = 0.0051  # it may be written as a whole percentage
 
 
-class Scored(NamedTuple):
-    """Held-out rows."""
+class ScoredMisses(NamedTuple):
+    """Held-out rows, whose scores are their misses over the sizes that were expected."""
 
     actual: Array
     predicted: Array
@@ -40,8 +40,8 @@ class Scored(NamedTuple):
     def scores(self) -> Array:
         return (self.actual - self.predicted) / self.sizes
 
-    def take(self, rows: Array) -> "Scored":
-        return Scored(actual=self.actual[rows], predicted=self.predicted[rows], sizes=self.sizes[rows])
+    def take(self, rows: Array) -> "ScoredMisses":
+        return ScoredMisses(actual=self.actual[rows], predicted=self.predicted[rows], sizes=self.sizes[rows])
 
 
 def learn_spread(
@@ -100,7 +100,7 @@ def _normal_surprise(residuals: Array, sizes: Array) -> float:
     return float(np.log(np.mean((residuals / sizes) ** 2) + TINY) / 2 + np.log(sizes).mean())
 
 
-def with_shape(intervals: Intervals, family: Family, scored: Scored, n_bands: int, seed: int) -> Intervals:
+def with_shape(intervals: Intervals, family: Family, scored: ScoredMisses, n_bands: int, seed: int) -> Intervals:
     """With these rows' scores in bands of the prediction, and their shares on the ends of the support."""
     # Equal predictions are dealt at random, since the table may be sorted by its target.
     shuffled = np.random.default_rng(seed).permutation(len(scored.predicted))
