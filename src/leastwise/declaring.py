@@ -15,6 +15,7 @@ class Declaration:
     help: str
     repeatable: bool
     in_python: str  # what else a caller in Python needs to know
+    is_private: bool  # whether it is kept out of the record of a fit
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,12 @@ class Declared:
     declaration: Declaration
 
 
-def option(default: Value, metavar: str, help: str, repeatable: bool = False, in_python: str = "") -> Value:
-    declaration = Declaration(metavar=metavar, help=help, repeatable=repeatable, in_python=in_python)
+def option(
+    default: Value, metavar: str, help: str, repeatable: bool = False, in_python: str = "", is_private: bool = False
+) -> Value:
+    declaration = Declaration(
+        metavar=metavar, help=help, repeatable=repeatable, in_python=in_python, is_private=is_private
+    )
     return field(default=default, metadata={"declaration": declaration})
 
 

@@ -62,7 +62,7 @@ class Options(CommonOptions):
     weight: str | None = option(None, "COL", "The column that says how much each row counts.")
     seed: int = option(0, "N", "One seed gives one model.")
     threads: int | None = option(None, "N", "By default, one for each core.")
-    scheduler: str | None = option(None, "ADDRESS", "Spread the work over a Dask cluster.")
+    scheduler: str | None = option(None, "ADDRESS", "Spread the work over a Dask cluster.", is_private=True)
 
     def __post_init__(self) -> None:
         # Names may come as an iterator, which can be read only once.
@@ -86,6 +86,7 @@ class Options(CommonOptions):
             raise InputError(f"The time limit must be a positive number of seconds, not {self.time_limit!r}.")
         if not (isinstance(self.seed, Integral) and 0 <= self.seed <= _MOST_SEED):
             raise InputError(f"The seed must be a whole number from 0 to {_MOST_SEED}, not {self.seed!r}.")
+        self.seed = int(self.seed)  # one of NumPy's small integers would overflow
         self._check_forecast()
 
     def _check_forecast(self) -> None:

@@ -3,6 +3,7 @@
 import inspect
 from functools import cached_property
 from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leastwise.declaring import as_parameter, declared_in, values_for, with_options_documented
@@ -10,6 +11,7 @@ from leastwise.evaluation.cluster import runner_for
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import printable
 from leastwise.model.model import Model
+from leastwise.model.provenance import COMPARE
 from leastwise.model.summary import Leaderboard
 from leastwise.options import Options
 from leastwise.report.wording import verdict
@@ -86,18 +88,20 @@ class Comparison:
 
         return diagnose(self._findings)
 
-    def report(self, path: PathLike) -> None:
+    def report(self, path: PathLike, model_file: PathLike | None = None) -> None:
         """Write the report, one HTML file that needs nothing else.
 
         Parameters
         ----------
         path : str or path
             Where to write it. It is never written over the table.
+        model_file : str or path, optional
+            Where the model is saved. The report's lines to copy then use that file's name.
         """
         from leastwise.report.page import write_report
 
         check_destination(path, self._findings.files)
-        write_report(self.model, self.diagnostics, path)
+        write_report(self.model, self.diagnostics, path, Path(model_file).name if model_file else None)
 
     def _sentences(self) -> list[str]:
         return list(dict.fromkeys(map(printable, (*verdict(self.model), *self.notes))))
@@ -141,10 +145,22 @@ def compare(
     """
     if unknown := options.keys() - _SIGNATURE.parameters.keys():
         raise TypeError(f"compare() got an unexpected keyword argument {min(unknown)!r}")
+    return compare_for(COMPARE, table, target, options, progress or Progress(), client)
+
+
+def compare_for(
+    route: str,
+    table: TableLike,
+    target: str,
+    options: dict[str, Any],
+    progress: Progress,
+    client: "Client | None" = None,
+) -> Comparison:
+    """The model records the route, so that it can give back the command or the call."""
     chosen = Options(**values_for(Options, options))
     dialect = Dialect(**values_for(Dialect, options))
     with limit(chosen.threads), runner_for(chosen.scheduler, client) as runner:
-        return Comparison(run_comparison(table, str(target), dialect, chosen, runner, progress or Progress()))
+        return Comparison(run_comparison(table, str(target), dialect, chosen, runner, progress, route))
 
 
 def _with_options_spelled_out(signature: inspect.Signature) -> inspect.Signature:

@@ -97,8 +97,9 @@ def fit(
     dialect: DialectOptions,
 ) -> None:
     """Compare all methods, then save the best model and a report."""
-    from leastwise.api.comparing import compare
+    from leastwise.api.comparing import compare_for
     from leastwise.cli.display import progress_display, say
+    from leastwise.model.provenance import COMMAND_LINE
     from leastwise.report.wording import model_record, verdict
     from leastwise.runtime.files import check_destination
     from leastwise.runtime.threads import limit
@@ -114,11 +115,11 @@ def fit(
     if report:
         check_destination(report, [*inputs, model])
     with progress_display() as progress, limit(options["threads"]):
-        result = compare(table, target, progress=progress, **options, **dialect)
+        result = compare_for(COMMAND_LINE, table, target, {**options, **dialect}, progress)
         write_file(result.model, model)
         if report:
             progress.advance(0, "report")
-            result.report(report)
+            result.report(report, model_file=model)
     if as_json:
         _print_json(model_record(result.model) | {"model": model, "report": report})
         if result.model.holds_rows:

@@ -17,6 +17,7 @@ from leastwise.evaluation.engine import run_here
 from leastwise.evaluation.scores import Scores
 from leastwise.methods.state import require
 from leastwise.model.model import Model
+from leastwise.model.provenance import ESTIMATOR
 from leastwise.model.summary import Leaderboard
 from leastwise.options import CommonOptions, Options
 from leastwise.runtime import threads
@@ -110,8 +111,9 @@ class AutoRegressor(CommonOptions, Regressor):
             weight=weight if is_weighted else None,
             seed=seed_from(self.random_state),
         )
+        dialect = Dialect(missing=self.missing)
         with threads.limit(self.n_jobs):
-            findings = run_comparison(table, target, Dialect(missing=self.missing), options, run_here, Progress())
+            findings = run_comparison(table, target, dialect, options, run_here, Progress(), route=ESTIMATOR)
         self.state_ = findings.model
         return self
 

@@ -279,6 +279,8 @@ class Model(Stored):
         self.domain.check(n_columns)
         require(self.typical.shape == (n_columns,), "summary")
         require(len(self.leaderboard) > 0, "summary")
+        if self.summary.provenance:
+            self.summary.provenance.check()
         if self.examples:
             self.examples.check(n_columns)
 

@@ -11,6 +11,7 @@ from leastwise.evaluation.record import Record
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import Display, Row, Tabular, figure
 from leastwise.methods.families.linked import DEVIANCE
+from leastwise.model.provenance import Provenance
 from leastwise.runtime.stored import Stored
 from leastwise.table.names import listing
 
@@ -206,6 +207,8 @@ class Summary(Stored):
         Why each unused column was left out.
     notes : tuple of str
         What was done to the rows and columns.
+    provenance : Provenance or None
+        The table, time, version and options of the fit. Files of earlier formats have none.
     """
 
     rows: int
@@ -225,6 +228,7 @@ class Summary(Stored):
     left_out: dict[str, str]
     notes: tuple[str, ...]
     baseline_method: str = "baseline"
+    provenance: Provenance | None = None
 
 
 def leakage_warning(columns: Sequence[str], target: str) -> str:

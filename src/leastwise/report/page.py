@@ -9,7 +9,7 @@ from leastwise.analysis.diagnostics import LEVEL, Diagnostics
 from leastwise.evaluation.tabulate import figure
 from leastwise.model.model import Model
 from leastwise.model.summary import Entry, Summary, leakage_warning
-from leastwise.report import advice, readable, wording
+from leastwise.report import advice, readable, usage, wording
 from leastwise.report.images import draw_images
 from leastwise.runtime.files import PathLike, write_atomically
 
@@ -26,13 +26,13 @@ _LEAST_TRACK = 1e-300
 _WHISKER_STANDARD_ERRORS = 2
 
 
-def write_report(model: Model, diagnostics: Diagnostics, path: PathLike) -> None:
-    page = render(model, diagnostics)
+def write_report(model: Model, diagnostics: Diagnostics, path: PathLike, model_file: str | None = None) -> None:
+    page = render(model, diagnostics, model_file)
     with write_atomically(path) as file:
         file.write(page.encode("utf-8", "replace"))
 
 
-def render(model: Model, diagnostics: Diagnostics) -> str:
+def render(model: Model, diagnostics: Diagnostics, model_file: str | None = None) -> str:
     summary = model.summary
     metric = summary.leaderboard.metric
     useful = [(name, rise) for name, rise in diagnostics.importance.items() if rise > 0]
@@ -42,6 +42,9 @@ def render(model: Model, diagnostics: Diagnostics) -> str:
         metric=metric,
         diagnostics=diagnostics,
         level=LEVEL,
+        origin=summary.provenance and usage.origin(summary.provenance),
+        fit_line=summary.provenance and usage.fit_line(summary.provenance, model.target.name, model_file),
+        recipes=usage.recipes(model, model_file),
         usual_miss=float(np.quantile(np.abs(diagnostics.residuals), LEVEL)),
         leakage=leakage_warning(summary.giveaways, model.target.name) if summary.giveaways else None,
         gain=wording.gain_text(model),

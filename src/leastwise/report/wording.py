@@ -12,6 +12,7 @@ from leastwise.methods.families.linked import DEVIANCE
 from leastwise.model.extrapolation import Domain
 from leastwise.model.model import Model
 from leastwise.model.summary import BLEND, DEVIANCE_DIGITS, Description, Summary, leakage_warning
+from leastwise.report.usage import fit_line, origin
 from leastwise.table.columns.numbers import MULTIPLES, PER_CENT, SECONDS
 from leastwise.table.columns.schema import DATE, TEXT, Column, Schema
 
@@ -178,6 +179,7 @@ def model_text(model: Model) -> str:
     summary = model.summary
     paragraphs = [
         f"A model of {model.target.name}, from {summary.rows:,} rows, scored by {summary.validation}.",
+        *_how_it_was_fitted(model),
         repr(summary.leaderboard),
         "\n".join(verdict(model)),
         as_text(column_records(model)),
@@ -186,6 +188,11 @@ def model_text(model: Model) -> str:
         title = description_title(model, summary.description)
         paragraphs.append("\n".join([f"{title}:", *summary.description.lines]))
     return "\n\n".join(paragraphs)
+
+
+def _how_it_was_fitted(model: Model) -> list[str]:
+    provenance = model.summary.provenance
+    return [f"{origin(provenance)}\n{fit_line(provenance, model.target.name)}"] if provenance else []
 
 
 def column_records(model: Model, hidden: Mapping[str, Collection[str]] | None = None) -> list[dict[str, str]]:

@@ -63,6 +63,11 @@ class Dialect:
             raise InputError(f"dates must be 'day-first', 'month-first' or 'year-first', not {self.dates!r}.")
 
     @property
+    def separator_name(self) -> str | None:
+        """Of a separator that cannot be seen."""
+        return next((name for name, mark in _SEPARATOR_NAMES.items() if mark == self.separator), None)
+
+    @property
     def _codes(self) -> tuple[str, ...]:
         return cast(tuple[str, ...], self.missing)
 

@@ -8,6 +8,7 @@ from leastwise.catalogue.listing import choose_methods
 from leastwise.catalogue.method import Method
 from leastwise.evaluation.engine import Runner, run_here
 from leastwise.model.model import Model
+from leastwise.model.provenance import Provenance
 from leastwise.model.summary import Summary
 from leastwise.options import Options
 from leastwise.runtime import threads
@@ -31,6 +32,7 @@ from leastwise.workflow.family import family_asked_for, settle_family
 from leastwise.workflow.forecasting import forecast_study
 from leastwise.workflow.loading import Loader, roles_of
 from leastwise.workflow.notes import notes_on_forecast, notes_on_model, notes_on_table, validation_text
+from leastwise.workflow.recording import record_fit, without_paths
 from leastwise.workflow.surroundings import Surroundings, surroundings_of, surroundings_of_forecasts
 
 # The search's share of a time limit. The rest is for the blend, the intervals and any refit.
@@ -61,16 +63,18 @@ class _Account:
     leaks: tuple[str, ...]
     left_out: dict[str, str]
     notes: tuple[str, ...]
+    provenance: Provenance
 
 
 def run_comparison(
-    rows: TableLike, target: str, dialect: Dialect, options: Options, runner: Runner, progress: Progress
+    rows: TableLike, target: str, dialect: Dialect, options: Options, runner: Runner, progress: Progress, route: str
 ) -> Findings:
     started = time.monotonic()
     named_family = family_asked_for(options)
     methods = choose_methods(options)
     roles = roles_of(target, options)
     source = open_table(rows, dialect, expected=[roles.target], numeric=roles.numeric)
+    provenance = record_fit(rows, options, dialect, route)
     loader = Loader(roles=roles.resolved(source), dialect=dialect, options=options, methods=methods, runner=runner)
     study = loader.study(source)
     choice = settle_family(study, named_family, source.name)
@@ -105,7 +109,8 @@ def run_comparison(
         rows_without_target=table.rows_without_target,
         leaks=leaks,
         left_out=table.left_out | ignored,
-        notes=(*table_notes, *model_notes),
+        notes=without_paths([*table_notes, *model_notes], source.name),
+        provenance=provenance,
     )
     model = Model(
         schema=schema,
@@ -162,6 +167,7 @@ def _summary(study: Study, outcome: Outcome, surroundings: Surroundings, account
         validation=validation_text(study),
         left_out=account.left_out,
         notes=account.notes,
+        provenance=account.provenance,
     )
 
 
