@@ -3,6 +3,7 @@
 import difflib
 
 from leastwise.catalogue import (
+    additive,
     baselines,
     boosting,
     descent,
@@ -35,6 +36,7 @@ CATALOGUE: dict[str, AnyMethod] = {
         linear.ELASTIC_NET,
         descent.DESCENT,
         isotonic.ISOTONIC,
+        additive.ADDITIVE,
         polynomial.POLYNOMIAL,
         trees.TREE,
         neighbours.KNN,

@@ -141,6 +141,11 @@ class Method(Generic[Settings]):
     refits: bool = False  # whether one model of all the rows is saved in place of several fold models
 
     @property
+    def averages_its_tries(self) -> bool:
+        """Otherwise the best one stands for it. An average could not be read."""
+        return self.follow_up is not None and not self.readable
+
+    @property
     def takes_extras(self) -> bool:
         """A readable model stays in the user's own columns."""
         return not (self.readable or self.needs or self.needs_few_features)

@@ -1,6 +1,7 @@
 """Explicit vectors for the few loops that the compiler cannot vectorise by itself.
 
-A vector is two machine registers wide. `load` and `store` index a C-ordered array as if it were flat.
+A vector is two machine registers wide, unless it is a cache line. `load` and `store` index a C-ordered array as if it
+were flat.
 """
 
 import operator
@@ -34,19 +35,22 @@ VECTOR_BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64
 # The lanes in a vector of float32, and in one of float64.
 SINGLES = VECTOR_BYTES // 4
 DOUBLES = VECTOR_BYTES // 8
+# A line is a vector that has the same lanes on every machine.
+LINE_BYTES = 64
 
 
 class Vector(types.Type):
     """The Numba type of a vector."""
 
-    def __init__(self, dtype: types.Float) -> None:
+    def __init__(self, dtype: types.Float, n_bytes: int = VECTOR_BYTES) -> None:
         self.dtype = dtype
-        self.lanes = VECTOR_BYTES * 8 // dtype.bitwidth
+        self.n_bytes = n_bytes
+        self.lanes = n_bytes * 8 // dtype.bitwidth
         super().__init__(name=f"Vector({dtype}, {self.lanes})")
 
     @classmethod
-    def of(cls, array: ArrayType) -> "Vector":
-        return cls(cast(types.Float, array.dtype))
+    def of(cls, array: ArrayType, n_bytes: int = VECTOR_BYTES) -> "Vector":
+        return cls(cast(types.Float, array.dtype), n_bytes)
 
 
 Operand: TypeAlias = Vector | types.Float
@@ -74,8 +78,16 @@ def _as_bits(builder: Builder, flags: Value) -> Value:
 @intrinsic
 def load(_: TypingContext, array: ArrayType, index: NumbaType) -> Definition:
     """The vector that starts at `array.flat[index]`."""
-    vector = Vector.of(array)
+    return _loading(Vector.of(array), array)
 
+
+@intrinsic
+def load_line(_: TypingContext, array: ArrayType, index: NumbaType) -> Definition:
+    """The line that starts at `array.flat[index]`."""
+    return _loading(Vector.of(array, LINE_BYTES), array)
+
+
+def _loading(vector: Vector, array: ArrayType) -> Definition:
     def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
         kind = context.get_value_type(vector)
         pointer = builder.bitcast(address(context, builder, signature, args), kind.as_pointer())
@@ -93,7 +105,7 @@ def store(_: TypingContext, array: ArrayType, index: NumbaType, vector: Vector) 
         pointer = builder.bitcast(address(context, builder, signature, args), lanes.type.as_pointer())
         builder.store(lanes, pointer, align=1)
 
-    return types.void(array, types.intp, Vector.of(array)), generate
+    return types.void(array, types.intp, Vector.of(array, vector.n_bytes)), generate
 
 
 @intrinsic
@@ -109,8 +121,16 @@ def item(_: TypingContext, array: ArrayType, index: NumbaType) -> Definition:
 @intrinsic
 def splat(_: TypingContext, array: ArrayType, value: NumbaType) -> Definition:
     """`value` in every lane of a vector like those of `array`."""
-    vector = Vector.of(array)
+    return _splatting(Vector.of(array), array)
 
+
+@intrinsic
+def splat_line(_: TypingContext, array: ArrayType, value: NumbaType) -> Definition:
+    """`value` in every lane of a line like those of `array`."""
+    return _splatting(Vector.of(array, LINE_BYTES), array)
+
+
+def _splatting(vector: Vector, array: ArrayType) -> Definition:
     def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
         empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
         single = builder.insert_element(empty, args[1], INT32(0))

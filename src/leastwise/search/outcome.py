@@ -67,7 +67,7 @@ def _contenders(search: Search) -> dict[str, Contender]:
         trials[BLEND] = wanted
 
     def contend(name: str) -> Contender:
-        blends = name == BLEND or CATALOGUE[name].follow_up is not None
+        blends = name == BLEND or CATALOGUE[name].averages_its_tries
         nested = nested_predictions(study, trials[name], blends)
         held = study.family.hold(nested.predicted)
         was_held = bool((held != nested.predicted).any())

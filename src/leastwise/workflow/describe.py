@@ -8,6 +8,7 @@ from leastwise.catalogue.linear import STRAIGHT_LINES
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.engine import Failure, attempt
 from leastwise.features.text import TextMeasures
+from leastwise.methods.additive.model import Additive
 from leastwise.methods.families.binomial import Binomial
 from leastwise.methods.families.family import Family
 from leastwise.methods.families.links import LINKS
@@ -83,6 +84,11 @@ def describe(blend: Blend, schema: Schema, target: str, had_gaps: Array) -> list
         used = state.coef != 0
     elif isinstance(state, Polynomial):
         lines = [f"{left} = {state.write(names)}"]
+    elif isinstance(state, Additive):
+        lines = [
+            f"{left} = {state.intercept:.10g}",
+            *(f"  + f({', '.join(names[j] for j in term.columns)})" for term in state.terms),
+        ]
     elif (count := count_rules(state)) > _MOST_RULES:
         return [f"{count:,} rules, which are too many to list."]
     else:

@@ -1,0 +1,142 @@
+"""The parts that terms are summed from. Each has a prior of its own, whose variance is learned.
+
+A number's curve is a line, a smooth bend, fine detail and any steps. Whichever the rows do not call for shrinks away.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from leastwise.methods.additive.axes import Axis
+from leastwise.methods.additive.banded import (
+    BELOW,
+    BELOW_LEFT,
+    BELOW_RIGHT,
+    ITSELF,
+    N_DIAGONALS,
+    NEXT,
+    NEXT_BUT_ONE,
+)
+from leastwise.methods.additive.marginals import Marginal
+from leastwise.runtime.arrays import Array
+
+BEND_KNOTS, _DETAIL_KNOTS = 20, 200
+# How many times the correlation between two knots falls by a factor e, from one end of an axis to the other.
+_BEND_DECAYS, _DETAIL_DECAYS, _PAIR_DECAYS = 2.0, 30.0, 3.0
+_DECAYS_AT_A_STEP = 0.5
+# The variances that learning starts from, as shares of the target's.
+_LINE_START, _LEVELS_START, _BEND_START, _STEP_START, _DETAIL_START, _PAIR_START = 0.1, 0.05, 0.02, 0.05, 0.002, 0.005
+# A line goes on for this many ranges beyond each end of the training values, and is level from there.
+_LINE_REACH = 1
+_REMEMBERED_PRIORS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    axes: tuple[Axis, ...]
+    precision: Array  # the diagonals of the prior's inverse covariance, at a variance of one
+    starting_variance: float
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.size for axis in self.axes)
+
+
+def broad_components(marginal: Marginal) -> list[Component]:
+    """A column's effect without its steps or fine detail."""
+    n_values = len(marginal.values)
+    if marginal.is_category or n_values == 1:
+        return [_separate_effects(marginal.axis(marginal.knots(1)), _LEVELS_START)]
+    components = [_line(marginal)]
+    if n_values > 2:
+        components.append(_bend(marginal))
+    if marginal.gap_share:
+        components.append(_separate_effects(marginal.axis(marginal.values[:1]), _LEVELS_START))
+    return components
+
+
+def _separate_effects(axis: Axis, variance: float) -> Component:
+    return Component(axes=(axis,), precision=_independent(axis.size), starting_variance=variance)
+
+
+def _line(marginal: Marginal) -> Component:
+    low, high = marginal.values[[0, -1]]
+    reach = _LINE_REACH * (high - low)
+    axis = marginal.axis(np.array([low - reach, high + reach]))
+    length_in_deviations = (1 + 2 * _LINE_REACH) / marginal.spread
+    return _separate_effects(axis, _LINE_START * length_in_deviations**2 / 2)
+
+
+def _bend(marginal: Marginal) -> Component:
+    axis = marginal.axis(marginal.knots(BEND_KNOTS))
+    return Component(axes=(axis,), precision=_smooth(len(axis.knots)), starting_variance=_BEND_START)
+
+
+def step_component(marginal: Marginal, sides: Array) -> Component:
+    """A jump between two neighbouring values."""
+    return _separate_effects(marginal.axis(sides), _STEP_START)
+
+
+def detail_component(marginal: Marginal) -> Component:
+    axis = marginal.axis(marginal.knots(_DETAIL_KNOTS))
+    n_intervals = len(axis.knots) - 1
+    precision = _rough(np.full(n_intervals, _DETAIL_DECAYS / n_intervals))
+    return Component(axes=(axis,), precision=precision, starting_variance=_DETAIL_START)
+
+
+def side_of_pair(marginal: Marginal, most_knots: int, steps: list[Array]) -> Component:
+    """A column as one side of any pair. Where its own curve has a step, so may the pair."""
+    axis = marginal.axis(np.unique(np.concatenate([marginal.knots(most_knots), *steps])))
+    n_intervals = len(axis.knots) - 1
+    if marginal.is_category or n_intervals < 2:
+        return _separate_effects(axis, _PAIR_START)
+    is_step = np.isin(axis.knots[:-1], [below for below, _ in steps])
+    decays = np.where(is_step, _DECAYS_AT_A_STEP, _PAIR_DECAYS / n_intervals)
+    return Component(axes=(axis,), precision=_rough(decays), starting_variance=_PAIR_START)
+
+
+def pair_component(*sides: Component) -> Component:
+    """Its prior is the Kronecker product of theirs. The shorter axis is the inner one, which keeps the band narrow."""
+    inner, outer = sorted(sides, key=lambda side: side.shape)
+    with_previous = np.roll(inner.precision[:, NEXT], 1)
+    precision = np.empty((*outer.shape, *inner.shape, N_DIAGONALS))
+    precision[..., ITSELF] = np.outer(outer.precision[:, ITSELF], inner.precision[:, ITSELF])
+    precision[..., NEXT] = np.outer(outer.precision[:, ITSELF], inner.precision[:, NEXT])
+    precision[..., BELOW_LEFT] = np.outer(outer.precision[:, NEXT], with_previous)
+    precision[..., BELOW] = np.outer(outer.precision[:, NEXT], inner.precision[:, ITSELF])
+    precision[..., BELOW_RIGHT] = np.outer(outer.precision[:, NEXT], inner.precision[:, NEXT])
+    return Component(
+        axes=(*outer.axes, *inner.axes), precision=precision.reshape(-1, N_DIAGONALS), starting_variance=_PAIR_START
+    )
+
+
+def _independent(size: int) -> Array:
+    precision = np.zeros((size, N_DIAGONALS))
+    precision[:, ITSELF] = 1
+    return precision
+
+
+def _rough(decays: Array) -> Array:
+    """An Ornstein-Uhlenbeck process over the knots, with this decay in each interval. A gap stands apart."""
+    correlations = np.exp(-decays)
+    innovations = 1 - correlations**2
+    precision = _independent(len(decays) + 2)
+    of_knots = precision[1:]
+    of_knots[1:, ITSELF] = 1 / innovations
+    of_knots[:-1, ITSELF] += correlations**2 / innovations
+    of_knots[:-1, NEXT] = -correlations / innovations
+    return precision
+
+
+@lru_cache(_REMEMBERED_PRIORS)
+def _smooth(n_knots: int) -> Array:
+    """The rough prior with a penalty on second differences, which makes it nearly Matérn's of order 3/2."""
+    decay = _BEND_DECAYS / (n_knots - 1)
+    second_differences = np.diff(np.eye(n_knots), 2, axis=0)
+    curvature = second_differences.T @ second_differences / (4 * math.pow(decay, 3))
+    precision = _rough(np.full(n_knots - 1, decay))
+    for offset in (ITSELF, NEXT, NEXT_BUT_ONE):
+        precision[1 : n_knots + 1 - offset, offset] += np.diagonal(curvature, offset)
+    return precision

@@ -1,0 +1,236 @@
+"""Fit an additive model in stages: broad curves, then their steps and detail, and then more and more pairs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.methods import weighted
+from leastwise.methods.additive.components import (
+    Component,
+    broad_components,
+    detail_component,
+    pair_component,
+    side_of_pair,
+    step_component,
+)
+from leastwise.methods.additive.lanes import REAL
+from leastwise.methods.additive.marginals import Marginal
+from leastwise.methods.additive.model import Additive, Term
+from leastwise.methods.additive.screening import Screen
+from leastwise.methods.additive.smoother import Smoother
+from leastwise.methods.additive.steps import find_step
+from leastwise.methods.additive.terms import centred_parts, in_order, model_of, monotone, summed
+from leastwise.methods.additive.working import Working
+from leastwise.methods.families.family import Family
+from leastwise.methods.state import Path
+from leastwise.runtime import threads
+from leastwise.runtime.arrays import Array
+
+# Rounds of learning the variances, after each kind of component is added.
+_BROAD_ROUNDS, _STEP_ROUNDS, _DETAIL_ROUNDS, _PAIR_ROUNDS = 3, 1, 3, 3
+_MOST_STEPS = 3  # in one curve
+# A component is left out if it explains no more than this many rows' noise. For a line, that is a t of about 2.
+_LEAST_STRENGTH, _LEAST_PAIR_STRENGTH = 2.0, 6.0
+# With more columns than this for its rows, a table keeps those that show the most alone.
+_ROWS_PER_COLUMN, _LEAST_COLUMNS = 3, 10
+
+_MOST_PAIRED_COLUMNS, _MOST_PAIRED_LEVELS = 40, 64
+_PAIR_KNOTS_PER_ROOT_OF_ROWS, _LEAST_PAIR_KNOTS, _MOST_PAIR_KNOTS = 0.75, 6, 32
+_LEAST_PAIR_SCORE = 0.0
+
+_BATCHES_OF_ERRORS = 4
+# Standard errors from 28 draws are themselves uncertain: Student's 97.5% point over the normal one.
+_ALLOWANCE_FOR_DRAWS = 1.045
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    family: Family
+    categorical: Array  # for each column, whether its values are the codes of levels
+    directions: Array  # for each column, 1 if its curve must not fall, -1 for the reverse, or 0
+    seed: int = 0
+    most_columns: float = math.inf
+
+
+class Sample(NamedTuple):
+    X: Array
+    y: Array
+    weights: Array
+
+
+def pair_counts(most: int) -> list[int]:
+    """The stages of a path: none, and then doubling."""
+    return sorted({0, most, *(2**power for power in range(most.bit_length()))})
+
+
+def pair_knots(rows: int) -> int:
+    return int(np.clip(_PAIR_KNOTS_PER_ROOT_OF_ROWS * math.sqrt(rows), _LEAST_PAIR_KNOTS, _MOST_PAIR_KNOTS))
+
+
+def additive_path(rows: Sample, recipe: Recipe, most_pairs: int) -> Path:
+    """Models of the linear predictor, without bands."""
+    fit = AdditiveFit(rows, recipe)
+    counts = pair_counts(most_pairs)
+    models = [fit.model()]
+    for count in counts[1:]:
+        models.append(fit.model() if fit.add_pairs(count) else models[-1])
+    return Path.of(models, counts)
+
+
+def fit_additive(rows: Sample, recipe: Recipe, most_pairs: int) -> Additive:
+    """The last model of that path, with bands."""
+    fit = AdditiveFit(rows, recipe)
+    for count in pair_counts(most_pairs)[1:]:
+        fit.add_pairs(count)
+    return fit.with_bands(fit.model())
+
+
+class AdditiveFit:
+    def __init__(self, rows: Sample, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.X = rows.X
+        self.weights = rows.weights / rows.weights.mean()
+        self.start = Working.start(recipe.family, rows.y, self.weights)
+        self.smoother = Smoother(rows.X, self.start, np.random.default_rng(recipe.seed))
+        self.marginals = {marginal.column: marginal for marginal in self._useful_marginals()}
+        self.steps: dict[int, list[Array]] = {column: [] for column in self.marginals}
+        self.paired: list[tuple[int, int]] = []
+        self._sides: dict[int, Component] = {}
+        if self.marginals:
+            self._fit_curves()
+
+    def _useful_marginals(self) -> list[Marginal]:
+        if np.ptp(self.start.y) == 0:
+            return []
+        marginals = threads.each(
+            lambda column: Marginal.of(self.X, column, bool(self.recipe.categorical[column]), self.weights),
+            range(self.X.shape[1]),
+        )
+        most = min(max(len(self.X) // _ROWS_PER_COLUMN, _LEAST_COLUMNS), self.recipe.most_columns)
+        return self._most_telling([marginal for marginal in marginals if marginal.varies], int(most))
+
+    def _most_telling(self, marginals: list[Marginal], most: int) -> list[Marginal]:
+        """Of the target, each by itself."""
+        if len(marginals) <= most:
+            return marginals
+        target = self.start.target
+        deviations = self.weights * (target - weighted.mean(target, self.weights))
+        scores = [Screen([marginal], target, self.weights).columns(deviations)[0] for marginal in marginals]
+        return [marginals[position] for position in np.sort(np.argsort(scores, kind="stable")[-most:])]
+
+    def _fit_curves(self) -> None:
+        marginals = list(self.marginals.values())
+        self.smoother.add([component for marginal in marginals for component in broad_components(marginal)])
+        self.smoother.learn(_BROAD_ROUNDS)
+
+        # Detail comes last, or it would blur the steps.
+        numbers = [marginal for marginal in marginals if not marginal.is_category and len(marginal.values) > 2]
+        self._add_steps(numbers)
+        if numbers:
+            self.smoother.add([detail_component(marginal) for marginal in numbers])
+        self.smoother.learn(_DETAIL_ROUNDS)
+        self.smoother.settle()
+
+    def _add_steps(self, candidates: list[Marginal]) -> None:
+        smoother = self.smoother
+        for _ in range(_MOST_STEPS):
+            found = threads.each(lambda one: find_step(one, smoother.residuals, smoother.working.weights), candidates)
+            steps = {marginal: sides for marginal, sides in zip(candidates, found, strict=True) if sides is not None}
+            if not steps:
+                return
+            for marginal, sides in steps.items():
+                self.steps[marginal.column].append(sides)
+            smoother.add([step_component(marginal, sides) for marginal, sides in steps.items()])
+            smoother.learn(_STEP_ROUNDS)
+            candidates = list(steps)
+
+    def add_pairs(self, count: int) -> bool:
+        """The most promising, until there are so many in all. Return whether any was worth a try."""
+        chosen = self._promising_pairs()[: count - len(self.paired)]
+        if not chosen:
+            return False
+        self.paired += chosen
+        self.smoother.add([pair_component(self._side(first), self._side(second)) for first, second in chosen])
+        self.smoother.learn(_PAIR_ROUNDS)
+        self.smoother.settle()
+        return True
+
+    @cached_property
+    def _pairable(self) -> list[Marginal]:
+        """A pair could undo a column's direction."""
+        possible = [
+            marginal
+            for marginal in self.marginals.values()
+            if not self.recipe.directions[marginal.column]
+            and not (marginal.is_category and marginal.values[-1] >= _MOST_PAIRED_LEVELS)
+        ]
+        return self._most_telling(possible, _MOST_PAIRED_COLUMNS)
+
+    @cached_property
+    def _screen(self) -> Screen:
+        return Screen(self._pairable, self.start.target, self.weights)
+
+    def _promising_pairs(self) -> list[tuple[int, int]]:
+        """Those not yet tried, the best first."""
+        if len(self._pairable) < 2:
+            return []
+        scores = self._screen.pairs(self.smoother.working.weights * self.smoother.residuals)
+        columns = [marginal.column for marginal in self._pairable]
+        by_pair = {(columns[i], columns[j]): scores[i, j] for i, j in combinations(range(len(columns)), 2)}
+        untried = [pair for pair, score in by_pair.items() if score > _LEAST_PAIR_SCORE and pair not in self.paired]
+        return sorted(untried, key=lambda pair: -by_pair[pair])
+
+    def _side(self, column: int) -> Component:
+        if column not in self._sides:
+            self._sides[column] = side_of_pair(self.marginals[column], pair_knots(len(self.X)), self.steps[column])
+        return self._sides[column]
+
+    def model(self) -> Additive:
+        if not self.marginals:
+            return Additive(intercept=self.smoother.intercept, terms=())
+        free = self._model_from(self.smoother)
+        directed = [term for term in free.terms if self._direction_of(term.columns)]
+        held = [monotone(curve, self._direction_of(curve.columns)) for curve in directed]
+        if all(one is other for one, other in zip(held, directed, strict=True)):
+            return free
+        return self._model_around(held, free.intercept)
+
+    def _direction_of(self, columns: Sequence[int]) -> int:
+        return int(self.recipe.directions[columns[0]])
+
+    def _model_around(self, held: list[Term], intercept: float) -> Additive:
+        """The other columns take up what these curves had to give up."""
+        others = [one for one in self.smoother.components if not self._direction_of([one.axes[0].column])]
+        if not others:
+            return in_order(intercept, held)
+        offset = Additive(intercept=0.0, terms=tuple(held)).predict(self.X)
+        rest = self._model_from(self.smoother.around(offset, others))
+        return in_order(rest.intercept, [*held, *rest.terms])
+
+    def _model_from(self, smoother: Smoother) -> Additive:
+        values = smoother.split(smoother.values[:, REAL])
+        means, strengths = smoother.means_and_strengths()
+        least = [_LEAST_PAIR_STRENGTH if len(one.axes) == 2 else _LEAST_STRENGTH for one in smoother.components]
+        is_kept = strengths > least
+        kept = {one: values[one] for one, keep in zip(smoother.components, is_kept, strict=True) if keep}
+        return model_of(kept, smoother.intercept + float(means[~is_kept].sum()), self.marginals)
+
+    def with_bands(self, model: Additive) -> Additive:
+        """The errors allow for smoothing's bias, for the other terms, and for what was left out as too weak."""
+        if not model.terms:
+            return model
+        generators = np.random.default_rng(self.recipe.seed).spawn(_BATCHES_OF_ERRORS)
+        draws = np.hstack(threads.each(self.smoother.simulated_errors, generators))
+        pieces = centred_parts(self.smoother.split(draws)).pieces
+
+        def with_errors(curve: Term) -> Term:
+            [axis] = curve.axes
+            errors = summed(pieces[axis.column], axis)
+            return replace(curve, errors=_ALLOWANCE_FOR_DRAWS * np.sqrt(np.mean(errors**2, axis=1)))
+
+        return replace(model, terms=tuple(with_errors(term) if len(term.axes) == 1 else term for term in model.terms))

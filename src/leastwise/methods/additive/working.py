@@ -1,0 +1,66 @@
+"""The weighted least squares problem that stands in for a family's deviance, near the present fit."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from leastwise.methods import weighted
+from leastwise.methods.families.derivatives import curvature_at, starting_mean
+from leastwise.methods.families.family import Family
+from leastwise.methods.families.linked import LinkedFamily
+from leastwise.runtime.arrays import Array
+
+# Newton's method can overshoot through a link, so a row's linear predictor is followed only this far at a time,
+_LONGEST_STEP = 2.0
+# and not beyond this distance from that of the mean, where a row's weight would be lost in rounding.
+_FARTHEST = 18.0
+
+
+@dataclass(frozen=True)
+class Working:
+    family: Family
+    y: Array
+    given_weights: Array
+    around: Array  # the linear predictor at which it was made
+    target: Array
+    weights: Array
+
+    @classmethod
+    def start(cls, family: Family, y: Array, weights: Array) -> Self:
+        plain = cls(family=family, y=y, given_weights=weights, around=y, target=y, weights=weights)
+        if not isinstance(family, LinkedFamily):
+            return plain
+        return plain._through_link(family, np.full(len(y), family.link.predictor(plain._mean(family))))
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it is the problem itself, and so never changes."""
+        return self.family.is_least_squares
+
+    @property
+    def variance(self) -> float:
+        """Of the target, or under a link a generous guess at that of the linear predictor."""
+        deviations = self.target - weighted.mean(self.target, self.weights)
+        variance = float(np.average(deviations**2, weights=self.weights))
+        return min(variance, 1.0) if isinstance(self.family, LinkedFamily) else variance
+
+    def near(self, predictor: Array) -> Self:
+        if not isinstance(self.family, LinkedFamily):
+            return replace(self, weights=self.given_weights / self.family.working_variance(self.y, predictor))
+        base = self.family.link.predictor(self._mean(self.family))
+        followed = np.clip(predictor, self.around - _LONGEST_STEP, self.around + _LONGEST_STEP)
+        return self._through_link(self.family, np.clip(followed, base - _FARTHEST, base + _FARTHEST))
+
+    def _mean(self, family: LinkedFamily) -> Array:
+        return starting_mean(family, self.y, self.given_weights)
+
+    def _through_link(self, family: LinkedFamily, predictor: Array) -> Self:
+        means = family.inside(family.link.mean(predictor))
+        relative_curvature = curvature_at(family, means) / curvature_at(family, self._mean(family))
+        return replace(
+            self,
+            around=predictor,
+            target=predictor + (self.y - means) / family.link.slope(means),
+            weights=self.given_weights * relative_curvature,
+        )
