@@ -11,6 +11,7 @@ from leastwise.analysis.forecasts import ForecastRecord, forecast_record
 from leastwise.analysis.importance import permutation_importance
 from leastwise.analysis.learning import Learning, measure_learning
 from leastwise.analysis.slices import Slice, by_size
+from leastwise.analysis.weakness.spots import WeakSpot, weak_spots_of
 from leastwise.analysis.words import common_telling_words
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.curves import Curve
@@ -51,6 +52,8 @@ class Diagnostics:
         Their `prediction`, and the `lower` and `upper` ends of their 90% intervals.
     coverage : list of Slice
         Error, bias and coverage, by size of prediction.
+    weak_spots : list of WeakSpot
+        The groups of rows in which the model is reliably worse.
     ordinary_error : float
         In the comparison's metric, without any typo in the target.
     importance : dict of str to float
@@ -76,6 +79,7 @@ class Diagnostics:
     actual: Array
     forecast: Forecast
     coverage: list[Slice]
+    weak_spots: list[WeakSpot]
     ordinary_error: float
     importance: dict[str, float]
     effects: list[Effect]
@@ -103,6 +107,7 @@ def diagnose(findings: Findings) -> Diagnostics:
             _own_columns(findings), sample_of(rows, _CORRELATED_ROWS), findings.model.typical
         )
         importance = permutation_importance(findings, correlations.with_target)
+        weak_spots = weak_spots_of(findings, forecast, LEVEL, importance)
         effects = _effects(findings, importance)
         words = _words(findings, importance)
         forecasts = forecast_record(study, findings, LEVEL) if isinstance(study, ForecastStudy) else None
@@ -113,6 +118,7 @@ def diagnose(findings: Findings) -> Diagnostics:
         actual=actual,
         forecast=forecast,
         coverage=by_size(actual, forecast),
+        weak_spots=weak_spots,
         ordinary_error=_ordinary_error(findings),
         importance=importance,
         effects=effects,

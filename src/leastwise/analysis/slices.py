@@ -55,6 +55,9 @@ class Scored(NamedTuple):
     forecast: Forecast
     weights: Array
 
+    def take(self, rows: Array) -> "Scored":
+        return Scored(actual=self.actual[rows], forecast=self.forecast.take(rows), weights=self.weights[rows])
+
 
 @dataclass(frozen=True)
 class ErrorSums:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from leastwise.analysis.diagnostics import Diagnostics
+    from leastwise.analysis.weakness.spots import WeakSpot
 
 
 class Comparison:
@@ -46,6 +47,8 @@ class Comparison:
         Every method that was tried, best first.
     notes : tuple of str
         What was done to the rows and columns.
+    weak_spots : list of WeakSpot
+        The groups of rows, by one or two columns, in which the model is reliably worse.
     diagnostics : Diagnostics
         Held-out predictions, importances and curves: what the report draws on.
 
@@ -87,6 +90,11 @@ class Comparison:
         from leastwise.analysis.diagnostics import diagnose
 
         return diagnose(self._findings)
+
+    @property
+    def weak_spots(self) -> list["WeakSpot"]:
+        """The groups of rows, by one or two columns, in which the model is reliably worse."""
+        return self.diagnostics.weak_spots
 
     def report(self, path: PathLike, model_file: PathLike | None = None) -> None:
         """Write the report, one HTML file that needs nothing else.

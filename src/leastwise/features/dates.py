@@ -40,7 +40,7 @@ class DateParts(Step):
     def choose(cls, table: Columns, encoding: Encoding) -> Self:
         dates = np.flatnonzero(table.of_kind(DATE)).tolist()
         found = [
-            (source, part) for source in dates for part in _parts_in(table.values[:, source]) if part in cls.tried_parts
+            (source, part) for source in dates for part in parts_in(table.values[:, source]) if part in cls.tried_parts
         ]
         sources, parts = np.array(found, np.int32).reshape(-1, 2).T.copy()
         return cls(sources=sources, parts=parts)
@@ -70,7 +70,7 @@ class DayNumbers(DateParts):
     tried_parts = (DAY_OF_MONTH, DAY_OF_YEAR)
 
 
-def _parts_in(dates: Array) -> list[int]:
+def parts_in(dates: Array) -> list[int]:
     """Those that vary, other than by accident."""
     dates = np.unique(dates[~np.isnan(dates)])
     if len(dates) < 2:

@@ -6,11 +6,13 @@ import numpy as np
 
 from leastwise.analysis.diagnostics import Diagnostics
 from leastwise.analysis.learning import Learning
+from leastwise.analysis.weakness.spots import WeakSpot
 from leastwise.catalogue.linear import STRAIGHT_LINES
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.paired import CLEAR
 from leastwise.model.model import Model
 from leastwise.model.summary import BLEND
+from leastwise.report.weaknesses import finding, remedy
 from leastwise.report.wording import baseline_text, gain_text, is_well_ahead
 from leastwise.table.names import listing
 
@@ -23,6 +25,8 @@ _ALMOST_PERFECT = 0.999  # R²
 # A learning curve speaks for the saved model if it reaches this share of the rows, and this near to its error.
 _NEARLY_ALL_ROWS = 0.45
 _NEARLY_ITS_ERROR = 1.25
+# The first screen has room for so many weak spots. Their own section has the rest.
+_SPOTS_NAMED = 2
 
 
 class Step(NamedTuple):
@@ -50,7 +54,12 @@ def next_steps(model: Model, diagnostics: Diagnostics) -> list[Step]:
         steps += [_more_rows(model, diagnostics.learning), _simpler_or_richer(model)]
     else:
         steps.append(_not_sure(model))
+    steps += [_weak_spot(spot, model) for spot in diagnostics.weak_spots[:_SPOTS_NAMED]]
     return [step for step in steps if step]
+
+
+def _weak_spot(spot: WeakSpot, model: Model) -> Step:
+    return Step(f"Take care where {spot.group}.", f"{finding(spot)} {remedy(spot, model)}")
 
 
 def _one_row_dominates(model: Model, diagnostics: Diagnostics) -> bool:

@@ -6,6 +6,7 @@ import jinja2
 import numpy as np
 
 from leastwise.analysis.diagnostics import LEVEL, Diagnostics
+from leastwise.analysis.weakness.spots import MOST_COLUMNS, MOST_SPOTS
 from leastwise.evaluation.tabulate import figure
 from leastwise.model.model import Model
 from leastwise.model.summary import Entry, Summary, leakage_warning
@@ -42,6 +43,8 @@ def render(model: Model, diagnostics: Diagnostics, model_file: str | None = None
         metric=metric,
         diagnostics=diagnostics,
         level=LEVEL,
+        searched_columns=MOST_COLUMNS,
+        most_spots=MOST_SPOTS,
         origin=summary.provenance and usage.origin(summary.provenance),
         fit_line=summary.provenance and usage.fit_line(summary.provenance, model.target.name, model_file),
         recipes=usage.recipes(model, model_file),
