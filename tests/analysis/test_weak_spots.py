@@ -133,6 +133,14 @@ def test_a_weak_set_of_groups_is_found():
     assert spot.group == "shop is d"
 
 
+def test_a_fault_along_a_slanting_line_is_named_once():
+    rows = even("normal", seed=0, n=8000)
+    values = {column.name: values for column, values in rows.columns}
+    is_weak = values["size"] + values["z"] > 1.5
+    spots = find_weak_spots(replace(rows, scored=rows.scored._replace(actual=rows.scored.actual + 2 * is_weak)))
+    assert [set(spot.columns) for spot in spots if "runs low" in spot.faults].count({"size", "z"}) == 1
+
+
 def test_the_figures_are_those_of_the_rows_named():
     rows, _ = planted("runs low", "range", seed=1)
     weights = np.random.default_rng(0).uniform(1, 3, len(rows.sizes))

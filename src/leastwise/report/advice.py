@@ -54,12 +54,18 @@ def next_steps(model: Model, diagnostics: Diagnostics) -> list[Step]:
         steps += [_more_rows(model, diagnostics.learning), _simpler_or_richer(model)]
     else:
         steps.append(_not_sure(model))
-    steps += [_weak_spot(spot, model) for spot in diagnostics.weak_spots[:_SPOTS_NAMED]]
+    steps += _weak_spots(model, diagnostics.weak_spots[:_SPOTS_NAMED])
     return [step for step in steps if step]
 
 
-def _weak_spot(spot: WeakSpot, model: Model) -> Step:
-    return Step(f"Take care where {spot.group}.", f"{finding(spot)} {remedy(spot, model)}")
+def _weak_spots(model: Model, spots: list[WeakSpot]) -> list[Step]:
+    steps: list[Step] = []
+    for spot in spots:
+        action = remedy(spot, model)
+        if steps and steps[-1].reason.endswith(action):
+            action = "Do the same for them."
+        steps.append(Step(f"Take care where {spot.group}.", f"{finding(spot)} {action}"))
+    return steps
 
 
 def _one_row_dominates(model: Model, diagnostics: Diagnostics) -> bool:

@@ -12,6 +12,7 @@ from leastwise.model.model import Model
 from leastwise.model.summary import Entry, Summary, leakage_warning
 from leastwise.report import advice, readable, usage, wording
 from leastwise.report.images import draw_images
+from leastwise.report.weaknesses import finding
 from leastwise.runtime.files import PathLike, write_atomically
 
 # These keep the page light, however large the table or the model is.
@@ -45,6 +46,7 @@ def render(model: Model, diagnostics: Diagnostics, model_file: str | None = None
         level=LEVEL,
         searched_columns=MOST_COLUMNS,
         most_spots=MOST_SPOTS,
+        finding=finding,
         origin=summary.provenance and usage.origin(summary.provenance),
         fit_line=summary.provenance and usage.fit_line(summary.provenance, model.target.name, model_file),
         recipes=usage.recipes(model, model_file),

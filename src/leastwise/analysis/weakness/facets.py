@@ -56,6 +56,11 @@ class Facet:
         bins = np.arange(self.n_bins)
         return ((runs[:, :1] <= bins) & (bins <= runs[:, 1:])).astype(float)
 
+    @cached_property
+    def counts(self) -> Array:
+        """Of the rows that meet each condition."""
+        return self.membership @ np.bincount(self.bins)
+
     def rows_where(self, condition: Condition) -> Array:
         return (condition.first <= self.bins) & (self.bins <= condition.last)
 

@@ -17,6 +17,8 @@ from leastwise.runtime.arrays import Array
 FALSE_ALARMS = 0.05
 # A group of more than this share of the rows is no spot.
 _MOST_SHARE = 0.6
+# A second condition that keeps more than this share of the first one's rows only makes the group harder to read.
+_MOST_KEPT_BY_SECOND = 2 / 3
 # Pairs are made of this many facets: those that show the most alone.
 _MOST_PAIRED = 14
 # For each fault, so many of the groups that one facet or pair makes go on to a full test.
@@ -29,6 +31,10 @@ class Candidate(NamedTuple):
     test: FaultTest
     promise: float
     needed: float  # the evidence that allows for the search
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(facet.column for facet in self.facets))
 
     def holds(self) -> Array:
         """For each row."""
@@ -64,6 +70,8 @@ class Screen:
         """With an axis for the tests, and one for each facet's conditions."""
         rows, share, squared_shares, *totals = _sums(facets, amounts)
         has_fair_size = (rows >= self.least_rows) & (share <= _MOST_SHARE)
+        if len(facets) > 1:
+            has_fair_size &= rows <= _MOST_KEPT_BY_SECOND * np.minimum.outer(facets[0].counts, facets[1].counts)
         promises = [test.promise(total, share, squared_shares) for test, total in zip(self.tests, totals, strict=True)]
         return np.where(has_fair_size, promises, 0)
 

@@ -124,7 +124,7 @@ def find_weak_spots(held: HeldRows) -> list[WeakSpot]:
         return []
     search = _Search(held)
     spots: list[WeakSpot] = []
-    while len(spots) < MOST_SPOTS and (spot := search.next_spot()):
+    while len(spots) < MOST_SPOTS and (spot := search.next_spot(spots)):
         spots.append(spot)
     return spots
 
@@ -134,6 +134,12 @@ def _can_be_judged(scored: Scored) -> bool:
     is_exact = np.abs(misses).sum() <= _ROUNDING * np.abs(scored.actual).sum()
     on_rarer_side = min(np.count_nonzero(misses > 0), np.count_nonzero(misses < 0))
     return bool(not is_exact and on_rarer_side >= _LEAST_ON_A_SIDE)
+
+
+def _retells(candidate: Candidate, spot: WeakSpot) -> bool:
+    """A fault along a slanting line in two columns would otherwise be named once for each step of it."""
+    has_same_pair = len(spot.columns) > 1 and set(candidate.columns) == set(spot.columns)
+    return has_same_pair and candidate.test.fault.name in spot.faults
 
 
 class _Search:
@@ -152,13 +158,14 @@ class _Search:
         self.observations = np.unique(labels, return_inverse=True)[1]
         self.taken: list[Array] = []  # for each spot so far, whether each row is in it
 
-    def next_spot(self) -> WeakSpot | None:
+    def next_spot(self, earlier: Sequence[WeakSpot]) -> WeakSpot | None:
         weights = self.held.scored.weights * ~np.any(self.taken, axis=0)
         if not weights.any():
             return None
         shares = weights / weights.sum()
         tests = [FaultTest(fault=fault, shares=shares, observations=self.observations) for fault in self.faults]
         candidates = Screen(tests=tests, least_rows=self.least_rows).candidates(self.facets)
+        candidates = [one for one in candidates if not any(_retells(one, spot) for spot in earlier)]
         for candidate in candidates[:_MOST_FULL_TESTS]:
             inside = candidate.holds()
             if self._is_new(inside) and (spot := self._confirmed(candidate, inside, tests)):
@@ -190,7 +197,7 @@ class _Search:
         faults = [test.fault.name for test in tests if test.evidence(rows) > candidate.needed]
         return WeakSpot(
             group=" and ".join(condition.text for condition in candidate.conditions),
-            columns=tuple(dict.fromkeys(facet.column for facet in candidate.facets)),
+            columns=candidate.columns,
             faults=tuple(fault for fault in faults if matters[fault]),
             inside=own,
             outside=others,
