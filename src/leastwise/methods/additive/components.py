@@ -24,10 +24,11 @@ from leastwise.runtime.arrays import Array
 
 BEND_KNOTS, _DETAIL_KNOTS = 20, 200
 # How many times the correlation between two knots falls by a factor e, from one end of an axis to the other.
-_BEND_DECAYS, _DETAIL_DECAYS, _PAIR_DECAYS = 2.0, 30.0, 3.0
-_DECAYS_AT_A_STEP = 0.5
-# The variances that learning starts from, as shares of the target's.
-_LINE_START, _LEVELS_START, _BEND_START, _STEP_START, _DETAIL_START, _PAIR_START = 0.1, 0.05, 0.02, 0.05, 0.002, 0.005
+_BEND_DECAYS, _DETAIL_DECAYS = 2.0, 60.0
+# The same from one knot of a pair to the next, and across a step.
+_PAIR_DECAY, _DECAY_AT_A_STEP = 0.13, 0.5
+# The variances that learning starts from, as shares of what is unexplained when a component is added.
+_LINE_START, _LEVELS_START, _BEND_START, _STEP_START, _DETAIL_START, _PAIR_START = 1.0, 0.5, 0.05, 0.15, 0.02, 0.05
 # A line goes on for this many ranges beyond each end of the training values, and is level from there.
 _LINE_REACH = 1
 _REMEMBERED_PRIORS = 64
@@ -44,14 +45,11 @@ class Component:
         return tuple(axis.size for axis in self.axes)
 
 
-def broad_components(marginal: Marginal) -> list[Component]:
-    """A column's effect without its steps or fine detail."""
-    n_values = len(marginal.values)
-    if marginal.is_category or n_values == 1:
+def linear_components(marginal: Marginal) -> list[Component]:
+    """What a linear model has: a slope or an effect for each level, and an effect for gaps."""
+    if marginal.is_category or len(marginal.values) == 1:
         return [_separate_effects(marginal.axis(marginal.knots(1)), _LEVELS_START)]
     components = [_line(marginal)]
-    if n_values > 2:
-        components.append(_bend(marginal))
     if marginal.gap_share:
         components.append(_separate_effects(marginal.axis(marginal.values[:1]), _LEVELS_START))
     return components
@@ -69,7 +67,7 @@ def _line(marginal: Marginal) -> Component:
     return _separate_effects(axis, _LINE_START * length_in_deviations**2 / 2)
 
 
-def _bend(marginal: Marginal) -> Component:
+def bend_component(marginal: Marginal) -> Component:
     axis = marginal.axis(marginal.knots(BEND_KNOTS))
     return Component(axes=(axis,), precision=_smooth(len(axis.knots)), starting_variance=_BEND_START)
 
@@ -87,13 +85,12 @@ def detail_component(marginal: Marginal) -> Component:
 
 
 def side_of_pair(marginal: Marginal, most_knots: int, steps: list[Array]) -> Component:
-    """A column as one side of any pair. Where its own curve has a step, so may the pair."""
+    """A column as one side of a pair, which may jump at these steps."""
     axis = marginal.axis(np.unique(np.concatenate([marginal.knots(most_knots), *steps])))
-    n_intervals = len(axis.knots) - 1
-    if marginal.is_category or n_intervals < 2:
+    if marginal.is_category or len(axis.knots) <= 2:
         return _separate_effects(axis, _PAIR_START)
     is_step = np.isin(axis.knots[:-1], [below for below, _ in steps])
-    decays = np.where(is_step, _DECAYS_AT_A_STEP, _PAIR_DECAYS / n_intervals)
+    decays = np.where(is_step, _DECAY_AT_A_STEP, _PAIR_DECAY)
     return Component(axes=(axis,), precision=_rough(decays), starting_variance=_PAIR_START)
 
 

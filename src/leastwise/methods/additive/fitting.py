@@ -1,4 +1,4 @@
-"""Fit an additive model in stages: broad curves, then their steps and detail, and then more and more pairs."""
+"""Fit an additive model in stages: lines, their bends, steps and detail, and then more and more pairs."""
 
 import math
 from collections.abc import Sequence
@@ -12,8 +12,9 @@ import numpy as np
 from leastwise.methods import weighted
 from leastwise.methods.additive.components import (
     Component,
-    broad_components,
+    bend_component,
     detail_component,
+    linear_components,
     pair_component,
     side_of_pair,
     step_component,
@@ -32,7 +33,7 @@ from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 
 # Rounds of learning the variances, after each kind of component is added.
-_BROAD_ROUNDS, _STEP_ROUNDS, _DETAIL_ROUNDS, _PAIR_ROUNDS = 3, 1, 3, 3
+_LINEAR_ROUNDS, _BEND_ROUNDS, _STEP_ROUNDS, _DETAIL_ROUNDS, _PAIR_ROUNDS = 2, 2, 1, 3, 3
 _MOST_STEPS = 3  # in one curve
 # A component is left out if it explains no more than this many rows' noise. For a line, that is a t of about 2.
 _LEAST_STRENGTH, _LEAST_PAIR_STRENGTH = 2.0, 6.0
@@ -40,7 +41,7 @@ _LEAST_STRENGTH, _LEAST_PAIR_STRENGTH = 2.0, 6.0
 _ROWS_PER_COLUMN, _LEAST_COLUMNS = 3, 10
 
 _MOST_PAIRED_COLUMNS, _MOST_PAIRED_LEVELS = 40, 64
-_PAIR_KNOTS_PER_ROOT_OF_ROWS, _LEAST_PAIR_KNOTS, _MOST_PAIR_KNOTS = 0.75, 6, 32
+_PAIR_KNOTS_PER_ROOT_OF_ROWS, _LEAST_PAIR_KNOTS, _MOST_PAIR_KNOTS = 1.2, 6, 48
 _LEAST_PAIR_SCORE = 0.0
 
 _BATCHES_OF_ERRORS = 4
@@ -125,13 +126,16 @@ class AdditiveFit:
 
     def _fit_curves(self) -> None:
         marginals = list(self.marginals.values())
-        self.smoother.add([component for marginal in marginals for component in broad_components(marginal)])
-        self.smoother.learn(_BROAD_ROUNDS)
+        linear = [component for marginal in marginals for component in linear_components(marginal)]
+        self.smoother.add(linear)
+        self.smoother.learn(_LINEAR_ROUNDS)
 
-        # Detail comes last, or it would blur the steps.
         numbers = [marginal for marginal in marginals if not marginal.is_category and len(marginal.values) > 2]
-        self._add_steps(numbers)
         if numbers:
+            self.smoother.add([bend_component(marginal) for marginal in numbers])
+            self.smoother.learn(_BEND_ROUNDS)
+            self._add_steps(numbers)
+            # Detail comes last, or it would blur the steps.
             self.smoother.add([detail_component(marginal) for marginal in numbers])
         self.smoother.learn(_DETAIL_ROUNDS)
         self.smoother.settle()
@@ -155,7 +159,9 @@ class AdditiveFit:
         if not chosen:
             return False
         self.paired += chosen
-        self.smoother.add([pair_component(self._side(first), self._side(second)) for first, second in chosen])
+        self.smoother.add(
+            [pair_component(self._side(first, second), self._side(second, first)) for first, second in chosen]
+        )
         self.smoother.learn(_PAIR_ROUNDS)
         self.smoother.settle()
         return True
@@ -185,9 +191,18 @@ class AdditiveFit:
         untried = [pair for pair, score in by_pair.items() if score > _LEAST_PAIR_SCORE and pair not in self.paired]
         return sorted(untried, key=lambda pair: -by_pair[pair])
 
-    def _side(self, column: int) -> Component:
+    def _side(self, column: int, other: int) -> Component:
+        """It has the steps of its own curve, and any whose height depends on the other column."""
+        marginal = self.marginals[column]
+        n_knots = pair_knots(len(self.X))
+        if not marginal.is_category and len(marginal.values) > 2:
+            ranks = np.nan_to_num(self.marginals[other].row_ranks(self.start.target, self.weights), nan=0.5)
+            contrast = (ranks - ranks.mean()) * self.smoother.residuals
+            sides = find_step(marginal, contrast, self.smoother.working.weights)
+            if sides is not None:
+                return side_of_pair(marginal, n_knots, [*self.steps[column], sides])
         if column not in self._sides:
-            self._sides[column] = side_of_pair(self.marginals[column], pair_knots(len(self.X)), self.steps[column])
+            self._sides[column] = side_of_pair(marginal, n_knots, self.steps[column])
         return self._sides[column]
 
     def model(self) -> Additive:

@@ -63,6 +63,17 @@ class Marginal:
         """Of each value: the share of the present weight that lies below its middle."""
         return (np.cumsum(self.shares) - self.shares / 2) / self.shares.sum()
 
+    def row_ranks(self, target: Array, weights: Array) -> Array:
+        """From 0 to 1, and NaN for a gap. A category's levels are ranked by their mean targets."""
+        of_values = self.ranks
+        if self.is_category:
+            totals = np.add.reduceat((weights * target)[self.order], self.starts)
+            by_mean = np.argsort(totals / self.shares, kind="stable")
+            of_values = (np.argsort(by_mean) + 0.5) / len(by_mean)
+        ranks = np.full(len(target), np.nan)
+        ranks[self.order] = np.repeat(of_values, np.diff(self.starts, append=len(self.order)))
+        return ranks
+
     @cached_property
     def _spacing(self) -> Array:
         return self.ranks + np.linspace(0, 1, len(self.values)) + _WEIGHT_OF_VALUE * self._scaled

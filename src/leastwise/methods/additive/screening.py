@@ -46,11 +46,7 @@ def _excess(sums: Array, variances: Array) -> Array:
 
 def _probes(marginal: Marginal, target: Array, weights: Array, rows: Array | slice) -> Array:
     """Orthonormal, and zero where the column has too few values to give them all. One marks any gaps."""
-    ranks = np.full(len(target), np.nan)
-    counts = np.diff(marginal.starts, append=len(marginal.order))
-    ranks[marginal.order] = np.repeat(_ranks(marginal, target, weights), counts)
-    ranks = ranks[rows]
-
+    ranks = marginal.row_ranks(target, weights)[rows]
     is_gap = np.isnan(ranks)
     waves = np.cos(np.pi * np.where(is_gap, 0.5, ranks)[:, None] * np.arange(_N_PROBES + 1))
     if is_gap.any():
@@ -60,12 +56,3 @@ def _probes(marginal: Marginal, target: Array, weights: Array, rows: Array | sli
     probes = np.zeros_like(waves)
     probes[:, : len(lengths)] = orthonormal * (lengths > _DEPENDENT) * np.sqrt(len(ranks))
     return probes[:, 1:]
-
-
-def _ranks(marginal: Marginal, target: Array, weights: Array) -> Array:
-    """A category's levels are ranked by their mean targets."""
-    if not marginal.is_category:
-        return marginal.ranks
-    totals = np.add.reduceat((weights * target)[marginal.order], marginal.starts)
-    order = np.argsort(totals / marginal.shares, kind="stable")
-    return (np.argsort(order) + 0.5) / len(order)

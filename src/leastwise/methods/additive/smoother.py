@@ -16,16 +16,18 @@ from leastwise.methods.additive import banded
 from leastwise.methods.additive.banded import N_DIAGONALS, Factors
 from leastwise.methods.additive.components import Component
 from leastwise.methods.additive.design import Design
-from leastwise.methods.additive.lanes import REAL, SIMULATED, add_multiple, dot, lanes_of_zeros, random_signs
+from leastwise.methods.additive.lanes import LANES, REAL, SIMULATED, add_multiple, dot, lanes_of_zeros, random_signs
 from leastwise.methods.additive.layout import Layout
 from leastwise.methods.additive.working import Working
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 
 # Of conjugate gradients between updates. The simulated lanes are no nearer their solutions than the real one.
-_STEPS_PER_ROUND = 5
-_STEPS_TO_SETTLE, _STEPS_FROM_NOTHING = 8, 25
-_STARTING_NOISE, _LEAST_NOISE = 0.3, 1e-10  # as shares of the working target's variance
+_STEPS_PER_ROUND = 12
+_STEPS_TO_SETTLE, _STEPS_FROM_NOTHING = 25, 40
+# Fewer are taken if a step gains less than this share of the noise of all the rows.
+_NEGLIGIBLE_GAIN = 3e-4
+_LEAST_NOISE = 1e-10  # as a share of the working target's variance
 _MOST_CHANGE = 100  # of a variance in one round
 # A variance stays above this share of that of the mean's estimate, from where it can still come back.
 _LEAST_VARIANCE = 0.03
@@ -42,10 +44,10 @@ class Smoother:
         self.components: list[Component] = []
         self.variances = np.empty(0)
         self._unit = working.variance
-        self.noise = _STARTING_NOISE * float(np.var(working.target))  # the variance of a row of unit weight
+        self.noise = float(np.var(working.target))  # the variance of a row of unit weight
         self.intercept = float(weighted.mean(working.target, working.weights))
         self.residuals = working.target - self.intercept
-        self.offset = offset  # a part of the linear predictor that is held fixed
+        self.offset: Array | float = offset  # a part of the linear predictor that is held fixed
 
         self.values = lanes_of_zeros(0)  # of the cells
         self._prior_draws = lanes_of_zeros(0)  # at a variance of one
@@ -58,7 +60,8 @@ class Smoother:
         n_known = len(self.components)
         self.components = [*self.components, *components]
         self.design.add([component.axes for component in components])
-        starting = [self._unit * component.starting_variance for component in components]
+        unexplained = min(self.noise, self._unit)
+        starting = [unexplained * component.starting_variance for component in components]
         self.variances = np.append(self.variances, starting)
 
         self._prior_draws = self._extended(self._prior_draws, _draws_from(components, self.random))
@@ -120,7 +123,7 @@ class Smoother:
         factors = Factors.of(layout, self._gram + self._for_each_cell(penalties) * self._precision)
         direction = lanes_of_zeros(len(gradient))
         preconditioned = lanes_of_zeros(len(gradient))
-        last_size = np.inf
+        last_size = np.full(LANES, np.inf)
         for _ in range(steps):
             threads.checkpoint()
             preconditioned[:] = gradient
@@ -134,6 +137,8 @@ class Smoother:
             lengths = size / (dot(direction, curvature) + _TINY)
             add_multiple(self.values, lengths, direction, self.values)
             add_multiple(gradient, -lengths, curvature, gradient)
+            if (lengths * size).max() < _NEGLIGIBLE_GAIN * self.noise * len(self.residuals):
+                break
 
     def _update_variances(self, squared_residuals: Array) -> None:
         self.noise = max(self.noise * float(_real_over_simulated(squared_residuals)), _LEAST_NOISE * self._unit)
