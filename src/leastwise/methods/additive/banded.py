@@ -5,7 +5,6 @@ The matrices of all the tables are laid end to end, as their cells are.
 """
 
 import math
-from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,8 +18,8 @@ N_DIAGONALS = 5
 ITSELF, NEXT, BELOW_LEFT, BELOW, BELOW_RIGHT = range(N_DIAGONALS)
 # A curve has nothing below, and uses only this diagonal besides the first two.
 NEXT_BUT_ONE = 2
-# A pivot under this share of its diagonal entry is what rounding leaves of zero.
-_LEAST_PIVOT = 1e-12
+# A pivot under this share of its diagonal entry is what rounding or the missing diagonals leave of zero.
+_LEAST_PIVOT = 1e-10
 
 
 @step
@@ -46,70 +45,61 @@ def multiply(layout: Layout, matrix: Array, scales: Array, vectors: Array, out: 
             store(out, cell * LANES, total)
 
 
-class Factors(NamedTuple):
-    """Each table's Cholesky factor U, of which U'U is its matrix. A cell's row of U starts with 1 / its pivot."""
+def factored(layout: Layout, matrix: Array) -> Array:
+    """The Cholesky factor U, with the inverse of each pivot in its place, and kept to the same five diagonals.
 
-    entries: Array
-    starts: Array  # of each table's entries
-    reaches: Array  # how many entries each of a table's rows has
-
-    @classmethod
-    def of(cls, layout: Layout, matrix: Array) -> Self:
-        reaches = np.where(layout.outer == NO_AXIS, NEXT_BUT_ONE + 1, layout.widths + 2)
-        starts = np.append(0, np.cumsum(reaches * np.diff(layout.starts)))
-        factors = cls(entries=np.zeros(starts[-1]), starts=starts, reaches=reaches)
-        _factor(layout, matrix, factors)
-        return factors
-
-
-@summing_kernel
-def _factor(layout: Layout, matrix: Array, factors: Factors) -> None:
-    for table in range(len(factors.reaches)):
-        grid = grid_of(layout, table)
-        count = grid.height * grid.width
-        reach = factors.reaches[table]
-        band = factors.entries[factors.starts[table] : factors.starts[table + 1]]
-        for cell in range(count):
-            for diagonal in range(min(N_DIAGONALS, reach + (grid.outer != NO_AXIS))):
-                band[cell * reach + offset_of(grid, diagonal)] += matrix[grid.start + cell, diagonal]
-
-        for cell in range(count):
-            length = min(reach, count - cell)
-            row = band[cell * reach : cell * reach + length]
-            inverse = 1 / math.sqrt(max(row[0], _LEAST_PIVOT * matrix[grid.start + cell, ITSELF]))
-            for k in range(length):
-                row[k] *= inverse
-            for k in range(1, length):
-                later = band[(cell + k) * reach :]
-                rest = row[k:]
-                entry = rest[0]
-                for m in range(len(rest)):
-                    later[m] -= entry * rest[m]
-            row[0] = inverse
+    That is exact for a curve and for a pair's prior. For a pair with rows it is an incomplete factor, which serves
+    as a preconditioner at a tenth of the cost of the full band.
+    """
+    factors = matrix.copy()
+    _factor(layout, matrix, factors)
+    return factors
 
 
 @kernel
-def solve(layout: Layout, factors: Factors, vectors: Array, with_forward: bool) -> None:
-    """In place. Without the forward pass it solves U alone, which makes white noise a draw from the inverse."""
-    for table in range(len(factors.reaches)):
-        start, stop = layout.starts[table], layout.starts[table + 1]
-        reach = factors.reaches[table]
-        origin = factors.starts[table] - start * reach  # so that a cell's row is at origin + cell * reach
-        for cell in range(start, stop if with_forward else start):
-            row = origin + cell * reach
-            solved = load_line(vectors, cell * LANES) * splat_line(vectors, item(factors.entries, row))
-            store(vectors, cell * LANES, solved)
-            for k in range(1, min(reach, stop - cell)):
-                at = (cell + k) * LANES
-                store(
-                    vectors, at, load_line(vectors, at) - splat_line(vectors, item(factors.entries, row + k)) * solved
-                )
+def _factor(layout: Layout, matrix: Array, factors: Array) -> None:
+    for table in range(len(layout.inner)):
+        grid = grid_of(layout, table)
+        stop = layout.starts[table + 1]
+        for cell in range(grid.start, stop):
+            row = factors[cell]
+            has_broken_down = not row[ITSELF] > _LEAST_PIVOT * matrix[cell, ITSELF]
+            row[ITSELF] = 1 / math.sqrt(matrix[cell, ITSELF] if has_broken_down else row[ITSELF])
+            for diagonal in range(NEXT, N_DIAGONALS):
+                row[diagonal] *= 0.0 if has_broken_down else row[ITSELF]
+                other = cell + offset_of(grid, diagonal)
+                if other < stop:
+                    factors[other, ITSELF] -= row[diagonal] ** 2
 
-        for cell in range(stop - 1, start - 1, -1):
-            row = origin + cell * reach
+            below = cell + grid.width
+            if grid.outer == NO_AXIS and cell + 1 < stop:
+                factors[cell + 1, NEXT] -= row[NEXT] * row[NEXT_BUT_ONE]
+            elif below < stop:
+                factors[cell + 1, BELOW_LEFT] -= row[NEXT] * row[BELOW]
+                factors[cell + 1, BELOW] -= row[NEXT] * row[BELOW_RIGHT]
+                factors[below - 1, NEXT] -= row[BELOW_LEFT] * row[BELOW]
+                factors[below, NEXT] -= row[BELOW] * row[BELOW_RIGHT]
+
+
+@kernel
+def solve(layout: Layout, factors: Array, vectors: Array, with_forward: bool) -> None:
+    """In place. Without the forward pass it solves U alone, which makes white noise a draw from the inverse."""
+    for table in range(len(layout.inner)):
+        grid = grid_of(layout, table)
+        stop = layout.starts[table + 1]
+        for cell in range(grid.start, stop if with_forward else grid.start):
+            solved = load_line(vectors, cell * LANES) * splat_line(vectors, factors[cell, ITSELF])
+            store(vectors, cell * LANES, solved)
+            for diagonal in range(NEXT, N_DIAGONALS):
+                other = cell + offset_of(grid, diagonal)
+                if other < stop:
+                    at = other * LANES
+                    store(vectors, at, load_line(vectors, at) - splat_line(vectors, factors[cell, diagonal]) * solved)
+
+        for cell in range(stop - 1, grid.start - 1, -1):
             rest = load_line(vectors, cell * LANES)
-            for k in range(min(reach, stop - cell) - 1, 0, -1):  # the cell that was solved last is needed last
-                rest = rest - splat_line(vectors, item(factors.entries, row + k)) * load_line(
-                    vectors, (cell + k) * LANES
-                )
-            store(vectors, cell * LANES, rest * splat_line(vectors, item(factors.entries, row)))
+            for diagonal in range(N_DIAGONALS - 1, ITSELF, -1):  # the cell that was solved last is needed last
+                other = cell + offset_of(grid, diagonal)
+                if other < stop:
+                    rest = rest - splat_line(vectors, factors[cell, diagonal]) * load_line(vectors, other * LANES)
+            store(vectors, cell * LANES, rest * splat_line(vectors, factors[cell, ITSELF]))

@@ -42,7 +42,6 @@ _ROWS_PER_COLUMN, _LEAST_COLUMNS = 3, 10
 
 _MOST_PAIRED_COLUMNS, _MOST_PAIRED_LEVELS = 40, 64
 _PAIR_KNOTS_PER_ROOT_OF_ROWS, _LEAST_PAIR_KNOTS, _MOST_PAIR_KNOTS = 1.2, 6, 48
-_LEAST_PAIR_SCORE = 0.0
 
 _BATCHES_OF_ERRORS = 4
 # Standard errors from 28 draws are themselves uncertain: Student's 97.5% point over the normal one.
@@ -102,6 +101,7 @@ class AdditiveFit:
         self.steps: dict[int, list[Array]] = {column: [] for column in self.marginals}
         self.paired: list[tuple[int, int]] = []
         self._sides: dict[int, Component] = {}
+        self._has_run_dry = False  # whether several of the most promising pairs have come to nothing
         if self.marginals:
             self._fit_curves()
 
@@ -155,7 +155,7 @@ class AdditiveFit:
 
     def add_pairs(self, count: int) -> bool:
         """The most promising, until there are so many in all. Return whether any was worth a try."""
-        chosen = self._promising_pairs()[: count - len(self.paired)]
+        chosen = [] if self._has_run_dry else self._promising_pairs()[: count - len(self.paired)]
         if not chosen:
             return False
         self.paired += chosen
@@ -164,6 +164,8 @@ class AdditiveFit:
         )
         self.smoother.learn(_PAIR_ROUNDS)
         self.smoother.settle()
+        _, strengths = self.smoother.means_and_strengths()
+        self._has_run_dry = len(chosen) > 1 and strengths[-len(chosen) :].max() <= _LEAST_PAIR_STRENGTH
         return True
 
     @cached_property
@@ -188,7 +190,7 @@ class AdditiveFit:
         scores = self._screen.pairs(self.smoother.working.weights * self.smoother.residuals)
         columns = [marginal.column for marginal in self._pairable]
         by_pair = {(columns[i], columns[j]): scores[i, j] for i, j in combinations(range(len(columns)), 2)}
-        untried = [pair for pair, score in by_pair.items() if score > _LEAST_PAIR_SCORE and pair not in self.paired]
+        untried = [pair for pair, score in by_pair.items() if score > 0 and pair not in self.paired]
         return sorted(untried, key=lambda pair: -by_pair[pair])
 
     def _side(self, column: int, other: int) -> Component:

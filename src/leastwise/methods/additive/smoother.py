@@ -13,7 +13,7 @@ import numpy as np
 
 from leastwise.methods import weighted
 from leastwise.methods.additive import banded
-from leastwise.methods.additive.banded import N_DIAGONALS, Factors
+from leastwise.methods.additive.banded import N_DIAGONALS
 from leastwise.methods.additive.components import Component
 from leastwise.methods.additive.design import Design
 from leastwise.methods.additive.lanes import LANES, REAL, SIMULATED, add_multiple, dot, lanes_of_zeros, random_signs
@@ -120,7 +120,7 @@ class Smoother:
         """Conjugate gradients, preconditioned by solving for each component alone."""
         layout = self.design.layout
         penalties = self.noise / self.variances
-        factors = Factors.of(layout, self._gram + self._for_each_cell(penalties) * self._precision)
+        factors = banded.factored(layout, self._gram + self._for_each_cell(penalties) * self._precision)
         direction = lanes_of_zeros(len(gradient))
         preconditioned = lanes_of_zeros(len(gradient))
         last_size = np.full(LANES, np.inf)
@@ -197,7 +197,7 @@ def _draws_from(components: Sequence[Component], random: np.random.Generator) ->
     layout = Layout.of([component.axes for component in components])
     precision = np.concatenate([component.precision for component in components])
     draws = random_signs(len(precision), random)
-    banded.solve(layout, Factors.of(layout, precision), draws, False)
+    banded.solve(layout, banded.factored(layout, precision), draws, False)
     return draws
 
 
