@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from leastwise.api.evaluating import evaluate
     from leastwise.api.formulas import ols
     from leastwise.api.saving import load, save
+    from leastwise.estimators.additive import AdditiveRegressor
     from leastwise.estimators.auto import AutoRegressor
     from leastwise.estimators.bagging import BaggingRegressor
     from leastwise.estimators.baseline import DummyRegressor
@@ -43,6 +44,7 @@ _HOMES = {
     "api.evaluating": "evaluate",
     "api.formulas": "ols",
     "api.saving": "load save",
+    "estimators.additive": "AdditiveRegressor",
     "estimators.auto": "AutoRegressor",
     "estimators.bagging": "BaggingRegressor",
     "estimators.baseline": "DummyRegressor",
@@ -65,6 +67,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "AdditiveRegressor",
     "AutoRegressor",
     "BaggingRegressor",
     "Comparison",

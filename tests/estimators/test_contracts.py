@@ -36,6 +36,7 @@ REGRESSORS = [
     lw.TweedieRegressor(alpha=0),
     lw.SGDRegressor(random_state=0),
     lw.PolynomialRegression(),
+    lw.AdditiveRegressor(max_pairs=2),
     lw.KNeighborsRegressor(),
     lw.LocalRegression(),
     lw.IsotonicRegression(),
@@ -68,7 +69,9 @@ EXCEPTIONS = {
     )
     | dict.fromkeys(("KNeighborsRegressor", "LocalRegression"), "a row counts once toward the neighbours")
     | dict.fromkeys(("ModelTreeRegressor", "HistGradientBoostingRegressor"), "a row counts once toward a leaf's size")
-    | {"KernelRegression": "repeated rows would tell the likelihood that there is no noise"},
+    | dict.fromkeys(
+        ("KernelRegression", "AdditiveRegressor"), "repeated rows would tell the likelihood that there is no noise"
+    ),
     "weight scale": dict.fromkeys(("Ridge", "HuberRegressor"), "a fixed alpha is set against the total weight"),
 }
 # scikit-learn's own check of repeats hands these its folds, or has too few rows for a neighbourhood to matter.

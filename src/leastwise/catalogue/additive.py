@@ -6,13 +6,21 @@ from leastwise.catalogue import costs
 from leastwise.catalogue.costs import Work
 from leastwise.catalogue.method import FirstTry, FollowUp, Method, Plan, Shape
 from leastwise.features.encoding import CODES
-from leastwise.methods.additive.fitting import Recipe, Sample, additive_path, fit_additive, pair_counts, pair_knots
+from leastwise.methods.additive.fitting import (
+    MOST_PAIRS,
+    Recipe,
+    Sample,
+    additive_path,
+    fit_additive,
+    pair_counts,
+    pair_knots,
+)
 from leastwise.methods.families.links import LOG_LINK
 from leastwise.methods.state import Path
 from leastwise.model.target import PLAIN
 from leastwise.study.fold_data import FoldData, family_to_fit, feature_directions
 
-_FIRST_PAIRS, _MOST_PAIRS = 2, 32
+_FIRST_PAIRS = 2
 # Of a wider table, those that show the most alone are fitted.
 _MOST_COLUMNS = 100
 _STAGES_FOR_CURVES = 2
@@ -40,8 +48,8 @@ def _fit(data: FoldData, most_pairs: int) -> Path:
 def _work(shape: Shape, most_pairs: int) -> Work:
     n_curves = min(shape.columns, _MOST_COLUMNS)
     curves = shape.rows * n_curves * costs.CURVE_ROW + costs.ADDITIVE_STAGE
-    knots = min(pair_knots(shape.rows), shape.pieces(pair_knots(shape.rows)) / shape.columns + 1)
-    pair = shape.rows * costs.PAIR_ROW + knots**3 * costs.PAIR_BAND_ENTRY
+    knots = shape.pieces(pair_knots(shape.rows)) / shape.columns
+    pair = shape.rows * costs.PAIR_ROW + knots**2 * costs.PAIR_CELL
     counts = pair_counts(most_pairs)
     return shape.columns * costs.CURVE + (len(counts) - 1 + _STAGES_FOR_CURVES) * curves + sum(counts) * pair
 
@@ -61,7 +69,7 @@ def _first_plans(shape: Shape, seconds: float) -> list[Plan[int]]:
 
 def _follow_up_plans(shape: Shape, seconds: float, first: FirstTry[int]) -> list[Plan[int]]:
     had_enough_pairs = first.has_settled(shape, share=1)
-    return [_largest_plan(shape, seconds, first.settings if had_enough_pairs else _MOST_PAIRS)]
+    return [_largest_plan(shape, seconds, first.settings if had_enough_pairs else MOST_PAIRS)]
 
 
 ADDITIVE = Method(

@@ -55,12 +55,12 @@ EPOCH = operation("starting an epoch", 3e-5)
 DESCENT_ROW = operation("a step on one row", 15e-9)
 DESCENT_CELL = operation("a cell in a step", 0.6e-9)
 
-# Additive models. A pair's pass and solve are those of one stage of the path.
-CURVE = operation("setting up a curve", 6e-4)
+# Additive models. A stage is one point of the path, with its rounds of learning.
+ADDITIVE_STAGE = operation("starting a stage of an additive model", 1.5e-3)
+CURVE = operation("setting up a curve", 4e-4)
 CURVE_ROW = operation("a row of a curve, in one stage", 4e-7)
-PAIR_ROW = operation("a row of a pair, in one stage", 4e-7)
-PAIR_BAND_ENTRY = operation("an entry of a pair's band, in one stage", 1.5e-7)
-ADDITIVE_STAGE = operation("starting a stage of an additive model", 2e-3)
+PAIR_ROW = operation("a row of a pair, in one stage", 5e-7)
+PAIR_CELL = operation("a cell of a pair, in one stage", 8e-7)
 
 # Exact trees
 TREE = operation("setting up a tree", 1e-4)

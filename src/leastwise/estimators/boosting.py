@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from leastwise.errors import InputError
 from leastwise.estimators.base import Data, estimator, saves
-from leastwise.estimators.categories import TreeRegressor
+from leastwise.estimators.categories import WithCategories
 from leastwise.estimators.parameters import (
     FLAG,
     NONE,
@@ -42,7 +42,7 @@ _FAMILIES: dict[str, Tweedie] = {family.loss: family for family in (POISSON, GAM
 
 
 @estimator
-class HistGradientBoostingRegressor(TreeRegressor):
+class HistGradientBoostingRegressor(WithCategories):
     """Gradient boosting of trees, grown leaf by leaf on binned columns.
 
     Columns may have gaps, given as NaN, and may be categories.
@@ -249,7 +249,7 @@ class HistGradientBoostingRegressor(TreeRegressor):
             seed=seed,
         )
         bins = Bins.of(data.X, data.weights, self._native, self.max_bins)
-        return Booster(bins, bins.codes(data.X), data.y, data.weights, recipe, self._directions())
+        return Booster(bins, bins.codes(data.X), data.y, data.weights, recipe, self._directions(self.monotonic_cst))
 
     def _mean_curvature(self, data: Data) -> float:
         """Of a row's loss at the start. As in Ridge, the penalty is set against the weights as given."""
@@ -257,21 +257,3 @@ class HistGradientBoostingRegressor(TreeRegressor):
             return data.weights.mean()
         mean = starting_mean(self._family, data.y, data.weights)
         return data.weights.mean() * float(curvature_at(self._family, mean))
-
-    def _directions(self) -> Array | None:
-        """`monotonic_cst` as one number for each column."""
-        given = self.monotonic_cst
-        if given is None:
-            return None
-        names = self._column_names()
-        if isinstance(given, Mapping):
-            directions = np.array([given.get(name, 0) for name in names])
-            has_unknown_names = not set(given) <= set(names)
-        else:
-            directions = np.asarray(given)
-            has_unknown_names = False
-        if has_unknown_names or directions.shape != (len(names),) or not np.isin(directions, (-1, 0, 1)).all():
-            raise InputError(f"monotonic_cst must give -1, 0 or 1 for each column, in order or by name, not {given!r}.")
-        if any(directions[column] for column in self.categories_):
-            raise InputError("A categorical column cannot have a monotonic constraint.")
-        return directions

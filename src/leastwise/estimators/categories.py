@@ -1,8 +1,8 @@
-"""Categorical columns for the tree estimators."""
+"""Categorical columns for the estimators that take them as they are: trees, and the additive model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,16 +22,17 @@ _GAP = ""  # as a cell's text
 
 
 @estimator
-class TreeRegressor(Regressor):
-    """Trees take gaps as NaN, and categories from a frame's dtypes or as `categorical_features` lists them.
+class WithCategories(Regressor):
+    """It takes gaps as NaN, and categories from a frame's dtypes or as `categorical_features` lists them.
 
-    A category of more than 63 levels is target encoded: each level is replaced by its cross-fitted effect.
+    A category of more levels than it can take is target encoded: each level is replaced by its cross-fitted effect.
     """
 
     _: KW_ONLY
     categorical_features: str | Sequence[str] | ArrayLike | None = _FROM_DTYPE
 
     _takes_gaps = True
+    _most_levels: ClassVar[float] = MOST_NATIVE_LEVELS
     _saved = saves("categories_", effects="_effects", had_gaps="_had_gaps")
 
     def _matrix(self, X: MatrixLike, reset: bool = False) -> Matrix:
@@ -95,7 +96,7 @@ class TreeRegressor(Regressor):
 
     def _data(self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, reset: bool = True) -> Data:
         data = super()._data(X, y, sample_weight, reset)
-        with_many_levels = [j for j, levels in self.categories_.items() if len(levels) > MOST_NATIVE_LEVELS]
+        with_many_levels = [j for j, levels in self.categories_.items() if len(levels) > self._most_levels]
         if with_many_levels:
             data = data.canonical()  # so that the folds of the cross-fitting do not depend on the rows' order
         for j in with_many_levels:
@@ -114,11 +115,28 @@ class TreeRegressor(Regressor):
 
     @property
     def _native(self) -> Array:
-        """Which columns the trees split by sets of levels."""
+        """Which columns hold the codes of levels."""
         flags = np.zeros(self.n_features_in_, np.bool_)
         for j in self.categories_:
             flags[j] = j not in self._effects
         return flags
+
+    def _directions(self, given: ArrayLike | Mapping[str, int] | None) -> Array:
+        """A value of `monotonic_cst` as one number for each column."""
+        if given is None:
+            return np.zeros(self.n_features_in_, np.int64)
+        names = self._column_names()
+        if isinstance(given, Mapping):
+            directions = np.array([given.get(name, 0) for name in names])
+            has_unknown_names = not set(given) <= set(names)
+        else:
+            directions = np.asarray(given)
+            has_unknown_names = False
+        if has_unknown_names or directions.shape != (len(names),) or not np.isin(directions, (-1, 0, 1)).all():
+            raise InputError(f"monotonic_cst must give -1, 0 or 1 for each column, in order or by name, not {given!r}.")
+        if any(directions[column] for column in self.categories_):
+            raise InputError("A categorical column cannot have a monotonic constraint.")
+        return directions
 
     def _check_loaded(self) -> None:
         super()._check_loaded()

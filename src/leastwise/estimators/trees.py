@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from leastwise.estimators.base import Data, estimator, saves
-from leastwise.estimators.categories import TreeRegressor
+from leastwise.estimators.categories import WithCategories
 from leastwise.estimators.parameters import Rule, Seed, count_or_share, one_of, seed_from
 from leastwise.estimators.validation import require_support
 from leastwise.methods.families.tweedie import POISSON
@@ -47,7 +47,7 @@ def rows_to_sample(data: Data, kept_whole: bool) -> Data:
 
 
 @estimator
-class WithRules(TreeRegressor):
+class WithRules(WithCategories):
     def rules(self, feature_names: Sequence[str] | None = None, target: str = "y") -> str:
         """Write the model out. Worked by hand, the rule that a row meets gives its prediction.
 
@@ -94,7 +94,7 @@ class WithRules(TreeRegressor):
 
 
 @estimator
-class ExactTrees(TreeRegressor):
+class ExactTrees(WithCategories):
     _: KW_ONLY
     criterion: str = "squared_error"
     max_depth: int | None = None

@@ -35,6 +35,7 @@ class Axis(Stored):
         require(0 <= self.column < n_columns, "axis")
         require(self.knots.ndim == 1 and len(self.knots) > 0 and (np.diff(self.knots) > 0).all(), "knots")
         require(np.isfinite(self.knots).all() and self.shares.shape == (self.size,), "knots")
+        require(not self.is_category or np.array_equal(self.knots, np.arange(len(self.knots))), "levels")
 
 
 class PackedAxes(NamedTuple):

@@ -6,13 +6,11 @@ The matrices of all the tables are laid end to end, as their cells are.
 
 import math
 
-import numpy as np
-
 from leastwise.methods.additive.lanes import LANES
 from leastwise.methods.additive.layout import NO_AXIS, Grid, Layout, grid_of
 from leastwise.runtime.arrays import Array
-from leastwise.runtime.kernel import kernel, step, summing_kernel
-from leastwise.runtime.simd import item, load_line, splat_line, store
+from leastwise.runtime.kernel import kernel, step
+from leastwise.runtime.simd import load_line, splat_line, store
 
 N_DIAGONALS = 5
 ITSELF, NEXT, BELOW_LEFT, BELOW, BELOW_RIGHT = range(N_DIAGONALS)

@@ -11,6 +11,7 @@ import numpy as np
 
 from leastwise.methods import weighted
 from leastwise.methods.additive.components import (
+    PAIR,
     Component,
     bend_component,
     detail_component,
@@ -32,11 +33,11 @@ from leastwise.methods.state import Path
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 
+MOST_PAIRS = 32  # unless the user asks for more
+
 # Rounds of learning the variances, after each kind of component is added.
 _LINEAR_ROUNDS, _BEND_ROUNDS, _STEP_ROUNDS, _DETAIL_ROUNDS, _PAIR_ROUNDS = 2, 2, 1, 3, 3
 _MOST_STEPS = 3  # in one curve
-# A component is left out if it explains no more than this many rows' noise. For a line, that is a t of about 2.
-_LEAST_STRENGTH, _LEAST_PAIR_STRENGTH = 2.0, 6.0
 # With more columns than this for its rows, a table keeps those that show the most alone.
 _ROWS_PER_COLUMN, _LEAST_COLUMNS = 3, 10
 
@@ -165,7 +166,7 @@ class AdditiveFit:
         self.smoother.learn(_PAIR_ROUNDS)
         self.smoother.settle()
         _, strengths = self.smoother.means_and_strengths()
-        self._has_run_dry = len(chosen) > 1 and strengths[-len(chosen) :].max() <= _LEAST_PAIR_STRENGTH
+        self._has_run_dry = len(chosen) > 1 and strengths[-len(chosen) :].max() <= PAIR.least_strength
         return True
 
     @cached_property
@@ -226,14 +227,17 @@ class AdditiveFit:
         if not others:
             return in_order(intercept, held)
         offset = Additive(intercept=0.0, terms=tuple(held)).predict(self.X)
-        rest = self._model_from(self.smoother.around(offset, others))
+        smoother = Smoother(self.X, self.smoother.working, np.random.default_rng(self.recipe.seed), offset)
+        smoother.add(others)
+        smoother.learn(_LINEAR_ROUNDS + _BEND_ROUNDS + _DETAIL_ROUNDS)
+        smoother.settle()
+        rest = self._model_from(smoother)
         return in_order(rest.intercept, [*held, *rest.terms])
 
     def _model_from(self, smoother: Smoother) -> Additive:
         values = smoother.split(smoother.values[:, REAL])
         means, strengths = smoother.means_and_strengths()
-        least = [_LEAST_PAIR_STRENGTH if len(one.axes) == 2 else _LEAST_STRENGTH for one in smoother.components]
-        is_kept = strengths > least
+        is_kept = strengths > [component.kind.least_strength for component in smoother.components]
         kept = {one: values[one] for one, keep in zip(smoother.components, is_kept, strict=True) if keep}
         return model_of(kept, smoother.intercept + float(means[~is_kept].sum()), self.marginals)
 

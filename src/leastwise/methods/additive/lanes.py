@@ -15,11 +15,11 @@ def lanes_of_zeros(count: int) -> Array:
     return aligned_zeros((count, LANES))
 
 
-def random_signs(count: int, random: np.random.Generator) -> Array:
-    """They have the mean and variance of normal noise, and their squares add no chance. The real lane has zeros."""
-    signs = lanes_of_zeros(count)
-    signs[:, SIMULATED] = 2.0 * random.integers(2, size=(count, LANES - 1), dtype=np.int8) - 1
-    return signs
+def white_noise(count: int, random: np.random.Generator) -> Array:
+    """In the simulated lanes. The real lane has zeros."""
+    noise = lanes_of_zeros(count)
+    noise[:, SIMULATED] = random.standard_normal((count, LANES - 1))
+    return noise
 
 
 def dot(first: Array, second: Array) -> Array:

@@ -16,7 +16,7 @@ from leastwise.methods.additive import banded
 from leastwise.methods.additive.banded import N_DIAGONALS
 from leastwise.methods.additive.components import Component
 from leastwise.methods.additive.design import Design
-from leastwise.methods.additive.lanes import LANES, REAL, SIMULATED, add_multiple, dot, lanes_of_zeros, random_signs
+from leastwise.methods.additive.lanes import LANES, REAL, SIMULATED, add_multiple, dot, lanes_of_zeros, white_noise
 from leastwise.methods.additive.layout import Layout
 from leastwise.methods.additive.working import Working
 from leastwise.runtime import threads
@@ -44,14 +44,14 @@ class Smoother:
         self.components: list[Component] = []
         self.variances = np.empty(0)
         self._unit = working.variance
-        self.noise = float(np.var(working.target))  # the variance of a row of unit weight
+        self.noise = float(np.var(working.target - offset))  # the variance of a row of unit weight
         self.intercept = float(weighted.mean(working.target, working.weights))
         self.residuals = working.target - self.intercept
         self.offset: Array | float = offset  # a part of the linear predictor that is held fixed
 
         self.values = lanes_of_zeros(0)  # of the cells
         self._prior_draws = lanes_of_zeros(0)  # at a variance of one
-        self._noise_draws = random_signs(len(X), random)
+        self._noise_draws = white_noise(len(X), random)
         self._precision = np.empty((0, N_DIAGONALS))
         self._gram = np.empty((0, N_DIAGONALS))
 
@@ -61,7 +61,7 @@ class Smoother:
         self.components = [*self.components, *components]
         self.design.add([component.axes for component in components])
         unexplained = min(self.noise, self._unit)
-        starting = [unexplained * component.starting_variance for component in components]
+        starting = [unexplained * component.kind.starting_variance for component in components]
         self.variances = np.append(self.variances, starting)
 
         self._prior_draws = self._extended(self._prior_draws, _draws_from(components, self.random))
@@ -167,21 +167,11 @@ class Smoother:
         squares = self.working.weights * self.residuals**2
         unevenness = _EVEN_NOISE + (1 - _EVEN_NOISE) * squares / (squares.mean() + _TINY)
         trial = copy.copy(self)
-        trial._noise_draws = random_signs(len(squares), random) * np.sqrt(unevenness)[:, None]
+        trial._noise_draws = white_noise(len(squares), random) * np.sqrt(unevenness)[:, None]
         trial._prior_draws = _draws_from(self.components, random)
         trial.values = lanes_of_zeros(len(self.values))
         trial.solve(_STEPS_FROM_NOTHING)
         return (trial.values - trial._truth())[:, SIMULATED]
-
-    def around(self, offset: Array, kept: Sequence[Component]) -> "Smoother":
-        """These of its components, fitted again with their present variances beside a fixed part."""
-        other = Smoother(self.design.X, self.working, np.random.default_rng(0), offset)
-        other.add(kept)
-        other.noise = self.noise
-        other.variances = self.variances[[self.components.index(component) for component in kept]]
-        other.solve(_STEPS_FROM_NOTHING)
-        other.settle()
-        return other
 
     def split(self, by_cell: Array) -> dict[Component, Array]:
         """Each component's cells, in its own shape."""
@@ -196,7 +186,7 @@ def _draws_from(components: Sequence[Component], random: np.random.Generator) ->
     """From their priors, at a variance of one."""
     layout = Layout.of([component.axes for component in components])
     precision = np.concatenate([component.precision for component in components])
-    draws = random_signs(len(precision), random)
+    draws = white_noise(len(precision), random)
     banded.solve(layout, banded.factored(layout, precision), draws, False)
     return draws
 

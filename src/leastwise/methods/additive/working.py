@@ -15,6 +15,9 @@ from leastwise.runtime.arrays import Array
 _LONGEST_STEP = 2.0
 # and not beyond this distance from that of the mean, where a row's weight would be lost in rounding.
 _FARTHEST = 18.0
+# For a median, only this share of the misses count by their size, and the rest by their sign.
+_UNCLIPPED_SHARE = 0.5
+_TAIL = 0.02  # of the targets at each end, which are drawn in for a first fit of the median
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,13 @@ class Working:
     def start(cls, family: Family, y: Array, weights: Array) -> Self:
         plain = cls(family=family, y=y, given_weights=weights, around=y, target=y, weights=weights)
         if not isinstance(family, LinkedFamily):
-            return plain
+            return plain if plain.is_exact else replace(plain, target=_without_far_tails(y))
         return plain._through_link(family, np.full(len(y), family.link.predictor(plain._mean(family))))
 
     @property
     def is_exact(self) -> bool:
         """Whether it is the problem itself, and so never changes."""
-        return self.family.is_least_squares
+        return self.family.predicts_mean and not isinstance(self.family, LinkedFamily)
 
     @property
     def variance(self) -> float:
@@ -47,10 +50,16 @@ class Working:
 
     def near(self, predictor: Array) -> Self:
         if not isinstance(self.family, LinkedFamily):
-            return replace(self, weights=self.given_weights / self.family.working_variance(self.y, predictor))
+            return self._toward_the_median(predictor)
         base = self.family.link.predictor(self._mean(self.family))
         followed = np.clip(predictor, self.around - _LONGEST_STEP, self.around + _LONGEST_STEP)
         return self._through_link(self.family, np.clip(followed, base - _FARTHEST, base + _FARTHEST))
+
+    def _toward_the_median(self, predictor: Array) -> Self:
+        """By Huber's pseudo-observations. Reweighting would leave the noise, and so the smoothing, to the wild rows."""
+        misses = self.y - predictor
+        limit = np.quantile(np.abs(misses), _UNCLIPPED_SHARE)
+        return replace(self, target=predictor + np.clip(misses, -limit, limit) / _UNCLIPPED_SHARE)
 
     def _mean(self, family: LinkedFamily) -> Array:
         return starting_mean(family, self.y, self.given_weights)
@@ -64,3 +73,8 @@ class Working:
             target=predictor + (self.y - means) / family.link.slope(means),
             weights=self.given_weights * relative_curvature,
         )
+
+
+def _without_far_tails(y: Array) -> Array:
+    low, high = np.quantile(y, [_TAIL, 1 - _TAIL])
+    return np.clip(y, low, high) if low < high else y
