@@ -249,6 +249,15 @@ def model_tree_on_an_interaction():
     return fitting(X, y, queries, lw.ModelTreeRegressor(), {"Cubist": Cubist()}, actual=actual)
 
 
+def additive():
+    from interpret.glassbox import ExplainableBoostingRegressor
+
+    (X, y), (queries, actual) = friedman(4300, 12), friedman(20_000, 12, seed=1)
+    return fitting(
+        X, y, queries, lw.AdditiveRegressor(), {"EBM": ExplainableBoostingRegressor(n_jobs=-1)}, actual=actual
+    )
+
+
 def forest():
     from sklearnex.ensemble import RandomForestRegressor as Intel
 
@@ -336,6 +345,7 @@ RACES = [
     ("absolute-error tree, depth 8", 5, partial(exact_tree, max_depth=8, criterion="absolute_error")),
     ("model tree, 20k × 20", 15, model_tree),
     ("model tree, an interaction, 15k × 14", 15, model_tree_on_an_interaction),
+    ("additive model, 4,300 × 12", 50, additive),
     ("forest, 100 trees, 20k × 20", 3, forest),
     ("boosting, 200 trees, 200k × 20", 2, lambda: on_friedman(200_000, *boosters())),
     ("boosting, predict 100k rows", 2, partial(boosted_predictions, 100_000)),

@@ -57,13 +57,13 @@ def _work(shape: Shape, most_pairs: int) -> Work:
 def _largest_plan(shape: Shape, seconds: float, most_pairs: int) -> Plan[int]:
     """That the time allows, or else curves alone."""
     possible = shape.columns * (shape.columns - 1) // 2
-    plans = [Plan(settings=count, work=_work(shape, count)) for count in pair_counts(min(most_pairs, possible))]
-    return [plans[0], *(plan for plan in plans if plan.cost <= seconds)][-1]
+    plans = (Plan(settings=count, work=_work(shape, count)) for count in range(min(most_pairs, possible), -1, -1))
+    return next(plan for plan in plans if plan.cost <= seconds or plan.settings == 0)
 
 
 def _first_plans(shape: Shape, seconds: float) -> list[Plan[int]]:
     """Effects may add or multiply. Trees can follow either, so the pilot's scale says little here."""
-    plan = _largest_plan(shape, 2 * seconds, _FIRST_PAIRS)
+    plan = _largest_plan(shape, seconds, _FIRST_PAIRS)
     return [replace(plan, scale=scale) for scale in (PLAIN, LOG_LINK.name)]
 
 
