@@ -2,8 +2,13 @@
 
 import math
 import re
+from dataclasses import asdict
 
+import by_numbers
 import numpy as np
+from numpy.testing import assert_allclose
+
+from leastwise.model.summary import plain
 
 
 def _python(text):
@@ -27,3 +32,13 @@ def work(text, row, target="y"):
             outcomes += [tools["z"]] * (name == target)
     assert len(outcomes) == max(text.count("Tree "), 1)
     return np.mean(outcomes)
+
+
+def assert_written_out(model, table, target="y"):
+    """Its numbers give the predictions exactly, and its rounded text nearly, even far from the training rows."""
+    description = model.summary.description
+    rows, expected = table.to_dict("records"), model.predict(table)
+    numbers = plain(asdict(description))
+    assert_allclose([by_numbers.predict(numbers, row) for row in rows], expected, rtol=1e-8)
+    by_hand = [work("\n".join(description.lines), row, target) for row in rows]
+    assert_allclose(by_hand, expected, rtol=0.02, atol=description.rounding)

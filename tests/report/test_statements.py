@@ -127,7 +127,7 @@ def test_every_level_is_written_out(tmp_path):
     intercept, slope = map(float, re.match(r"y = (\S+) \+ (\S+) \* effect\(shop\)", text).groups())
     effects = {level: float(effect) for level, effect in re.findall(r"(s\d+): ([-+.e\d]+)", text)}
     assert intercept + slope * table.shop.map(effects).to_numpy() == pytest.approx(
-        result.model.predict(table), abs=1e-6
+        result.model.predict(table), abs=result.model.summary.description.rounding
     )
     assert "That is only the start" in page_of(result, tmp_path)
 

@@ -12,7 +12,7 @@ from simulated import curved, frame
 
 import leastwise as lw
 from leastwise.estimators.saving import saved_attributes
-from leastwise.model.summary import Description
+from leastwise.model.description import Description
 from leastwise.runtime.stored import Stored
 from leastwise.store import migrations
 from leastwise.store.migrations.editing import add_field
@@ -53,7 +53,7 @@ def let_description_grow(monkeypatch, **default):
     """As a later release would, it gains the field `language`."""
     body = {"__annotations__": {"language": str}, "__module__": Description.__module__, **default}
     monkeypatch.setitem(Stored.kinds, "Description", Description)
-    dataclass(frozen=True)(type("Description", (Description,), body))
+    dataclass(frozen=True, kw_only=True)(type("Description", (Description,), body))
 
 
 def test_a_migration_adds_a_field(old_file, monkeypatch):

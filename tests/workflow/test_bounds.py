@@ -5,8 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from by_hand import work
-from numpy.testing import assert_allclose
+from by_hand import assert_written_out
 from simulated import frame, straight
 
 import leastwise as lw
@@ -94,8 +93,7 @@ def test_the_estimate_is_of_the_bounded_predictions():
 @pytest.mark.parametrize("y", [np.minimum(LINE, 3.5), np.minimum(np.exp(LINE), 150)], ids=["plain", "logged"])
 def test_the_written_out_model_has_the_cap(y):
     model = lw.compare(frame(X, y), "y", method="ridge").model
-    text = "\n".join(model.summary.description.lines)
-    assert_allclose([work(text, row) for row in FAR[:40].to_dict("records")], model.predict(FAR[:40]), rtol=1e-7)
+    assert_written_out(model, FAR[:40])
 
 
 def test_bounds_by_the_command_line_and_a_saved_model(run):

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from by_hand import work
+from by_hand import assert_written_out
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated import curved, frame, houses, straight
 
@@ -58,10 +58,7 @@ def test_each_method_alone_predicts_explains_and_saves(method, tmp_path):
 @pytest.mark.parametrize("method", ["linear", "lasso", "polynomial", "tree"])
 def test_the_shown_model_worked_by_hand(method):
     model = lw.compare(houses(300), "price", method=method, drop="garden").model
-    text = "\n".join(model.summary.description.lines)
-    assert_allclose(
-        [work(text, row, "price") for row in NEW[:60].to_dict("records")], model.predict(NEW[:60]), rtol=1e-6
-    )
+    assert_written_out(model, NEW[:60], "price")
 
 
 def test_one_method_is_refitted_on_all_rows_with_their_weights():

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from by_hand import work
+from by_hand import assert_written_out
 from numpy.testing import assert_allclose
 from sklearn import metrics
 
@@ -216,8 +216,7 @@ def test_a_written_out_model_has_the_exposure(method, options):
     table = regions()
     model = lw.compare(table, "y", exposure="people", method=method, **options).model
     rows = table[:5].assign(age=[20, 40, 60, 70, 200], people=[1, 1e6, 30, 0, 5])
-    by_hand = [work("\n".join(model.summary.description.lines), row) for row in rows.to_dict("records")]
-    assert_allclose(by_hand, model.predict(rows), rtol=1e-6)
+    assert_written_out(model, rows)
 
 
 def test_a_small_exposure_makes_no_outlier():

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from by_hand import work
+from by_hand import assert_written_out
 from distributed import Client
 from numpy.testing import assert_allclose
 from simulated import frame
@@ -53,8 +53,7 @@ def test_the_saved_line_is_statsmodels_and_its_equation_predicts(family, n):
     table = drawn(family, n)
     model = lw.compare(table, "y", method="linear", family=family).model
     assert_allclose(coefficients(model), statsmodels_fit(table, family), atol=1e-9)
-    by_hand = [work("\n".join(model.summary.description.lines), row) for row in table[:5].to_dict("records")]
-    assert_allclose(by_hand, model.predict(table[:5]), rtol=1e-8)
+    assert_written_out(model, table[:5])
 
 
 @pytest.mark.parametrize("family", THEIRS)
@@ -137,5 +136,4 @@ def test_without_a_family_ridge_finds_the_log_link():
 def test_a_rescaled_or_bounded_model_is_written_out(method, family):
     table = drawn(family)
     model = lw.compare(table, "y", method=method, family=family, bounds=(0, 1 if family == "binomial" else 40)).model
-    by_hand = [work("\n".join(model.summary.description.lines), row) for row in table[:5].to_dict("records")]
-    assert_allclose(by_hand, model.predict(table[:5]), rtol=1e-6)
+    assert_written_out(model, table[:5])

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from by_hand import work
+from by_hand import assert_written_out
 from numpy.testing import assert_allclose
 from simulated import curved, frame, straight
 
@@ -116,8 +116,7 @@ def test_the_limits_are_part_of_the_written_out_model():
     X, y = straight(200, 2)
     model = lw.compare(frame(X, y), "y", method=["linear", "baseline"]).model
     rows = frame(X[:30] * np.geomspace(1, 100, 30)[:, None], y[:30])
-    text = "\n".join(model.summary.description.lines)
-    assert_allclose([work(text, row) for row in rows.to_dict("records")], model.predict(rows), rtol=1e-7)
+    assert_written_out(model, rows)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -125,6 +125,7 @@ class Method(Generic[Settings]):
     budget_share: float = 0.01  # for each first try
     follow_up: FollowUp[Settings] | None = None
     readable: bool = False
+    can_be_long: bool = False  # whether a fit may have too many rules or terms to be read after all
     holds_rows: bool = False
     needs_few_features: bool = False  # whether its cost grows so fast with them that it takes no built columns
     learns_links: bool = False  # if not, it meets a family that has one by least squares on the weighted rate

@@ -55,6 +55,7 @@ POLYNOMIAL = Method(
     extrapolates=True,
     budget_share=0.015,
     readable=True,
+    can_be_long=True,
     streams=True,
     least_rows=6,
 )

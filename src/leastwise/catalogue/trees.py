@@ -68,6 +68,7 @@ TREE = Method(
     extrapolates=False,
     budget_share=0.015,
     readable=True,
+    can_be_long=True,
 )
 MODEL_TREE = Method(
     name="model-tree",
@@ -78,5 +79,6 @@ MODEL_TREE = Method(
     extrapolates=True,
     budget_share=0.015,
     readable=True,
+    can_be_long=True,
     least_rows=6,
 )

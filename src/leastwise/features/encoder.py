@@ -94,22 +94,22 @@ class Encoder(Stored):
         return self._in_order([with_built[step.sources] * step.keeps_order for step in self.steps])
 
     def names(self, schema: Schema) -> list[str]:
-        columns = self._columns(schema)
-        return [feature.step.name(feature.number, columns) for feature in self._features]
+        columns = self.columns(schema)
+        return [feature.step.name(feature.number, columns) for feature in self.features]
 
     def levels(self, schema: Schema) -> dict[int, list[str]]:
         """The names of the levels of each categorical feature."""
-        columns = {j: schema.columns[self._features[j].source] for j in np.flatnonzero(self.categorical).tolist()}
+        columns = {j: schema.columns[self.features[j].source] for j in np.flatnonzero(self.categorical).tolist()}
         return {j: [level or "missing" for level in column.levels] for j, column in columns.items()}
 
     def glossary(self, schema: Schema, used: Array, had_gaps: Array) -> list[str]:
         """What a reader needs in order to work the `used` features by hand. `had_gaps` is by the table's columns."""
-        columns = self._columns(schema)
+        columns = self.columns(schema)
         origins = self.origins(len(schema.columns))
         definitions: list[str] = []
         conventions: list[str | None] = []
         for j in np.flatnonzero(used):
-            step, number = feature = self._features[j]
+            step, number = feature = self.features[j]
             definitions += step.definition(number, columns, had_gaps[origins[j]])
             conventions += [self._convention_of_column(schema, feature.source), step.convention(number)]
         return [*definitions, *filter(None, dict.fromkeys(conventions))]
@@ -125,11 +125,12 @@ class Encoder(Stored):
         return any(builder.holds_rows for builder in self.builders)
 
     @cached_property
-    def _features(self) -> list[Feature]:
+    def features(self) -> list[Feature]:
         by_step = list(_results_of(self.steps))
         return [by_step[position] for position in np.argsort(self.places)]
 
-    def _columns(self, schema: Schema) -> list[Column]:
+    def columns(self, schema: Schema) -> list[Column]:
+        """The table's own, and then those that are built."""
         built = [column for builder in self.builders for column in built_columns(schema.columns, builder)]
         return [*schema.columns, *built]
 

@@ -1,5 +1,6 @@
 """Why a row got its prediction: each column's contribution, and the training rows that are most like it."""
 
+import math
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ import numpy as np
 from leastwise.evaluation.tabulate import Display, Row, Tabular, as_text, figure
 from leastwise.features.history.columns import Leading
 from leastwise.features.history.history import History
+from leastwise.model.exact import PREDICTION, exact_steps
 from leastwise.model.examples import SimilarRow, written_row
 from leastwise.model.forecasting import columns_known_in_advance, name_of_past
 from leastwise.model.shapley import shapley
@@ -67,6 +69,10 @@ class Explanation(Tabular):
         is than for the same text without each. They need not add up to the column's contribution.
     reference_name : str
         What the `reference` is, in words.
+    factors : dict of str to float
+        If the model is one line or additive fit under a log or a logit, each column's exact factor. Otherwise empty.
+    factors_multiply : {"prediction", "odds"}
+        What the factors lead from the reference's to the row's.
     """
 
     target: str
@@ -78,10 +84,13 @@ class Explanation(Tabular):
     similar_rows: list[SimilarRow]
     words: dict[str, dict[str, float]] = field(default_factory=dict)
     reference_name: str = _TYPICAL_ROW
+    factors: dict[str, float] = field(default_factory=dict)
+    factors_multiply: str = PREDICTION
 
     def records(self) -> list[Row]:
         return [
             _line(name, amount, value=self.values[name], typical=self.reference_row.get(name, ""))
+            | ({"factor": self.factors[name]} if self.factors else {})
             for name, amount in self.contributions.items()
         ]
 
@@ -93,6 +102,9 @@ class Explanation(Tabular):
         rows.append(_line(f"predicted {self.target}", f"{self.prediction:,.{decimals}f}"))
 
         notes = list(_ABOUT_REFERENCE[self.reference_name])
+        if self.factors:
+            rows = [row | {"factor": f"×{figure(row['factor'])}" if "factor" in row else ""} for row in rows]
+            notes.append(f"The factors multiply that row's {self.factors_multiply} to give exactly this row's.")
         if self.words:
             notes += ["", *_ABOUT_WORDS]
         for name, effects in self.words.items():
@@ -117,7 +129,10 @@ def _with_smallest_summed(steps: list[Row]) -> list[Row]:
     if len(others) <= 1:  # a sum would save no line
         return steps
     total = sum(step["contribution"] for step in others)
-    return [*steps[:_MOST_COLUMNS_SHOWN], _line(f"{len(others)} other columns", total)]
+    rest = _line(f"{len(others)} other columns", total)
+    if "factor" in others[0]:
+        rest["factor"] = math.prod(step["factor"] for step in others)
+    return [*steps[:_MOST_COLUMNS_SHOWN], rest]
 
 
 def _decimals(amounts: list[float]) -> int:
@@ -133,7 +148,13 @@ def explain_rows(model: "Model", batch: Batch) -> list[Explanation]:
     predict = partial(model.predict_raw, texts=batch.texts)
     reference = float(predict(model.typical[None])[0])
     predicted = predict(raw)
-    contributions = threads.each(lambda row: shapley(predict, model.typical, row), raw)
+    exact = [exact_steps(model.blend, model.typical, row, batch.texts) for row in raw]
+
+    def contributions_of(i: int) -> Array:
+        known = exact[i].contributions
+        return shapley(predict, model.typical, raw[i]) if known is None else known
+
+    contributions = threads.each(contributions_of, range(len(raw)))
     similar_rows = _similar_rows(model, raw)
     is_needed = [not column.is_ignored for column in model.schema.columns]
     return [
@@ -146,9 +167,18 @@ def explain_rows(model: "Model", batch: Batch) -> list[Explanation]:
             reference_row=written_row(model.schema, model.typical),
             similar_rows=similar_rows[i],
             words=_words(model, batch._replace(raw=row[None])),
+            factors=_named_factors(model, exact[i].factors),
+            factors_multiply=exact[i].factors_multiply,
         )
         for i, row in enumerate(raw)
     ]
+
+
+def _named_factors(model: "Model", factors: Array | None) -> dict[str, float]:
+    if factors is None:
+        return {}
+    by_column = zip(model.schema.columns, factors.tolist(), strict=True)
+    return {column.name: factor for column, factor in by_column if not column.is_ignored}
 
 
 def _explain_forecast(model: "Model", history: History, one_row: Batch) -> Explanation:

@@ -11,6 +11,7 @@ from leastwise.evaluation.record import Record
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import Display, Row, Tabular, figure
 from leastwise.methods.families.linked import DEVIANCE
+from leastwise.model.description import Description
 from leastwise.model.provenance import Provenance
 from leastwise.runtime.stored import Stored
 from leastwise.table.names import listing
@@ -162,14 +163,6 @@ class Leaderboard(Stored, Tabular, Sequence[Entry]):
 
 
 @dataclass(frozen=True)
-class Description(Stored):
-    """A method refitted on all rows, written out as an equation or rules."""
-
-    method: str
-    lines: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class Summary(Stored):
     """What a comparison found.
 
@@ -200,7 +193,8 @@ class Summary(Stored):
     simplest : str
         The simplest method that is nearly as good as the saved model.
     description : Description or None
-        The `lines` of an equation or rules, and the `method` that they are of.
+        The readable model: its `method`, its rounded `lines`, and in full its `coefficients`, `curves`, `pairs` or
+        `trees`.
     validation : str
         How rows were held out, in words.
     left_out : dict of str to str

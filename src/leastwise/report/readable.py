@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from leastwise.analysis.diagnostics import Diagnostics
 from leastwise.model.model import Model
-from leastwise.report import wording
+from leastwise.report.description import title
 
 # These keep the page light, however large the model is.
 _MOST_LINES = 120
@@ -34,7 +34,7 @@ def excerpt(model: Model, diagnostics: Diagnostics) -> Excerpt | None:
     )
     text = "\n".join(map(_wrapped, lines))
     return Excerpt(
-        title=wording.description_title(model, description),
+        title=title(model, description),
         text=text[:_MOST_CHARACTERS],
         is_cut=len(description.lines) > len(lines) or len(text) > _MOST_CHARACTERS,
     )

@@ -11,7 +11,8 @@ from leastwise.features.history.history import History
 from leastwise.methods.families.linked import DEVIANCE
 from leastwise.model.extrapolation import Domain
 from leastwise.model.model import Model
-from leastwise.model.summary import BLEND, DEVIANCE_DIGITS, Description, Summary, leakage_warning
+from leastwise.model.summary import BLEND, DEVIANCE_DIGITS, Summary, leakage_warning
+from leastwise.report.description import description_text
 from leastwise.report.usage import fit_line, origin
 from leastwise.table.columns.numbers import MULTIPLES, PER_CENT, SECONDS
 from leastwise.table.columns.schema import DATE, TEXT, Column, Schema
@@ -148,14 +149,6 @@ def _on_harder_rows(summary: Summary) -> list[str]:
     return lines
 
 
-def description_title(model: Model, description: Description) -> str:
-    saved_methods = [member.method for member in model.blend.members]
-    if saved_methods == [description.method]:
-        return "The model, written out"
-    merit = "nearly as good" if description.method == model.summary.simplest else "easier to read"
-    return f"Not the saved model, but {merit}: {description.method}"
-
-
 def model_record(model: Model) -> dict[str, object]:
     """What `--json` prints."""
     board = model.leaderboard
@@ -185,8 +178,7 @@ def model_text(model: Model) -> str:
         as_text(column_records(model)),
     ]
     if summary.description:
-        title = description_title(model, summary.description)
-        paragraphs.append("\n".join([f"{title}:", *summary.description.lines]))
+        paragraphs.append(description_text(model, summary.description))
     return "\n\n".join(paragraphs)
 
 

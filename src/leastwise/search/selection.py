@@ -45,13 +45,12 @@ def select(study: Study, contenders: Mapping[str, Contender], board: Leaderboard
         reason = "No method is surely better, and a fitted model would gain little or nothing."
 
     wasteful = _losing_much_of_the_lead(study, contenders, method)
-    close = [entry.method for entry in board if entry.method not in wasteful]
     return Selection(
         method=method,
         reason=reason,
         baseline=naive,
         beats_baseline=study.test_for_claims.lead(contenders[method].predicted, baseline).evidence > SURE,
-        simplest=_simplest_nearly_as_good(study, contenders, close, method),
+        simplest=simplest_nearly_as_good(study, contenders, [entry.method for entry in board], method),
         clearly_worse=_clearly_worse(study, contenders, board, method, wasteful),
     )
 
@@ -112,9 +111,10 @@ def _clearly_worse(
     return worse
 
 
-def _simplest_nearly_as_good(study: Study, contenders: Mapping[str, Contender], among: list[str], saved: str) -> str:
+def simplest_nearly_as_good(study: Study, contenders: Mapping[str, Contender], among: list[str], saved: str) -> str:
+    close = set(among) - _losing_much_of_the_lead(study, contenders, saved)
     for method in CATALOGUE:
-        if method in among and _is_nearly_as_good(study, contenders[method], contenders[saved]):
+        if method in close and _is_nearly_as_good(study, contenders[method], contenders[saved]):
             return method
     return saved
 

@@ -163,7 +163,7 @@ def _summary(study: Study, outcome: Outcome, surroundings: Surroundings, account
         giveaways=account.leaks,
         leaderboard=outcome.board,
         simplest=selection.simplest,
-        description=None if study.options.forecasts else write_out(study, outcome, surroundings.domain.had_gaps),
+        description=None if study.options.forecasts else write_out(study, outcome, surroundings.domain),
         validation=validation_text(study),
         left_out=account.left_out,
         notes=account.notes,

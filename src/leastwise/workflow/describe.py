@@ -1,148 +1,117 @@
-"""A readable model, written out so that a person can work its prediction by hand."""
+"""A readable model, written out: rounded for a person, and in full for a program."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from leastwise.catalogue.linear import STRAIGHT_LINES
-from leastwise.catalogue.listing import CATALOGUE
-from leastwise.evaluation.engine import Failure, attempt
-from leastwise.features.text import TextMeasures
 from leastwise.methods.additive.model import Additive
-from leastwise.methods.families.binomial import Binomial
-from leastwise.methods.families.family import Family
-from leastwise.methods.families.links import LINKS
-from leastwise.methods.linear.model import Linear, write_sum
+from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.polynomial import Polynomial
-from leastwise.methods.state import Constant
-from leastwise.methods.trees.rules import count_rules, write_rules
-from leastwise.model.blend import Blend, Member
-from leastwise.model.summary import BLEND, Description
-from leastwise.model.target import LOG, PLAIN
+from leastwise.methods.state import Average, Constant, State
+from leastwise.methods.trees.exact.model_tree import ModelTree
+from leastwise.model.blend import Member
+from leastwise.model.description import Description
+from leastwise.model.extrapolation import Domain
 from leastwise.runtime.arrays import Array
-from leastwise.search.assembly import member, refit
+from leastwise.runtime.sampling import sample_of
 from leastwise.search.outcome import Outcome
-from leastwise.search.trials import Trial
-from leastwise.study.folding import HOLDOUT_FROM
+from leastwise.search.ranking import score
 from leastwise.study.study import Study
 from leastwise.table.columns.schema import Schema
+from leastwise.workflow.readable.body import Body, line_body, polynomial_body
+from leastwise.workflow.readable.choice import choose_readable
+from leastwise.workflow.readable.curves import additive_body
+from leastwise.workflow.readable.finish import finish_of, with_short_finish, write_constant, write_finish
+from leastwise.workflow.readable.inputs import Inputs, with_short_numbers
+from leastwise.workflow.readable.rounding import tolerance_of, written
+from leastwise.workflow.readable.rules import rules_body
 
-_MOST_RULES = 5000
-# Under a time limit, a fold's model is written out in place of a refit that costs more than this.
-_QUICK_REFIT = 0.1
+# Enough to find how the prediction follows z, and the range of a column that is built.
+_SAMPLED_ROWS = 500
+# The tolerance is shared: half goes to the equation, and an eighth each to the inputs and to the numbers of the finish.
+_FOR_EQUATION, _FOR_OTHERS = 1 / 2, 1 / 8
+# No input is moved by more than this share of its range.
+_MOST_INPUT_ROUNDING = 1e-3
 
 
-def write_out(study: Study, outcome: Outcome, had_gaps: Array) -> Description | None:
-    shown = _readable_member(study, outcome)
+def write_out(study: Study, outcome: Outcome, domain: Domain) -> Description | None:
+    shown = choose_readable(study, outcome)
     if shown is None:
         return None
-    table = study.training
-    is_saved = shown is outcome.blend.members[0]
-    alone = outcome.blend if is_saved else replace(outcome.blend, members=(shown,), factor=1.0)
-    lines = describe(alone, table.schema, table.target.name, had_gaps)
-    return Description(method=shown.method, lines=tuple(lines))
-
-
-def _readable_member(study: Study, outcome: Outcome) -> Member | None:
-    """The saved model if it can be read, or else the simplest good one, or else the best straight line."""
-    saved = outcome.blend.members
-    if len(saved) == 1 and CATALOGUE[saved[0].method].readable:
-        return saved[0]
-    lines = [entry.method for entry in outcome.board if entry.method in STRAIGHT_LINES]
-    for name in (outcome.selection.simplest, *lines):
-        if name != BLEND and CATALOGUE[name].readable:
-            found = attempt(_one_model_of, study, outcome.contenders[name].main_trial)
-            if isinstance(found, Failure):
-                return None
-            # A line's only merit is that it can be read, which one in the scores and topics of words cannot.
-            reads_words = any(isinstance(builder, TextMeasures) for builder in found.encoder.builders)
-            return None if reads_words and name != outcome.selection.simplest else found
-    return None
-
-
-def _one_model_of(study: Study, trial: Trial) -> Member:
-    if study.options.time_limit and trial.variant.plan.cost >= _QUICK_REFIT:
-        return member(trial, trial.fits[0])
-    rows = min(trial.variant.rows or HOLDOUT_FROM, HOLDOUT_FROM)
-    return member(trial, refit(study, trial, replace(trial.variant, rows=rows)))
-
-
-def describe(blend: Blend, schema: Schema, target: str, had_gaps: Array) -> list[str]:
-    """The blend must have one member, of a readable method."""
+    blend, schema, target = shown.blend, study.training.schema, study.training.target.name
     [only] = blend.members
-    state, encoder = only.state, only.encoder
     exposure = schema.exposure_column.name if schema.exposure_column else None
-    if isinstance(state, Constant):
-        return [f"{target} = {_constant(state, blend, exposure)}"]
 
-    names = encoder.names(schema)
-    used = np.ones(len(encoder), bool)
-    finish = _from_z(only, blend.family, blend.factor, exposure)
-    left = target if finish == "z" else "z"
-    if isinstance(state, Linear):
-        lines = [f"{left} = {write_sum(float(state.intercept), state.coef, names)}"]
-        used = state.coef != 0
-    elif isinstance(state, Polynomial):
-        lines = [f"{left} = {state.write(names)}"]
-    elif isinstance(state, Additive):
-        lines = [
-            f"{left} = {state.intercept:.10g}",
-            *(f"  + f({', '.join(names[j] for j in term.columns)})" for term in state.terms),
-        ]
-    elif (count := count_rules(state)) > _MOST_RULES:
-        return [f"{count:,} rules, which are too many to list."]
+    sample = sample_of(study.training.raw, _SAMPLED_ROWS)
+    X = only.encoder(np.vstack([sample, _extreme_rows(sample[0], schema, domain)]), study.training.texts)
+    z = np.clip(only.state.predict(X[: len(sample)]), only.scale.low, only.scale.high)
+    tolerance = tolerance_of(only, z, sample, score(study, outcome.contenders[only.method]).mae)
+    inputs = _with_own_fills(Inputs.of(only.encoder, schema, X, domain.had_gaps), only.state)
+
+    finish = write_finish(with_short_finish(blend, _FOR_OTHERS * tolerance, np.abs(z).max()), exposure)
+    if isinstance(only.state, Constant):
+        constant = float(only.state.value)
+        body = Body(lines=[f"{target} = {write_constant(constant, blend, exposure, tolerance)}"], intercept=constant)
+        lines = body.lines
+    elif finish == "z":
+        body = _body(only.state, inputs, target, _FOR_EQUATION * tolerance)
+        lines = body.lines
     else:
-        features_had_gaps = had_gaps[encoder.origins(len(schema.columns))]
-        lines = write_rules(state, names, left, encoder.levels(schema), list(features_had_gaps))
-    if finish != "z":
-        lines.append(f"{target} = {finish}")
-    return lines + encoder.glossary(schema, used, had_gaps)
+        body = _body(only.state, inputs, "z", _FOR_EQUATION * tolerance)
+        lines = [*body.lines, f"{target} = {finish}"]
+
+    origins = only.encoder.origins(len(schema.columns))
+    unused = set(schema.predictors) - set(origins[list(body.used)].tolist())
+    return Description(
+        method=only.method,
+        lines=(*lines, *_glossary(only, schema, inputs, body, domain, _FOR_OTHERS * tolerance)),
+        rows=shown.rows,
+        rounding=tolerance,
+        inputs=tuple(inputs.records[j] for j in body.used),
+        intercept=body.intercept,
+        coefficients=body.coefficients,
+        products=body.products,
+        rounded=body.rounded,
+        curves=body.curves,
+        pairs=body.pairs,
+        trees=body.trees,
+        finish=finish_of(blend, exposure),
+        dropped=tuple(schema.names[j] for j in sorted(unused) if not schema.columns[j].is_ignored),
+    )
 
 
-def _constant(state: Constant, blend: Blend, exposure: str | None) -> str:
-    value = blend.family.rescaled(state.value, blend.factor)
-    if exposure is None:
-        return f"{float(blend.family.hold(value)):.10g}"
-    return _within_bounds(f"{float(value):.10g} * {exposure}", blend.family)
+def _extreme_rows(any_row: Array, schema: Schema, domain: Domain) -> Array:
+    """One with every number at its least, and one at its greatest."""
+    return np.where(schema.is_category | schema.is_text, any_row, [domain.low, domain.high])
 
 
-def _from_z(only: Member, family: Family, factor: float, exposure: str | None) -> str:
-    """How z, the output of the member's own equation or rules, becomes the prediction."""
-    scale = only.scale
-    is_rescaled = f"{factor:.10g}" != "1"
-    if scale.name == PLAIN and not is_rescaled and exposure is None:
-        low, high = family.hold(np.array([scale.low, scale.high]))
-        return _clipped("z", low, high)
-    held = _clipped("z", scale.low, scale.high)
-    if scale.name == PLAIN or scale.name in LINKS:
-        mean = LINKS[scale.name].mean_formula.format(held) if scale.name in LINKS else held
-        if exposure is not None:
-            mean = f"{mean} * {exposure}"
-        if is_rescaled:
-            mean = _rescaled(mean, factor, family)
-        return _within_bounds(mean, family, can_be_negative=scale.name == PLAIN and scale.low < 0)
-    undone = f"exp({held})" if scale.name == LOG else f"{held}^2"
-    floor = family.floor if family.floor > 0 else -np.inf  # either transform is undone to a positive number
-    return _clipped(f"{only.weight:.10g} * {undone}", floor, family.ceiling)
+def _with_own_fills(inputs: Inputs, state: State) -> Inputs:
+    """A model tree's tests see gaps, and its equations fill them."""
+    first = state.states[0] if isinstance(state, Average) else state
+    if not isinstance(first, ModelTree):
+        return inputs
+    records = [replace(record, fill=float(fill)) for record, fill in zip(inputs.records, first.fill, strict=True)]
+    return replace(inputs, records=records)
 
 
-def _rescaled(mean: str, factor: float, family: Family) -> str:
-    """As `Family.rescaled` does."""
-    if isinstance(family, Binomial):
-        return f"1 / (1 + (1 / ({mean}) - 1) / {factor:.10g})"
-    return f"{factor:.10g} * {mean}"
+def _body(state: State, inputs: Inputs, left: str, tolerance: float) -> Body:
+    if isinstance(state, Linear):
+        return line_body(state, inputs, left, tolerance)
+    if isinstance(state, Polynomial):
+        return polynomial_body(state, inputs, left, tolerance)
+    if isinstance(state, Additive):
+        return additive_body(state, inputs, left, tolerance)
+    return rules_body(state, inputs, left, tolerance)
 
 
-def _within_bounds(mean: str, family: Family, can_be_negative: bool = False) -> str:
-    """Those that the mean keeps by itself are not written."""
-    floor = family.floor if family.floor > 0 or can_be_negative else -np.inf
-    ceiling = family.ceiling if family.ceiling != type(family).ceiling else np.inf
-    return _clipped(mean, floor, ceiling)
-
-
-def _clipped(expression: str, low: float, high: float) -> str:
-    if np.isfinite(low) and np.isfinite(high):
-        return f"clip({expression}, {low:.10g}, {high:.10g})"
-    if np.isfinite(low):
-        return f"max({expression}, {low:.10g})"
-    return f"min({expression}, {high:.10g})" if np.isfinite(high) else expression
+def _glossary(only: Member, schema: Schema, inputs: Inputs, body: Body, domain: Domain, tolerance: float) -> list[str]:
+    """What the inputs are. Their numbers are so rounded that together they move z by at most the tolerance."""
+    share = min(tolerance / body.swing, _MOST_INPUT_ROUNDING) if body.swing else _MOST_INPUT_ROUNDING
+    allowances = share * (inputs.ends.high - inputs.ends.low)
+    is_named = np.isin(np.arange(len(allowances)), body.in_glossary)
+    fills = [
+        f"In equations, a missing {record.name} counts as {written(record.fill, allowances[j])}."
+        for j, record in enumerate(inputs.records)
+        if body.trees and is_named[j] and inputs.had_gaps[j] and not (np.isnan(record.fill) or record.by_level)
+    ]
+    return fills + with_short_numbers(only.encoder, allowances).glossary(schema, is_named, domain.had_gaps)

@@ -19,6 +19,12 @@ class NamedAxis(Stored):
     levels: tuple[str, ...]  # none for a number
     shares: tuple[float, ...]  # of the training weight, in each cell
 
+    @property
+    def span(self) -> slice:
+        """The knots from the first that has training rows to the last, or all if only gaps do."""
+        occupied = [knot for knot, share in enumerate(self.shares[1:]) if share]
+        return slice(occupied[0], occupied[-1] + 1) if occupied else slice(None)
+
 
 @dataclass(frozen=True)
 class NamedCurve(Stored):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.methods.linear.double_double import Extended, divide_pairs, multiply_pairs, two_sum
-from leastwise.methods.linear.model import Linear, write_sum
+from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.moments import BYTES_PER_PRODUCT, Moments
 from leastwise.methods.linear.raw_powers import Monomial, RawPowers
 from leastwise.methods.linear.transforms import IDENTITY, TRANSFORMS, transform
@@ -129,11 +129,15 @@ class Monomials(Stored):
     def raw_powers(self) -> RawPowers:
         return RawPowers(terms=self.terms, centre=self.centre, scale=self.scale)
 
-    def names(self, columns: Sequence[str]) -> list[str]:
+    def variable_names(self, columns: Sequence[str]) -> list[str]:
         variables = []
         for j, name in zip(self.source, self.transforms, strict=True):
             variables.append(columns[j] if name == IDENTITY else f"{name}({columns[j]})")
-        return [_write_term(term, variables) for term in self.terms]
+        return variables
+
+    def names(self, columns: Sequence[str]) -> list[str]:
+        variables = self.variable_names(columns)
+        return [write_term(term, variables) for term in self.terms]
 
     def check(self, n_columns: int) -> None:
         p = len(self.transforms)
@@ -146,7 +150,7 @@ class Monomials(Stored):
         require(indexes_into(self.column, p), "terms")
 
 
-def _write_term(term: Monomial, variables: Sequence[str]) -> str:
+def write_term(term: Monomial, variables: Sequence[str]) -> str:
     factors = []
     for j, power in Counter(term).items():
         factors.append(variables[j] if power == 1 else f"{variables[j]}^{power}")
@@ -167,11 +171,10 @@ class Polynomial(State):
             return predict_block(slice(None))
         return np.concatenate(threads.each(predict_block, blocks(X.shape[0], block_rows)))
 
-    def write(self, columns: Sequence[str]) -> str:
-        """The right-hand side of the equation, in raw powers."""
+    def raw_coefficients(self) -> Array:
+        """The intercept, and then the coefficient of each term in raw powers."""
         scaled = np.append(self.linear.intercept, self.linear.coef)
-        raw = self.basis.raw_powers.convert(scaled[None])
-        return write_sum(raw[0], raw[1:], self.basis.names(columns), digits=POLYNOMIAL_DIGITS)
+        return self.basis.raw_powers.convert(scaled[None])
 
     def check(self, n_columns: int) -> None:
         self.basis.check(n_columns)

@@ -36,6 +36,9 @@ class Interval:
         )
         return left, right
 
+    def takes(self, value: float) -> bool:
+        return self.low < value <= self.high
+
     def rounded(self) -> "Interval":
         """With an upper end that is short enough for a chart."""
         if self.high >= ABOVE_ALL:
@@ -66,6 +69,9 @@ class LevelSet:
         """What is left of the set on the node's left, and on its right."""
         right = int(tree.number[node].view(np.int64))
         return LevelSet(bits=self.bits & ~right), LevelSet(bits=self.bits & right)
+
+    def takes(self, code: float) -> bool:
+        return bool(self.bits & level_bit(code))
 
     def write(self, name: str, levels: Sequence[str]) -> str:
         if self.bits & UNKNOWN_LEVEL:  # unseen levels cannot be listed, so list those that do not qualify

@@ -1,7 +1,10 @@
 """Trees written out as rules."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from leastwise.methods.linear.model import write_sum
 from leastwise.methods.state import Average, PerTarget, State
@@ -12,6 +15,16 @@ from leastwise.methods.trees.nodes import LEAF, column_of
 
 Levels = Mapping[int, Sequence[str]]  # of each categorical column
 _Conditions = dict[int, Condition]  # on each column that has been tested
+
+
+class Leaf(NamedTuple):
+    """A row that meets the conditions gets the equation, held within `low` and `high`."""
+
+    conditions: _Conditions
+    intercept: float
+    slopes: dict[int, float]  # by column, without zeros
+    low: float = -np.inf
+    high: float = np.inf
 
 
 def write_left_test(tree: Forest, node: int, names: Sequence[str], levels: Levels) -> str:
@@ -37,9 +50,25 @@ def count_rules(state: State) -> int:
     return 0
 
 
-def write_rules(state: State, names: Sequence[str], target: str, levels: Levels, gaps: Sequence[bool]) -> list[str]:
-    """A line for each leaf of a tree, a model tree or a committee. `gaps` marks the columns that had missing values."""
-    return _RuleWriter(names=names, target=target, levels=levels, gaps=gaps).write(state)
+def leaves_by_tree(state: State) -> list[list[Leaf]]:
+    """Of a tree, a model tree or a committee."""
+    if isinstance(state, Average):
+        return [leaves for member in state.states for leaves in leaves_by_tree(member)]
+    if isinstance(state, ModelTree):
+        return [[_model_leaf(state, conditions, int(number)) for conditions, number in _leaves(state.forest)]]
+    assert isinstance(state, Forest)
+    return [[Leaf(conditions=conditions, intercept=value, slopes={}) for conditions, value in _leaves(state)]]
+
+
+def _model_leaf(model: ModelTree, conditions: _Conditions, number: int) -> Leaf:
+    own = model.equations[number]
+    coef = model.root.coef.copy()
+    coef[model.columns] += own[1:]
+    low, high = model.bounds[number].tolist()
+    slopes = {j: float(coef[j]) for j in np.flatnonzero(coef).tolist()}
+    return Leaf(
+        conditions=conditions, intercept=float(own[0] + model.root.intercept), slopes=slopes, low=low, high=high
+    )
 
 
 def _leaves(tree: Forest) -> Iterator[tuple[_Conditions, float]]:
@@ -58,6 +87,24 @@ def _leaves(tree: Forest) -> Iterator[tuple[_Conditions, float]]:
         pending.append((tree.left[node], conditions | {column: left}))
 
 
+def write_rule(tests: Sequence[str], outcome: str) -> str:
+    return f"if {' and '.join(tests)}: {outcome}" if tests else outcome
+
+
+def write_committee(lines_by_tree: Sequence[list[str]]) -> list[str]:
+    if len(lines_by_tree) == 1:
+        return lines_by_tree[0]
+    lines = [f"The prediction is the mean of these {len(lines_by_tree)} trees."]
+    for number, own in enumerate(lines_by_tree, 1):
+        lines += ["", f"Tree {number}:", *own]
+    return lines
+
+
+def write_rules(state: State, names: Sequence[str], target: str, levels: Levels, gaps: Sequence[bool]) -> list[str]:
+    """A line for each leaf of a tree, a model tree or a committee. `gaps` marks the columns that had missing values."""
+    return _RuleWriter(names=names, target=target, levels=levels, gaps=gaps).write(state)
+
+
 @dataclass(frozen=True)
 class _RuleWriter:
     names: Sequence[str]
@@ -71,40 +118,24 @@ class _RuleWriter:
             correction = f"Then add the mean residual of the {k} nearest training rows, weighted by closeness."
             return [*self.write(state.model), correction]
         if isinstance(state, Average):
-            return self._committee(state)
-        if isinstance(state, ModelTree):
-            return self._model_tree(state)
-        assert isinstance(state, Forest)
-        return self._tree(state, lambda value: f"{value:.10g}")
+            return write_committee([self.write(member) for member in state.states])
+        [leaves] = leaves_by_tree(state)
+        lines = [self._line(leaf) for leaf in leaves]
+        return lines + self._fills(state) if isinstance(state, ModelTree) else lines
 
-    def _committee(self, committee: Average) -> list[str]:
-        lines = [f"The prediction is the mean of these {len(committee.states)} trees."]
-        for number, member in enumerate(committee.states, 1):
-            lines += ["", f"Tree {number}:", *self.write(member)]
-        return lines
+    def _fills(self, model: ModelTree) -> list[str]:
+        return [
+            f"In equations, a missing {self.names[column]} counts as {model.fill[column]:.10g}."
+            for column, had_gaps in enumerate(self.gaps)
+            if had_gaps and column not in self.levels
+        ]
 
-    def _model_tree(self, model: ModelTree) -> list[str]:
-        lines = self._tree(model.forest, lambda leaf: self._equation(model, int(leaf)))
-        for column, had_gaps in enumerate(self.gaps):
-            if had_gaps and column not in self.levels:
-                lines.append(f"In equations, a missing {self.names[column]} counts as {model.fill[column]:.10g}.")
-        return lines
-
-    def _equation(self, model: ModelTree, leaf: int) -> str:
-        own = model.equations[leaf]
-        intercept = own[0] + model.root.intercept
-        coef = model.root.coef.copy()
-        coef[model.columns] += own[1:]
-        low, high = model.bounds[leaf]
-        return f"clip({write_sum(intercept, coef, self.names)}, {low:.10g}, {high:.10g})"
-
-    def _tree(self, tree: Forest, write_leaf: Callable[[float], str]) -> list[str]:
-        lines = []
-        for conditions, value in _leaves(tree):
-            outcome = f"{self.target} = {write_leaf(value)}"
-            tests = " and ".join(self._condition(column, condition) for column, condition in conditions.items())
-            lines.append(f"if {tests}: {outcome}" if tests else outcome)
-        return lines
+    def _line(self, leaf: Leaf) -> str:
+        outcome = write_sum(leaf.intercept, np.array(list(leaf.slopes.values())), [self.names[j] for j in leaf.slopes])
+        if np.isfinite([leaf.low, leaf.high]).any():
+            outcome = f"clip({outcome}, {leaf.low:.10g}, {leaf.high:.10g})"
+        tests = [self._condition(column, condition) for column, condition in leaf.conditions.items()]
+        return write_rule(tests, f"{self.target} = {outcome}")
 
     def _condition(self, column: int, condition: Condition) -> str:
         if isinstance(condition, LevelSet):

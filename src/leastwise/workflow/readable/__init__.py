@@ -1,0 +1,1 @@
+"""The readable model: which it is, and how it is written."""
