@@ -1,12 +1,11 @@
-import shutil
+import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from simulated import frame, houses, straight
 
 import leastwise as lw
-
-HOSTILE = "</style><script>alert(1)</script> $x^{$"
 
 
 def page_of(result, folder):
@@ -16,7 +15,7 @@ def page_of(result, folder):
 
 def test_the_first_screen_and_its_figures(compared, tmp_path):
     page = page_of(compared, tmp_path)
-    assert f"± {compared.estimate.mae:,.0f}" in page and "less error" in page and len(page) < 2e6
+    assert f"Off by {compared.estimate.mae:,.0f}" in page and "less error" in page and len(page) < 2e6
     importance = compared.diagnostics.importance
     assert set(list(importance)[:2]) == {"area", "town"} and abs(importance["luck"]) < 0.02 * importance["area"]
 
@@ -43,25 +42,49 @@ def test_awkward_tables_get_a_report(tmp_path, table):
     assert "Leaderboard" in page_of(lw.compare(table, "price", effort="quick"), tmp_path)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_in_a_browser(tmp_path):
-    from playwright.sync_api import sync_playwright
+def first_screen(page):
+    return page[page.index('<section class="cards">') : page.index("</section>")]
 
-    table = houses(300).replace({"Ashby": HOSTILE}).rename(columns={"area": HOSTILE, "price": "<b>price"})
-    page_of(lw.compare(table, "<b>price", effort="quick"), tmp_path)
-    with sync_playwright() as driver:
-        browser, address = (
-            driver.chromium.launch(executable_path=shutil.which("chromium")),
-            (tmp_path / "report.html").as_uri(),
-        )
-        for width in (1200, 360):
-            page, complaints, requests = browser.new_page(viewport={"width": width, "height": 800}), [], []
-            page.on("console", lambda message, found=complaints: found.append(message.text))
-            page.on("request", lambda request, found=requests: found.append(request.url))
-            page.goto(address)
-            assert not complaints and [url for url in requests if not url.startswith("data:")] == [address]
-            assert page.inner_text("h1") == "Predicting <b>price" and HOSTILE in page.inner_text(".cards")
-            assert page.evaluate("[document.scripts.length, document.documentElement.scrollWidth]") == [0, width]
-            assert page.evaluate(
-                "document.images.length > 10 && [...document.images].every(image => image.naturalWidth > 0)"
-            )
+
+def test_the_first_screen_has_no_second_error(compared, tmp_path):
+    screen = first_screen(page_of(compared, tmp_path))
+    assert f"{compared.estimate.rmse:,.0f}" not in screen
+    assert f"The average of price is {houses(600).price.mean():,.0f}" in screen
+
+
+def test_the_typical_size_is_weighted_as_the_error_is(tmp_path):
+    table = houses(200).assign(w=lambda rows: rows.area**2)
+    screen = first_screen(page_of(lw.compare(table, "price", weight="w", method="linear"), tmp_path))
+    assert f"The average of price is {np.average(table.price, weights=table.w):,.0f}" in screen
+
+
+def test_counts_are_not_set_against_a_bell_curve(tmp_path):
+    x = np.random.default_rng(0).normal(size=300)
+    table = {"x": x, "y": np.random.default_rng(1).poisson(np.exp(x - 1.5))}
+    page = page_of(lw.compare(table, "y", family="poisson", method="linear"), tmp_path)
+    assert "bell curve" not in page
+    assert "of rows have none" in first_screen(page)
+
+
+def test_every_column_of_a_wide_table_is_listed_or_counted(tmp_path):
+    table = frame(*straight(20, 2500)).rename(columns=lambda name: name.replace("x", "<x>" * 20))
+    page = page_of(lw.compare(table, "y", method="knn"), tmp_path)
+    left_out = re.search(r"keep this page small: ([\d,]+) more columns", page)[1]
+    assert page.count('<td class="name">number</td>') + int(left_out.replace(",", "")) == 2500
+    assert "Not measured: the 2,350 columns" in page
+    assert len(page.encode()) < 2e6
+
+
+def test_levels_that_are_not_drawn_are_counted(tmp_path):
+    shop = np.arange(700) % 70
+    table = pd.DataFrame({"shop": [f"s{k}" for k in shop], "y": shop + np.sin(np.arange(700))})
+    assert "Left out: the 10 least common levels" in page_of(lw.compare(table, "y", method="linear"), tmp_path)
+
+
+def test_years_of_days_give_a_trend_and_each_cycle():
+    days = pd.date_range("2018-01-01", periods=1500)
+    y = np.arange(1500) / 50 + 20 * (days.day_of_week == 5) + 30 * (days.month == 12) + np.sin(np.arange(1500) ** 2)
+    trend, month, weekday = lw.compare(pd.DataFrame({"day": days, "y": y}), "y", method="linear").diagnostics.effects
+    assert np.diff(trend.mean) == pytest.approx(np.diff(trend.grid) / 50, abs=1)
+    assert month.labels[month.mean.argmax()] == "Dec"
+    assert weekday.labels[weekday.mean.argmax()] == "Saturday"

@@ -94,6 +94,23 @@ def test_of_many_rows_a_sample_from_the_whole_table_is_drawn():
     assert x.mean() == pytest.approx(25_000, rel=0.1)
 
 
+def test_a_sample_has_the_worst_misses_and_says_that_it_is_one():
+    misses = np.random.default_rng(0).standard_t(2, size=50_000)
+    ax = lw.plot.residuals(misses, np.zeros(50_000))
+    assert set(np.sort(np.abs(misses))[-50:]) <= set(np.abs(ax.lines[0].get_ydata()))
+    assert "1,200 of 50,000 rows" in ax.get_title()
+
+
+def test_whole_numbers_get_whole_ticks():
+    ax = lw.plot.predicted_vs_actual([0, 1, 1, 0], [0.2, 0.7, 0.9, 0.1])
+    assert_array_equal(ax.get_yticks() % 1, 0)
+
+
+def test_levels_that_are_not_drawn_are_counted(compared):
+    ax = lw.plot.partial_dependence(compared, TABLE, "town", most=2)
+    assert ax.get_title() == "The 2 commonest of 3 levels"
+
+
 def test_qq_sets_sorted_residuals_against_normal_quantiles():
     residuals = y - PREDICTED
     dots, line = lw.plot.qq(y, PREDICTED).lines
@@ -249,8 +266,8 @@ def test_each_level_has_its_mean_prediction(is_comparison, compared):
     model = compared.model if is_comparison else lw.DecisionTreeRegressor().fit(rows, TABLE.price)
     towns = ["Colne", "Brill", "Ashby"]  # the cheapest first
     ax = lw.plot.partial_dependence(model, rows, "town")
-    assert texts(ax.get_xticklabels()) == towns
-    assert_allclose(ax.lines[0].get_ydata(), [model.predict(rows.assign(town=town)).mean() for town in towns])
+    assert texts(ax.get_yticklabels()) == towns
+    assert_allclose(ax.lines[0].get_xdata(), [model.predict(rows.assign(town=town)).mean() for town in towns])
 
 
 STEPS = pd.DataFrame({"age": [1, 2, 3, 4], "price": [10, 10, 50, 70]})

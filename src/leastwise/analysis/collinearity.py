@@ -9,9 +9,9 @@ from leastwise.runtime.arrays import Array
 from leastwise.table.training import Training
 
 _COLLINEAR = 0.9
-_MOST_PAIRS = 10
+_MOST_PAIRS = 100
 # The number of pairs grows as the square of this.
-_MOST_PAIRED_COLUMNS = 1000
+MOST_PAIRED_COLUMNS = 1000
 # A constant column is divided by this in place of zero, and so correlates with nothing.
 _LEAST_NORM = 1e-300
 
@@ -26,6 +26,7 @@ class CollinearPair(NamedTuple):
 class Correlations:
     with_target: dict[str, float]
     collinear: list[CollinearPair]  # the strongest first
+    pairs_left_out: int
 
 
 def correlations_of(table: Training, rows: Array, typical: Array) -> Correlations:
@@ -37,9 +38,11 @@ def correlations_of(table: Training, rows: Array, typical: Array) -> Correlation
     standardised = _standardised(np.where(np.isnan(values), for_gaps, values))
     columns = standardised[:, :-1]
     target = standardised[:, -1]
+    pairs, n_pairs = _collinear_pairs(names, columns[:, :MOST_PAIRED_COLUMNS])
     return Correlations(
         with_target=dict(zip(names, (target @ columns).tolist(), strict=True)),
-        collinear=_collinear_pairs(names, columns[:, :_MOST_PAIRED_COLUMNS]),
+        collinear=pairs,
+        pairs_left_out=n_pairs - len(pairs),
     )
 
 
@@ -49,12 +52,14 @@ def _standardised(values: Array) -> Array:
     return centred / np.maximum(np.linalg.norm(centred, axis=0), _LEAST_NORM)
 
 
-def _collinear_pairs(names: list[str], standardised: Array) -> list[CollinearPair]:
+def _collinear_pairs(names: list[str], standardised: Array) -> tuple[list[CollinearPair], int]:
+    """The strongest, and how many there are in all."""
     above_diagonal = np.triu(standardised.T @ standardised, 1)
     firsts, seconds = np.nonzero(np.abs(above_diagonal) > _COLLINEAR)
     correlations = above_diagonal[firsts, seconds]
     strongest = np.argsort(-np.abs(correlations), kind="stable")[:_MOST_PAIRS]
-    return [
+    pairs = [
         CollinearPair(first=names[firsts[k]], second=names[seconds[k]], correlation=float(correlations[k]))
         for k in strongest
     ]
+    return pairs, len(correlations)

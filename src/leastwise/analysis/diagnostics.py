@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from leastwise.analysis.collinearity import CollinearPair, correlations_of
-from leastwise.analysis.effects import Effect, partial_dependence
+from leastwise.analysis.effects import Effect, Probe, cycles_that_matter, partial_dependence
 from leastwise.analysis.forecasts import ForecastRecord, forecast_record
 from leastwise.analysis.importance import permutation_importance
 from leastwise.analysis.learning import Learning, measure_learning
@@ -46,8 +46,8 @@ class Diagnostics:
 
     Attributes
     ----------
-    row_numbers, raw, actual : ndarray
-        The held-out rows' numbers in the table, their values and their targets.
+    row_numbers, raw, actual, weights : ndarray
+        The held-out rows' numbers in the table, their values, their targets and their weights.
     forecast : Forecast
         Their `prediction`, and the `lower` and `upper` ends of their 90% intervals.
     coverage : list of Slice
@@ -59,7 +59,9 @@ class Diagnostics:
     importance : dict of str to float
         The rise in error when a column is shuffled, largest first.
     effects : list of Effect
-        The partial dependence on the most important columns.
+        The partial dependence on the most important columns. A date has its trend, and then any cycles.
+    averaged_rows : ndarray
+        The numbers in the table of the rows that the effects average over.
     words : dict of str to dict
         For the most important columns whose words are read, what the most telling common words add to a prediction.
     rare_levels : dict of str to set
@@ -69,7 +71,9 @@ class Diagnostics:
     learning : Learning or None
         A learning curve, if there were enough rows for one.
     collinear : list of CollinearPair
-        Columns that say nearly the same, with their correlation.
+        Columns that say nearly the same, with their correlation. The strongest come first.
+    collinear_left_out : int
+        How many more such pairs there are.
     forecasts : ForecastRecord or None
         For a model of series: its held-out forecasts over time, and its error by steps ahead.
     """
@@ -77,17 +81,20 @@ class Diagnostics:
     row_numbers: Array
     raw: Array
     actual: Array
+    weights: Array
     forecast: Forecast
     coverage: list[Slice]
     weak_spots: list[WeakSpot]
     ordinary_error: float
     importance: dict[str, float]
     effects: list[Effect]
+    averaged_rows: Array
     words: dict[str, dict[str, float]]
     rare_levels: dict[str, set[str]]
     flexibility: dict[str, Curve]
     learning: Learning | None
     collinear: list[CollinearPair]
+    collinear_left_out: int
     forecasts: ForecastRecord | None
 
     @property
@@ -116,17 +123,20 @@ def diagnose(findings: Findings) -> Diagnostics:
         row_numbers=table.row_numbers[rows],
         raw=table.raw[rows],
         actual=actual,
+        weights=table.weights[rows],
         forecast=forecast,
-        coverage=by_size(actual, forecast),
         weak_spots=weak_spots,
+        coverage=by_size(actual, forecast, table.weights[rows]),
         ordinary_error=_ordinary_error(findings),
         importance=importance,
         effects=effects,
+        averaged_rows=sample_of(table.row_numbers, _AVERAGED_ROWS),
         words=words,
         rare_levels=_rare_levels(findings),
         flexibility=_flexibility_curves(findings),
         learning=learning,
         collinear=correlations.collinear,
+        collinear_left_out=correlations.pairs_left_out,
         forecasts=forecasts,
     )
 
@@ -154,20 +164,23 @@ def _effects(findings: Findings, importance: dict[str, float]) -> list[Effect]:
     spanned = sample_of(table.raw, _GRID_ROWS)
     predict = partial(findings.model.blend.predict, texts=table.texts)
 
-    def effect(name: str) -> Effect:
+    def effects_of(name: str) -> list[Effect]:
         j = table.schema.names.index(name)
-        values = spanned[:, j]
+        column = table.schema.columns[j]
+        values = np.arange(len(column.levels), dtype=float) if column.levels else spanned[:, j]
         if j in table.texts:
             values = values[_level_counts(table, j)[values.astype(np.intp)] >= LEAST_COMMON_ROWS]
-        return partial_dependence(predict, averaged, j, table.schema.columns[j], values)
+        probe = Probe(predict=predict, raw=averaged, position=j, column=column)
+        effect = partial_dependence(probe, values)
+        return [effect, *cycles_that_matter(probe, values, effect)]
 
     model = findings.model
     # A forecast's time and series act through the past, which is no curve to draw.
     known = columns_known_in_advance(model.history, model.schema) if model.history else model.schema.names
     drawn = {column.name for column in model.schema.columns if column.kind != TEXT}.intersection(known)
     useful = [name for name, rise in importance.items() if rise > 0 and name in drawn]
-    effects = threads.each(effect, useful[:_MOST_EFFECTS])
-    return [one for one in effects if len(one.grid)]
+    by_column = threads.each(effects_of, useful[:_MOST_EFFECTS])
+    return [effect for effects in by_column for effect in effects if len(effect.grid)]
 
 
 def _words(findings: Findings, importance: dict[str, float]) -> dict[str, dict[str, float]]:
@@ -190,7 +203,7 @@ def _rare_levels(findings: Findings) -> dict[str, set[str]]:
 
 
 def _level_counts(table: Training, column: int) -> Array:
-    return np.bincount(table.raw[:, column].astype(np.intp))
+    return np.bincount(table.raw[:, column].astype(np.intp), minlength=len(table.schema.columns[column].levels))
 
 
 def _flexibility_curves(findings: Findings) -> dict[str, Curve]:

@@ -193,8 +193,8 @@ class Breakdown:
         return [sums.as_slice(label) for label, sums in self._sums.items() if sums.rows]
 
 
-def by_size(actual: Array, forecast: Forecast) -> list[Slice]:
+def by_size(actual: Array, forecast: Forecast, weights: Array) -> list[Slice]:
     """Slices from the smallest predictions to the largest."""
     breakdown = Breakdown(Bands.of_predictions(Column(name="", kind=NUMBER), forecast.prediction))
-    breakdown.add(forecast.prediction, Scored(actual=actual, forecast=forecast, weights=np.ones(len(actual))))
+    breakdown.add(forecast.prediction, Scored(actual=actual, forecast=forecast, weights=weights))
     return breakdown.slices()

@@ -86,7 +86,8 @@ def fitted_curve(
 
     ax = axes(ax, curve.x_name, curve.y_name)
     if y is not None:
-        dots(ax, x, np.ravel(y), GREY)
+        actual = np.ravel(np.asarray(y, float))
+        dots(ax, x, actual, misses=actual - np.interp(x, grid, curve.predicted), color=GREY)
     if curve.band:
         ax.fill_between(grid, curve.band.lower, curve.band.upper, color=BLUE, alpha=0.2, linewidth=0)
     ax.plot(grid, curve.predicted, color=BLUE)
@@ -170,7 +171,9 @@ def importance(source: "Comparison | BaseEstimator | Mapping[str, float]", *, ax
     )
 
 
-def partial_dependence(model: FittedModel, X: TableLike, column: str | int, *, ax: Axes | None = None) -> Axes:
+def partial_dependence(
+    model: FittedModel, X: TableLike, column: str | int, *, ax: Axes | None = None, most: int = effects.MOST_LEVELS
+) -> Axes:
     """The mean prediction as one column is varied.
 
     Parameters
@@ -180,9 +183,11 @@ def partial_dependence(model: FittedModel, X: TableLike, column: str | int, *, a
     X : array-like or table
         The rows to average over. Of many, a sample is used.
     column : str or int
-        The name or position of the column to vary.
+        The name or position of the column to vary. Of a date, the trend is drawn, with its cycles averaged out.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
+    most : int, default=60
+        How many levels of a category are drawn, the commonest first. The title counts any others.
 
     Returns
     -------
@@ -196,6 +201,8 @@ def partial_dependence(model: FittedModel, X: TableLike, column: str | int, *, a
     >>> ax.lines[0].get_ydata().round(1)
     array([ 5.,  7.,  9., 11.])
     """
+    if most < 1:
+        raise InputError(f"most must be at least 1, not {most}.")
     coded = probing.coded_rows(probing.predictor_of(model), X)
     if isinstance(column, str):
         names = [one.name for one in coded.columns]
@@ -204,7 +211,8 @@ def partial_dependence(model: FittedModel, X: TableLike, column: str | int, *, a
     if coded.columns[column].kind == TEXT:
         raise InputError(f"Column {coded.columns[column].name!r} is text, which has no values to chart. Use explain.")
     averaged = sample_of(coded.raw, _AVERAGED_ROWS)
-    found = effects.partial_dependence(coded.predict, averaged, column, coded.columns[column], coded.raw[:, column])
+    probe = effects.Probe(predict=coded.predict, raw=averaged, position=column, column=coded.columns[column])
+    found = effects.partial_dependence(probe, coded.raw[:, column], most_levels=most)
     return effect(found, ax=ax)
 
 

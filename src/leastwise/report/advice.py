@@ -100,7 +100,7 @@ def _too_wide(model: Model) -> Step | None:
     )
 
 
-def _not_sure(model: Model) -> Step | None:
+def _not_sure(model: Model) -> Step:
     if is_well_ahead(model):
         return Step(
             "Confirm it on more rows.",
@@ -109,16 +109,10 @@ def _not_sure(model: Model) -> Step | None:
         )
     if len(model.leaderboard) == 1:
         return _try_others()
-    if _baseline_is_clearly_worse(model):
-        return None
     return Step(
         "Look for other columns.",
         f"With these, the model predicts {model.target.name} little or no better than {baseline_text(model)}.",
     )
-
-
-def _baseline_is_clearly_worse(model: Model) -> bool:
-    return any(entry.method == model.summary.baseline_method and entry.clearly_worse for entry in model.leaderboard)
 
 
 def _try_others() -> Step:

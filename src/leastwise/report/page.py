@@ -5,22 +5,29 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
+from leastwise.analysis.collinearity import MOST_PAIRED_COLUMNS
 from leastwise.analysis.diagnostics import LEVEL, Diagnostics
+from leastwise.analysis.effects import MOST_LEVELS
 from leastwise.analysis.weakness.spots import MOST_COLUMNS, MOST_SPOTS
 from leastwise.evaluation.tabulate import figure
+from leastwise.methods import weighted
 from leastwise.model.model import Model
 from leastwise.model.summary import Entry, Summary, leakage_warning
-from leastwise.report import advice, readable, usage, wording
+from leastwise.report import advice, drivers, readable, usage, wording
+from leastwise.report.headline import headline
 from leastwise.report.images import draw_images
+from leastwise.report.room import LONGEST_NAME, counted, listed, shortened
 from leastwise.report.weaknesses import finding
+from leastwise.runtime.arrays import are_whole
 from leastwise.runtime.files import PathLike, write_atomically
 
-# These keep the page light, however large the table or the model is.
-_MOST_COLUMNS = 400
-_MOST_NOTES = 50
-_MOST_IMPORTANCES = 15
+# Long lists are folded after so many items, and end at so many bytes, which keeps the page under 2 MB.
+_COLUMNS_SHOWN, _BYTES_OF_COLUMNS = 25, 500_000
+_NOTES_SHOWN, _BYTES_OF_NOTES = 10, 100_000
 _WORST_ROWS = 10
 _COLUMNS_OF_WORST_ROWS = 3
+# Larger floats are all whole, so their last digits mean nothing.
+_EXACT_UP_TO = 2**53
 
 # The leaderboard's bars are drawn on a track a little longer than the baseline's, and never of no length.
 _TRACK_BY_BASELINE = 1.1
@@ -37,7 +44,9 @@ def write_report(model: Model, diagnostics: Diagnostics, path: PathLike, model_f
 def render(model: Model, diagnostics: Diagnostics, model_file: str | None = None) -> str:
     summary = model.summary
     metric = summary.leaderboard.metric
-    useful = [(name, rise) for name, rise in diagnostics.importance.items() if rise > 0]
+    columns = wording.column_records(
+        model, hidden=diagnostics.rare_levels, room=wording.LevelRoom(levels=MOST_LEVELS, characters=LONGEST_NAME)
+    )
     return _template().render(
         model=model,
         summary=summary,
@@ -50,7 +59,8 @@ def render(model: Model, diagnostics: Diagnostics, model_file: str | None = None
         origin=summary.provenance and usage.origin(summary.provenance),
         fit_line=summary.provenance and usage.fit_line(summary.provenance, model.target.name, model_file),
         recipes=usage.recipes(model, model_file),
-        usual_miss=float(np.quantile(np.abs(diagnostics.residuals), LEVEL)),
+        headline=headline(model, diagnostics),
+        usual_miss=weighted.quantile(np.abs(diagnostics.residuals), diagnostics.weights, LEVEL),
         leakage=leakage_warning(summary.giveaways, model.target.name) if summary.giveaways else None,
         gain=wording.gain_text(model),
         yardstick=wording.baseline_text(model),
@@ -60,14 +70,16 @@ def render(model: Model, diagnostics: Diagnostics, model_file: str | None = None
         passed_over=wording.passed_over(model),
         what=wording.what_it_is(model),
         leading=list(advice.leading_columns(model, diagnostics).items()),
-        useful=useful[:_MOST_IMPORTANCES],
+        importances=drivers.importances(model, diagnostics),
+        effects=drivers.effect_views(diagnostics),
+        most_paired=MOST_PAIRED_COLUMNS,
         steps=advice.next_steps(model, diagnostics),
         error_bars={entry.method: _error_bar(entry, summary) for entry in summary.leaderboard},
         description=readable.excerpt(model, diagnostics),
-        notes=summary.notes[:_MOST_NOTES],
-        columns=wording.column_records(model, hidden=diagnostics.rare_levels)[:_MOST_COLUMNS],
+        notes=listed(summary.notes, _NOTES_SHOWN, _BYTES_OF_NOTES),
+        columns=listed(columns, _COLUMNS_SHOWN, _BYTES_OF_COLUMNS),
         worst=_worst_rows(model, diagnostics),
-        charts=draw_images(diagnostics, summary.leaderboard.metric_name, model.target.name),
+        charts=draw_images(model, diagnostics),
     )
 
 
@@ -79,7 +91,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {"figure": figure, "percent": "{:.0%}".format}
+    environment.filters |= {"figure": figure, "percent": "{:.0%}".format, "shortened": shortened, "counted": counted}
     return environment.get_template("report.html")
 
 
@@ -112,7 +124,7 @@ def _error_bar(entry: Entry, summary: Summary) -> ErrorBar:
 
 class WorstRow(NamedTuple):
     number: int
-    actual: float
+    actual: str
     predicted: float
     cells: dict[str, str]  # of the most important columns
 
@@ -127,13 +139,15 @@ def _worst_rows(model: Model, diagnostics: Diagnostics) -> list[WorstRow]:
     def cell(row: int, position: int) -> str:
         column = schema.columns[position]
         written = column.write(diagnostics.raw[row, position])
-        return "(rare)" if written in diagnostics.rare_levels.get(column.name, ()) else written
+        return "(rare, so hidden)" if written in diagnostics.rare_levels.get(column.name, ()) else written
 
+    actual = diagnostics.actual
+    is_whole = are_whole(actual) and np.abs(actual).max() < _EXACT_UP_TO
     worst_first = np.argsort(-np.abs(diagnostics.residuals), kind="stable")
     return [
         WorstRow(
             number=int(diagnostics.row_numbers[i]),
-            actual=diagnostics.actual[i],
+            actual=figure(int(actual[i]) if is_whole else actual[i]),
             predicted=diagnostics.forecast.prediction[i],
             cells={schema.columns[j].name: cell(i, j) for j in positions},
         )

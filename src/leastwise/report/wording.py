@@ -4,6 +4,7 @@ import math
 import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
+from typing import NamedTuple
 
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import as_text, figure
@@ -13,20 +14,29 @@ from leastwise.model.extrapolation import Domain
 from leastwise.model.model import Model
 from leastwise.model.summary import BLEND, DEVIANCE_DIGITS, Summary, leakage_warning
 from leastwise.report.description import description_text
+from leastwise.report.room import counted, shortened
 from leastwise.report.usage import fit_line, origin
 from leastwise.table.columns.numbers import MULTIPLES, PER_CENT, SECONDS
 from leastwise.table.columns.schema import DATE, TEXT, Column, Schema
 
 # The share of the baseline's error whose removal is worth a mention, even where it could be luck.
 _WELL_AHEAD = 0.1
-# Enough to recognise a category by.
-_LEVELS_SHOWN = 4
-_LEVEL_CHARACTERS = 24
 _NAIVE_FORECASTS = {
     "last-value": "repeating the last value",
     "last-season": "repeating the last season",
     "seasonal-baseline": "the recent mean of like rows",
 }
+
+
+class LevelRoom(NamedTuple):
+    """How much of a category a list of columns shows."""
+
+    levels: int
+    characters: int  # of each
+
+
+# Enough to recognise a category by.
+_IN_A_TERMINAL = LevelRoom(levels=4, characters=24)
 
 
 def what_it_is(model: Model) -> str:
@@ -187,14 +197,16 @@ def _how_it_was_fitted(model: Model) -> list[str]:
     return [f"{origin(provenance)}\n{fit_line(provenance, model.target.name)}"] if provenance else []
 
 
-def column_records(model: Model, hidden: Mapping[str, Collection[str]] | None = None) -> list[dict[str, str]]:
+def column_records(
+    model: Model, hidden: Mapping[str, Collection[str]] | None = None, room: LevelRoom = _IN_A_TERMINAL
+) -> list[dict[str, str]]:
     """What was done to each column. The `hidden` levels of a column are not named."""
     hidden = hidden or {}
     records = [
         {
             "column": column.name,
             "kind": column.kind,
-            "detail": _detail(column, model.domain, position, hidden.get(column.name, ())),
+            "detail": _detail(column, model.domain, position, hidden.get(column.name, ()), room),
         }
         for position, column in enumerate(model.schema.columns)
         if not column.is_ignored
@@ -217,11 +229,11 @@ def _time_detail(history: History, schema: Schema) -> str:
     return f"{write(clock.first)} to {write(history.last_time)}, in steps of {clock.step_name}{seasons}"
 
 
-def _detail(column: Column, domain: Domain, position: int, hidden: Collection[str]) -> str:
+def _detail(column: Column, domain: Domain, position: int, hidden: Collection[str], room: LevelRoom) -> str:
     if column.kind == TEXT:
         return f"its words are read, as {column.wording}"
     if column.levels:
-        return _levels_text(column.levels, hidden) + ("; its words are read too" if column.wording else "")
+        return _levels_text(column.levels, hidden, room) + ("; its words are read too" if column.wording else "")
     low = column.write(domain.low[position])
     high = column.write(domain.high[position])
     detail = f"{low} to {high}{_unit_suffix(column.unit)}"
@@ -234,11 +246,14 @@ def _detail(column: Column, domain: Domain, position: int, hidden: Collection[st
     return detail
 
 
-def _levels_text(levels: tuple[str, ...], hidden: Collection[str]) -> str:
-    shown = [level[:_LEVEL_CHARACTERS] or "(empty)" for level in levels[:_LEVELS_SHOWN] if level not in hidden]
-    if len(levels) > _LEVELS_SHOWN:
-        shown.append("...")
-    return f"{len(levels):,} levels: {', '.join(shown)}"
+def _levels_text(levels: tuple[str, ...], hidden: Collection[str], room: LevelRoom) -> str:
+    named = [level for level in levels if level not in hidden]
+    parts = [shortened(level, room.characters) or "(empty)" for level in named[: room.levels]]
+    if len(named) > room.levels:
+        parts.append(f"and {len(named) - room.levels:,} more")
+    if hidden:
+        parts.append(f"and {len(hidden):,} hidden for privacy, as few rows have them")
+    return f"{counted(len(levels), 'level')}: {', '.join(parts).removeprefix('and ')}"
 
 
 def _unit_suffix(unit: str) -> str:

@@ -64,3 +64,7 @@ def blocks(count: int, size: int) -> list[slice]:
     if 0 < count <= size:
         return [slice(0, count)]
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def are_whole(values: Array) -> bool:
+    return bool((values % 1 == 0).all())

@@ -45,13 +45,17 @@ def select(study: Study, contenders: Mapping[str, Contender], board: Leaderboard
         reason = "No method is surely better, and a fitted model would gain little or nothing."
 
     wasteful = _losing_much_of_the_lead(study, contenders, method)
+    beats_baseline = study.test_for_claims.lead(contenders[method].predicted, baseline).evidence > SURE
+    worse = _clearly_worse(study, contenders, board, method, wasteful)
+    if not beats_baseline:  # a claim that takes more evidence than a mark does
+        worse.discard(naive)
     return Selection(
         method=method,
         reason=reason,
         baseline=naive,
-        beats_baseline=study.test_for_claims.lead(contenders[method].predicted, baseline).evidence > SURE,
         simplest=simplest_nearly_as_good(study, contenders, [entry.method for entry in board], method),
-        clearly_worse=_clearly_worse(study, contenders, board, method, wasteful),
+        beats_baseline=beats_baseline,
+        clearly_worse=worse,
     )
 
 

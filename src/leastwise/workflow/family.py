@@ -16,7 +16,7 @@ from leastwise.methods.families.normal import NORMAL
 from leastwise.methods.families.tweedie import GAMMA, POISSON, TWEEDIE
 from leastwise.model.target import is_skewed
 from leastwise.options import Options
-from leastwise.runtime.arrays import Array
+from leastwise.runtime.arrays import Array, are_whole
 from leastwise.search.planning import Planner
 from leastwise.search.trials import NO_PART, run_variants
 from leastwise.study.study import Study
@@ -59,7 +59,7 @@ def settle_family(study: Study, asked_for: Family | None, source: str) -> Choice
         family = asked_for
     elif table.schema.exposure is None:
         return Choice(family=NORMAL, notes=() if study.options.forecasts else _suggestion(table))
-    elif _are_whole(table.y):
+    elif are_whole(table.y):
         family = POISSON
         notes.append(f"{table.target.name!r} has an exposure and is in whole numbers, so the family is poisson.")
     else:
@@ -75,10 +75,6 @@ def settle_family(study: Study, asked_for: Family | None, source: str) -> Choice
     return Choice(family=family, notes=tuple(notes))
 
 
-def _are_whole(y: Array) -> bool:
-    return bool((y == np.round(y)).all())
-
-
 def _suggestion(table: Training) -> tuple[str, ...]:
     family = _likely_family(table.y)
     if family is None:
@@ -91,7 +87,7 @@ def _likely_family(y: Array) -> LinkedFamily | None:
         return BINOMIAL
     if not is_skewed(y):
         return None
-    if y.min() <= _SMALL_COUNT and _are_whole(y):
+    if y.min() <= _SMALL_COUNT and are_whole(y):
         return POISSON
     return GAMMA if y.min() > 0 else TWEEDIE
 

@@ -4,25 +4,34 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from leastwise.analysis.effects import Effect
 from leastwise.evaluation.tabulate import figure
 from leastwise.model.explain import Explanation
 from leastwise.report.charts.drawing import BLUE, GREY, axes, bars, literal
+from leastwise.report.charts.ticks import DAY_ZERO, keep_whole, use_calendar
 from leastwise.runtime.arrays import Array
+from leastwise.table.columns.dates import WITHOUT_YEAR
 from leastwise.table.columns.schema import CATEGORY, DATE
 
 # What a small chart has room for.
 _MOST_BARS = 15
-_MOST_UPRIGHT_LABELS = 3
 _MOST_MARKED_POINTS = 12
 _MOST_NAMED_PATHS = 8
 _MOST_PATHS = 200
+# A figure of our own grows to give each level this many inches.
+_LEVEL_HEIGHT = 0.22
+# Matplotlib's calendar ends with the year 9999, which tables use for "never". This is 2,000 years.
+_FARTHEST_DAY = 700_000
 
 
 def ranked(importances: Mapping[str, float], label: str, ax: Axes | None) -> Axes:
     largest_first = sorted(importances.items(), key=lambda pair: -pair[1])
-    return bars(ax, dict(largest_first[:_MOST_BARS]), label)
+    ax = bars(ax, dict(largest_first[:_MOST_BARS]), label)
+    if len(importances) > _MOST_BARS:
+        ax.set_title(f"The {_MOST_BARS} largest of {len(importances):,}", fontsize="medium")
+    return ax
 
 
 def explanation(found: Explanation | list[Explanation], *, ax: Axes | None = None, most: int = 12) -> Axes:
@@ -64,31 +73,43 @@ def explanation(found: Explanation | list[Explanation], *, ax: Axes | None = Non
 
 
 def effect(found: Effect, *, ax: Axes | None = None) -> Axes:
-    ax = axes(ax, found.column.name, "mean prediction")
     if found.column.kind == CATEGORY:
-        _draw_levels(ax, found)
-        return ax
+        return _levels(found, ax)
+    ax = axes(ax, found.column.name, "mean prediction")
     style = ".-" if len(found.grid) <= _MOST_MARKED_POINTS else "-"
-    ax.plot(found.grid, found.mean, style, color=BLUE)
-    if found.column.kind == DATE:
-        ends = found.grid[[0, -1]]
-        ax.set_xticks(ends, [found.column.write(np.floor(day)) for day in ends])
+    ax.plot(_place_grid(ax, found), found.mean, style, color=BLUE)
     return ax
 
 
-def _draw_levels(ax: Axes, found: Effect) -> None:
-    """A dot for each level, from the lowest prediction to the highest."""
+def _place_grid(ax: Axes, found: Effect) -> Array:
+    """Give x its ticks, and return where the grid lies along it."""
+    grid = found.grid
+    if found.column.kind != DATE or found.cycle:
+        keep_whole(ax.xaxis, grid)
+        return grid
+    if found.column.date_order == WITHOUT_YEAR or np.abs(grid).max() > _FARTHEST_DAY or len(grid) == 1:
+        ax.set_xticks(grid[[0, -1]], [found.labels[0], found.labels[-1]])
+        return grid
+    use_calendar(ax.xaxis)
+    return grid + DAY_ZERO
+
+
+def _levels(found: Effect, given: Axes | None) -> Axes:
+    """A dot for each level, with the highest prediction at the top."""
+    ax = axes(given, "mean prediction", found.column.name)
     order = np.argsort(found.mean)
-    levels = [found.column.write(code) for code in found.grid[order]]
-    positions = range(len(levels))
-    ax.plot(found.mean[order], "o", color=BLUE)
-    if len(levels) <= _MOST_UPRIGHT_LABELS:
-        labels = [literal(level, most=12) for level in levels]
-        ax.set_xticks(positions, labels, rotation=0, ha="center", rotation_mode="anchor")
-    else:
-        labels = [literal(level, most=9) for level in levels]
-        ax.set_xticks(positions, labels, rotation=30, ha="right", rotation_mode="anchor")
-    ax.set_xlim(-0.5, len(levels) - 0.5)
+    labels = found.labels
+    positions = range(len(order))
+    ax.plot(found.mean[order], positions, "o", color=BLUE)
+    ax.set_yticks(positions, [literal(labels[k]) for k in order])
+    ax.set_ylim(-0.5, len(order) - 0.5)
+    if found.levels_left_out:
+        ax.set_title(
+            f"The {len(order):,} commonest of {len(order) + found.levels_left_out:,} levels", fontsize="medium"
+        )
+    if given is None and isinstance(ax.figure, Figure):
+        ax.figure.set_figheight(max(ax.figure.get_figheight(), _LEVEL_HEIGHT * len(order)))
+    return ax
 
 
 def coefficients(alphas: Array, coefs: Array, names: Sequence[str], chosen: float | None, ax: Axes | None) -> Axes:

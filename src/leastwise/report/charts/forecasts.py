@@ -2,19 +2,18 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import MaxNLocator
 
 from leastwise.analysis.forecasts import Timeline
 from leastwise.report.charts.drawing import BLUE, ORANGE, axes
+from leastwise.report.charts.ticks import DAY_ZERO, keep_whole, use_calendar
 
 _INK = "#222831"
 _MARKED_UP_TO = 3  # steps, which would hardly show as a line
 
 
-def timeline(shown: Timeline, target: str, *, ax: Axes | None = None) -> Axes:
-    ax = axes(ax, "", target)
-    offset = date2num(np.datetime64("1970-01-01")) if shown.has_dates else 0
+def timeline(shown: Timeline, *, ax: Axes | None = None) -> Axes:
+    ax = axes(ax, "", "")
+    offset = DAY_ZERO if shown.has_dates else 0
     ax.plot(shown.times + offset, shown.actual, color=_INK, linewidth=1, zorder=3)
     for stretch in shown.stretches:
         times = stretch.times + offset
@@ -27,9 +26,8 @@ def timeline(shown: Timeline, target: str, *, ax: Axes | None = None) -> Axes:
         ax.plot(times, prediction, color=BLUE, linewidth=1.6, marker=marker, zorder=4)
 
     if shown.has_dates:
-        locator = AutoDateLocator(minticks=3, maxticks=7)
-        ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        use_calendar(ax.xaxis)
     else:
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        keep_whole(ax.xaxis, shown.times)
+    keep_whole(ax.yaxis, shown.actual)
     return ax

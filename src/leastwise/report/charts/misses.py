@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from leastwise.report.charts.drawing import GREY, ORANGE, axes, dots
+from leastwise.report.charts.drawing import BLUE, GREY, ORANGE, axes, dots
 from leastwise.runtime.arrays import Array
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ _TAIL_POINTS = 50
 _SPACED_POINTS = 200
 # The interquartile range of a normal distribution, in standard deviations.
 _NORMAL_IQR = 1.349
+_CALIBRATION_GROUPS = 10
 
 
 def predicted_vs_actual(actual: ArrayLike, predicted: ArrayLike, *, ax: Axes | None = None) -> Axes:
@@ -26,7 +27,7 @@ def predicted_vs_actual(actual: ArrayLike, predicted: ArrayLike, *, ax: Axes | N
     Parameters
     ----------
     actual, predicted : array-like of shape (rows,)
-        The targets and their predictions. Of many rows, a sample is drawn.
+        The targets and their predictions. Of many rows, the worst misses and a sample of the rest are drawn.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -41,8 +42,9 @@ def predicted_vs_actual(actual: ArrayLike, predicted: ArrayLike, *, ax: Axes | N
     >>> ax.figure.savefig("predicted.png")
     """
     actual = _flat(actual)
+    predicted = _flat(predicted)
     ax = axes(ax, "predicted", "actual")
-    dots(ax, _flat(predicted), actual)
+    dots(ax, predicted, actual, misses=actual - predicted)
     centre = float(np.nanmean(actual))  # the view stretches to take in the point that the line is drawn through
     ax.axline((centre, centre), slope=1, color=GREY, linewidth=1)
     return ax
@@ -54,7 +56,7 @@ def residuals(actual: ArrayLike, predicted: ArrayLike, *, ax: Axes | None = None
     Parameters
     ----------
     actual, predicted : array-like of shape (rows,)
-        The targets and their predictions. Of many rows, a sample is drawn.
+        The targets and their predictions. Of many rows, the worst misses and a sample of the rest are drawn.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -71,7 +73,8 @@ def residuals(actual: ArrayLike, predicted: ArrayLike, *, ax: Axes | None = None
     """
     predicted = _flat(predicted)
     ax = axes(ax, "predicted", "actual − predicted")
-    dots(ax, predicted, _flat(actual) - predicted)
+    misses = _flat(actual) - predicted
+    dots(ax, predicted, misses, misses)
     ax.axhline(0, color=GREY, linewidth=1)
     return ax
 
@@ -104,9 +107,20 @@ def qq(actual: ArrayLike, predicted: ArrayLike = 0.0, *, ax: Axes | None = None)
     ranks = _ranks_to_draw(len(ordered))
     normal_quantiles = np.array([NormalDist().inv_cdf((rank + 0.5) / len(ordered)) for rank in ranks])
     ax = axes(ax, "normal quantile", "residual")
-    dots(ax, normal_quantiles, ordered[ranks])
+    dots(ax, normal_quantiles, ordered[ranks], misses=ordered[ranks])
     low, high = np.quantile(ordered, [0.25, 0.75])
     ax.axline((0, (low + high) / 2), slope=(high - low) / _NORMAL_IQR, color=GREY, linewidth=1)
+    return ax
+
+
+def calibration(actual: Array, predicted: Array, weights: Array, *, ax: Axes | None = None) -> Axes:
+    """The mean target against the mean prediction, in each tenth of the rows by prediction."""
+    groups = np.array_split(np.argsort(predicted, kind="stable"), min(_CALIBRATION_GROUPS, len(actual)))
+    mean_predicted = [np.average(predicted[rows], weights=weights[rows]) for rows in groups]
+    mean_actual = [np.average(actual[rows], weights=weights[rows]) for rows in groups]
+    ax = axes(ax, "average predicted", "average actual")
+    ax.plot(mean_predicted, mean_actual, "o", color=BLUE, markersize=5)
+    ax.axline((mean_predicted[0], mean_predicted[0]), slope=1, color=GREY, linewidth=1)
     return ax
 
 
@@ -133,7 +147,7 @@ def leverage(summary: "WriteUp", *, ax: Axes | None = None) -> Axes:
     """
     unit = summary.residual_se or 1  # a perfect fit has no standard error
     ax = axes(ax, "leverage", "residual, in standard errors")
-    dots(ax, summary.leverage, summary.residuals / unit)
+    dots(ax, summary.leverage, summary.residuals / unit, misses=summary.residuals)
     for row in summary.influential_rows():
         point = (row["leverage"], row["residual"] / unit)
         ax.plot(*point, "o", color=ORANGE, markersize=4)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
 from leastwise.evaluation.bias_variance import BiasVariance
 from leastwise.evaluation.curves import Curve
-from leastwise.report.charts.drawing import BLUE, GREY, ORANGE, axes, bars, literal, tick_label
+from leastwise.report.charts.drawing import BLUE, GREY, ORANGE, axes, bars, literal
+from leastwise.report.charts.ticks import ShortNumbers, keep_whole
 from leastwise.runtime.arrays import Array
 
 # Settings go on a log scale if the largest is this many times the smallest.
@@ -140,10 +141,9 @@ def _place_settings(ax: Axes, settings: Sequence[object]) -> Array:
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(LogLocator(numticks=4))
         ax.xaxis.set_minor_locator(NullLocator())
-        ax.xaxis.set_major_formatter(FuncFormatter(tick_label))
+        ax.xaxis.set_major_formatter(ShortNumbers())
         return np.maximum(x, x[x > 0].min() / _ZERO_BELOW)
-    if (x % 1 == 0).all():
-        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    keep_whole(ax.xaxis, x)
     return x
 
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from leastwise.runtime.arrays import Array
+from leastwise.runtime.arrays import Array, are_whole
 
 _SUBJECTS = "subject|subj|patient|person|participant|respondent|customer|client|user|member|employee|student|household"
 _ID_NAME = re.compile(
@@ -32,13 +32,9 @@ def is_named_as_id_or_index(name: str) -> bool:
 def are_repeated_ids(values: Array) -> bool:
     """Whether these numbers or codes stand for many things, with several rows for some."""
     present = values[~np.isnan(values)]
-    return _are_whole(present) and _LEAST_IDS <= len(np.unique(present)) <= _MOST_DISTINCT_SHARE * len(present)
+    return are_whole(present) and _LEAST_IDS <= len(np.unique(present)) <= _MOST_DISTINCT_SHARE * len(present)
 
 
 def are_unique_ids(values: Array) -> bool:
     """Whether every row has a whole number, and nearly every row its own."""
-    return _are_whole(values) and len(np.unique(values)) > _MOST_DISTINCT_SHARE * len(values)
-
-
-def _are_whole(values: Array) -> bool:
-    return bool((values % 1 == 0).all())
+    return are_whole(values) and len(np.unique(values)) > _MOST_DISTINCT_SHARE * len(values)
