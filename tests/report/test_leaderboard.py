@@ -37,7 +37,7 @@ def test_neither_the_saved_row_nor_the_simplest_is_marked(seed):
 
 def test_a_blend_that_is_saved_from_behind_names_the_first():
     boards = (lw.compare(frame(*straight(80, seed=seed)), "y", method=METHODS).leaderboard for seed in range(10))
-    board = next(one for one in boards if one.saved == "blend" != one[0].method)
+    board = next(one for one in boards if one.saved == "blend" != one[0].method and "weight" not in one.why_saved)
     assert f"Saved: blend. The lead of {board[0].method} is not decisive" in repr(board)
     assert "tree" in worse(board)
 

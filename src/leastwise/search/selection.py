@@ -34,7 +34,7 @@ class Selection:
 
 def select(study: Study, contenders: Mapping[str, Contender], board: Leaderboard) -> Selection:
     method = _best(study, contenders, board)
-    reason = _why_best(method, board)
+    reason = _why_best(method, contenders[method].shares, board)
     naive = _best_naive(study, contenders)
     baseline = contenders[naive].predicted
     lead, best_lead = (
@@ -82,10 +82,12 @@ def _best(study: Study, contenders: Mapping[str, Contender], board: Leaderboard)
     return first if lead.evidence > DECISIVE else BLEND
 
 
-def _why_best(best: str, board: Leaderboard) -> str:
+def _why_best(best: str, shares: Mapping[str, float], board: Leaderboard) -> str:
     first = board[0].method
     if len(board) == 1:
         return "No other method was compared."
+    if best == BLEND and list(shares) == [first]:
+        return f"It gives all its weight to {first}, which has the least error."
     if best != first:
         return f"The lead of {first} is not decisive, and the first of many methods is partly lucky."
     if best != BLEND and any(entry.method == BLEND for entry in board):
