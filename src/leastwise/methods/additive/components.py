@@ -28,7 +28,7 @@ _BEND_DECAYS, _DETAIL_DECAYS = 2.0, 60.0
 # The same from one knot of a pair to the next, and across a step.
 _PAIR_DECAY, _DECAY_AT_A_STEP = 0.13, 0.5
 # A line goes on for this many ranges beyond each end of the training values, and is level from there.
-_LINE_REACH = 1
+_LINE_REACH = 2
 _REMEMBERED_PRIORS = 64
 
 

@@ -1,0 +1,55 @@
+"""The additive model inside a comparison."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import leastwise as lw
+
+
+def policies(rows, seed=0):
+    """Simulated claims, whose rate is a product of a bowl in age and a factor for the region."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "age": random.uniform(18, 80, rows),
+            "region": random.choice(["north", "south", "west"], rows),
+            "years": random.uniform(0.2, 3, rows),
+        }
+    )
+    rate = np.exp(((table.age - 50) / 25) ** 2 - 1) * np.where(table.region == "south", 2, 1)
+    return table.assign(claims=random.poisson(rate * table.years)), rate * table.years
+
+
+def test_it_learns_a_rate_through_the_link():
+    model = lw.compare(policies(4000)[0], "claims", method="additive", family="poisson", exposure="years").model
+    fresh, expected = policies(1000, seed=1)
+    assert np.median(np.abs(model.predict(fresh) / expected - 1)) < 0.05
+
+
+def test_effects_that_multiply_are_fitted_through_the_log_link():
+    table, expected = policies(1500)
+    table = table.drop(columns="claims").assign(cost=expected * np.random.default_rng(0).gamma(50, 1 / 50, 1500))
+    assert "log link" in lw.compare(table, "cost", method="additive").leaderboard[0].setting
+
+
+def test_it_keeps_a_direction():
+    table, _ = policies(800)
+    model = lw.compare(table, "claims", method="additive", increasing=["age"]).model
+    ages = np.linspace(0, 120, 200)
+    assert (np.diff(model.predict(table.iloc[[0] * 200].assign(age=ages))) >= -1e-12).all()
+
+
+def test_it_leads_the_blend_where_the_truth_is_additive():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.uniform(-2, 2, (800, 6)), columns=list("abcdef"))
+    table["y"] = np.sin(3 * table).sum(axis=1) + 2 * (table.a > 1) + random.normal(0, 0.3, 800)
+    weights = lw.compare(table, "y").model.summary.weights
+    assert weights["additive"] > 0.5
+
+
+def test_heavy_rows_count_for_more():
+    x = np.tile(np.linspace(0, 1, 200), 2)
+    table = pd.DataFrame({"x": x, "y": np.append(x[:200], -x[:200]), "w": np.repeat([9, 1], 200)})
+    model = lw.compare(table, "y", method="additive", weight="w").model
+    assert model.predict({"x": [0.9]})[0] == pytest.approx(0.8 * 0.9, abs=0.05)
