@@ -44,11 +44,11 @@ def precision(description: Description, target: str) -> list[str]:
     if description.rounding is None or description.intercept is None:
         return []
     if description.curves or description.pairs:
-        return ["The curves are given in outline. `leastwise show --json` has every knot, band and pair."]
+        return ["The curves are given in outline: leastwise show --json gives every knot, band and pair."]
     moved = "z" if any(_SETS_Z.search(line) for line in description.lines) else target
     return [
-        f"Within the training ranges, rounding moves {moved} by at most {description.rounding:g}. "
-        "`leastwise show --json` has every digit."
+        f"Within the training ranges, rounding moves {moved} by at most {description.rounding:g}: "
+        "leastwise show --json gives every digit."
     ]
 
 

@@ -3,7 +3,8 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -66,10 +67,22 @@ class Images:
     learning: list[Image]  # one, or none
 
 
-def draw_images(model: Model, diagnostics: Diagnostics) -> Images:
-    metric = model.leaderboard.metric_name
+@contextmanager
+def _page_style() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the browser has the glyphs that Matplotlib's font may lack
+        yield
+
+
+def draw_image(title: str, draw: Callable[..., Axes]) -> Image:
+    """One chart, of the size of an effect's."""
+    with _page_style():
+        return _image(title, draw, _MEDIUM)
+
+
+def draw_images(model: Model, diagnostics: Diagnostics) -> Images:
+    metric = model.leaderboard.metric_name
+    with _page_style():
         return Images(
             timelines=_timeline_images(diagnostics),
             errors=_error_images(diagnostics, model.blend.family),

@@ -1,15 +1,28 @@
 """The readable model, as the report shows it."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
-from leastwise.analysis.diagnostics import Diagnostics
-from leastwise.model.model import Model
-from leastwise.report.description import title
+import numpy as np
 
-# These keep the page light, however large the model is.
-_MOST_LINES = 120
+from leastwise.analysis.diagnostics import Diagnostics
+from leastwise.evaluation.tabulate import figure
+from leastwise.methods.additive.written import NamedCurve, NamedPair
+from leastwise.model.description import DAYS, EXP, LOGISTIC, SQUARE, Description
+from leastwise.model.model import Model
+from leastwise.report.charts.curves import Reading
+from leastwise.report.description import precision, standing, title
+from leastwise.report.room import Listing, listed, shortened
+from leastwise.report.terms import TermFigure, TermFigures, title_of, write_effect
+
+# These keep the page light and quick to draw, however large the model is.
+_FIGURES_SHOWN, _FIGURES_FOLDED = 9, 6
+_TERMS_SHOWN, _BYTES_OF_TERMS = 15, 60_000
+_NAMES_SHOWN, _BYTES_OF_NAMES = 15, 30_000
+_LINES_SHOWN, _MOST_LINES = 16, 120
 _MOST_CHARACTERS = 100_000
 
 _LONGEST_LINE = 110
@@ -18,31 +31,112 @@ _BEFORE_TERM = re.compile(r" (?=[-+] \d\S* \* )")
 
 
 class Excerpt(NamedTuple):
-    title: str
     text: str
     is_cut: bool
+    is_folded: bool
 
 
-def excerpt(model: Model, diagnostics: Diagnostics) -> Excerpt | None:
-    """The start of the written-out model, up to where it names a rare level."""
+class TermRow(NamedTuple):
+    name: str
+    coefficient: str
+    factor: str  # empty unless the model multiplies
+
+
+@dataclass(frozen=True)
+class ReadableView:
+    title: str
+    standing: list[str]
+    recipe: str  # how the figures or the terms make a prediction
+    figures: Listing[TermFigure]
+    has_bands: bool
+    undrawn: Listing[str]
+    terms: Listing[TermRow]
+    multiplies: bool
+    dropped: Listing[str]
+    excerpt: Excerpt
+    precision: list[str]
+
+
+def view(model: Model, diagnostics: Diagnostics) -> ReadableView | None:
     description = model.summary.description
     if description is None:
         return None
     rare = [level for levels in diagnostics.rare_levels.values() for level in levels if level]
-    lines = list(
-        takewhile(lambda line: not any(_names(line, level) for level in rare), description.lines[:_MOST_LINES])
+    reading = Reading(
+        dates=frozenset(one.name for one in description.inputs if one.kind == DAYS),
+        multiplies=description.finish is not None and description.finish.inverse in (EXP, LOGISTIC),
     )
-    text = "\n".join(map(_wrapped, lines))
-    return Excerpt(
+    largest_first: list[NamedCurve | NamedPair] = [*description.curves, *description.pairs]
+    largest_first.sort(key=lambda term: -term.size)
+    n_drawn = _FIGURES_SHOWN + _FIGURES_FOLDED
+    drawn = list(map(TermFigures(reading=reading, hidden=diagnostics.rare_levels).of, largest_first[:n_drawn]))
+    terms = _term_rows(description, reading, rare)
+    is_illustrated = bool(drawn or terms.shown)
+    return ReadableView(
         title=title(model, description),
-        text=text[:_MOST_CHARACTERS],
-        is_cut=len(description.lines) > len(lines) or len(text) > _MOST_CHARACTERS,
+        standing=standing(model, description),
+        recipe=_recipe(description, shortened(model.target.name)) if is_illustrated else "",
+        figures=Listing(shown=drawn[:_FIGURES_SHOWN], folded=drawn[_FIGURES_SHOWN:], left_out=0),
+        has_bands=any(curve.lower for curve in description.curves),
+        undrawn=listed([title_of(term) for term in largest_first[n_drawn:]], 0, _BYTES_OF_NAMES),
+        terms=terms,
+        multiplies=reading.multiplies,
+        dropped=listed([shortened(name) for name in description.dropped], _NAMES_SHOWN, _BYTES_OF_NAMES),
+        excerpt=_excerpt(description.lines, rare, is_illustrated),
+        precision=precision(description, shortened(model.target.name)),
     )
 
 
-def _names(line: str, level: str) -> bool:
+def _recipe(description: Description, target: str) -> str:
+    finish = description.finish
+    assert finish is not None
+    assert description.intercept is not None
+    if finish.exposure:
+        target = f"{target} for each unit of {shortened(finish.exposure)}"
+    start = description.rounded.intercept if description.rounded else description.intercept
+    if finish.inverse not in (EXP, LOGISTIC):
+        subject = f"the square root of {target}" if finish.inverse == SQUARE else target
+        addend = "each term times its coefficient" if description.rounded else "each effect"
+        return (
+            f"For {subject}, start from {f'{start:,.15g}' if description.rounded else figure(start)} and add {addend}."
+        )
+    subject, factor = (target, "factor") if finish.inverse == EXP else (f"the odds of {target}", "odds ratio")
+    if description.rounded:
+        return f"One more unit of a term multiplies {subject} by its {factor}."
+    typical = float(finish.factor * finish.odds_factor * np.exp(start))
+    return f"For {subject}, start from {figure(typical)} and multiply by each {factor}."
+
+
+def _term_rows(description: Description, reading: Reading, rare: Sequence[str]) -> Listing[TermRow]:
+    """Those that name a rare level are counted as left out."""
+    coefficients = description.rounded.coefficients if description.rounded else {}
+    rows = [
+        TermRow(
+            name=shortened(name),
+            coefficient=f"{coefficient:+,.15g}",
+            factor=write_effect(coefficient, multiplies=True) if reading.multiplies else "",
+        )
+        for name, coefficient in coefficients.items()
+        if not _names_any(name, rare)
+    ]
+    kept = listed(rows, _TERMS_SHOWN, _BYTES_OF_TERMS)
+    return Listing(shown=kept.shown, folded=kept.folded, left_out=kept.left_out + len(coefficients) - len(rows))
+
+
+def _excerpt(lines: Sequence[str], rare: Sequence[str], is_illustrated: bool) -> Excerpt:
+    """The start of the written-out model, up to where it names a rare level."""
+    kept = list(takewhile(lambda line: not _names_any(line, rare), lines[:_MOST_LINES]))
+    text = "\n".join(map(_wrapped, kept))
+    return Excerpt(
+        text=text[:_MOST_CHARACTERS],
+        is_cut=len(lines) > len(kept) or len(text) > _MOST_CHARACTERS,
+        is_folded=is_illustrated or text.count("\n") >= _LINES_SHOWN,
+    )
+
+
+def _names_any(line: str, levels: Sequence[str]) -> bool:
     """In any format, but not as a part of a longer word or number."""
-    return level in line and bool(re.search(rf"(?<![\w.]){re.escape(level)}(?!\w|\.\d)", line))
+    return any(level in line and re.search(rf"(?<![\w.]){re.escape(level)}(?!\w|\.\d)", line) for level in levels)
 
 
 def _wrapped(line: str) -> str:

@@ -10,7 +10,7 @@ from leastwise.analysis.effects import Effect
 from leastwise.evaluation.tabulate import figure
 from leastwise.model.explain import Explanation
 from leastwise.report.charts.drawing import BLUE, GREY, axes, bars, literal
-from leastwise.report.charts.ticks import DAY_ZERO, keep_whole, use_calendar
+from leastwise.report.charts.ticks import DAY_ZERO, FARTHEST_DAY, keep_whole, use_calendar
 from leastwise.runtime.arrays import Array
 from leastwise.table.columns.dates import WITHOUT_YEAR
 from leastwise.table.columns.schema import CATEGORY, DATE
@@ -22,8 +22,6 @@ _MOST_NAMED_PATHS = 8
 _MOST_PATHS = 200
 # A figure of our own grows to give each level this many inches.
 _LEVEL_HEIGHT = 0.22
-# Matplotlib's calendar ends with the year 9999, which tables use for "never". This is 2,000 years.
-_FARTHEST_DAY = 700_000
 
 
 def ranked(importances: Mapping[str, float], label: str, ax: Axes | None) -> Axes:
@@ -87,7 +85,7 @@ def _place_grid(ax: Axes, found: Effect) -> Array:
     if found.column.kind != DATE or found.cycle:
         keep_whole(ax.xaxis, grid)
         return grid
-    if found.column.date_order == WITHOUT_YEAR or np.abs(grid).max() > _FARTHEST_DAY or len(grid) == 1:
+    if found.column.date_order == WITHOUT_YEAR or np.abs(grid).max() > FARTHEST_DAY or len(grid) == 1:
         ax.set_xticks(grid[[0, -1]], [found.labels[0], found.labels[-1]])
         return grid
     use_calendar(ax.xaxis)

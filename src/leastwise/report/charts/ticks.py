@@ -11,6 +11,8 @@ from leastwise.runtime.arrays import Array, are_whole
 
 # Where 1 January 1970, from which we count days, lies on an axis of dates.
 DAY_ZERO = date2num(np.datetime64("1970-01-01"))
+# Matplotlib's calendar ends with the year 9999, which tables use for "never". This is 2,000 years.
+FARTHEST_DAY = 700_000
 
 _USUAL_DIGITS, _ALL_DIGITS = 6, 17
 
