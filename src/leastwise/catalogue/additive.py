@@ -6,15 +6,7 @@ from leastwise.catalogue import costs
 from leastwise.catalogue.costs import Work
 from leastwise.catalogue.method import FirstTry, FollowUp, Method, Plan, Shape
 from leastwise.features.encoding import CODES
-from leastwise.methods.additive.fitting import (
-    MOST_PAIRS,
-    Recipe,
-    Sample,
-    additive_path,
-    fit_additive,
-    pair_counts,
-    pair_knots,
-)
+from leastwise.methods.additive.fitting import MOST_PAIRS, Recipe, Sample, additive_path, pair_counts, pair_knots
 from leastwise.methods.families.links import LOG_LINK
 from leastwise.methods.state import Path
 from leastwise.model.target import PLAIN
@@ -35,14 +27,7 @@ def _fit(data: FoldData, most_pairs: int) -> Path:
         seed=data.conditions.seed,
         most_columns=_MOST_COLUMNS,
     )
-    if not data.conditions.is_final:
-        return additive_path(rows, recipe, most_pairs)
-    counts = pair_counts(most_pairs)
-    return Path(
-        settings=counts,
-        state=lambda index: fit_additive(rows, recipe, counts[index]),
-        shortcut=lambda X: additive_path(rows, recipe, most_pairs).predict(X),
-    )
+    return additive_path(rows, recipe, most_pairs, with_bands=data.conditions.is_final)
 
 
 def _work(shape: Shape, most_pairs: int) -> Work:

@@ -14,7 +14,7 @@ from leastwise.estimators.parameters import Rule, Seed, one_of, real, seed_from,
 from leastwise.estimators.splits import CrossValidator, folds_for
 from leastwise.estimators.validation import require_support
 from leastwise.evaluation.folds import Fold
-from leastwise.methods.additive.fitting import MOST_PAIRS, Recipe, Sample, additive_path, fit_additive, pair_counts
+from leastwise.methods.additive.fitting import MOST_PAIRS, Recipe, Sample, additive_path
 from leastwise.methods.additive.model import Additive
 from leastwise.methods.additive.written import NamedCurve, NamedPair, named_curves, named_pairs
 from leastwise.methods.families.family import Family
@@ -22,7 +22,7 @@ from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.families.listing import FAMILIES
 from leastwise.methods.families.through_link import ThroughLink, path_through
 from leastwise.methods.families.tweedie import TWEEDIE
-from leastwise.methods.state import State, require
+from leastwise.methods.state import Path, State, require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.table.inputs import MatrixLike
@@ -170,27 +170,27 @@ class AdditiveRegressor(WithCategories):
             seed=seed_from(self.random_state),
         )
         data = data.canonical()
-        model = fit_additive(_sample(data), recipe, self._best_pair_count(data, recipe))
-        return ThroughLink(link=family.link.name, predictor=model) if isinstance(family, LinkedFamily) else model
+        folds = self._folds(data, recipe.seed)
+        most_pairs = self.max_pairs if folds else 0
 
-    def _best_pair_count(self, data: Data, recipe: Recipe) -> int:
-        if self.max_pairs == 0 or self.n_features_in_ < 2 or len(data.y) < _LEAST_ROWS_FOR_PAIRS:
-            return 0
-        folds = folds_for(self.cv, data, recipe.seed)
-        if self.cv is None:
-            folds = folds[: math.ceil(_ENOUGH_SCORED_ROWS / len(folds[0].test))]
-        family = recipe.family
-
-        def held_out_deviances(fold: Fold) -> Array:
-            path = additive_path(_sample(data.take(fold.train)), recipe, self.max_pairs)
-            if isinstance(family, LinkedFamily):
-                path = path_through(family.link, path)
+        # The path of all the rows is fitted beside the folds, which then say how far along it to go.
+        samples = [data, *(data.take(fold.train) for fold in folds)]
+        whole, *of_folds = threads.each(
+            lambda rows: additive_path(_sample(rows), recipe, most_pairs, with_bands=rows is data), samples
+        )
+        deviances = np.zeros(len(whole.settings))
+        for fold, path in zip(folds, of_folds, strict=True):
             test = data.take(fold.test)
-            return family.deviance(test.y, path.predict(test.X)) @ test.weights
-
-        deviances = np.sum(threads.each(held_out_deviances, folds), axis=0)
+            deviances += family.deviance(test.y, _of_means(path, family).predict(test.X)) @ test.weights
         is_nearly_best = deviances <= (1 + _LEAST_GAIN) * deviances.min()
-        return pair_counts(self.max_pairs)[int(np.argmax(is_nearly_best))]
+        return _of_means(whole, family).state(int(np.argmax(is_nearly_best)))
+
+    def _folds(self, data: Data, seed: int) -> list[Fold]:
+        """None if there can be no pairs."""
+        if self.max_pairs == 0 or self.n_features_in_ < 2 or len(data.y) < _LEAST_ROWS_FOR_PAIRS:
+            return []
+        folds = folds_for(self.cv, data, seed)
+        return folds[: math.ceil(_ENOUGH_SCORED_ROWS / len(folds[0].test))] if self.cv is None else folds
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
@@ -201,3 +201,7 @@ class AdditiveRegressor(WithCategories):
 
 def _sample(data: Data) -> Sample:
     return Sample(X=data.X, y=data.y, weights=data.weights)
+
+
+def _of_means(path: Path, family: Family) -> Path:
+    return path_through(family.link, path) if isinstance(family, LinkedFamily) else path

@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
 from leastwise.methods.additive import banded, components
-from leastwise.methods.additive.design import Design
+from leastwise.methods.additive.design import Design, Positions
 from leastwise.methods.additive.lanes import LANES, REAL
 from leastwise.methods.additive.layout import Layout
 from leastwise.methods.additive.marginals import Marginal
@@ -57,8 +57,7 @@ def dense_matrix(part, diagonals):
 @given(st.integers(0, 10_000), st.integers(12, 90))
 def test_the_design_is_that_of_hat_functions(seed, rows):
     X, weights, _, parts = table(seed, rows)
-    design = Design(X)
-    design.add([part.axes for part in parts])
+    design = Design(Positions(X), [part.axes for part in parts])
     blocks = [dense_design(part, X) for part in parts]
     dense = np.hstack(blocks)
     random = np.random.default_rng(seed)

@@ -19,39 +19,48 @@ _BLOCK_ROWS = 2048
 _ROWS_PER_TASK = 8 * _BLOCK_ROWS
 
 
-class Design:
+class Positions:
+    """Of the rows, on each axis so far. It only grows, so one serves a design and all those that it extends."""
+
     def __init__(self, X: Array) -> None:
         self.X = X
-        self.tables: list[Sequence[Axis]] = []
-        self.layout = Layout.of(self.tables)
-        self.positions = np.empty((0, len(X)), np.float32)
+        self.by_axis = np.empty((0, len(X)), np.float32)
+
+    def extend_to(self, axes: Sequence[Axis]) -> None:
+        n_known = len(self.by_axis)
+        if len(axes) <= n_known:
+            return
+        new_axes = PackedAxes.of(axes[n_known:])
+        by_axis = np.empty((len(axes), len(self.X)), np.float32)
+        by_axis[:n_known] = self.by_axis
+
+        def locate(rows: slice) -> None:
+            by_axis[n_known:, rows] = new_axes.positions(self.X[rows])
+
+        threads.each(locate, blocks(len(self.X), _ROWS_PER_TASK))
+        self.by_axis = by_axis
+
+
+class Design:
+    def __init__(self, positions: Positions, tables: Sequence[Sequence[Axis]]) -> None:
+        positions.extend_to(distinct_axes(tables))
+        self.positions = positions
+        self.layout = Layout.of(tables)
+        self.n_rows = len(positions.X)
+        self.n_tables = len(tables)
 
     @property
     def n_cells(self) -> int:
         return int(self.layout.starts[-1])
 
-    def add(self, tables: Sequence[Sequence[Axis]]) -> None:
-        self.tables += tables
-        self.layout = Layout.of(self.tables)
-        axes = distinct_axes(self.tables)
-        n_known = len(self.positions)
-        if len(axes) == n_known:
-            return
-        new_axes = PackedAxes.of(axes[n_known:])
-        positions = np.empty((len(axes), len(self.X)), np.float32)
-        positions[:n_known] = self.positions
-
-        def locate(rows: slice) -> None:
-            positions[n_known:, rows] = new_axes.positions(self.X[rows])
-
-        threads.each(locate, blocks(len(self.X), _ROWS_PER_TASK))
-        self.positions = positions
-
     def times(self, values: Array) -> Array:
         """From lanes for each cell to lanes for each row."""
-        out = lanes_of_zeros(len(self.X))
-        parts = blocks(len(out), _ROWS_PER_TASK)
-        threads.each(lambda rows: _add_tables(self.layout, self.positions, values, rows.start, rows.stop, out), parts)
+        out = lanes_of_zeros(self.n_rows)
+
+        def add_tables(rows: slice) -> None:
+            _add_tables(self.layout, self.positions.by_axis, values, rows.start, rows.stop, out)
+
+        threads.each(add_tables, blocks(len(out), _ROWS_PER_TASK))
         return out
 
     def centred_sums(self, by_row: Array, weights: Array) -> Array:
@@ -59,20 +68,23 @@ class Design:
         out = lanes_of_zeros(self.n_cells)
         means = weights @ by_row / weights.sum()
         threads.each(
-            lambda some: _sum_rows(self.layout, some, self.positions, by_row, means, weights, out), self._teams()
+            lambda some: _sum_rows(self.layout, some, self.positions.by_axis, by_row, means, weights, out),
+            self._teams(),
         )
         return out
 
     def gram(self, weights: Array, first_table: int = 0) -> Array:
         """Each table's own block of the Gram matrix, from the first that is asked for."""
         out = np.zeros((self.n_cells, N_DIAGONALS))
-        threads.each(lambda some: _add_gram(self.layout, some, self.positions, weights, out), self._teams(first_table))
+        threads.each(
+            lambda some: _add_gram(self.layout, some, self.positions.by_axis, weights, out), self._teams(first_table)
+        )
         return out[self.layout.starts[first_table] :]
 
     def _teams(self, first_table: int = 0) -> list[Array]:
         """The tables for each thread. No table is shared, so the number of threads changes no sum."""
-        count = threads.count() if len(self.X) >= _ROWS_PER_TASK else 1
-        return [np.arange(first_table + team, len(self.tables), count) for team in range(count)]
+        count = threads.count() if self.n_rows >= _ROWS_PER_TASK else 1
+        return [np.arange(first_table + team, self.n_tables, count) for team in range(count)]
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Fit an additive model in stages: lines, their bends, steps and detail, and then more and more pairs."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.methods import weighted
+from leastwise.methods.additive.bands import Stage, banded_model
 from leastwise.methods.additive.components import (
     PAIR,
     Component,
@@ -26,7 +28,7 @@ from leastwise.methods.additive.model import Additive, Term
 from leastwise.methods.additive.screening import Screen
 from leastwise.methods.additive.smoother import Smoother
 from leastwise.methods.additive.steps import find_step
-from leastwise.methods.additive.terms import centred_parts, in_order, model_of, monotone, summed
+from leastwise.methods.additive.terms import in_order, model_of, monotone
 from leastwise.methods.additive.working import Working
 from leastwise.methods.families.family import Family
 from leastwise.methods.state import Path
@@ -43,10 +45,6 @@ _ROWS_PER_COLUMN, _LEAST_COLUMNS = 3, 10
 
 _MOST_PAIRED_COLUMNS, _MOST_PAIRED_LEVELS = 40, 64
 _PAIR_KNOTS_PER_ROOT_OF_ROWS, _LEAST_PAIR_KNOTS, _MOST_PAIR_KNOTS = 1.2, 6, 48
-
-_BATCHES_OF_ERRORS = 4
-# Standard errors from 28 draws are themselves uncertain: Student's 97.5% point over the normal one.
-_ALLOWANCE_FOR_DRAWS = 1.045
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,22 +71,17 @@ def pair_knots(rows: int) -> int:
     return int(np.clip(_PAIR_KNOTS_PER_ROOT_OF_ROWS * math.sqrt(rows), _LEAST_PAIR_KNOTS, _MOST_PAIR_KNOTS))
 
 
-def additive_path(rows: Sample, recipe: Recipe, most_pairs: int) -> Path:
-    """Models of the linear predictor, without bands."""
+def additive_path(rows: Sample, recipe: Recipe, most_pairs: int, with_bands: bool = False) -> Path:
+    """Models of the linear predictor. Bands are worked out only for a state that is asked for."""
     fit = AdditiveFit(rows, recipe)
     counts = pair_counts(most_pairs)
-    models = [fit.model()]
+    stages = [fit.stage()]
     for count in counts[1:]:
-        models.append(fit.model() if fit.add_pairs(count) else models[-1])
-    return Path.of(models, counts)
-
-
-def fit_additive(rows: Sample, recipe: Recipe, most_pairs: int) -> Additive:
-    """The last model of that path, with bands."""
-    fit = AdditiveFit(rows, recipe)
-    for count in pair_counts(most_pairs)[1:]:
-        fit.add_pairs(count)
-    return fit.with_bands(fit.model())
+        stages.append(fit.stage() if fit.add_pairs(count) else stages[-1])
+    plain = Path.of([stage.model for stage in stages], counts)
+    if not with_bands:
+        return plain
+    return Path(settings=counts, state=lambda index: banded_model(stages[index], recipe.seed), shortcut=plain.predict)
 
 
 class AdditiveFit:
@@ -156,17 +149,16 @@ class AdditiveFit:
 
     def add_pairs(self, count: int) -> bool:
         """The most promising, until there are so many in all. Return whether any was worth a try."""
-        chosen = [] if self._has_run_dry else self._promising_pairs()[: count - len(self.paired)]
+        scores = {} if self._has_run_dry else self._scores_of_untried_pairs()
+        chosen = sorted(scores, key=lambda pair: -scores[pair])[: count - len(self.paired)]
         if not chosen:
             return False
+        self.smoother.add([self._pair(*pair, scores[pair]) for pair in chosen])
         self.paired += chosen
-        self.smoother.add(
-            [pair_component(self._side(first, second), self._side(second, first)) for first, second in chosen]
-        )
         self.smoother.learn(_PAIR_ROUNDS)
         self.smoother.settle()
         _, strengths = self.smoother.means_and_strengths()
-        self._has_run_dry = len(chosen) > 1 and strengths[-len(chosen) :].max() <= PAIR.least_strength
+        self._has_run_dry = len(chosen) > 1 and strengths[-len(chosen) :].mean() <= PAIR.least_strength
         return True
 
     @cached_property
@@ -184,15 +176,28 @@ class AdditiveFit:
     def _screen(self) -> Screen:
         return Screen(self._pairable, self.start.target, self.weights)
 
-    def _promising_pairs(self) -> list[tuple[int, int]]:
-        """Those not yet tried, the best first."""
+    def _scores_of_untried_pairs(self) -> dict[tuple[int, int], float]:
         if len(self._pairable) < 2:
-            return []
+            return {}
         scores = self._screen.pairs(self.smoother.working.weights * self.smoother.residuals)
         columns = [marginal.column for marginal in self._pairable]
-        by_pair = {(columns[i], columns[j]): scores[i, j] for i, j in combinations(range(len(columns)), 2)}
-        untried = [pair for pair, score in by_pair.items() if score > 0 and pair not in self.paired]
-        return sorted(untried, key=lambda pair: -by_pair[pair])
+        by_pair = {(columns[i], columns[j]): float(scores[i, j]) for i, j in combinations(range(len(columns)), 2)}
+        return {pair: score for pair, score in by_pair.items() if score > 0 and pair not in self.paired}
+
+    def _pair(self, first: int, second: int, score: float) -> Component:
+        """A variance that starts too high takes many rounds to fall, so it starts from what is known of it.
+
+        The screen sees only a pair's broad shape. The latest pairs show how much detail there may be.
+        """
+        pair = pair_component(self._side(first, second), self._side(second, first))
+        variance = min(max(score, self._latest_pairs_variance), PAIR.starting_variance)
+        return replace(pair, kind=PAIR._replace(starting_variance=variance))
+
+    @property
+    def _latest_pairs_variance(self) -> float:
+        """As a share of the noise: the median of the later half."""
+        later = self.smoother.variances[len(self.smoother.variances) - math.ceil(len(self.paired) / 2) :]
+        return float(np.median(later)) / self.smoother.noise if len(later) else np.inf
 
     def _side(self, column: int, other: int) -> Component:
         """It has the steps of its own curve, and any whose height depends on the other column."""
@@ -208,7 +213,10 @@ class AdditiveFit:
             self._sides[column] = side_of_pair(marginal, n_knots, self.steps[column])
         return self._sides[column]
 
-    def model(self) -> Additive:
+    def stage(self) -> Stage:
+        return Stage(model=self._model(), smoother=copy.copy(self.smoother))
+
+    def _model(self) -> Additive:
         if not self.marginals:
             return Additive(intercept=self.smoother.intercept, terms=())
         free = self._model_from(self.smoother)
@@ -240,18 +248,3 @@ class AdditiveFit:
         is_kept = strengths > [component.kind.least_strength for component in smoother.components]
         kept = {one: values[one] for one, keep in zip(smoother.components, is_kept, strict=True) if keep}
         return model_of(kept, smoother.intercept + float(means[~is_kept].sum()), self.marginals)
-
-    def with_bands(self, model: Additive) -> Additive:
-        """The errors allow for smoothing's bias, for the other terms, and for what was left out as too weak."""
-        if not model.terms:
-            return model
-        generators = np.random.default_rng(self.recipe.seed).spawn(_BATCHES_OF_ERRORS)
-        draws = np.hstack(threads.each(self.smoother.simulated_errors, generators))
-        pieces = centred_parts(self.smoother.split(draws)).pieces
-
-        def with_errors(curve: Term) -> Term:
-            [axis] = curve.axes
-            errors = summed(pieces[axis.column], axis)
-            return replace(curve, errors=_ALLOWANCE_FOR_DRAWS * np.sqrt(np.mean(errors**2, axis=1)))
-
-        return replace(model, terms=tuple(with_errors(term) if len(term.axes) == 1 else term for term in model.terms))

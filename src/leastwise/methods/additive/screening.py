@@ -28,11 +28,11 @@ class Screen:
         return excess.reshape(-1, _N_PROBES).sum(axis=1)
 
     def pairs(self, scores: Array) -> Array:
-        """The same for each pair of columns."""
+        """The share of the residuals' variance that each pair of columns seems to explain."""
         scaled = self._probes * self._scaled(scores)[:, None]
         excess = _excess(scaled.T @ self._probes, (scaled**2).T @ self._probes**2)
         count = len(excess) // _N_PROBES
-        return excess.reshape(count, _N_PROBES, count, _N_PROBES).sum(axis=(1, 3))
+        return excess.reshape(count, _N_PROBES, count, _N_PROBES).sum(axis=(1, 3)) / len(scaled)
 
     def _scaled(self, scores: Array) -> Array:
         sampled = scores[self._rows]

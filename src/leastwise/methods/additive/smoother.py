@@ -15,7 +15,7 @@ from leastwise.methods import weighted
 from leastwise.methods.additive import banded
 from leastwise.methods.additive.banded import N_DIAGONALS
 from leastwise.methods.additive.components import Component
-from leastwise.methods.additive.design import Design
+from leastwise.methods.additive.design import Design, Positions
 from leastwise.methods.additive.lanes import LANES, REAL, SIMULATED, add_multiple, dot, lanes_of_zeros, white_noise
 from leastwise.methods.additive.layout import Layout
 from leastwise.methods.additive.working import Working
@@ -24,7 +24,7 @@ from leastwise.runtime.arrays import Array
 
 # Of conjugate gradients between updates. The simulated lanes are no nearer their solutions than the real one.
 _STEPS_PER_ROUND = 12
-_STEPS_TO_SETTLE, _STEPS_FROM_NOTHING = 25, 40
+_STEPS_TO_SETTLE, _STEPS_FROM_NOTHING = 25, 30
 # Fewer are taken if a step gains less than this share of the noise of all the rows.
 _NEGLIGIBLE_GAIN = 3e-4
 _LEAST_NOISE = 1e-10  # as a share of the working target's variance
@@ -38,7 +38,7 @@ _TINY = 1e-300
 
 class Smoother:
     def __init__(self, X: Array, working: Working, random: np.random.Generator, offset: Array | float = 0.0) -> None:
-        self.design = Design(X)
+        self.design = Design(Positions(X), tables=[])
         self.working = working
         self.random = random
         self.components: list[Component] = []
@@ -56,10 +56,10 @@ class Smoother:
         self._gram = np.empty((0, N_DIAGONALS))
 
     def add(self, components: Sequence[Component]) -> None:
-        """They start at zero."""
+        """They start at zero. Every array is made anew, so a shallow copy from before stays as it was."""
         n_known = len(self.components)
         self.components = [*self.components, *components]
-        self.design.add([component.axes for component in components])
+        self.design = Design(self.design.positions, [component.axes for component in self.components])
         unexplained = min(self.noise, self._unit)
         starting = [unexplained * component.kind.starting_variance for component in components]
         self.variances = np.append(self.variances, starting)
