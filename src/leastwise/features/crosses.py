@@ -34,6 +34,7 @@ class Cross(Stored):
     columns: Ints
     keys: Longs  # of the combinations that were seen, in order
     effects: Floats
+    combinations: Floats | None = None  # the values behind each key, which an export needs
 
     def __call__(self, values: Array) -> Array:
         positions, is_found = find_keys(self.keys, _keys(values, self.columns))
@@ -42,6 +43,7 @@ class Cross(Stored):
     def check(self, n_columns: int) -> None:
         require(self.columns.ndim == 1 and len(self.columns) and indexes_into(self.columns, n_columns), "crosses")
         require(self.keys.ndim == 1 and len(self.keys) and self.effects.shape == self.keys.shape, "crosses")
+        require(self.combinations is None or self.combinations.shape == (len(self.keys), len(self.columns)), "crosses")
 
 
 class _Candidate(NamedTuple):
@@ -108,10 +110,13 @@ def _keys(values: Array, columns: Array) -> Array:
 
 def _fit(values: Array, columns: Array, residuals: Array, target: Target) -> _Candidate:
     """A rare combination's key and effect would give a row away, so they are kept only if rows may be."""
-    keys, codes, counts = np.unique(_keys(values, columns), return_inverse=True, return_counts=True)
+    keys, first_rows, codes, counts = np.unique(
+        _keys(values, columns), return_index=True, return_inverse=True, return_counts=True
+    )
     effects, cross_fitted = level_means_by_fold(codes, len(keys), residuals, target.weights, target.folds(FOLDS))
     is_kept = target.keeps_rows | (counts >= LEAST_COMMON_ROWS)
-    cross = Cross(columns=columns, keys=keys[is_kept], effects=effects[is_kept])
+    seen = values[np.ix_(first_rows[is_kept], columns)]
+    cross = Cross(columns=columns, keys=keys[is_kept], effects=effects[is_kept], combinations=seen)
     return _Candidate(cross=cross, cross_fitted=np.where(is_kept[codes], cross_fitted, 0.0))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ _DAYS_IN_400_YEARS = 146_097
 _DAYS_IN_A_YEAR, _DAYS_BEFORE_MARCH = 366, 60
 _SHORTEST_MONTH = 28
 _NEARLY_A_DAY, _NEARLY_A_MONTH = 0.9, 27.9
+
+_Dates = TypeVar("_Dates", float, Array)
 
 
 @dataclass(frozen=True)
@@ -91,35 +93,45 @@ def parts_in(dates: Array) -> list[int]:
 
 
 @step
-def _days_from_march(day: int) -> int:
-    """By Hinnant's method. Years that start in March put the leap day last, and give any other date one number."""
-    day_of_era = (day + _DAYS_FROM_MARCH_OF_YEAR_ZERO) % _DAYS_IN_400_YEARS
-    leap_days = day_of_era // 1460 - day_of_era // 36524 + day_of_era // 146096
-    year = (day_of_era - leap_days) // 365
-    return day_of_era - (365 * year + year // 4 - year // 100)
+def _times(divisor: int, number: _Dates) -> _Dates:
+    """How many whole times the divisor goes into the number. For floats this is far quicker than //."""
+    return np.floor(number / divisor)
 
 
 @step
-def _part_of(date: float, part: int) -> float:
-    if np.isnan(date):
-        return date
-    day = int(np.floor(date + _DAY_ROUNDING))
+def _left_by(divisor: int, number: _Dates) -> _Dates:
+    return number - divisor * _times(divisor, number)
+
+
+@step
+def _days_from_march(day: _Dates) -> _Dates:
+    """By Hinnant's method. Years that start in March put the leap day last, and give any other date one number."""
+    day_of_era = _left_by(_DAYS_IN_400_YEARS, day + _DAYS_FROM_MARCH_OF_YEAR_ZERO)
+    leap_days = _times(1460, day_of_era) - _times(36524, day_of_era) + _times(146096, day_of_era)
+    year = _times(365, day_of_era - leap_days)
+    return day_of_era - (365 * year + _times(4, year) - _times(100, year))
+
+
+@step
+def part_of(date: _Dates, part: int) -> _Dates:
+    """In arithmetic alone, which keeps a gap a gap and also serves an export."""
+    day = np.floor(date + _DAY_ROUNDING)
     if part == WEEKDAY:
-        return (day + _WEEKDAY_OF_DAY_ZERO) % 7
+        return _left_by(7, day + _WEEKDAY_OF_DAY_ZERO)
     if part == HOUR:
         return np.floor((date - day) * 24 + _HOUR_ROUNDING)
 
     days_from_march = _days_from_march(day)
-    months_from_march = (5 * days_from_march + 2) // 153  # five months have 153 days
+    months_from_march = _times(153, 5 * days_from_march + 2)  # five months have 153 days
     if part == MONTH:
-        return (months_from_march + 2) % 12 + 1
+        return _left_by(12, months_from_march + 2) + 1
     if part == DAY_OF_MONTH:
-        return days_from_march - (153 * months_from_march + 2) // 5 + 1
-    return (days_from_march + _DAYS_BEFORE_MARCH) % _DAYS_IN_A_YEAR + 1
+        return days_from_march - _times(5, 153 * months_from_march + 2) + 1
+    return _left_by(_DAYS_IN_A_YEAR, days_from_march + _DAYS_BEFORE_MARCH) + 1
 
 
 @kernel
 def _write_parts(values: Array, sources: Array, parts: Array, places: Array, out: Array) -> None:
     for row in range(len(values)):
         for feature in range(len(sources)):
-            out[row, places[feature]] = _part_of(values[row, sources[feature]], parts[feature])
+            out[row, places[feature]] = part_of(values[row, sources[feature]], parts[feature])

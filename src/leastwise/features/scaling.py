@@ -29,7 +29,7 @@ _LEAST_IMPROVEMENT = 0.5
 _TIE_DIGITS = 6
 # A rare flag would otherwise lie dozens of deviations from everything else.
 _MOST_SCALED_RANGE = 10
-_LARGEST_SQUARE = 1e300
+LARGEST_SQUARE = 1e300
 
 
 class _Shape(NamedTuple):
@@ -128,7 +128,7 @@ def _distances_from_a_bell(standardised: Array) -> Array:
 @step
 def _arcsinh(x: float) -> float:
     """Quicker than the library's, which takes care over tiny values."""
-    return np.copysign(np.log(abs(x) + np.sqrt(min(x * x, _LARGEST_SQUARE) + 1)), x)
+    return np.copysign(np.log(abs(x) + np.sqrt(min(x * x, LARGEST_SQUARE) + 1)), x)
 
 
 @kernel

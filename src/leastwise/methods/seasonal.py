@@ -24,7 +24,7 @@ class Seasonal(State):
 
     def predict(self, X: Array) -> Array:
         times = X[:, 0]
-        slot = _slot_of(times, self.origin, self.period, len(self.means))
+        slot = slot_of(times, self.origin, self.period, len(self.means)).astype(np.intp)
         return np.where(np.isnan(times), self.means.mean(), self.means[slot])
 
     def check(self, n_columns: int) -> None:
@@ -39,6 +39,7 @@ class SeasonalByKey(State):
     overall: Seasonal  # for a combination without recent rows
     keys: Longs  # in order
     means: Floats
+    combinations: Floats | None = None  # the slot and the values behind each key, which an export needs
 
     def predict(self, X: Array) -> Array:
         positions, is_found = find_keys(self.keys, _keys_of(X, self.overall))
@@ -48,6 +49,7 @@ class SeasonalByKey(State):
         self.overall.check(1)
         require(n_columns > 1 and self.keys.ndim == 1 and len(self.keys), "seasons")
         require(self.means.shape == self.keys.shape, "seasons")
+        require(self.combinations is None or self.combinations.shape == (len(self.keys), n_columns), "seasons")
 
 
 class Cycle(NamedTuple):
@@ -57,14 +59,14 @@ class Cycle(NamedTuple):
 
 
 def _keys_of(X: Array, seasonal: Seasonal) -> Array:
-    slots = _slot_of(X[:, 0], seasonal.origin, seasonal.period, len(seasonal.means))
+    slots = slot_of(X[:, 0], seasonal.origin, seasonal.period, len(seasonal.means))
     return row_keys([slots, *X[:, 1:].T])
 
 
-def _slot_of(times: Array, origin: float, period: float, slots: int) -> Array:
-    """A missing time gets the first."""
-    phase = np.nan_to_num((times - origin) / period % 1)
-    return (phase * slots + _SLOT_SLACK).astype(np.intp) % slots
+def slot_of(times: Array, origin: float, period: float, slots: int) -> Array:
+    """As a float. A missing time gets the first."""
+    phase = np.where(np.isnan(times), 0.0, (times - origin) / period % 1)
+    return np.floor(phase * slots + _SLOT_SLACK) % slots
 
 
 def fit_seasonal(X: Array, y: Array, weights: Array, cycle: Cycle, cycles: float) -> Seasonal | SeasonalByKey:
@@ -73,7 +75,7 @@ def fit_seasonal(X: Array, y: Array, weights: Array, cycle: Cycle, cycles: float
     recent = times > times.max() - cycles * cycle.period * (1 - _RECENT_SLACK)
     X, y, weights = X[recent], y[recent], weights[recent]
 
-    slot = _slot_of(X[:, 0], *cycle)
+    slot = slot_of(X[:, 0], *cycle).astype(np.intp)
     sums = np.bincount(slot, weights * y, minlength=cycle.slots)
     sizes = np.bincount(slot, weights, minlength=cycle.slots)
     means = np.full(cycle.slots, sums.sum() / sizes.sum())
@@ -82,6 +84,7 @@ def fit_seasonal(X: Array, y: Array, weights: Array, cycle: Cycle, cycles: float
     if X.shape[1] == 1:
         return overall
 
-    keys, key_of_row = np.unique(_keys_of(X, overall), return_inverse=True)
+    keys, first_rows, key_of_row = np.unique(_keys_of(X, overall), return_index=True, return_inverse=True)
     means = np.bincount(key_of_row, weights * y) / np.bincount(key_of_row, weights)
-    return SeasonalByKey(overall=overall, keys=keys, means=means)
+    combinations = np.column_stack([slot[first_rows], X[first_rows, 1:]])
+    return SeasonalByKey(overall=overall, keys=keys, means=means, combinations=combinations)

@@ -56,6 +56,10 @@ class Blend(State):
             predicted = member.state.predict(by_encoder[id(member.encoder)])
             require(predicted.shape == total.shape, "number of targets")
             total += member.weight * member.scale.back(predicted, raw)
+        return self.finished(total)
+
+    def finished(self, total: Array) -> Array:
+        """From the members' weighted sum to the prediction."""
         return self.family.hold(self.family.rescaled(total, self.factor))
 
     def check(self, n_columns: int) -> None:

@@ -1,4 +1,7 @@
-"""The calibrated distribution of each row's target, from which its quantiles and its intervals are read."""
+"""The calibrated distribution of each row's target, from which its quantiles and its intervals are read.
+
+An export runs this on symbolic arrays, so nothing here changes an array in place or branches on a row.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -63,7 +66,7 @@ class Distribution:
     def _values(self, probability: float, ordinary: Array | float, harder: Sequence[float], widening: float) -> Array:
         """The targets that have these scores: the `ordinary` ones, or those of each kind of `harder` row."""
         is_lower = probability < MEDIAN
-        scores = np.full(len(self.predicted), ordinary)
+        scores = np.zeros(len(self.predicted)) + ordinary
         if widening and harder:
             scores = _part_way(scores, self._outermost(scores, harder, is_lower), widening)
         is_certain = self.sizes == 0
@@ -78,10 +81,9 @@ class Distribution:
 
     def _outermost(self, ordinary: Array, harder: Sequence[float], is_lower: bool) -> Array:
         outer = np.minimum if is_lower else np.maximum
-        scores = ordinary.copy()
+        scores = ordinary
         for kind, score in zip(self.intervals.harder_rows, harder, strict=True):
-            rows = kind.applies(self.raw)
-            scores[rows] = outer(scores[rows], score)
+            scores = np.where(kind.applies(self.raw), outer(scores, score), scores)
         return scores
 
     def _onto_ends(self, values: Array, probability: float) -> Array:

@@ -53,7 +53,7 @@ class ScoresAt(NamedTuple):
         """Straight lines between the bands' centres, and level beyond them."""
         if len(self.by_band) == 1 or np.isinf(self.by_band).any():
             return float(self.by_band[0])
-        return np.asarray(np.interp(predicted, self.centres, self.by_band))
+        return np.interp(predicted, self.centres, self.by_band)
 
 
 def tails_of(level: float) -> tuple[float, float]:
@@ -178,7 +178,7 @@ class Drift(Stored):
 
     def applies(self, raw: Array) -> Array:
         dates = raw[:, self.column]
-        return np.asarray((dates < self.first) | (dates > self.last))
+        return (dates < self.first) | (dates > self.last)
 
 
 @dataclass(frozen=True)
@@ -190,7 +190,7 @@ class NewId(Stored):
 
     def applies(self, raw: Array) -> Array:
         codes = raw[:, self.column]
-        return np.asarray((codes == UNSEEN) | np.isnan(codes))
+        return np.isnan(codes) | (codes == UNSEEN)
 
 
 @dataclass(frozen=True)

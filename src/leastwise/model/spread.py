@@ -58,7 +58,8 @@ class Spread(Stored):
             return np.sqrt(self.variance(predicted))
         exposure = raw[:, self.exposure_column]
         multiples = self.multiples(raw)
-        factors = np.power(exposure / multiples, self.exposure_power, out=np.zeros(len(raw)), where=exposure > 0)
+        is_exposed = exposure > 0
+        factors = np.where(is_exposed, exposure / multiples, 1.0) ** self.exposure_power * is_exposed
         return np.sqrt(self._variance_of_totals(predicted, multiples)) * factors
 
     def multiples(self, raw: Array) -> Array:

@@ -112,23 +112,23 @@ class DeclaredCodes:
 
     def __init__(self, codes: Iterable[str]) -> None:
         self._keys: set[str] = set()
-        self._numbers: list[float] = []
+        self.numbers: list[float] = []
         for code in codes:
             self._keys.add(level_key(code))
             with suppress(ValueError):
-                self._numbers.append(float(code))
+                self.numbers.append(float(code))
 
     def out_of_cells(self, cells: pa.ChunkedArray) -> Cells:
         if not self._keys or pa.types.is_temporal(cells.type) or pa.types.is_boolean(cells.type):
             return cells
         if is_numeric(cells):
-            is_code = pc.is_in(cells.cast(pa.float64(), safe=False), pa.array(self._numbers, pa.float64()))
+            is_code = pc.is_in(cells.cast(pa.float64(), safe=False), pa.array(self.numbers, pa.float64()))
             return pc.if_else(is_code, None, cells)
         texts, positions = distinct(cells)
         is_code = np.array([level_key(text) in self._keys for text in texts.to_pylist()], bool)[positions]
         return pc.if_else(is_code, None, cells if pa.types.is_dictionary(cells.type) else as_text(cells))
 
     def out_of_reading(self, reading: Reading) -> Reading:
-        if not self._numbers:
+        if not self.numbers:
             return reading
-        return replace(reading, values=without_codes(reading.values, self._numbers))
+        return replace(reading, values=without_codes(reading.values, self.numbers))

@@ -77,9 +77,11 @@ class Column(Stored):
         return self._codes_of(texts)[positions]
 
     def _codes_of(self, texts: pa.Array) -> Array:
-        gap = self.codes.get("", np.nan)
-        found = [self.codes.get(key, gap if key in MISSING else UNSEEN) for key in map(level_key, texts.to_pylist())]
-        return np.array(found, float)
+        return np.array([self.code_of(text) for text in texts.to_pylist()], float)
+
+    def code_of(self, text: str) -> float:
+        key = level_key(text)
+        return self.codes.get(key, self.codes.get("", np.nan) if key in MISSING else UNSEEN)
 
     def read_words(self, cells: pa.ChunkedArray) -> tuple[Array, Strings]:
         """Each cell's code, and the strings that the codes stand for."""

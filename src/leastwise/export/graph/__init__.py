@@ -1,0 +1,1 @@
+"""The graph: symbolic arrays, and the operations that make them."""

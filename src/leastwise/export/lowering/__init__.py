@@ -1,0 +1,1 @@
+"""From a model's stored parts to the graph."""
