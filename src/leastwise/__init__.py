@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from leastwise.api.comparing import Comparison, compare
     from leastwise.api.curves import bias_variance, cross_validate, learning_curve, validation_curve
     from leastwise.api.evaluating import evaluate
+    from leastwise.api.exporting import export
     from leastwise.api.formulas import ols
     from leastwise.api.saving import load, save
     from leastwise.estimators.additive import AdditiveRegressor
@@ -42,6 +43,7 @@ _HOMES = {
     "api.comparing": "Comparison compare",
     "api.curves": "bias_variance cross_validate learning_curve validation_curve",
     "api.evaluating": "evaluate",
+    "api.exporting": "export",
     "api.formulas": "ols",
     "api.saving": "load save",
     "estimators.additive": "AdditiveRegressor",
@@ -105,6 +107,7 @@ __all__ = [
     "compare",
     "cross_validate",
     "evaluate",
+    "export",
     "learning_curve",
     "load",
     "metrics",

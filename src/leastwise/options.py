@@ -18,6 +18,8 @@ Bounds: TypeAlias = str | Sequence[float | None] | None
 EFFORTS = ("quick", "normal", "thorough")
 _MOST_SEED = 2**32 - 1
 
+ONNX, SQL = "onnx", "sql"  # the forms in which a model can be exported
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class CommonOptions:

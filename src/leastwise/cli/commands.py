@@ -211,6 +211,30 @@ def show(model: ModelFile, as_json: Json = False) -> None:
 
 
 @app.command(cls=StrictCommand)
+def export(
+    model: ModelFile,
+    output: Annotated[str, Option(metavar="PATH", help="A .onnx or .sql file.")],
+    dialect: Annotated[
+        str | None, Option(metavar="NAME", help="Of the SQL: duckdb by default, postgres, sqlite, or a warehouse's.")
+    ] = None,
+    table: Annotated[str | None, Option(metavar="NAME", help="That the SQL reads. By default, input.")] = None,
+    level: Level = 0.9,
+) -> None:
+    """Write a model as ONNX or SQL, to predict without leastwise."""
+    from leastwise.api.exporting import write_export
+    from leastwise.api.saving import load
+    from leastwise.cli.display import say
+    from leastwise.exporting.files import Destination
+    from leastwise.runtime.files import check_destination
+
+    check_destination(output, [model])
+    destination = Destination.of(output, dialect, table)
+    for note in write_export(load(model), destination, level):
+        say(note)
+    say(f"Wrote {output}.")
+
+
+@app.command(cls=StrictCommand)
 @reads_table
 def explain(
     model: ModelFile,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.export.onnx.writer import ML, Writer, tensor
+from leastwise.exporting.onnx.writer import ML, Writer, tensor
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.nodes import (
     LEAF,

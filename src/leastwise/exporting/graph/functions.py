@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.export.graph import operations as ops
-from leastwise.export.graph.tables import interpolated
-from leastwise.export.graph.values import FUNCTIONS, Value, as_value, common_dtype, converted, elementwise
+from leastwise.exporting.graph import operations as ops
+from leastwise.exporting.graph.tables import interpolated
+from leastwise.exporting.graph.values import FUNCTIONS, Value, as_value, common_dtype, converted, elementwise
 from leastwise.runtime.arrays import Array
 
 # For each function, the constant that changes nothing as its second operand, and whether the operands can swap.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.export.graph import operations as ops
-from leastwise.export.graph.values import Value, as_value
+from leastwise.exporting.graph import operations as ops
+from leastwise.exporting.graph.values import Value, as_value
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.nodes import LEAF, MISSING_LEFT, make_test
 from leastwise.runtime.arrays import Array
@@ -101,14 +101,13 @@ def by_combination(values: Array, combinations: Array, results: Array, otherwise
     combinations = np.nan_to_num(combinations, nan=beyond_all)
 
     # A column at a time, so that a combination's number stays below the square of their count.
-    found: Array | float = 0.0
-    is_known: Array | bool = True
-    numbers = np.zeros(len(combinations), np.intp)
-    for column, cells in enumerate(combinations.T):
-        distinct, codes = np.unique(cells, return_inverse=True)
+    distinct, numbers = np.unique(combinations[:, 0], return_inverse=True)
+    found = position_among(values[:, [0]], [distinct])
+    for column in range(1, combinations.shape[1]):
+        distinct, codes = np.unique(combinations[:, column], return_inverse=True)
         own = position_among(values[:, [column]], [distinct])
         so_far, numbers = np.unique(numbers * len(distinct) + codes, return_inverse=True)
-        found = position_among(found * len(distinct) + own, [so_far.astype(float)]) if column else own
-        is_known = is_known & (own != NOT_FOUND) & (found != NOT_FOUND)
+        joined = np.where((found == NOT_FOUND) | (own == NOT_FOUND), NOT_FOUND, found * len(distinct) + own)
+        found = position_among(joined, [so_far.astype(float)])
     result = look_up(results[np.argsort(numbers)], np.maximum(found, 0))
-    return np.where(is_known[:, 0], result[:, 0], otherwise)  # type: ignore[index]
+    return np.where(found[:, 0] == NOT_FOUND, otherwise, result[:, 0])

@@ -4,9 +4,9 @@ from functools import singledispatch
 
 import numpy as np
 
-from leastwise.export.graph.functions import filled_like
-from leastwise.export.graph.tables import by_code, by_combination
-from leastwise.export.lowering.limits import NotExportable
+from leastwise.exporting.graph.functions import filled_like
+from leastwise.exporting.graph.tables import by_code, by_combination
+from leastwise.exporting.limits import NotExportable
 from leastwise.features import pairs
 from leastwise.features.categories import LevelIndicators, TargetEncoding
 from leastwise.features.components import Components

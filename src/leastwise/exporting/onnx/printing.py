@@ -8,12 +8,12 @@ import numpy as np
 from onnx import GraphProto, ValueInfoProto, helper
 
 import leastwise
-from leastwise.export.graph import operations as ops
-from leastwise.export.graph.program import Program
-from leastwise.export.graph.values import Value, in_order
-from leastwise.export.lowering.limits import NotExportable
-from leastwise.export.onnx.operations import Translator
-from leastwise.export.onnx.writer import ML, Writer, declared, tensor
+from leastwise.exporting.graph import operations as ops
+from leastwise.exporting.graph.program import Program
+from leastwise.exporting.graph.values import Value, in_order
+from leastwise.exporting.limits import NotExportable
+from leastwise.exporting.onnx.operations import Translator
+from leastwise.exporting.onnx.writer import ML, Writer, declared, tensor
 from leastwise.table.names import unique_names
 
 # The earliest that have TreeEnsemble.
@@ -59,7 +59,7 @@ def print_onnx(program: Program) -> bytes:
 
 def _input_names(program: Program) -> list[str]:
     """A column that is named as an output is renamed, as `predict` renames it."""
-    names = [value.operation.name for value in program.inputs]  # type: ignore[attr-defined]
+    names = program.input_names
     renamed = unique_names(names, list(program.outputs))
     return [new if old in program.outputs else old for old, new in zip(names, renamed, strict=True)]
 

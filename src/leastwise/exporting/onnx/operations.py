@@ -4,10 +4,10 @@ from functools import singledispatchmethod
 
 import numpy as np
 
-from leastwise.export.graph import operations as ops
-from leastwise.export.graph.values import Value
-from leastwise.export.onnx.trees import write_trees
-from leastwise.export.onnx.writer import Writer, tensor
+from leastwise.exporting.graph import operations as ops
+from leastwise.exporting.graph.values import Value
+from leastwise.exporting.onnx.trees import write_trees
+from leastwise.exporting.onnx.writer import Writer, tensor
 
 _FUNCTIONS = {
     "add": "Add",

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.export.graph.functions import filled_like
-from leastwise.export.graph.tables import by_code, interpolated, look_up_each
-from leastwise.export.lowering.states import predicted
+from leastwise.exporting.graph.functions import filled_like
+from leastwise.exporting.graph.tables import by_code, interpolated, look_up_each
+from leastwise.exporting.lowering.states import predicted
 from leastwise.methods.additive.axes import GAP, Axis
 from leastwise.methods.additive.layout import distinct_axes
 from leastwise.methods.additive.model import Additive, Term

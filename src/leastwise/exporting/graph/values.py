@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
-from leastwise.export.graph import operations as ops
+from leastwise.exporting.graph import operations as ops
 from leastwise.runtime.arrays import Array
 
 # To the type checker a value is an array, as it is to the code that it is handed to.

@@ -11,7 +11,7 @@ from leastwise.methods.trees.forest import Forest
 from leastwise.runtime.arrays import Array
 
 if TYPE_CHECKING:
-    from leastwise.export.graph.values import Value
+    from leastwise.exporting.graph.values import Value
 
 Operand: TypeAlias = "Value | Array"
 
@@ -35,22 +35,22 @@ class Operation:
 
 
 @dataclass(frozen=True, eq=False)
-class NumberInput(Operation):
+class Input(Operation):
     name: str
 
 
-@dataclass(frozen=True, eq=False)
-class DateInput(Operation):
+class NumberInput(Input):
+    pass
+
+
+class DateInput(Input):
     """In seconds since 1970."""
 
-    name: str
-
 
 @dataclass(frozen=True, eq=False)
-class LevelInput(Operation):
+class LevelInput(Input):
     """A column of strings, as the number that stands for each."""
 
-    name: str
     numbers: Mapping[str, float]  # by each spelling. That of "" is also that of a null
     unseen: float
     ignores_case: bool  # and surrounding spaces. If so, every level is also listed in lower case

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.export.graph import operations as ops
-from leastwise.export.graph.values import Value
+from leastwise.exporting.graph import operations as ops
+from leastwise.exporting.graph.values import Value
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import MISSING, level_key
 from leastwise.table.columns.dates import SECONDS_IN_DAY
@@ -20,10 +20,13 @@ def number_input(name: str) -> Value:
     return Value(ops.NumberInput(name=name), _ONE_ROW)
 
 
+def level_input(name: str, numbers: dict[str, float], unseen: float, ignores_case: bool) -> Value:
+    return Value(ops.LevelInput(name=name, numbers=numbers, unseen=unseen, ignores_case=ignores_case), _ONE_ROW)
+
+
 def input_for(column: Column, schema: Schema) -> Value:
     if column.kind == CATEGORY:
-        numbers = _codes_by_spelling(column, schema.missing)
-        return Value(ops.LevelInput(name=column.name, numbers=numbers, unseen=UNSEEN, ignores_case=True), _ONE_ROW)
+        return level_input(column.name, _codes_by_spelling(column, schema.missing), UNSEEN, ignores_case=True)
     return Value(ops.DateInput(name=column.name), _ONE_ROW) if column.kind == DATE else number_input(column.name)
 
 

@@ -5,9 +5,9 @@ from functools import singledispatch
 
 import numpy as np
 
-from leastwise.export.graph.functions import filled_like
-from leastwise.export.graph.tables import by_combination, look_up, look_up_each, sum_of_trees
-from leastwise.export.lowering.limits import NotExportable
+from leastwise.exporting.graph.functions import filled_like
+from leastwise.exporting.graph.tables import by_combination, look_up, look_up_each, sum_of_trees
+from leastwise.exporting.limits import NotExportable
 from leastwise.methods.families.links import LINKS
 from leastwise.methods.families.through_link import ThroughLink
 from leastwise.methods.isotonic import Isotonic

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.export.graph import operations as ops
-from leastwise.export.graph.program import Program
-from leastwise.export.graph.values import Value, as_value
-from leastwise.export.lowering.inputs import as_read, input_for
-from leastwise.export.lowering.states import predicted
-from leastwise.export.lowering.steps import Features
+from leastwise.exporting.graph import operations as ops
+from leastwise.exporting.graph.program import Program
+from leastwise.exporting.graph.values import Value, as_value
+from leastwise.exporting.lowering.inputs import as_read, input_for
+from leastwise.exporting.lowering.states import predicted
+from leastwise.exporting.lowering.steps import Features
 from leastwise.model.blend import Blend
 from leastwise.model.distribution import Distribution
 from leastwise.model.gaps import Swing
@@ -24,7 +24,7 @@ class _Prediction(NamedTuple):
     swing: Swing | None
 
 
-def lower_model(model: Model, level: float, about: tuple[str, ...]) -> Program:
+def lower_model(model: Model, level: float) -> Program:
     schema = model.schema
     used = [j for j, column in enumerate(schema.columns) if not column.is_ignored]
     columns = [schema.columns[j] for j in used]
@@ -49,7 +49,7 @@ def lower_model(model: Model, level: float, about: tuple[str, ...]) -> Program:
     )
     lower, upper = distribution.interval(level)
     outputs = {"prediction": prediction, "lower": lower, "upper": upper}
-    return Program(inputs=inputs, outputs={name: as_value(one) for name, one in outputs.items()}, about=about)
+    return Program(inputs=inputs, outputs={name: as_value(one) for name, one in outputs.items()})
 
 
 def _blended(blend: Blend, raw: Array) -> Array:

@@ -1,1 +1,0 @@
-"""The graph: symbolic arrays, and the operations that make them."""

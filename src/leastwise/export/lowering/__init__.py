@@ -1,1 +1,0 @@
-"""From a model's stored parts to the graph."""

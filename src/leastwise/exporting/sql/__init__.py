@@ -1,0 +1,1 @@
+"""The graph printed as SQL."""

@@ -1,0 +1,68 @@
+"""Run an export, and make rows that are hard on it."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose
+
+import leastwise as lw
+
+OUTPUTS = ["prediction", "lower", "upper"]
+# Of the spread of the predictions.
+TOLERANCE = 1e-4
+
+
+def export(model, path, **options):
+    with warnings.catch_warnings(action="ignore"):
+        lw.export(model, path, **options)
+    return path
+
+
+def onnx_feed(session, rows):
+    def column(given):
+        cells = rows[given.name]
+        if given.type == "tensor(string)":
+            return np.array(["" if pd.isna(cell) else str(cell) for cell in cells], object)
+        if pd.api.types.is_datetime64_any_dtype(cells):
+            return (cells - pd.Timestamp(0)).dt.total_seconds().to_numpy(float)
+        return cells.to_numpy(float, na_value=np.nan)
+
+    return {given.name: column(given) for given in session.get_inputs()}
+
+
+def run_onnx(path, rows):
+    """The outputs by name. Dates must be typed as such."""
+    import onnx
+    import onnxruntime
+
+    onnx.checker.check_model(path, full_check=True)
+    session = onnxruntime.InferenceSession(path)
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(None, onnx_feed(session, rows)), strict=True))
+
+
+def awkward(rows, whole=(), seed=0):
+    """The rows, and copies of them with gaps, unseen levels and far values. Columns in `whole` stay as they are."""
+    random = np.random.default_rng(seed)
+    changed = rows.drop(columns=list(whole))
+    gappy = changed.mask(random.random(changed.shape) < 0.2)
+    strange = changed.copy()
+    for name, cells in changed.items():
+        is_chosen = random.random(len(rows)) < 0.2
+        if pd.api.types.is_float_dtype(cells):
+            strange[name] = cells.mask(is_chosen, cells + 5 * cells.std() * random.normal(size=len(rows)))
+        elif pd.api.types.is_datetime64_any_dtype(cells):
+            strange[name] = cells.mask(is_chosen, cells + pd.Timedelta(days=1000, hours=7))
+        elif pd.api.types.is_string_dtype(cells):
+            strange[name] = cells.mask(is_chosen, "never seen")
+    copies = [copy.assign(**{name: rows[name] for name in whole}) for copy in (gappy, strange)]
+    return pd.concat([rows, *copies], ignore_index=True)
+
+
+def assert_as_predicted(found, model, rows, level=0.9):
+    with warnings.catch_warnings(action="ignore"):
+        expected = model.predict_table(rows, level)
+    room = TOLERANCE * (expected.prediction.std() or abs(expected.prediction.mean()))
+    for name in OUTPUTS:
+        assert_allclose(np.asarray(found[name], float), expected[name], rtol=1e-9, atol=room, err_msg=name)
