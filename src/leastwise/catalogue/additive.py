@@ -6,7 +6,8 @@ from leastwise.catalogue import costs
 from leastwise.catalogue.costs import Work
 from leastwise.catalogue.method import FirstTry, FollowUp, Method, Plan, Shape
 from leastwise.features.encoding import CODES
-from leastwise.methods.additive.fitting import MOST_PAIRS, Recipe, Sample, additive_path, pair_counts, pair_knots
+from leastwise.methods.additive.fitting import MOST_PAIRS, Recipe, Sample, additive_path, pair_counts
+from leastwise.methods.additive.pairs import pair_knots
 from leastwise.methods.families.links import LOG_LINK
 from leastwise.methods.state import Path
 from leastwise.model.target import PLAIN

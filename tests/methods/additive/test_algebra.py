@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
+from leastwise.errors import ModelFileError
 from leastwise.methods.additive import banded, components
+from leastwise.methods.additive.axes import Axis
 from leastwise.methods.additive.design import Design, Positions
 from leastwise.methods.additive.lanes import LANES, REAL
 from leastwise.methods.additive.layout import Layout
@@ -69,6 +71,13 @@ def test_the_design_is_that_of_hat_functions(seed, rows):
     grams = np.split(design.gram(weights), design.layout.starts[1:-1])
     for part, block, gram in zip(parts, blocks, grams, strict=True):
         assert_allclose(dense_matrix(part, gram), (block.T * weights) @ block, atol=1e-4)
+
+
+@pytest.mark.parametrize("knots", [[-1e308, 1e308], [0, np.nan], [1, 1], []])
+def test_knots_that_would_give_no_position_are_refused(knots):
+    axis = Axis(column=0, knots=np.array(knots, float), is_category=False, shares=np.ones(len(knots) + 1))
+    with pytest.raises(ModelFileError, match="knots"):
+        axis.check(n_columns=1)
 
 
 def test_a_pairs_prior_is_the_product_of_its_sides():

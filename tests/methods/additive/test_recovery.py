@@ -172,6 +172,14 @@ def test_an_exact_plane_is_fitted_and_continued():
     assert_allclose(model.predict([[0.5, 0.5, 0.5], [1.5, -0.5, 0.5]]), [1, 4], atol=0.005)
 
 
+def test_a_column_may_reach_down_to_the_tiniest_numbers():
+    random = np.random.default_rng(0)
+    exponents = random.uniform(-323, -280, 600)
+    X = np.append(10**exponents, random.random(100))[:, None]
+    y = (X[:, 0] > 1e-300) + random.normal(0, 0.1, len(X))
+    assert lw.AdditiveRegressor().fit(X, y).score(X, y) > 0.9
+
+
 def test_a_wide_table_keeps_the_columns_that_matter():
     random = np.random.default_rng(0)
     X = random.normal(size=(150, 400))

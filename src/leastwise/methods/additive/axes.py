@@ -16,6 +16,8 @@ from leastwise.runtime.stored import Stored
 
 # The cell of a gap, and of a level that training did not have. Knot or level k has cell k + 1.
 GAP = 0
+# An interval that overflowed would give a position of NaN, which is in no cell.
+_LARGEST_KNOT = np.finfo(np.float64).max / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +35,9 @@ class Axis(Stored):
 
     def check(self, n_columns: int) -> None:
         require(0 <= self.column < n_columns, "axis")
-        require(self.knots.ndim == 1 and len(self.knots) > 0 and (np.diff(self.knots) > 0).all(), "knots")
-        require(np.isfinite(self.knots).all() and self.shares.shape == (self.size,), "knots")
+        require(self.knots.ndim == 1 and len(self.knots) > 0, "knots")
+        require((np.abs(self.knots) <= _LARGEST_KNOT).all() and (np.diff(self.knots) > 0).all(), "knots")
+        require(self.shares.shape == (self.size,), "shares")
         require(not self.is_category or np.array_equal(self.knots, np.arange(len(self.knots))), "levels")
 
 
@@ -60,6 +63,12 @@ class PackedAxes(NamedTuple):
         out = np.empty((len(self.columns), len(X)))
         _locate(for_kernel(X), self, out)
         return out
+
+
+def positions_among(knots: Array, values: Array) -> Array:
+    """On an axis with these knots. The slopes of `np.interp` would overflow between the tiniest numbers."""
+    axis = Axis(column=0, knots=knots, is_category=False, shares=np.empty(0))
+    return PackedAxes.of([axis]).positions(values[:, None])[0]
 
 
 @step

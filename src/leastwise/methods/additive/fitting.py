@@ -2,15 +2,12 @@
 
 import copy
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods import weighted
 from leastwise.methods.additive.bands import Stage, banded_model
 from leastwise.methods.additive.components import (
     PAIR,
@@ -18,14 +15,13 @@ from leastwise.methods.additive.components import (
     bend_component,
     detail_component,
     linear_components,
-    pair_component,
-    side_of_pair,
     step_component,
 )
 from leastwise.methods.additive.lanes import REAL
 from leastwise.methods.additive.marginals import Marginal
 from leastwise.methods.additive.model import Additive, Term
-from leastwise.methods.additive.screening import Screen
+from leastwise.methods.additive.pairs import PairSearch
+from leastwise.methods.additive.screening import most_telling
 from leastwise.methods.additive.smoother import Smoother
 from leastwise.methods.additive.steps import find_step
 from leastwise.methods.additive.terms import in_order, model_of, monotone
@@ -42,9 +38,6 @@ _LINEAR_ROUNDS, _BEND_ROUNDS, _STEP_ROUNDS, _DETAIL_ROUNDS, _PAIR_ROUNDS = 2, 2,
 _MOST_STEPS = 3  # in one curve
 # With more columns than this for its rows, a table keeps those that show the most alone.
 _ROWS_PER_COLUMN, _LEAST_COLUMNS = 3, 10
-
-_MOST_PAIRED_COLUMNS, _MOST_PAIRED_LEVELS = 40, 64
-_PAIR_KNOTS_PER_ROOT_OF_ROWS, _LEAST_PAIR_KNOTS, _MOST_PAIR_KNOTS = 1.2, 6, 48
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,10 +58,6 @@ class Sample(NamedTuple):
 def pair_counts(most: int) -> list[int]:
     """The stages of a path: none, and then doubling."""
     return sorted({0, most, *(2**power for power in range(most.bit_length()))})
-
-
-def pair_knots(rows: int) -> int:
-    return int(np.clip(_PAIR_KNOTS_PER_ROOT_OF_ROWS * math.sqrt(rows), _LEAST_PAIR_KNOTS, _MOST_PAIR_KNOTS))
 
 
 def additive_path(rows: Sample, recipe: Recipe, most_pairs: int, with_bands: bool = False) -> Path:
@@ -93,8 +82,6 @@ class AdditiveFit:
         self.smoother = Smoother(rows.X, self.start, np.random.default_rng(recipe.seed))
         self.marginals = {marginal.column: marginal for marginal in self._useful_marginals()}
         self.steps: dict[int, list[Array]] = {column: [] for column in self.marginals}
-        self.paired: list[tuple[int, int]] = []
-        self._sides: dict[int, Component] = {}
         self._has_run_dry = False  # whether several of the most promising pairs have come to nothing
         if self.marginals:
             self._fit_curves()
@@ -107,16 +94,8 @@ class AdditiveFit:
             range(self.X.shape[1]),
         )
         most = min(max(len(self.X) // _ROWS_PER_COLUMN, _LEAST_COLUMNS), self.recipe.most_columns)
-        return self._most_telling([marginal for marginal in marginals if marginal.varies], int(most))
-
-    def _most_telling(self, marginals: list[Marginal], most: int) -> list[Marginal]:
-        """Of the target, each by itself."""
-        if len(marginals) <= most:
-            return marginals
-        target = self.start.target
-        deviations = self.weights * (target - weighted.mean(target, self.weights))
-        scores = [Screen([marginal], target, self.weights).columns(deviations)[0] for marginal in marginals]
-        return [marginals[position] for position in np.sort(np.argsort(scores, kind="stable")[-most:])]
+        varying = [marginal for marginal in marginals if marginal.varies]
+        return most_telling(varying, int(most), self.start.target, self.weights)
 
     def _fit_curves(self) -> None:
         marginals = list(self.marginals.values())
@@ -124,7 +103,7 @@ class AdditiveFit:
         self.smoother.add(linear)
         self.smoother.learn(_LINEAR_ROUNDS)
 
-        numbers = [marginal for marginal in marginals if not marginal.is_category and len(marginal.values) > 2]
+        numbers = [marginal for marginal in marginals if marginal.can_bend]
         if numbers:
             self.smoother.add([bend_component(marginal) for marginal in numbers])
             self.smoother.learn(_BEND_ROUNDS)
@@ -149,69 +128,21 @@ class AdditiveFit:
 
     def add_pairs(self, count: int) -> bool:
         """The most promising, until there are so many in all. Return whether any was worth a try."""
-        scores = {} if self._has_run_dry else self._scores_of_untried_pairs()
-        chosen = sorted(scores, key=lambda pair: -scores[pair])[: count - len(self.paired)]
-        if not chosen:
+        pairs = [] if self._has_run_dry else self._pair_search.next_pairs(self.smoother, count)
+        if not pairs:
             return False
-        self.smoother.add([self._pair(*pair, scores[pair]) for pair in chosen])
-        self.paired += chosen
+        self.smoother.add(pairs)
         self.smoother.learn(_PAIR_ROUNDS)
         self.smoother.settle()
         _, strengths = self.smoother.means_and_strengths()
-        self._has_run_dry = len(chosen) > 1 and strengths[-len(chosen) :].mean() <= PAIR.least_strength
+        self._has_run_dry = len(pairs) > 1 and strengths[-len(pairs) :].mean() <= PAIR.least_strength
         return True
 
     @cached_property
-    def _pairable(self) -> list[Marginal]:
-        """A pair could undo a column's direction."""
-        possible = [
-            marginal
-            for marginal in self.marginals.values()
-            if not self.recipe.directions[marginal.column]
-            and not (marginal.is_category and marginal.values[-1] >= _MOST_PAIRED_LEVELS)
-        ]
-        return self._most_telling(possible, _MOST_PAIRED_COLUMNS)
-
-    @cached_property
-    def _screen(self) -> Screen:
-        return Screen(self._pairable, self.start.target, self.weights)
-
-    def _scores_of_untried_pairs(self) -> dict[tuple[int, int], float]:
-        if len(self._pairable) < 2:
-            return {}
-        scores = self._screen.pairs(self.smoother.working.weights * self.smoother.residuals)
-        columns = [marginal.column for marginal in self._pairable]
-        by_pair = {(columns[i], columns[j]): float(scores[i, j]) for i, j in combinations(range(len(columns)), 2)}
-        return {pair: score for pair, score in by_pair.items() if score > 0 and pair not in self.paired}
-
-    def _pair(self, first: int, second: int, score: float) -> Component:
-        """A variance that starts too high takes many rounds to fall, so it starts from what is known of it.
-
-        The screen sees only a pair's broad shape. The latest pairs show how much detail there may be.
-        """
-        pair = pair_component(self._side(first, second), self._side(second, first))
-        variance = min(max(score, self._latest_pairs_variance), PAIR.starting_variance)
-        return replace(pair, kind=PAIR._replace(starting_variance=variance))
-
-    @property
-    def _latest_pairs_variance(self) -> float:
-        """As a share of the noise: the median of the later half."""
-        later = self.smoother.variances[len(self.smoother.variances) - math.ceil(len(self.paired) / 2) :]
-        return float(np.median(later)) / self.smoother.noise if len(later) else np.inf
-
-    def _side(self, column: int, other: int) -> Component:
-        """It has the steps of its own curve, and any whose height depends on the other column."""
-        marginal = self.marginals[column]
-        n_knots = pair_knots(len(self.X))
-        if not marginal.is_category and len(marginal.values) > 2:
-            ranks = np.nan_to_num(self.marginals[other].row_ranks(self.start.target, self.weights), nan=0.5)
-            contrast = (ranks - ranks.mean()) * self.smoother.residuals
-            sides = find_step(marginal, contrast, self.smoother.working.weights)
-            if sides is not None:
-                return side_of_pair(marginal, n_knots, [*self.steps[column], sides])
-        if column not in self._sides:
-            self._sides[column] = side_of_pair(marginal, n_knots, self.steps[column])
-        return self._sides[column]
+    def _pair_search(self) -> PairSearch:
+        """Among the columns with no direction, since a pair could undo one."""
+        free = [marginal for column, marginal in self.marginals.items() if not self.recipe.directions[column]]
+        return PairSearch(free, self.steps, self.start.target, self.weights)
 
     def stage(self) -> Stage:
         return Stage(model=self._model(), smoother=copy.copy(self.smoother))
@@ -220,18 +151,19 @@ class AdditiveFit:
         if not self.marginals:
             return Additive(intercept=self.smoother.intercept, terms=())
         free = self._model_from(self.smoother)
-        directed = [term for term in free.terms if self._direction_of(term.columns)]
-        held = [monotone(curve, self._direction_of(curve.columns)) for curve in directed]
+        directed = [term for term in free.terms if self._direction_of(term)]
+        held = [monotone(curve, self._direction_of(curve)) for curve in directed]
         if all(one is other for one, other in zip(held, directed, strict=True)):
             return free
         return self._model_around(held, free.intercept)
 
-    def _direction_of(self, columns: Sequence[int]) -> int:
-        return int(self.recipe.directions[columns[0]])
+    def _direction_of(self, part: Term | Component) -> int:
+        """Only a curve can have one."""
+        return int(self.recipe.directions[part.axes[0].column])
 
     def _model_around(self, held: list[Term], intercept: float) -> Additive:
         """The other columns take up what these curves had to give up."""
-        others = [one for one in self.smoother.components if not self._direction_of([one.axes[0].column])]
+        others = [one for one in self.smoother.components if not self._direction_of(one)]
         if not others:
             return in_order(intercept, held)
         offset = Additive(intercept=0.0, terms=tuple(held)).predict(self.X)

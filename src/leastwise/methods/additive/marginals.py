@@ -6,13 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from leastwise.methods.additive.axes import Axis
+from leastwise.methods.additive.axes import GAP, Axis, positions_among
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sorting import sort_with_order
 
 # Knots are evenly spaced in a mix of the share of rows, the share of distinct values and this much of the value
 # itself, so that a thin tail gets some.
 _WEIGHT_OF_VALUE = 0.5
+MIDDLE_RANK = 0.5  # stands in for that of a gap
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,10 @@ class Marginal:
     @property
     def varies(self) -> bool:
         return len(self.values) + (self.gap_share > 0) > 1
+
+    @property
+    def can_bend(self) -> bool:
+        return not self.is_category and len(self.values) > 2
 
     @property
     def spread(self) -> float:
@@ -89,10 +94,10 @@ class Marginal:
         return self.values[np.unique(nearest).astype(np.intp)]
 
     def axis(self, knots: Array) -> Axis:
-        positions = np.interp(self.values, knots, np.arange(1.0, len(knots) + 1))
+        positions = positions_among(knots, self.values)
         cells = positions.astype(np.intp)
         in_next = (positions - cells) * self.shares
         size = len(knots) + 1
         shares = np.bincount(cells, self.shares - in_next, size) + np.bincount(cells + 1, in_next, size)[:size]
-        shares[0] = self.gap_share
+        shares[GAP] = self.gap_share
         return Axis(column=self.column, knots=knots, is_category=self.is_category, shares=shares)

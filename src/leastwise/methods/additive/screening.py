@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.methods.additive.marginals import Marginal
+from leastwise.methods import weighted
+from leastwise.methods.additive.marginals import MIDDLE_RANK, Marginal
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
 
@@ -12,7 +13,7 @@ _N_PROBES = 4
 _SCREENED_ROWS = 30_000
 # A probe that is this short, once the earlier ones are taken out of it, repeats them.
 _DEPENDENT = 1e-6
-_TINY = 1e-30
+_TINY = 1e-30  # in single precision
 
 
 class Screen:
@@ -39,6 +40,16 @@ class Screen:
         return (sampled / (sampled.std() or 1)).astype(np.float32)
 
 
+def most_telling(marginals: list[Marginal], most: int, target: Array, weights: Array) -> list[Marginal]:
+    """Those that show the most of the target, each by itself. They keep their order."""
+    if len(marginals) <= most:
+        return marginals
+    deviations = weights * (target - weighted.mean(target, weights))
+    scores = [Screen([marginal], target, weights).columns(deviations)[0] for marginal in marginals]
+    best = np.argsort(scores, kind="stable")[-most:]
+    return [marginals[position] for position in np.sort(best)]
+
+
 def _excess(sums: Array, variances: Array) -> Array:
     """Of squared standard scores over the one that chance gives."""
     return np.maximum(sums**2 / (variances + _TINY) - 1, 0)
@@ -48,7 +59,7 @@ def _probes(marginal: Marginal, target: Array, weights: Array, rows: Array | sli
     """Orthonormal, and zero where the column has too few values to give them all. One marks any gaps."""
     ranks = marginal.row_ranks(target, weights)[rows]
     is_gap = np.isnan(ranks)
-    waves = np.cos(np.pi * np.where(is_gap, 0.5, ranks)[:, None] * np.arange(_N_PROBES + 1))
+    waves = np.cos(np.pi * np.where(is_gap, MIDDLE_RANK, ranks)[:, None] * np.arange(_N_PROBES + 1))
     if is_gap.any():
         waves = np.column_stack([waves[:, 0], is_gap, waves[:, 1:-1]])
     orthonormal, triangle = np.linalg.qr(waves)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods.additive.axes import GAP, Axis
+from leastwise.methods.additive.axes import GAP, Axis, positions_among
 from leastwise.methods.additive.components import BEND_KNOTS, Component
 from leastwise.methods.additive.marginals import Marginal
 from leastwise.methods.additive.model import Additive, Term
@@ -77,7 +77,7 @@ def summed(pieces: Sequence[Piece], axis: Axis) -> Array:
     """At each cell of this axis."""
     total = np.zeros((axis.size, *pieces[0].values.shape[1:]))
     for piece in pieces:
-        positions = np.append(GAP, np.interp(axis.knots, piece.axis.knots, np.arange(1.0, piece.axis.size)))
+        positions = np.append(GAP, positions_among(piece.axis.knots, axis.knots))
         below = np.floor(positions).astype(np.intp)
         above = np.ceil(positions).astype(np.intp)
         rise = piece.values[above] - piece.values[below]
