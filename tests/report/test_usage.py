@@ -17,7 +17,7 @@ from simulated import houses
 import leastwise as lw
 from leastwise.options import Options
 from leastwise.table.dialect import Dialect
-from leastwise.workflow.recording import record_fit
+from leastwise.workflow.recording import record_fit, without_paths
 
 ODD = """-it's "$HOME" `a` <b>;\\"""
 RELEASED = Path(__file__).parents[1] / "store" / "released"
@@ -104,6 +104,12 @@ def test_show_gives_the_record_and_no_folder(run, tmp_path, monkeypatch):
     assert "leastwise fit h.csv --target price --method ridge\n" in shown
     assert tmp_path.name not in Path("h.html").read_text(encoding="utf-8")
     assert tmp_path.name not in zipfile.Path("h.lwm", "manifest.json").read_text()
+
+
+@pytest.mark.parametrize("folders", ["/", "./", "../", "data/", "/srv/data/"])
+def test_a_note_loses_the_folders_and_nothing_else(folders):
+    rest = "has km/h, a / b and metadata/x on 01/02/2020."
+    assert without_paths([f"{folders}h.csv {rest}"], f"{folders}h.csv") == (f"h.csv {rest}",)
 
 
 def test_identical_fits_give_identical_reports_at_a_fixed_time(tmp_path, monkeypatch):

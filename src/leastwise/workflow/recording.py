@@ -3,6 +3,7 @@
 import glob
 import math
 import os
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import dropwhile
@@ -74,7 +75,11 @@ def without_paths(notes: Iterable[str], table: str) -> tuple[str, ...]:
     """Notes name files as the user did, but a model and its report are passed on to others."""
     given = table.rstrip(os.sep)
     folders = given.removesuffix(_without_folders(table))
-    return tuple(notes if folders == given else (note.replace(folders, "") for note in notes))
+    if folders in ("", given):
+        return tuple(notes)
+    # The folders may be only "/", which a date or a unit has too.
+    before_a_name = re.compile(rf"(?<![\w./]){re.escape(folders)}(?=\S)")
+    return tuple(before_a_name.sub("", note) for note in notes)
 
 
 def _now() -> datetime:
