@@ -9,8 +9,13 @@ from leastwise.features.dates import HOUR, MONTH, WEEKDAY, DateParts
 from leastwise.runtime.arrays import Array
 
 _HOURS_IN_A_DAY = 24
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+# The standard library's names would follow the machine's language.
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+_SHORT_MONTHS = tuple(month[:3] for month in MONTHS)
 
 
 class Period(NamedTuple):
@@ -75,8 +80,8 @@ def _in_month(dates: Array, month: float) -> Array:
 
 
 CYCLES = (
-    Cycle(name="month", part=MONTH, period=YEAR, moved=_in_month, labels=_MONTHS),
-    Cycle(name="weekday", part=WEEKDAY, period=WEEK, moved=_on_weekday, labels=_WEEKDAYS),
+    Cycle(name="month", part=MONTH, period=YEAR, moved=_in_month, labels=_SHORT_MONTHS),
+    Cycle(name="weekday", part=WEEKDAY, period=WEEK, moved=_on_weekday, labels=WEEKDAYS),
     Cycle(name="hour", part=HOUR, period=DAY, moved=_at_hour),
 )
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.analysis.calendar import MONTHS, WEEKDAYS
 from leastwise.features.dates import DAY_OF_MONTH, HOUR, MONTH, WEEKDAY, DateParts, parts_in
 from leastwise.runtime.arrays import Array
 from leastwise.table.columns.schema import CATEGORY, DATE, TEXT, Column
@@ -17,12 +18,10 @@ _MOST_VALUES = 12
 _CUT_SHARES = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95)
 # Cuts are rounded to so many places after the first digit of the usual gap between them.
 _EXTRA_PLACES = 1
-_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
-_MONTHS = "January February March April May June July August September October November December"
 # For each part of a date: what it is called, and how a value is written.
 _CALENDAR: dict[int, tuple[str, Callable[[float], str]]] = {
-    WEEKDAY: ("weekday", lambda day: _WEEKDAYS.split()[int(day)]),
-    MONTH: ("month", lambda month: _MONTHS.split()[int(month) - 1]),
+    WEEKDAY: ("weekday", lambda day: WEEKDAYS[int(day)]),
+    MONTH: ("month", lambda month: MONTHS[int(month) - 1]),
     HOUR: ("hour", "{:.0f}".format),
     DAY_OF_MONTH: ("day of the month", "{:.0f}".format),
 }

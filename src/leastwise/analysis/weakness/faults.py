@@ -17,6 +17,8 @@ NARROW_INTERVALS = "narrow intervals"
 _LEAST_BIAS = 0.2  # in mean misses
 _LEAST_ONE_SIDED = 0.1  # as a share of the rows
 _LEAST_EXCESS_OF_ROOTS = 0.05
+# Intervals are too narrow where this many times as many rows fall outside as should.
+TOO_MANY_OUTSIDE = 2
 # So many of the highest and of the lowest scores are pulled in to the next, lest one of them hide all else.
 _EXTREMES = 3
 # The usual miss is followed through bands of rows, each large enough to measure it in.
@@ -56,9 +58,10 @@ def large_misses(scored: Scored, natural_sizes: Array) -> Fault:
 
 
 def narrow_intervals(scored: Scored, level: float) -> Fault:
-    """They matter where twice as many rows fall outside as should."""
     is_outside = (scored.actual < scored.forecast.lower) | (scored.actual > scored.forecast.upper)
-    return Fault(name=NARROW_INTERVALS, scores=1.0 * is_outside, sound=1 - level, least_excess=1 - level)
+    sound = 1 - level
+    least_excess = (TOO_MANY_OUTSIDE - 1) * sound
+    return Fault(name=NARROW_INTERVALS, scores=1.0 * is_outside, sound=sound, least_excess=least_excess)
 
 
 def _without_extremes(scores: Array) -> Array:

@@ -13,6 +13,7 @@ from leastwise.analysis.weakness.faults import (
     NARROW_INTERVALS,
     RUNS_HIGH,
     RUNS_LOW,
+    TOO_MANY_OUTSIDE,
     Fault,
     biases,
     large_misses,
@@ -190,7 +191,7 @@ class _Search:
             RUNS_HIGH: own.bias > least_bias,
             RUNS_LOW: -own.bias > least_bias,
             LARGE_MISSES: miss_ratio > _LEAST_RATIO and own.mae > others.mae,
-            NARROW_INTERVALS: 1 - own.coverage > 2 * (1 - self.held.level),
+            NARROW_INTERVALS: 1 - own.coverage > TOO_MANY_OUTSIDE * (1 - self.held.level),
         }
         if len(row_numbers) < LEAST_ROWS or not matters[candidate.test.fault.name]:
             return None
