@@ -42,11 +42,18 @@ class Blend(State):
     factor: float = 1.0  # by which the sum is rescaled, so that it adds up to the training total
 
     def predict(self, X: Array, texts: Texts = NO_TEXTS) -> Array:
+        return self.finished(self.sum_of_members(X, texts))
+
+    def finished(self, total: Array) -> Array:
+        """From the members' weighted sum to the prediction."""
+        return self.family.hold(self.family.rescaled(total, self.factor))
+
+    def sum_of_members(self, X: Array, texts: Texts) -> Array:
         size = int(np.clip(math.ceil(len(X) / threads.count()), _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS))
         parts = blocks(len(X), size) or [slice(0)]
-        return np.concatenate(threads.each(lambda rows: self._predict_block(for_kernel(X[rows]), texts), parts))
+        return np.concatenate(threads.each(lambda rows: self._sum_block(for_kernel(X[rows]), texts), parts))
 
-    def _predict_block(self, raw: Array, texts: Texts) -> Array:
+    def _sum_block(self, raw: Array, texts: Texts) -> Array:
         total = np.zeros(len(raw))
         by_encoder: dict[int, Array] = {}  # members of one fold share theirs
         built: dict[int, Array] = {}
@@ -56,11 +63,7 @@ class Blend(State):
             predicted = member.state.predict(by_encoder[id(member.encoder)])
             require(predicted.shape == total.shape, "number of targets")
             total += member.weight * member.scale.back(predicted, raw)
-        return self.finished(total)
-
-    def finished(self, total: Array) -> Array:
-        """From the members' weighted sum to the prediction."""
-        return self.family.hold(self.family.rescaled(total, self.factor))
+        return total
 
     def check(self, n_columns: int) -> None:
         require(self.members, "blend")

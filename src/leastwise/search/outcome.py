@@ -71,6 +71,6 @@ def _contenders(search: Search) -> dict[str, Contender]:
         nested = nested_predictions(study, trials[name], blends)
         held = study.family.hold(nested.predicted)
         was_held = bool((held != nested.predicted).any())
-        return Contender(trials=trials[name], predicted=held, weights=nested.weights, was_held=was_held)
+        return Contender(study=study, trials=trials[name], predicted=held, weights=nested.weights, was_held=was_held)
 
     return dict(zip(trials, threads.each(contend, trials), strict=True))

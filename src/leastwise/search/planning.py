@@ -81,7 +81,7 @@ class Planner:
         """Its first plan, on held rows and on its usual scale, whichever methods were asked for."""
         shape = replace(self.shape, rows=min(most_rows, self.study.held_fold_rows))
         plan = method.plans(shape, self.seconds * method.budget_share)[0]
-        return self._on_scale(Variant(method=method.name, plan=plan, rows=shape.rows), PLAIN)
+        return self._rescaled(Variant(method=method.name, plan=plan, rows=shape.rows), [PLAIN])[0]
 
     def _first_share(self, method: AnyMethod) -> float:
         if not self.are_named:
@@ -127,17 +127,17 @@ class Planner:
             return []
         larger = variants[0]
         has_more_rows = (larger.rows or math.inf) > (sampled.rows or math.inf)
-        return [self._on_scale(larger, sampled.scale)] if has_more_rows else []
+        return self._rescaled(larger, [sampled.scale]) if has_more_rows else []
 
     def on_scales(self, variant: Variant, scales: Sequence[str], most: int = 1) -> list[Variant]:
         """On the first of these scales of the target that it can take, unless its plan names one."""
-        possible = [] if variant.plan.scale else [scale for scale in scales if scale in self._scales_for(variant)]
-        return [replace(variant, scale=scale) for scale in possible[:most]] or [variant]
+        return [variant] if variant.plan.scale else self._rescaled(variant, scales)[:most]
 
-    def _on_scale(self, variant: Variant, scale: str) -> Variant:
-        """Or on its usual one, if it cannot take that."""
+    def _rescaled(self, variant: Variant, scales: Sequence[str]) -> list[Variant]:
+        """On each of these that it can take, or else on its usual one."""
         possible = self._scales_for(variant)
-        return replace(variant, scale=scale if scale in possible else possible[0])
+        taken = [scale for scale in scales if scale in possible] or possible[:1]
+        return [replace(variant, scale=scale) for scale in taken]
 
     def _scales_for(self, variant: Variant) -> list[str]:
         """The usual one comes first. A stream gives the target as it is."""

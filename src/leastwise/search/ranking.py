@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from leastwise.study.study import Study
 class Contender:
     """A method or the blend: its honest predictions, and the weight of each of its trials."""
 
+    study: Study
     trials: Sequence[Trial]
     predicted: Array
     weights: Array
@@ -42,19 +44,20 @@ class Contender:
             shares[trial.variant.method] = shares.get(trial.variant.method, 0.0) + weight
         return dict(sorted(shares.items(), key=lambda pair: -pair[1]))
 
-
-def score(study: Study, contender: Contender) -> Scores:
-    table = study.training
-    scores = Scores.of(table.y[study.scored], contender.predicted, table.weights[study.scored], study.family)
-    is_plain_trial = len(contender.chosen) == 1 and not contender.was_held
-    squared_error = contender.main_trial.deviance_of_all_rows if is_plain_trial else None
-    if squared_error is not None:
-        exact = study.scores_of_all_rows(squared_error)
-        scores = replace(scores, rmse=exact.rmse, r2=exact.r2, deviance=exact.deviance)
-    if list(contender.shares) == [BASELINE.name]:
-        # Each fold's mean is slightly lower where its held-out rows are higher, which is no correlation.
-        scores = replace(scores, pearson=np.nan)
-    return scores
+    @cached_property
+    def scores(self) -> Scores:
+        table = self.study.training
+        rows = self.study.scored
+        scores = Scores.of(table.y[rows], self.predicted, table.weights[rows], self.study.family)
+        is_plain_trial = len(self.chosen) == 1 and not self.was_held
+        squared_error = self.main_trial.deviance_of_all_rows if is_plain_trial else None
+        if squared_error is not None:
+            exact = self.study.scores_of_all_rows(squared_error)
+            scores = replace(scores, rmse=exact.rmse, r2=exact.r2, deviance=exact.deviance)
+        if list(self.shares) == [BASELINE.name]:
+            # Each fold's mean is slightly lower where its held-out rows are higher, which is no correlation.
+            scores = replace(scores, pearson=np.nan)
+        return scores
 
 
 def _setting(contender: Contender) -> str:
@@ -82,7 +85,7 @@ def _extrapolates(study: Study, method: AnyMethod) -> bool:
 
 
 def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, str]) -> Leaderboard:
-    scores = {name: score(study, contender) for name, contender in contenders.items()}
+    scores = {name: contender.scores for name, contender in contenders.items()}
     metric = study.family.metric
     order = sorted(scores, key=lambda name: scores[name][metric])
     first = order[0]

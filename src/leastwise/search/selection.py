@@ -7,7 +7,7 @@ from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.paired import CLEAR, DECISIVE, PROBABLE, SURE, Lead
 from leastwise.model.summary import BLEND, Leaderboard
-from leastwise.search.ranking import Contender, score
+from leastwise.search.ranking import Contender
 from leastwise.study.study import Study
 
 # The baseline is saved only if the lead over it is clearly under this share.
@@ -64,7 +64,7 @@ def _best_naive(study: Study, contenders: Mapping[str, Contender]) -> str:
     naive = [name for name in contenders if name != BLEND and CATALOGUE[name].is_naive]
     if len(naive) > 1 and not study.options.forecasts:
         naive.remove(BASELINE.name)
-    return min(naive, key=lambda name: score(study, contenders[name])[study.family.metric])
+    return min(naive, key=lambda name: contenders[name].scores[study.family.metric])
 
 
 def _is_negligible(lead: Lead) -> bool:
@@ -99,7 +99,7 @@ def _losing_much_of_the_lead(study: Study, contenders: Mapping[str, Contender], 
     """Under a link, the methods that give up too much of the saved model's lead over the baseline."""
     if not study.link:
         return set()
-    deviances = {name: score(study, contender).deviance for name, contender in contenders.items()}
+    deviances = {name: contender.scores.deviance for name, contender in contenders.items()}
     allowance = _MOST_LEAD_LOST * max(deviances[BASELINE.name] - deviances[saved], 0)
     return {name for name, deviance in deviances.items() if not deviance <= deviances[saved] + allowance}
 

@@ -81,6 +81,7 @@ class StreamedStudy(Study):
         return replace(self, family=family, stream=stream, totals=totals)
 
     def sum_over_rows(self, summarise: Callable[[TrainingRows], Array]) -> Array:
+        """Over all that a fit learns from, whether they are held or not."""
         return self.stream.reduce(partial(_summary_of_batch, summarise))
 
     def scores_of_all_rows(self, squared_error: float) -> Scores:

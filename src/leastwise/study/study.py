@@ -1,6 +1,6 @@
 """A table with its folds: which rows train, which are scored, and how they count."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -69,11 +69,11 @@ class Study:
     def with_family(self, family: Family) -> "Study":
         return replace(self, family=family)
 
-    def sum_over_rows(self, summarise: Callable[[TrainingRows], Array]) -> Array:
-        """Over all that a fit learns from, whether they are held or not."""
+    def learned_rows(self) -> TrainingRows:
+        """Those that a fit learns from, as far as they are held."""
         table = self.training
         rows = np.delete(self.held_rows, self.outliers)
-        return summarise(TrainingRows(raw=table.raw[rows], y=table.y[rows], weights=table.weights[rows]))
+        return TrainingRows(raw=table.raw[rows], y=table.y[rows], weights=table.weights[rows])
 
     @property
     def total_rows(self) -> int:

@@ -24,7 +24,7 @@ from leastwise.runtime.sampling import sample_rows
 from leastwise.study.forecast import ForecastStudy
 from leastwise.study.study import Study
 from leastwise.table.wild import usual_ranges
-from leastwise.workflow.shaping import ScoredMisses, are_whole, learn_spread, trials_among, with_shape
+from leastwise.workflow.shaping import ScoredMisses, are_counts, learn_spread, trials_among, with_shape
 
 _MOST_ROWS = 20_000
 _LEAST_ROWS_TO_MODEL = 100
@@ -144,7 +144,7 @@ def _intervals(study: Study, held_out: HeldOut, most_bands: int, spread: Spread 
     observations = len(scores) if is_linked or not freedom else min(freedom, len(scores))
     n_bands = min(int(observations // _ROWS_PER_BAND), most_bands)
     trials = study.training.weights[held_out.rows] if spread and spread.trials else None
-    is_whole = is_linked and are_whole(scored.actual, trials)
+    is_whole = is_linked and are_counts(scored.actual, trials)
     intervals = Intervals(scores=scores, degrees_of_freedom=freedom, spread=spread, is_whole=is_whole)
     return with_shape(intervals, study.family, scored, n_bands, study.options.seed)
 

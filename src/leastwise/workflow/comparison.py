@@ -15,7 +15,7 @@ from leastwise.runtime import threads
 from leastwise.search.assembly import always_refits
 from leastwise.search.outcome import Outcome, decide
 from leastwise.search.progress import Progress
-from leastwise.search.ranking import Contender, score
+from leastwise.search.ranking import Contender
 from leastwise.search.search import Search
 from leastwise.study.forecast import ForecastStudy
 from leastwise.study.study import Study
@@ -154,10 +154,10 @@ def _summary(study: Study, outcome: Outcome, surroundings: Surroundings, account
         rows_without_target=account.rows_without_target,
         method=selection.method,
         weights=outcome.winner.shares,
-        estimate=score(study, outcome.winner),
+        estimate=outcome.winner.scores,
         later_estimate=surroundings.later_estimate,
         new_id_estimates=surroundings.new_id_estimates,
-        baseline=score(study, outcome.contenders[selection.baseline]),
+        baseline=outcome.contenders[selection.baseline].scores,
         baseline_method=selection.baseline,
         beats_baseline=selection.beats_baseline,
         giveaways=account.leaks,

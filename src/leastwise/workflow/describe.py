@@ -15,7 +15,6 @@ from leastwise.model.extrapolation import Domain
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 from leastwise.search.outcome import Outcome
-from leastwise.search.ranking import score
 from leastwise.study.study import Study
 from leastwise.table.columns.schema import Schema
 from leastwise.workflow.readable.body import Body, line_body, polynomial_body
@@ -45,7 +44,7 @@ def write_out(study: Study, outcome: Outcome, domain: Domain) -> Description | N
     sample = sample_of(study.training.raw, _SAMPLED_ROWS)
     X = only.encoder(np.vstack([sample, _extreme_rows(sample[0], schema, domain)]), study.training.texts)
     z = np.clip(only.state.predict(X[: len(sample)]), only.scale.low, only.scale.high)
-    tolerance = tolerance_of(only, z, sample, score(study, outcome.contenders[only.method]).mae)
+    tolerance = tolerance_of(only, z, sample, outcome.contenders[only.method].scores.mae)
     inputs = _with_own_fills(Inputs.of(only.encoder, schema, X, domain.had_gaps), only.state)
 
     finish = write_finish(with_short_finish(blend, _FOR_OTHERS * tolerance, np.abs(z).max()), exposure)

@@ -14,7 +14,7 @@ from leastwise.methods.isotonic import Isotonic, fit_isotonic
 from leastwise.model.intervals import Intervals
 from leastwise.model.spread import Exposures, Spread, Trials
 from leastwise.model.target import TINY
-from leastwise.runtime.arrays import Array
+from leastwise.runtime.arrays import Array, are_whole
 
 # Fewer rows on an end of the support say too little of how their share changes.
 _LEAST_ROWS_ON_AN_END = 20
@@ -76,12 +76,12 @@ def trials_among(family: Family, actual: Array, weights: Array) -> Array | None:
     return weights if are_shares and (weights != 1).any() else None
 
 
-def are_whole(actual: Array, trials: Array | None) -> bool:
+def are_counts(actual: Array, trials: Array | None) -> bool:
     """Whether the targets are whole numbers, or with trials, whole numbers of successes."""
     if trials is None:
-        return bool((actual == np.rint(actual)).all())
+        return are_whole(actual)
     nearest = np.rint(actual * trials) / trials
-    return are_whole(trials, None) and bool((np.abs(actual - nearest) <= _ROUNDING_OF_A_SHARE).all())
+    return are_whole(trials) and bool((np.abs(actual - nearest) <= _ROUNDING_OF_A_SHARE).all())
 
 
 def _exposures(values: Array) -> Exposures:
