@@ -57,10 +57,14 @@ class Cycle(NamedTuple):
         return _places(self.part, dates)
 
 
+def date_part(dates: Array, part: int) -> Array:
+    step = DateParts(sources=np.zeros(1, np.int32), parts=np.array([part], np.int32))
+    return step.results(np.ascontiguousarray(dates)[:, None])[:, 0]
+
+
 def _places(part: int, dates: Array) -> Array:
     """Counted from zero."""
-    parts = DateParts(sources=np.zeros(1, np.int32), parts=np.array([part], np.int32))
-    values = parts.results(dates[:, None])[:, 0]
+    values = date_part(dates, part)
     return values - 1 if part == MONTH else values
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.analysis.calendar import MONTHS, WEEKDAYS
-from leastwise.features.dates import DAY_OF_MONTH, HOUR, MONTH, WEEKDAY, DateParts, parts_in
+from leastwise.analysis.calendar import MONTHS, WEEKDAYS, date_part
+from leastwise.features.dates import DAY_OF_MONTH, HOUR, MONTH, WEEKDAY, parts_in
 from leastwise.runtime.arrays import Array
 from leastwise.table.columns.schema import CATEGORY, DATE, TEXT, Column
 
@@ -93,9 +93,7 @@ def _by_level(column: Column, codes: Array, least_rows: int) -> Facet:
 
 def _by_calendar(column: Column, dates: Array, part: int) -> Facet:
     name, write = _CALENDAR[part]
-    step = DateParts(sources=np.zeros(1, np.int32), parts=np.array([part], np.int32))
-    values = step.results(np.ascontiguousarray(dates)[:, None])[:, 0]
-    return _by_value(column.name, f"the {name} of {column.name}", values, write)
+    return _by_value(column.name, f"the {name} of {column.name}", date_part(dates, part), write)
 
 
 def _by_order(column: Column, values: Array) -> Facet:
