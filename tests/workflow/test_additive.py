@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import leastwise as lw
+from leastwise.methods.additive.fitting import Recipe, Sample, additive_path
+from leastwise.methods.families.tweedie import POISSON
 
 
 def policies(rows, seed=0):
@@ -53,3 +55,33 @@ def test_heavy_rows_count_for_more():
     table = pd.DataFrame({"x": x, "y": np.append(x[:200], -x[:200]), "w": np.repeat([9, 1], 200)})
     model = lw.compare(table, "y", method="additive", weight="w").model
     assert model.predict({"x": [0.9]})[0] == pytest.approx(0.8 * 0.9, abs=0.05)
+
+
+def pupils(seed=0, n_schools=60, size=40):
+    """Simulated. A school's own level is noise to any other school, and its funding has a straight effect."""
+    random = np.random.default_rng(seed)
+    school = np.repeat(np.arange(n_schools), size)
+    table = pd.DataFrame({"school": school, "funding": random.uniform(-1, 1, n_schools)[school]})
+    table["effort"] = random.normal(size=len(table))
+    level = table.funding + table.effort / 2 + random.normal(0, 0.7, n_schools)[school]
+    return table.assign(score=level + random.normal(0, 0.5, len(table)), prizes=random.poisson(np.exp(level)))
+
+
+def test_a_curve_does_not_memorise_groups():
+    """Held-out groups can favour a wavy curve by luck, so it is judged on several tables."""
+    funding = np.linspace(-0.9, 0.9, 200)
+    errors = []
+    for seed in range(5):
+        table = pupils(seed).drop(columns="prizes")
+        model = lw.compare(table, "score", group="school", method="additive", effort="quick").model
+        errors.append(np.std(model.predict({"funding": funding, "effort": np.zeros(200)}) - funding))
+    assert np.median(errors) < 0.2
+
+
+def test_counts_keep_their_total_when_the_groups_effects_are_left_out():
+    table = pupils()
+    X, y = table[["school", "funding", "effort"]].to_numpy(float), table.prizes.to_numpy(float)
+    recipe = Recipe(family=POISSON, categorical=np.array([True, False, False]), directions=np.zeros(3), group_column=0)
+    model = additive_path(Sample(X=X, y=y, weights=np.ones(len(y))), recipe, most_pairs=2).state(2)
+    assert all(0 not in term.columns for term in model.terms)
+    assert np.exp(model.predict(X)).sum() == pytest.approx(y.sum())

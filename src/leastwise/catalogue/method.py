@@ -41,6 +41,7 @@ class Shape:
     scaled_width: int
     distinct_values: Array  # of each numeric column
     is_linked: bool = False  # whether the family has a link
+    is_grouped: bool = False  # whether the user named groups of related rows
 
     @classmethod
     def of(cls, schema: Schema, raw: Array, rows: int, test_rows: int, is_linked: bool = False) -> "Shape":

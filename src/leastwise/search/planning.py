@@ -39,7 +39,8 @@ class Planner:
         self.are_named = bool(study.options.methods)
         table = study.training
         test_rows = max(len(fold.test) for fold in study.folds)
-        self.shape = Shape.of(table.schema, table.raw, study.fold_rows, test_rows, is_linked=study.link is not None)
+        shape = Shape.of(table.schema, table.raw, study.fold_rows, test_rows, is_linked=study.link is not None)
+        self.shape = replace(shape, is_grouped=study.options.group is not None)
         self.seconds = seconds_per_fold(study.cells, len(study.folds), study.options.effort)
         self.scales = study.scales
         self._extras = NO_EXTRAS

@@ -17,6 +17,7 @@ from leastwise.methods.additive.components import (
     linear_components,
     step_component,
 )
+from leastwise.methods.additive.groups import for_new_groups
 from leastwise.methods.additive.lanes import REAL
 from leastwise.methods.additive.marginals import Marginal
 from leastwise.methods.additive.model import Additive, Term
@@ -47,6 +48,8 @@ class Recipe:
     directions: Array  # for each column, 1 if its curve must not fall, -1 for the reverse, or 0
     seed: int = 0
     most_columns: float = math.inf
+    smooth_columns: frozenset[int] = frozenset()  # whose curves get no steps and no detail
+    group_column: int | None = None  # a category whose effects are fitted, and then left out of the model
 
 
 class Sample(NamedTuple):
@@ -107,9 +110,10 @@ class AdditiveFit:
         if numbers:
             self.smoother.add([bend_component(marginal) for marginal in numbers])
             self.smoother.learn(_BEND_ROUNDS)
-            self._add_steps(numbers)
+        if detailed := [marginal for marginal in numbers if marginal.column not in self.recipe.smooth_columns]:
+            self._add_steps(detailed)
             # Detail comes last, or it would blur the steps.
-            self.smoother.add([detail_component(marginal) for marginal in numbers])
+            self.smoother.add([detail_component(marginal) for marginal in detailed])
         self.smoother.learn(_DETAIL_ROUNDS)
         self.smoother.settle()
 
@@ -142,10 +146,14 @@ class AdditiveFit:
     def _pair_search(self) -> PairSearch:
         """Among the columns with no direction, since a pair could undo one."""
         free = [marginal for column, marginal in self.marginals.items() if not self.recipe.directions[column]]
-        return PairSearch(free, self.steps, self.start.target, self.weights)
+        kept = [marginal for marginal in free if marginal.column != self.recipe.group_column]
+        return PairSearch(kept, self.steps, self.start.target, self.weights)
 
     def stage(self) -> Stage:
-        return Stage(model=self._model(), smoother=copy.copy(self.smoother))
+        model = self._model()
+        if self.recipe.group_column is not None:
+            model = for_new_groups(model, self.recipe.group_column, self.X, self.start)
+        return Stage(model=model, smoother=copy.copy(self.smoother))
 
     def _model(self) -> Additive:
         if not self.marginals:
