@@ -1,6 +1,7 @@
 """What calibrates intervals and quantiles: out-of-fold residuals, measured against a model of their size."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -110,15 +111,31 @@ def _widening_for_groups(level: float, degrees_of_freedom: float, n_scores: int)
 
 @dataclass(frozen=True)
 class Noise(Stored):
-    """The usual size of the error, from a row's features and its prediction."""
+    """The usual size of the error, from a row's features and its prediction.
+
+    Its trees are read at the multiples of `step` on each side of the prediction, and joined by a line. Otherwise the
+    prediction's last digits, which differ between processors and in an export, could make an interval jump.
+    """
 
     encoder: Encoder
     root_size: State  # learned on square roots, which large misses sway less
     floor: float
+    step: float = 0.0  # without one, they are read at the prediction itself
 
     def __call__(self, raw: Array, predicted: Array) -> Array:
-        features = np.column_stack([self.encoder(raw), predicted])
-        return self.size(self.root_size.predict(features))
+        return self.read_by(self.root_size.predict, self.encoder(raw), predicted)
+
+    def read_by(self, predict_roots: Callable[[Array], Array], features: Array, predicted: Array) -> Array:
+        def roots_at(place: Array) -> Array:
+            return predict_roots(np.column_stack([features, place]))
+
+        if not self.step:
+            return self.size(roots_at(predicted))
+        steps = predicted / self.step
+        whole_steps = np.floor(steps)
+        below = roots_at(whole_steps * self.step)
+        above = roots_at((whole_steps + 1) * self.step)
+        return self.size(below + (steps - whole_steps) * (above - below))
 
     def size(self, roots: Array) -> Array:
         return np.maximum(roots, self.floor) ** 2
@@ -126,6 +143,7 @@ class Noise(Stored):
     def check(self, n_columns: int) -> None:
         self.encoder.check(n_columns)
         self.root_size.check(len(self.encoder) + 1)
+        require(0 <= self.step < np.inf, "noise")
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ _SHAPE_FOLDS = 10
 _ROUNDS = np.array([0, 5, 10, 20, 35, 60, 100])
 # The least root of a size that the noise model gives, as a share of the mean root.
 _FLOOR = 0.15
+# Of the predictions' interquartile range: finer than the bins, and far coarser than single precision.
+_STEP = 0.02
 # A forecast's error grows with the root of the steps ahead for a random walk, and in proportion for an unsure trend.
 # It always grows a little, since no level stays put for ever.
 _STEPS_POWERS = np.linspace(0.1, 1.2, 23).tolist()
@@ -235,5 +237,7 @@ def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> t
     if test.lead(held_out[best], np.full(len(roots), roots.mean())).evidence <= CLEAR:
         return None, np.ones(len(roots))
     model = Average(tuple(forest.first(_ROUNDS[best]) for forest in forests))
-    noise = Noise(encoder=data.encoder, root_size=model, floor=_FLOOR * float(roots.mean()))
+    low, high = np.quantile(predicted, [0.25, 0.75])
+    step = _STEP * float(high - low)
+    noise = Noise(encoder=data.encoder, root_size=model, floor=_FLOOR * float(roots.mean()), step=step)
     return noise, noise.size(held_out[best])

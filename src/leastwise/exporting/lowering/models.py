@@ -1,6 +1,7 @@
 """A comparison's model: its blend, and its intervals."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -81,6 +82,5 @@ def _sizes(intervals: Intervals, raw: Array, prediction: Array, trials: Array | 
     noise = intervals.noise
     if not isinstance(noise, Noise):
         return intervals.sizes(raw, prediction, trials)
-    features = np.column_stack([Features(raw)(noise.encoder), prediction])
     without_noise = replace(intervals, noise=None).sizes(raw, prediction, trials)
-    return noise.size(predicted(noise.root_size, features)) * without_noise
+    return noise.read_by(partial(predicted, noise.root_size), Features(raw)(noise.encoder), prediction) * without_noise
