@@ -11,7 +11,7 @@ from pathlib import Path
 
 from llvmlite import binding
 
-SECTIONS = ("accuracy", "peers", "ablation", "quantiles", "methods", "shapes", "startup", "large")
+SECTIONS = ("accuracy", "peers", "ablation", "quantiles", "methods", "shapes", "startup", "large", "export")
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 _LIBRARIES = (
     "numba numpy duckdb pyarrow scikit-learn scikit-learn-intelex "

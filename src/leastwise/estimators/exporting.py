@@ -9,6 +9,7 @@ from leastwise.estimators.bagging import BaggingRegressor
 from leastwise.estimators.base import Regressor
 from leastwise.estimators.categories import WithCategories
 from leastwise.estimators.isotonic import IsotonicRegression
+from leastwise.estimators.neighbours import KNeighborsRegressor
 from leastwise.exporting.graph.program import Program
 from leastwise.exporting.graph.values import Value, as_value
 from leastwise.exporting.limits import NotExportable
@@ -49,6 +50,8 @@ def _prediction(estimator: Any, X: Array) -> Array:
         members = zip(estimator.estimators_, estimator.estimators_features_, strict=True)
         by_member = [_prediction(member, X[:, columns]) for member, columns in members]
         return reduce(np.add, by_member) / len(by_member)
+    if isinstance(estimator, KNeighborsRegressor):
+        estimator._follow_parameters()
     prediction = estimator._shaped(predicted(estimator.state_, X))
     if isinstance(estimator, IsotonicRegression) and estimator.out_of_bounds != "clip":
         is_inside = (X[:, 0] >= estimator.X_min_) & (X[:, 0] <= estimator.X_max_)

@@ -95,10 +95,13 @@ class KNeighborsRegressor(Regressor):
             The predictions.
         """
         self._require_fitted()
+        self._follow_parameters()
+        return super().predict(X)
+
+    def _follow_parameters(self) -> None:
         if self.n_neighbors != self.state_.k or self._by_distance != self.state_.by_distance:
             self._check_parameters()
             self.state_ = self._state_on(self.state_.points)
-        return super().predict(X)
 
     @property
     def _by_distance(self) -> bool:

@@ -24,19 +24,19 @@ _MOST_PLACES = 2  # such as a journey's two ends
 _MOST_ROWS = 100_000
 _FOLDS = 10
 # A neighbourhood reaches to the spot that is this far down the list of the nearest, whose own weight is nothing.
-_NEIGHBOURHOODS = (4, 12, 36)
-_PRIOR_ROWS = 0.1  # the pull toward the overall mean
+NEIGHBOURHOODS = (4, 12, 36)
+PRIOR_ROWS = 0.1  # the pull toward the overall mean
 _ANGLES = np.radians([30, 60, 120, 150])
-_NEAREST, _FARTHEST = 1e-100, 1e100
+NEAREST, FARTHEST = 1e-100, 1e100
 # A place is far if its nearest spot is well beyond the gap to the next that all but one spot in 200 are within.
 _USUAL_SHARE, _FAR = 0.995, 2.0
 _SPOTS_FOR_REACH = 2000
 _LABELS = (
-    *(f"{what} near {{place}}, {size} spots" for size in _NEIGHBOURHOODS for what in ("target", "residual")),
+    *(f"{what} near {{place}}, {size} spots" for size in NEIGHBOURHOODS for what in ("target", "residual")),
     "sparseness at {place}",
     *(f"{{place}} turned {np.degrees(angle):.0f}°" for angle in _ANGLES),
 )
-_FROM_NEIGHBOURS = len(_LABELS) - len(_ANGLES)
+FROM_NEIGHBOURS = len(_LABELS) - len(_ANGLES)
 
 
 @dataclass(frozen=True)
@@ -66,15 +66,15 @@ class Spots(Stored):
     def describe(self, positions: Array) -> Array:
         """The columns that `_LABELS` names. A row with a gap in either coordinate gets gaps."""
         out = np.full((len(positions), len(_LABELS)), np.nan)
-        out[:, _FROM_NEIGHBOURS:] = positions @ [np.sin(_ANGLES), np.cos(_ANGLES)]
+        out[:, FROM_NEIGHBOURS:] = turned(positions)
         placed = np.flatnonzero(~np.isnan(positions).any(axis=1))
 
         def summarise(rows: Array, distances: Array, nearest: Array) -> None:
             _summarise(distances, nearest, self.weights, self.sums, placed[rows], out)
 
         if len(placed) and len(self.points):
-            queries = np.clip(positions[placed], -_FARTHEST, _FARTHEST)
-            self._index.visit(queries, min(_NEIGHBOURHOODS[-1], len(self.points)), summarise)
+            queries = np.clip(positions[placed], -FARTHEST, FARTHEST)
+            self._index.visit(queries, min(NEIGHBOURHOODS[-1], len(self.points)), summarise)
         return out
 
     def are_far(self, values: Array) -> Array:
@@ -98,7 +98,7 @@ class Spots(Stored):
         def keep(rows: Array, distances: Array, _nearest: Array) -> None:
             out[rows] = distances[:, rank - 1]
 
-        self._index.visit(np.clip(positions, -_FARTHEST, _FARTHEST), rank, keep)
+        self._index.visit(np.clip(positions, -FARTHEST, FARTHEST), rank, keep)
         return out
 
     def check(self, n_columns: int) -> None:
@@ -149,6 +149,11 @@ class Places(Step):
             spots.check(n_columns)
 
 
+def turned(positions: Array) -> Array:
+    """Along each of several slanting directions, so that a tree can cut across them."""
+    return positions @ np.array([np.sin(_ANGLES), np.cos(_ANGLES)])
+
+
 def _no_spots(table: Columns, coordinates: Coordinates) -> Spots:
     latitude = np.median(table.present(coordinates.north)) if coordinates.in_degrees else 0.0
     return Spots(
@@ -185,10 +190,10 @@ def _summarise(distances: Array, nearest: Array, weights: Array, sums: Array, ro
     """Weights fall smoothly to nothing at a neighbourhood's edge, so that a tie for the last place decides nothing."""
     for query in range(len(rows)):
         radius = weight = 0.0
-        for which, wanted in enumerate(_NEIGHBOURHOODS):
+        for which, wanted in enumerate(NEIGHBOURHOODS):
             size = min(wanted, distances.shape[1])
-            radius = distances[query, size - 1] + _NEAREST
-            weight = _PRIOR_ROWS
+            radius = distances[query, size - 1] + NEAREST
+            weight = PRIOR_ROWS
             target = residual = 0.0
             for rank in range(size):
                 spot = nearest[query, rank]
@@ -198,4 +203,4 @@ def _summarise(distances: Array, nearest: Array, weights: Array, sums: Array, ro
                 residual += closeness * sums[spot, 1]
             out[rows[query], 2 * which] = target / weight
             out[rows[query], 2 * which + 1] = residual / weight
-        out[rows[query], _FROM_NEIGHBOURS - 1] = radius / np.sqrt(weight)
+        out[rows[query], FROM_NEIGHBOURS - 1] = radius / np.sqrt(weight)

@@ -4,7 +4,7 @@ from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import step
 
 # A pivot under this share of its diagonal entry is what rounding leaves of zero.
-_LEAST_PIVOT = 1e-10
+LEAST_PIVOT = 1e-10
 
 
 @step
@@ -24,7 +24,7 @@ def factor_small(matrix: Array, size: int) -> None:
             scaled = row[k] / matrix[k, k] if matrix[k, k] > 0 else 0.0
             pivot -= scaled * row[k]
             row[k] = scaled
-        row[j] = pivot if pivot > _LEAST_PIVOT * diagonal else 0.0
+        row[j] = pivot if pivot > LEAST_PIVOT * diagonal else 0.0
 
 
 @step

@@ -33,6 +33,11 @@ class Operation:
         flat = [item for one in given for item in (one if isinstance(one, tuple) else [one])]
         return [item for item in flat if hasattr(item, "operation")]
 
+    @property
+    def working_cells(self) -> int:
+        """For each row, in the widest array that it needs on the way to its result."""
+        return 0
+
 
 @dataclass(frozen=True, eq=False)
 class Input(Operation):
@@ -128,6 +133,10 @@ class Variations(Operation):
     columns: Array
     fills: Array  # (columns, copies)
 
+    @property
+    def working_cells(self) -> int:
+        return (1 + self.fills.size) * self.source.size
+
 
 @dataclass(frozen=True, eq=False)
 class Outcomes(Operation):
@@ -139,3 +148,66 @@ class Outcomes(Operation):
 
     source: "Value"
     variations: "Value"
+
+
+# The rest are for ONNX alone. SQL has no form for the parts of a model that need them.
+
+
+@dataclass(frozen=True, eq=False)
+class Nearest(Operation):
+    """The indices of the k nearest points and of all that tie with the last, nearest first. Others may follow.
+
+    So the axis of neighbours is longer than the result's shape says, and `Pick` must not be used on what has it.
+    """
+
+    queries: "Value"
+    points: Array
+    k: int
+    manhattan: bool
+
+    @property
+    def working_cells(self) -> int:
+        return self.points.size if self.manhattan else len(self.points)
+
+
+class NearestDistances(Nearest):
+    """The distances to those points."""
+
+
+@dataclass(frozen=True, eq=False)
+class Groups(Operation):
+    """`points[members[index]]`, with its last two axes swapped. A point is stored once, however many groups have it."""
+
+    points: Array
+    members: Array  # (groups, size)
+    index: "Value"
+
+
+@dataclass(frozen=True, eq=False)
+class Take(Operation):
+    """`numpy.take`."""
+
+    source: "Value"
+    positions: Array
+    axis: int
+
+
+@dataclass(frozen=True, eq=False)
+class ExpandDims(Operation):
+    source: "Value"
+    axis: int
+
+
+@dataclass(frozen=True, eq=False)
+class SumsBefore(Operation):
+    """For each cell, the sum of those before it on the last axis."""
+
+    source: "Value"
+
+
+@dataclass(frozen=True, eq=False)
+class InnerProducts(Operation):
+    """`left.T @ right`, of each row's two matrices."""
+
+    left: "Value"
+    right: "Value"

@@ -129,12 +129,14 @@ def reduced(function: str, source: Value, axis: int) -> Value:
     return Value(ops.Reduce(function=function, source=source, axis=axis), shape, source.dtype)
 
 
-def in_order(results: Iterable[Value]) -> list[Value]:
+def in_order(
+    results: Iterable[Value], reads: Callable[[Value], list[Value]] = lambda value: value.operation.inputs
+) -> list[Value]:
     """Every value that these need, each after all that it reads."""
     done: dict[int, Value] = {}
     waiting = list(results)[::-1]
     while waiting:
-        needed = [value for value in waiting[-1].operation.inputs if id(value) not in done]
+        needed = [value for value in reads(waiting[-1]) if id(value) not in done]
         if needed:
             waiting += needed[::-1]
         else:

@@ -1,11 +1,14 @@
 """Each operation of the graph, in ONNX's standard operators."""
 
+from collections.abc import Callable, Sequence
 from functools import singledispatchmethod
 
 import numpy as np
 
 from leastwise.exporting.graph import operations as ops
-from leastwise.exporting.graph.values import Value
+from leastwise.exporting.graph.values import Value, in_order
+from leastwise.exporting.onnx.blocks import rows_in_a_block, write_in_blocks
+from leastwise.exporting.onnx.nearest import write_nearest
 from leastwise.exporting.onnx.trees import write_trees
 from leastwise.exporting.onnx.writer import Writer, tensor
 
@@ -36,6 +39,33 @@ _FUNCTIONS = {
 }
 _REDUCTIONS = {ops.SUM: "ReduceSum", ops.LEAST: "ReduceMin", ops.GREATEST: "ReduceMax"}
 _SAME_ROWS = 0  # as the first length given to Reshape
+
+
+def translate_in_blocks(
+    writer: Writer,
+    table: str,
+    given: Sequence[Value],
+    results: Sequence[Value],
+    bind: Callable[["Translator", str], None],
+) -> list[str]:
+    """Name the results for each row of the table. `bind` names the given values, from a block of it."""
+    known = set(map(id, given))
+    values = in_order(results, lambda value: [] if id(value) in known else _read_in_its_own_loop(value))
+
+    def write(inner: Writer, block: str) -> list[str]:
+        translator = Translator(inner)
+        bind(translator, block)
+        for value in values:
+            translator.add(value)
+        return [translator.name(result) for result in results]
+
+    return write_in_blocks(writer, table, rows_in_a_block(values), results, write)
+
+
+def _read_in_its_own_loop(value: Value) -> list[Value]:
+    """A row can have many variations, so what is worked out from them has an inner loop, with smaller blocks."""
+    operation = value.operation
+    return [operation.variations] if isinstance(operation, ops.Outcomes) else operation.inputs
 
 
 class Translator:
@@ -135,4 +165,41 @@ class Translator:
         shape = writer.node("Concat", n_rows, writer.whole([result.shape[1]]), axis=0)
         gaps = writer.node("ConstantOfShape", shape, value=tensor([np.nan]))
         places = writer.node("Transpose", self._places_of_variations(variations))
-        return writer.node("ScatterND", gaps, places, self.name(operation.source))
+
+        def bind(translator: Translator, block: str) -> None:
+            translator.bind(operation.variations, block)
+
+        rows = self.name(operation.variations)
+        [outcomes] = translate_in_blocks(writer, rows, [operation.variations], [operation.source], bind)
+        return writer.node("ScatterND", gaps, places, outcomes)
+
+    @_write.register
+    def _nearest(self, operation: ops.Nearest, result: Value) -> str:
+        ranked = write_nearest(self.writer, self.name(operation.queries), operation)
+        return ranked.distances if isinstance(operation, ops.NearestDistances) else ranked.indices
+
+    @_write.register
+    def _groups(self, operation: ops.Groups, result: Value) -> str:
+        writer = self.writer
+        # A runtime works out this table once, when it opens the file.
+        by_group = writer.node("Gather", self.name(operation.points), self.name(operation.members), axis=0)
+        table = writer.node("Transpose", by_group, perm=[0, 2, 1])
+        return writer.node("Gather", table, writer.cast(self.name(operation.index), np.int64), axis=0)
+
+    @_write.register
+    def _take(self, operation: ops.Take, result: Value) -> str:
+        positions = self.writer.whole(operation.positions)
+        return self.writer.node("Gather", self.name(operation.source), positions, axis=operation.axis)
+
+    @_write.register
+    def _expand_dims(self, operation: ops.ExpandDims, result: Value) -> str:
+        return self.writer.node("Unsqueeze", self.name(operation.source), self.writer.whole([operation.axis]))
+
+    @_write.register
+    def _sums_before(self, operation: ops.SumsBefore, result: Value) -> str:
+        return self.writer.node("CumSum", self.name(operation.source), self.writer.whole(-1), exclusive=1)
+
+    @_write.register
+    def _inner_products(self, operation: ops.InnerProducts, result: Value) -> str:
+        transposed = self.writer.node("Transpose", self.name(operation.left), perm=[0, 2, 1])
+        return self.writer.node("MatMul", transposed, self.name(operation.right))

@@ -2,35 +2,24 @@
 
 from collections.abc import Iterator
 from itertools import count
-from typing import NamedTuple
 
-import numpy as np
 from onnx import GraphProto, ValueInfoProto, helper
 
 import leastwise
 from leastwise.exporting.graph import operations as ops
 from leastwise.exporting.graph.program import Program
-from leastwise.exporting.graph.values import Value, in_order
+from leastwise.exporting.graph.values import Value
 from leastwise.exporting.limits import NotExportable
-from leastwise.exporting.onnx.operations import Translator
+from leastwise.exporting.onnx.blocks import copy_as
+from leastwise.exporting.onnx.operations import Translator, translate_in_blocks
 from leastwise.exporting.onnx.writer import ML, Writer, declared, tensor
 from leastwise.table.names import unique_names
 
 # The earliest that have TreeEnsemble.
 _OPERATOR_SETS = {"": 21, ML: 5}
 _IR_VERSION = 10
-# A block has as many rows as keep its widest array within this many cells.
-_BLOCK_CELLS, _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 2**21, 4, 4096
 _MOST_BYTES = 2**31 - 1  # of any protocol buffer
 _ROWS = "rows"
-
-
-class _Blocks(NamedTuple):
-    """The names of three vectors of one number. The last block is filled up with copies of the last row."""
-
-    n_blocks: str
-    size: str
-    n_rows: str
 
 
 def print_onnx(program: Program) -> bytes:
@@ -39,15 +28,13 @@ def print_onnx(program: Program) -> bytes:
     columns = [_read(writer, value, name) for value, name in zip(program.inputs, input_names, strict=True)]
     table = writer.node("Concat", *(writer.reshape(column, -1, 1) for column in columns), axis=1)
 
-    values = in_order(program.outputs.values())
-    most_rows = np.clip(_BLOCK_CELLS // max(value.size for value in values), _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS)
-    blocks = _cut_into_blocks(writer, table, int(most_rows))
-    body = _one_block(Writer(writer.names), program, values, table, blocks)
-    trips = writer.node("Squeeze", blocks.n_blocks)
-    stacked = writer.node_with_outputs("Loop", (trips, ""), len(program.outputs), body=body)
-    for (name, value), by_block in zip(program.outputs.items(), stacked, strict=True):
-        padded = writer.reshape(by_block, -1, *value.shape[1:])
-        writer.nodes.append(helper.make_node("Slice", [padded, writer.whole([0]), blocks.n_rows], [name]))
+    def bind_columns(translator: Translator, block: str) -> None:
+        for position, value in enumerate(program.inputs):
+            translator.bind(value, translator.writer.node("Gather", block, translator.writer.whole(position), axis=1))
+
+    results = translate_in_blocks(writer, table, program.inputs, list(program.outputs.values()), bind_columns)
+    for name, result in zip(program.outputs, results, strict=True):
+        copy_as(writer, result, name)
 
     graph = writer.graph(
         "leastwise",
@@ -90,43 +77,6 @@ def _read(writer: Writer, value: Value, name: str) -> str:
         values_tensor=tensor(list(numbers.values()), float),
         default_tensor=tensor([levels.unseen], float),
     )
-
-
-def _cut_into_blocks(writer: Writer, table: str, most_rows: int) -> _Blocks:
-    def divided_up(number: str, divisor: str) -> str:
-        return writer.node("Div", writer.node("Add", number, writer.node("Sub", divisor, one)), divisor)
-
-    one = writer.whole([1])
-    n_rows = writer.count_rows(table)
-    n_blocks = divided_up(n_rows, writer.whole([most_rows]))
-    return _Blocks(n_blocks=n_blocks, size=divided_up(n_rows, writer.node("Max", n_blocks, one)), n_rows=n_rows)
-
-
-def _one_block(writer: Writer, program: Program, values: list[Value], table: str, blocks: _Blocks) -> GraphProto:
-    number, goes_on = next(writer.names), next(writer.names)
-    one = writer.whole(1)
-    size = writer.node("Squeeze", blocks.size)
-    first = writer.node("Mul", number, size)
-    rows = writer.node("Range", first, writer.node("Add", first, size), one)
-    block = writer.node("Gather", table, writer.node("Min", rows, writer.node("Sub", blocks.n_rows, one)), axis=0)
-
-    translator = Translator(writer)
-    for position, value in enumerate(program.inputs):
-        translator.bind(value, writer.node("Gather", block, writer.whole(position), axis=1))
-    for value in values:
-        translator.add(value)
-
-    outputs = [declared(_copy(writer, goes_on), bool, [])]
-    for value in program.outputs.values():
-        outputs.append(declared(_copy(writer, translator.name(value)), float, [None, *value.shape[1:]]))
-    return writer.graph("block", [declared(number, np.int64, []), declared(goes_on, bool, [])], outputs)
-
-
-def _copy(writer: Writer, name: str) -> str:
-    """Under a name of its own, which every output of a graph needs."""
-    copy = next(writer.names)
-    writer.nodes.append(helper.make_node("Identity", [name], [copy]))
-    return copy
 
 
 def _serialised(graph: GraphProto, program: Program) -> bytes:

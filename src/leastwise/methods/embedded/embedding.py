@@ -35,7 +35,7 @@ class Embedding(Stored):
         points = X @ self.metric
         if self.offsets.size:
             points += self.units(X) @ self.outer
-        return points.clip(-_FARTHEST, _FARTHEST).astype(np.float32, order="C", copy=False)
+        return np.clip(points, -_FARTHEST, _FARTHEST).astype(np.float32, order="C", copy=False)
 
     def units(self, X: Array) -> Array:
         inputs = X @ self.inner

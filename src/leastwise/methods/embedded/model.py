@@ -29,6 +29,9 @@ class InCells(State):
             self.add_predictions(self.embedding(for_kernel(X[rows])), totals[rows])
 
         threads.each(predict_block, blocks(len(totals), _BLOCK_ROWS))
+        return self.from_totals(totals)
+
+    def from_totals(self, totals: Array) -> Array:
         return self.centre + self.spread / len(self.cells.orders) * totals
 
     def add_predictions(self, points: Array, totals: Array) -> None:

@@ -26,7 +26,7 @@ _SPEED = 2  # of those two, against the embedding's
 # Single precision needs this much on the diagonal, and now and then these multiples of it.
 _LEAST_NOISE = 3e-4
 _JITTERS = (1, 10, 1000)
-_UNRELATED = np.float32(25)  # further, products of similarities would be subnormal, which is slow
+UNRELATED = np.float32(25)  # further, products of similarities would be subnormal, which is slow
 _LEAST_VARIANCE = 1e-12  # a neighbourhood can have one target throughout
 
 
@@ -123,7 +123,7 @@ def _mean(rows: Rows) -> np.float32:
 
 @step
 def _similarity(distance: np.float32, smoothness: np.float32) -> np.float32:
-    distance = min(distance, _UNRELATED)
+    distance = min(distance, UNRELATED)
     return (np.float32(1) + smoothness * distance) * exp_single(-distance)
 
 
@@ -145,7 +145,7 @@ def _write_slopes(distances: Array, smoothness: np.float32, dual: Array, inverse
         own_dual = dual[i]
         duals, inverses, from_diagonal, slopes = dual[i:], inverse[i, i:], distances[i, i:], out[i, i:]
         for j in range(len(slopes)):
-            distance = min(from_diagonal[j], _UNRELATED)
+            distance = min(from_diagonal[j], UNRELATED)
             decayed = (own_dual * duals[j] - inverses[j]) * exp_single(-distance)
             slopes[j] = decayed * (smoothness - np.float32(1) - smoothness * distance)
             total += decayed * distance

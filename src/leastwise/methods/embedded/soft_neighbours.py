@@ -17,7 +17,7 @@ from leastwise.runtime.exponential import exp_single
 from leastwise.runtime.instructions import reinterpret
 from leastwise.runtime.kernel import step, summing_kernel
 
-_UNRELATED = np.float32(30)  # beyond the nearest. Further, products of shares would be subnormal, which is slow
+UNRELATED = np.float32(30)  # beyond the nearest. Further, products of shares would be subnormal, which is slow
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,11 @@ class SoftNeighbours(InCells):
     weights: Singles
 
     @cached_property
-    def _in_order(self) -> tuple[Array, Array]:
+    def in_order(self) -> tuple[Array, Array]:
         return self.targets[self.cells.orders], self.weights[self.cells.orders]
 
     def add_predictions(self, points: Array, totals: Array) -> None:
-        targets, weights = self._in_order
+        targets, weights = self.in_order
         _add_predictions(self.cells.arrays, targets, weights, points, self.cells.scratch(), totals)
 
     def check(self, n_columns: int) -> None:
@@ -50,7 +50,7 @@ class LeaveOneOut:
         shares = -distances
         np.fill_diagonal(shares, -np.inf)
         shares -= shares.max(axis=1, keepdims=True)
-        np.exp(shares.clip(min=-_UNRELATED, out=shares), out=shares)
+        np.exp(shares.clip(min=-UNRELATED, out=shares), out=shares)
         shares *= batch.weights
         np.fill_diagonal(shares, 0)
         totals = shares.sum(axis=1)
@@ -91,7 +91,7 @@ def _add_predictions(
             nearest = _least(distances)
             total = weight = np.float32(0)
             for other in range(len(distances)):
-                share = cell_weights[other] * exp_single(max(nearest - distances[other], -_UNRELATED))
+                share = cell_weights[other] * exp_single(max(nearest - distances[other], -UNRELATED))
                 total += share * cell_targets[other]
                 weight += share
             totals[row] += total / weight

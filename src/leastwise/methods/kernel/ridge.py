@@ -40,12 +40,15 @@ class KernelRidge(State):
         """A column of predictions for each column of `duals`, in place of the model's own."""
 
         def predict_block(rows: slice) -> Array:
-            scaled = (for_kernel(X[rows]) - self.centre) * self.inverse_lengths
-            return similarities(np.clip(scaled, -_FARTHEST, _FARTHEST), self.landmarks) @ duals
+            return similarities(self.scaled(for_kernel(X[rows])), self.landmarks) @ duals
 
         block_rows = max(_BLOCK_CELLS // len(duals), _LEAST_BLOCK_ROWS)
         parts = blocks(X.shape[0], block_rows) or [slice(0)]
         return self.mean + np.concatenate(threads.each(predict_block, parts))
+
+    def scaled(self, X: Array) -> Array:
+        """As the landmarks are."""
+        return np.clip((X - self.centre) * self.inverse_lengths, -_FARTHEST, _FARTHEST)
 
     def check(self, n_columns: int) -> None:
         require(self.centre.shape == self.inverse_lengths.shape == (n_columns,), "length scales")

@@ -50,10 +50,11 @@ class System(NamedTuple):
 @step
 def closeness(reach: float, tricube: bool, edge_share: float) -> float:
     """The kernel's weight at `reach` radii. Under the uniform kernel, rows on the edge share what is left of k."""
-    if tricube:
-        rest = max(1 - reach * reach * reach, 0.0)
+    is_inner = reach < 1 - TIE
+    if tricube:  # even a trace of weight would let a row on the edge decide a slope that no other row shows
+        rest = 1 - reach * reach * reach if is_inner else 0.0
         return rest * rest * rest
-    return 1.0 if reach < 1 - TIE else edge_share
+    return 1.0 if is_inner else edge_share
 
 
 @step

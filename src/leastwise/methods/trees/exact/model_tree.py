@@ -87,8 +87,10 @@ class Corrected(State):
         return cls(model=model, fill=fill, scale=scale, residuals=NearestNeighbours(points, k, by_distance=True))
 
     def predict(self, X: Array) -> Array:
-        standardised = (fill_gaps(X, self.fill) - self.fill) * self.scale
-        return self.model.predict(X) + self.residuals.predict(standardised)
+        return self.model.predict(X) + self.residuals.predict(self.standardised(X))
+
+    def standardised(self, X: Array) -> Array:
+        return (fill_gaps(X, self.fill) - self.fill) * self.scale
 
     def check(self, n_columns: int) -> None:
         self.model.check(n_columns)
