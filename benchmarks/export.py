@@ -1,18 +1,21 @@
 """The default model in ONNX Runtime, beside `predict`."""
 
+import importlib
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tests.exported import OUTPUTS, TOLERANCE, at_thresholds, awkward, onnx_column
 
 import leastwise as lw
 from benchmarks import onnx_alone, yardstick
 from benchmarks.timing import against, seconds_text, verdict
+
+# The tests make the rows that are hard on an export.
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+exported = importlib.import_module("exported")
 
 TITLE = "Export"
 METHOD = """\
@@ -28,13 +31,15 @@ _SINGLE_ROWS = 100
 
 def hard_rows(model, train, test):
     some = test[:_MOST_HARD_ROWS]
-    return pd.concat([test, awkward(some), at_thresholds(model, some), train[:_MOST_HARD_ROWS]], ignore_index=True)
+    return pd.concat(
+        [test, exported.awkward(some), exported.at_thresholds(model, some), train[:_MOST_HARD_ROWS]], ignore_index=True
+    )
 
 
 def _in_onnx_runtime(model, path, plain, hard):
     used = [column for column in model.schema.columns if not column.is_ignored]
     for name, table in {"plain": plain, "hard": hard}.items():
-        feed = {column.name: onnx_column(table[column.name], column.kind == "category") for column in used}
+        feed = {column.name: exported.onnx_column(table[column.name], column.kind == "category") for column in used}
         np.savez(path.with_name(name), **{key: np.array(cells.tolist()) for key, cells in feed.items()})
     subprocess.run([sys.executable, "-I", onnx_alone.__file__, path, path.parent], check=True)
     return dict(np.load(path.with_name("found.npz")))
@@ -52,10 +57,10 @@ def onnx_figures(model, train, test):
         exporting, _ = onnx_alone.timed(lw.export, model, path)
         found = _in_onnx_runtime(model, path, test, hard)
         megabytes = path.stat().st_size / 1e6
-    differences = found["outputs"] - model.predict_table(hard)[OUTPUTS].to_numpy()
+    differences = found["outputs"] - model.predict_table(hard)[exported.OUTPUTS].to_numpy()
     worst = np.abs(differences).max() / train[model.target.name].std()
     return {
-        "worst": f"{worst:.1e} ({verdict(worst <= TOLERANCE)})",
+        "worst": f"{worst:.1e} ({verdict(worst <= exported.TOLERANCE)})",
         "one row": against(found["one_row"] / _one_row_seconds(model, test), 1),
         "its time": seconds_text(found["one_row"]),
         "rows a second": f"{len(test) / found['batch']:,.0f}",

@@ -7,6 +7,9 @@ import pandas as pd
 from numpy.testing import assert_allclose
 
 import leastwise as lw
+from leastwise.features.values import Values
+from leastwise.methods.trees.forest import Forest
+from leastwise.methods.trees.nodes import LEAF, LEVELS, column_of, kind_of
 
 OUTPUTS = ["prediction", "lower", "upper"]
 # Of the spread of the predictions.
@@ -19,16 +22,16 @@ def export(model, path, **options):
     return path
 
 
-def onnx_feed(session, rows):
-    def column(given):
-        cells = rows[given.name]
-        if given.type == "tensor(string)":
-            return np.array(["" if pd.isna(cell) else str(cell) for cell in cells], object)
-        if pd.api.types.is_datetime64_any_dtype(cells):
-            return (cells - pd.Timestamp(0)).dt.total_seconds().to_numpy(float)
-        return cells.to_numpy(float, na_value=np.nan)
+def onnx_column(cells, is_text):
+    if is_text:
+        return np.array(["" if pd.isna(cell) else str(cell) for cell in cells], object)
+    if pd.api.types.is_datetime64_any_dtype(cells):
+        return (cells - pd.Timestamp(0)).dt.total_seconds().to_numpy(float)
+    return cells.to_numpy(float, na_value=np.nan)
 
-    return {given.name: column(given) for given in session.get_inputs()}
+
+def onnx_feed(session, rows):
+    return {given.name: onnx_column(rows[given.name], given.type == "tensor(string)") for given in session.get_inputs()}
 
 
 def run_onnx(path, rows):
@@ -58,6 +61,35 @@ def awkward(rows, whole=(), seed=0):
             strange[name] = cells.mask(is_chosen, "never seen")
     copies = [copy.assign(**{name: rows[name] for name in whole}) for copy in (gappy, strange)]
     return pd.concat([rows, *copies], ignore_index=True)
+
+
+def at_thresholds(model, rows, seed=0):
+    """The rows, with half of their numbers moved exactly onto a value at which some tree splits that column."""
+    random = np.random.default_rng(seed)
+    moved = rows.copy()
+    for column, thresholds in _thresholds(model).items():
+        name = model.schema.columns[column].name
+        if model.schema.columns[column].kind == "number":
+            chosen = random.choice(thresholds, len(rows))
+            moved[name] = np.where(random.random(len(rows)) < 0.5, chosen, rows[name])
+    return moved
+
+
+def _thresholds(model):
+    """By the position of each column that trees read as it is."""
+    found = {}
+    for member in model.blend.members:
+        encoder = member.encoder
+        sources = np.concatenate([np.where(isinstance(step, Values), step.sources, -1) for step in encoder.steps])
+        sources = sources[np.argsort(encoder.places)]
+        for state in getattr(member.state, "states", [member.state]):
+            forest = getattr(state, "forest", state)
+            if isinstance(forest, Forest):
+                splits = (forest.test != LEAF) & (kind_of(forest.test) != LEVELS) & (np.abs(forest.number) < 1e100)
+                columns = sources[column_of(forest.test[splits])]
+                for column in set(columns) & set(range(len(model.schema.columns))):
+                    found.setdefault(column, []).append(forest.number[splits][columns == column])
+    return {column: np.concatenate(parts) for column, parts in found.items()}
 
 
 def assert_as_predicted(found, model, rows, level=0.9):
