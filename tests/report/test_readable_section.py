@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import leastwise as lw
 from leastwise.report.charts.curves import Reading, curve_with_band
+from leastwise.report.readable import calendars
 from leastwise.report.terms import TermFigures, write_effect
 
 PLAIN = Reading(dates=frozenset(), multiplies=False)
@@ -75,3 +76,34 @@ def test_every_effect_of_a_wide_model_is_drawn_or_named(tmp_path):
 @pytest.mark.parametrize(("factor", "text"), [(1.25, "×1.25"), (1.00123, "×1.001"), (0.5, "×0.500")])
 def test_a_factor_can_be_told_from_one(factor, text):
     assert write_effect(np.log(factor), multiplies=True) == text
+
+
+def test_weekdays_are_drawn_by_their_names():
+    days = pd.date_range("2024-01-01", periods=200)
+    y = 5.0 * (days.day_of_week == 5) + np.random.default_rng(0).normal(size=200)
+    model = lw.compare(pd.DataFrame({"day": days, "y": y}), "y", method="additive", folds=2).model
+    reading = PLAIN._replace(calendars=calendars(model.schema))
+    ax = curve_with_band(model.summary.description.curves[0], reading, Figure().add_subplot())
+    x, effects = ax.lines[-1].get_data()
+    assert ax.xaxis.get_major_formatter()(x[effects.argmax()]) == "Sat"
+    assert reading.calendars["month(day)"][1].startswith("Jan")
+
+
+def test_a_saved_model_is_not_compared_with_itself(counts, tmp_path):
+    assert "nearly as good" not in section_of(counts, tmp_path)
+
+
+def test_a_column_that_the_saved_model_dropped_has_no_importance():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(150, 25))).add_prefix("x")
+    result = lw.compare(table.assign(y=table.x0 + random.normal(size=150)), "y", method="additive", folds=3)
+    assert {result.diagnostics.importance[name] for name in result.model.summary.description.dropped} == {0}
+
+
+def test_a_row_that_is_forecast_from_several_origins_is_listed_once(tmp_path):
+    y = np.random.default_rng(0).normal(size=120) + 30 * (np.arange(120) == 115)
+    lw.compare(pd.DataFrame({"t": range(120), "y": y}), "y", time="t", horizon=4, method="ridge").report(
+        tmp_path / "r.html"
+    )
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert len(re.findall(r'data-heading="Row"[^>]*>116<', page)) == 1

@@ -56,6 +56,15 @@ class Cycle(NamedTuple):
     def places(self, dates: Array) -> Array:
         return _places(self.part, dates)
 
+    @property
+    def labels_by_value(self) -> dict[int, str]:
+        """As `DateParts` counts them."""
+        return dict(enumerate(self.labels, _first_value(self.part)))
+
+
+def _first_value(part: int) -> int:
+    return 1 if part == MONTH else 0
+
 
 def date_part(dates: Array, part: int) -> Array:
     step = DateParts(sources=np.zeros(1, np.int32), parts=np.array([part], np.int32))
@@ -64,8 +73,7 @@ def date_part(dates: Array, part: int) -> Array:
 
 def _places(part: int, dates: Array) -> Array:
     """Counted from zero."""
-    values = date_part(dates, part)
-    return values - 1 if part == MONTH else values
+    return date_part(dates, part) - _first_value(part)
 
 
 def _at_hour(dates: Array, hour: float) -> Array:

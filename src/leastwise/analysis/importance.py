@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.model.blend import Blend
 from leastwise.model.forecasting import name_of_past
+from leastwise.model.model import Model
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.search.assembly import member
@@ -46,7 +47,14 @@ def permutation_importance(findings: Findings, correlations: Mapping[str, float]
     weight = sum(fold.weight for fold in by_fold)
     usual, *shuffled = study.family.error(totals / weight)
     rises = {name: float(error - usual) for name, error in zip(shuffled_together, shuffled, strict=True)}
+    rises |= {name: 0.0 for name in _unused_columns(findings.model) if name in rises}
     return dict(sorted(rises.items(), key=lambda pair: -pair[1]))
+
+
+def _unused_columns(model: Model) -> tuple[str, ...]:
+    """Those that the saved model is known to have dropped, though a fold's model may have kept them."""
+    description = model.summary.description
+    return description.dropped if description and description.rows is None else ()
 
 
 def _promising_columns(names: list[str], correlations: Mapping[str, float]) -> Array:

@@ -51,8 +51,7 @@ class DateParts(Step):
         _write_parts(values, self.sources, self.parts, places, out)
 
     def name(self, feature: int, columns: Sequence[Column]) -> str:
-        column = columns[self.sources[feature]]
-        return f"{_PART_NAMES[self.parts[feature]]}({column.name})"
+        return name_of_part(self.parts[feature], columns[self.sources[feature]])
 
     def convention(self, feature: int) -> str | None:
         return "weekday() is 0 on Monday." if self.parts[feature] == WEEKDAY else None
@@ -70,6 +69,10 @@ class DayNumbers(DateParts):
     builds = BUILT
     extra = "days of the month and of the year"
     tried_parts = (DAY_OF_MONTH, DAY_OF_YEAR)
+
+
+def name_of_part(part: int, column: Column) -> str:
+    return f"{_PART_NAMES[part]}({column.name})"
 
 
 def parts_in(dates: Array) -> list[int]:

@@ -144,6 +144,7 @@ def _worst_rows(model: Model, diagnostics: Diagnostics) -> list[WorstRow]:
     actual = diagnostics.actual
     is_whole = are_whole(actual) and np.abs(actual).max() < _EXACT_UP_TO
     worst_first = np.argsort(-np.abs(diagnostics.residuals), kind="stable")
+    _, each_rows_worst = np.unique(diagnostics.row_numbers[worst_first], return_index=True)  # of a row's forecasts
     return [
         WorstRow(
             number=int(diagnostics.row_numbers[i]),
@@ -151,5 +152,5 @@ def _worst_rows(model: Model, diagnostics: Diagnostics) -> list[WorstRow]:
             predicted=diagnostics.forecast.prediction[i],
             cells={schema.columns[j].name: cell(i, j) for j in positions},
         )
-        for i in worst_first[:_WORST_ROWS]
+        for i in worst_first[np.sort(each_rows_worst)[:_WORST_ROWS]]
     ]

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.analysis.calendar import CYCLES
 from leastwise.analysis.diagnostics import Diagnostics
 from leastwise.evaluation.tabulate import figure
+from leastwise.features.dates import name_of_part
 from leastwise.methods.additive.written import NamedCurve, NamedPair
 from leastwise.model.description import DAYS, EXP, LOGISTIC, SQUARE, Description
 from leastwise.model.model import Model
@@ -17,6 +19,7 @@ from leastwise.report.charts.curves import Reading
 from leastwise.report.description import precision, standing, title
 from leastwise.report.room import Listing, listed, shortened
 from leastwise.report.terms import TermFigure, TermFigures, title_of, write_effect
+from leastwise.table.columns.schema import DATE, Schema
 
 # These keep the page light and quick to draw, however large the model is.
 _FIGURES_SHOWN, _FIGURES_FOLDED = 9, 6
@@ -49,6 +52,7 @@ class ReadableView:
     recipe: str  # how the figures or the terms make a prediction
     figures: Listing[TermFigure]
     has_bands: bool
+    has_pairs: bool
     undrawn: Listing[str]
     terms: Listing[TermRow]
     multiplies: bool
@@ -65,6 +69,7 @@ def view(model: Model, diagnostics: Diagnostics) -> ReadableView | None:
     reading = Reading(
         dates=frozenset(one.name for one in description.inputs if one.kind == DAYS),
         multiplies=description.finish is not None and description.finish.inverse in (EXP, LOGISTIC),
+        calendars=calendars(model.schema),
     )
     largest_first: list[NamedCurve | NamedPair] = [*description.curves, *description.pairs]
     largest_first.sort(key=lambda term: -term.size)
@@ -78,6 +83,7 @@ def view(model: Model, diagnostics: Diagnostics) -> ReadableView | None:
         recipe=_recipe(description, shortened(model.target.name)) if is_illustrated else "",
         figures=Listing(shown=drawn[:_FIGURES_SHOWN], folded=drawn[_FIGURES_SHOWN:], left_out=0),
         has_bands=any(curve.lower for curve in description.curves),
+        has_pairs=bool(description.pairs),
         undrawn=listed([title_of(term) for term in largest_first[n_drawn:]], 0, _BYTES_OF_NAMES),
         terms=terms,
         multiplies=reading.multiplies,
@@ -85,6 +91,13 @@ def view(model: Model, diagnostics: Diagnostics) -> ReadableView | None:
         excerpt=_excerpt(description.lines, rare, is_illustrated),
         precision=precision(description, shortened(model.target.name)),
     )
+
+
+def calendars(schema: Schema) -> dict[str, dict[int, str]]:
+    """A column of the user's own may have such a name too, and then its values may be anything."""
+    dates = [column for column in schema.columns if column.kind == DATE]
+    labels = {name_of_part(cycle.part, date): cycle.labels_by_value for date in dates for cycle in CYCLES}
+    return {name: by_value for name, by_value in labels.items() if by_value and name not in schema.names}
 
 
 def _recipe(description: Description, target: str) -> str:

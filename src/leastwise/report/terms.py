@@ -89,13 +89,15 @@ class TermFigures:
     def _levels(self, curve: NamedCurve) -> TermFigure:
         cells = sorted(self._commonest(curve.axis, _MOST_LEVELS), key=lambda cell: -curve.values[cell])
         ends = [(curve.lower or curve.values), curve.values, (curve.upper or curve.values)]
-        effects = {_label(curve.axis, cell): [values[cell] for values in ends] for cell in cells}
+        effects = {self._label(curve.axis, cell): [values[cell] for values in ends] for cell in cells}
         return self._marks(title_of(curve), effects, _levels_left_out(curve.axis, cells))
 
     def _combinations(self, pair: NamedPair) -> TermFigure:
         firsts, seconds = (self._commonest(axis, _MOST_LEVELS) for axis in (pair.first, pair.second))
         effects = {
-            f"{_label(pair.first, i)} with {_label(pair.second, j)}": pair.values[i][j] for i in firsts for j in seconds
+            f"{self._label(pair.first, i)} with {self._label(pair.second, j)}": pair.values[i][j]
+            for i in firsts
+            for j in seconds
         }
         largest = sorted(effects, key=lambda label: -abs(effects[label]))[:_MOST_COMBINATIONS]
         count = np.count_nonzero(pair.first.shares) * np.count_nonzero(pair.second.shares)
@@ -128,7 +130,7 @@ class TermFigures:
     def _lines(self, pair: NamedPair) -> TermFigure:
         cells = sorted(self._commonest(pair.second, len(LINE_STYLES)))
         keys = [
-            Key(label=_label(pair.second, cell), colour=colour, dashes=dashes)
+            Key(label=self._label(pair.second, cell), colour=colour, dashes=dashes)
             for cell, (colour, dashes) in zip(cells, LINE_STYLES, strict=False)
         ]
         image = draw_image(title_of(pair), partial(lines_by_cell, pair, cells, self.reading))
@@ -141,6 +143,13 @@ class TermFigures:
         image = draw_image(title_of(pair), partial(heat_map, pair, self.reading))
         return TermFigure(title=image.title, note=note + _gaps_left_out(pair.first, pair.second), image=image)
 
+    def _label(self, axis: NamedAxis, cell: int) -> str:
+        if cell == GAP:
+            return "any other" if axis.levels else "missing"
+        if axis.levels:
+            return shortened(axis.levels[cell - 1], _LONGEST_LABEL)
+        return self.reading.write(axis, axis.knots[cell - 1])
+
     def _commonest(self, axis: NamedAxis, most: int) -> list[int]:
         """Of the cells that have rows and may be named."""
         hidden = self.hidden.get(axis.name, ())
@@ -150,12 +159,6 @@ class TermFigures:
 
 def _is_better_as_lines(axis: NamedAxis) -> bool:
     return bool(axis.levels) or int(np.count_nonzero(axis.shares)) <= len(LINE_STYLES)
-
-
-def _label(axis: NamedAxis, cell: int) -> str:
-    if cell == GAP:
-        return "any other" if axis.levels else "missing"
-    return shortened(axis.levels[cell - 1], _LONGEST_LABEL) if axis.levels else f"{axis.knots[cell - 1]:.6g}"
 
 
 def _levels_left_out(axis: NamedAxis, shown: Sequence[int]) -> str:

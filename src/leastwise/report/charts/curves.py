@@ -1,13 +1,13 @@
 """Charts of an additive model's curves and pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter
 
 from leastwise.methods.additive.written import NamedAxis, NamedCurve, NamedPair
 from leastwise.report.charts.drawing import BLUE, GREY, ORANGE, axes, literal
@@ -23,6 +23,7 @@ _DENSITY_HEIGHT = 0.14  # as a share of the chart's
 _HEAT_PIXELS = 48
 _HEAT = LinearSegmentedColormap.from_list("heat", [ORANGE, "white", BLUE])
 _LONGEST_LABEL = 28
+_LETTERS_OF_A_TICK = 3  # as in Mon and Jan
 
 
 class Reading(NamedTuple):
@@ -30,9 +31,13 @@ class Reading(NamedTuple):
 
     dates: frozenset[str]  # the axes that count days since 1970
     multiplies: bool  # whether an effect is the logarithm of a factor
+    calendars: Mapping[str, Mapping[int, str]] = {}  # for each axis of weekdays or months, the names of its values
 
     def shown(self, effects: Sequence[float] | Array) -> Array:
         return np.exp(effects) if self.multiplies else np.asarray(effects)
+
+    def write(self, axis: NamedAxis, knot: float) -> str:
+        return self.calendars[axis.name][round(knot)] if axis.name in self.calendars else f"{knot:.6g}"
 
 
 def curve_with_band(curve: NamedCurve, reading: Reading, ax: Axes) -> Axes:
@@ -100,5 +105,9 @@ def _place_knots(axis: Axis, named: NamedAxis, reading: Reading) -> Array:
     if named.name in reading.dates and len(knots) > 1 and np.abs(knots).max() <= FARTHEST_DAY:
         use_calendar(axis)
         return knots + DAY_ZERO
+    if names := reading.calendars.get(named.name):
+        axis.set_major_locator(FixedLocator([value for value in names if knots[0] <= value <= knots[-1]]))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: names[round(value)][:_LETTERS_OF_A_TICK]))
+        return knots
     keep_whole(axis, knots)
     return knots
