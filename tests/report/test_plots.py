@@ -208,6 +208,7 @@ def test_a_learning_curve_ends_at_the_cross_validated_error():
     last_point = lines_by_label(ax)["held-out rows"].get_xydata()[-1]
     assert_allclose(last_point, [90, np.sqrt(np.mean((predicted - y) ** 2))])
     assert ax.get_ylim()[0] == 0
+    assert ax.get_ylim()[1] >= 1.05 * ax.dataLim.y1
 
 
 def test_the_parts_of_the_error_are_drawn_under_their_names():

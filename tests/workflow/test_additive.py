@@ -6,6 +6,7 @@ import pytest
 
 import leastwise as lw
 from leastwise.methods.additive.fitting import Recipe, Sample, additive_path
+from leastwise.methods.families.binomial import BINOMIAL
 from leastwise.methods.families.tweedie import POISSON
 
 
@@ -85,3 +86,21 @@ def test_counts_keep_their_total_when_the_groups_effects_are_left_out():
     model = additive_path(Sample(X=X, y=y, weights=np.ones(len(y))), recipe, most_pairs=2).state(2)
     assert all(0 not in term.columns for term in model.terms)
     assert np.exp(model.predict(X)).sum() == pytest.approx(y.sum())
+
+
+def test_nearly_separated_outcomes_get_a_curve_that_does_not_zigzag():
+    x = np.linspace(-3, 3, 300)
+    falls = []
+    for seed in range(4):
+        passed = (x + np.random.default_rng(seed).logistic(0, 0.15, len(x)) > 0).astype(float)
+        recipe = Recipe(family=BINOMIAL, categorical=np.zeros(1, bool), directions=np.zeros(1))
+        model = additive_path(Sample(X=x[:, None], y=passed, weights=np.ones(len(x))), recipe, most_pairs=0).state(0)
+        falls.append(np.maximum(-np.diff(model.predict(x[:, None])), 0).sum())
+    assert max(falls) < 0.5
+
+
+def test_the_outline_of_a_trend_names_dates():
+    table = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=100)})
+    table["y"] = np.arange(100) + np.random.default_rng(0).normal(size=100)
+    lines = lw.compare(table, "y", method="additive", folds=2).model.summary.description.lines
+    assert "at 2024-01-01" in lines[1]

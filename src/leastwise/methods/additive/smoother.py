@@ -44,6 +44,7 @@ class Smoother:
         self.components: list[Component] = []
         self.variances = np.empty(0)
         self._unit = working.variance
+        self._least_noise = max(working.least_noise, _LEAST_NOISE * self._unit)
         self.noise = float(np.var(working.target - offset))  # the variance of a row of unit weight
         self.intercept = float(weighted.mean(working.target, working.weights))
         self.residuals = working.target - self.intercept
@@ -141,7 +142,7 @@ class Smoother:
                 break
 
     def _update_variances(self, squared_residuals: Array) -> None:
-        self.noise = max(self.noise * float(_real_over_simulated(squared_residuals)), _LEAST_NOISE * self._unit)
+        self.noise = max(self.noise * float(_real_over_simulated(squared_residuals)), self._least_noise)
         changes = _real_over_simulated(self._products(self.values, self._precision, self.values))
         least = _LEAST_VARIANCE * self.noise / self.working.weights.sum()
         updated = np.maximum(self.variances * changes, least)

@@ -48,6 +48,14 @@ class Working:
         variance = float(np.average(deviations**2, weights=self.weights))
         return min(variance, 1.0) if isinstance(self.family, LinkedFamily) else variance
 
+    @property
+    def least_noise(self) -> float:
+        """Zeros and ones scatter as their mean dictates. If they are rare or nearly separated, residuals hide that."""
+        if not isinstance(self.family, LinkedFamily) or not np.isin(self.y, (0, 1)).all():
+            return 0.0
+        mean = self._mean(self.family)
+        return float(mean * (1 - mean) / self.family.link.slope(mean) ** 2)
+
     def near(self, predictor: Array) -> Self:
         if not isinstance(self.family, LinkedFamily):
             return self._toward_the_median(predictor)

@@ -15,6 +15,7 @@ from leastwise.runtime.arrays import Array
 # Settings go on a log scale if the largest is this many times the smallest.
 _LOG_SCALE_FROM = 30
 # A log scale has no zero, so a zero is drawn this many times below the smallest other setting.
+_HEADROOM = 1.05  # which keeps a level curve clear of the top of a chart that starts at zero
 _ZERO_BELOW = 3
 # The view ends at this many times the median error, so that one wild setting does not flatten the rest.
 _MOST_TIMES_MEDIAN = 4
@@ -88,7 +89,7 @@ def learning_curve(curve: Curve, *, ax: Axes | None = None, metric: str = "RMSE"
     ['held-out rows', 'training rows']
     """
     ax = validation_curve(curve, ax=ax, metric=metric)
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, _HEADROOM * ax.get_ylim()[1])
     return ax
 
 

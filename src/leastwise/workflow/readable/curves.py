@@ -5,6 +5,8 @@ import numpy as np
 from leastwise.methods.additive.axes import GAP
 from leastwise.methods.additive.model import Additive
 from leastwise.methods.additive.written import NamedCurve, NamedPair, named_curves, named_pairs
+from leastwise.model.description import DAYS
+from leastwise.table.columns.dates import SECONDS_IN_DAY
 from leastwise.workflow.readable.body import Body
 from leastwise.workflow.readable.inputs import Inputs
 from leastwise.workflow.readable.rounding import rounded, written
@@ -20,8 +22,9 @@ def additive_body(state: Additive, inputs: Inputs, left: str, tolerance: float) 
     curves = named_curves(state, inputs.names, levels)
     pairs = named_pairs(state, inputs.names, levels)
     lines = [f"{left} = {written(state.intercept, tolerance)}"]
+    dates = {record.name for record in inputs.records if record.kind == DAYS}
     for curve in curves:
-        lines += _wrapped(f"  + f({curve.axis.name}):", _points(curve, tolerance))
+        lines += _wrapped(f"  + f({curve.axis.name}):", _points(curve, tolerance, is_date=curve.axis.name in dates))
     lines += [_pair_line(pair, tolerance) for pair in pairs]
     used = sorted({j for term in state.terms for j in term.columns})
     return Body(lines=lines, used=used, in_glossary=used, intercept=state.intercept, curves=curves, pairs=pairs)
@@ -31,7 +34,7 @@ def _signed(value: float, tolerance: float) -> str:
     return ("+" if rounded(value, tolerance) > 0 else "") + written(value, tolerance)
 
 
-def _points(curve: NamedCurve, tolerance: float) -> list[str]:
+def _points(curve: NamedCurve, tolerance: float, is_date: bool) -> list[str]:
     axis = curve.axis
     values = np.array(curve.values[1:])
     if axis.levels:
@@ -41,10 +44,18 @@ def _points(curve: NamedCurve, tolerance: float) -> list[str]:
         allowance = _KNOT_ROUNDING * (axis.knots[outline[-1]] - axis.knots[outline[0]])
         least_step = np.diff(np.take(axis.knots, outline)).min(initial=np.inf)
         allowance = min(allowance, least_step / 2)
-        points = [f"{_signed(values[k], tolerance)} at {written(axis.knots[k], allowance)}" for k in outline]
+        write = _date if is_date else written
+        points = [f"{_signed(values[k], tolerance)} at {write(axis.knots[k], allowance)}" for k in outline]
     if axis.shares[GAP]:
         points.append(f"{_signed(curve.values[GAP], tolerance)} if missing")
     return points
+
+
+def _date(days: float, allowance: float) -> str:
+    """To the day, or to the second if that would move it too far."""
+    if abs(days - round(days)) <= allowance:
+        return str(np.datetime64(round(days), "D"))
+    return str(np.datetime64(round(days * SECONDS_IN_DAY), "s")).replace("T", " ")
 
 
 def _outline(curve: NamedCurve) -> list[int]:
