@@ -95,6 +95,7 @@ def _thresholds(model):
 def assert_as_predicted(found, model, rows, level=0.9):
     with warnings.catch_warnings(action="ignore"):
         expected = model.predict_table(rows, level)
-    room = TOLERANCE * (expected.prediction.std() or abs(expected.prediction.mean()))
+    is_constant = np.ptp(expected.prediction) == 0
+    room = TOLERANCE * (abs(expected.prediction.mean()) if is_constant else expected.prediction.std())
     for name in OUTPUTS:
         assert_allclose(np.asarray(found[name], float), expected[name], rtol=1e-9, atol=room, err_msg=name)
