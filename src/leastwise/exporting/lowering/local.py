@@ -1,12 +1,14 @@
 """Local regression. As in `predict`, terms are measured from the nearest row and in units of the radius."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from leastwise.exporting.graph.axes import expand_dims, inner_products, take
 from leastwise.exporting.graph.functions import filled_like
 from leastwise.exporting.graph.tables import look_up
 from leastwise.exporting.lowering.neighbours import Ball, ball_around
-from leastwise.exporting.lowering.states import predicted
+from leastwise.exporting.lowering.states import predicted, predicted_together
 from leastwise.methods.neighbours.local import Local
 from leastwise.methods.rounding import DOUBLE_ROUNDING
 from leastwise.runtime.arrays import Array
@@ -15,6 +17,25 @@ from leastwise.runtime.small_systems import LEAST_PIVOT
 
 @predicted.register
 def _local(state: Local, X: Array) -> Array:
+    return _fits([_system(state, X)])[:, 0]
+
+
+@predicted_together.register
+def _locals(first: Local, states: Sequence[Local], features: Sequence[Array]) -> list[Array]:
+    systems = [_system(state, X) for state, X in zip(states, features, strict=True)]
+    by_position = {}
+    for shape in dict.fromkeys(system.shape for system in systems):
+        alike = [position for position, system in enumerate(systems) if system.shape == shape]
+        fits = _fits([systems[position] for position in alike])
+        by_position |= {position: fits[:, column] for column, position in enumerate(alike)}
+    return [by_position[position] for position in range(len(systems))]
+
+
+def _system(state: Local, X: Array) -> Array:
+    """The normal equations, with their right side as a last column.
+
+    A last row has the query's terms, negated, and then the target from which the others are measured.
+    """
     points = state.points
     ball = ball_around(X, points, state.k)
     unit = np.where(ball.radius > 0, 1 / ball.radius, 0.0)
@@ -30,13 +51,12 @@ def _local(state: Local, X: Array) -> Array:
     targets = look_up(points.targets, ball.indices)
     origin = take(targets, [0], axis=1)
 
-    # The normal equations, with their right side as a last column.
     equations = inner_products(design * weights, np.concatenate([design, targets - origin], axis=2))
     if state.ridge:
         penalties = np.eye(*equations.shape[1:]) * state.ridge / X.shape[1]
         penalties[0, 0] = 0
         equations = equations + equations[:, :1, :1] * penalties
-    return _fit_at(np.concatenate([query, origin], axis=2), equations)
+    return np.concatenate([equations, np.concatenate([-query, origin], axis=2)], axis=1)
 
 
 def _tricube(ball: Ball, unit: Array) -> Array:
@@ -54,19 +74,17 @@ def _terms(offsets: Array, degree: int) -> Array:
     return np.concatenate([ones, offsets, products][: degree + 1], axis=2)
 
 
-def _fit_at(query: Array, equations: Array) -> Array:
-    """`query` is the query's terms, and then a number to add to the fit.
+def _fits(systems: Sequence[Array]) -> Array:
+    """A column for each. Gaussian elimination clears the query's terms, which leaves the fit in the last cell.
 
-    Gaussian elimination clears its terms, which leaves the fit in their stead. A term that the earlier ones explain
-    is passed over.
+    A term that the earlier ones explain is passed over.
     """
-    terms = np.arange(equations.shape[1])
-    least_pivots = LEAST_PIVOT * equations[:, terms, terms][:, None]
-    signs = np.append(np.full(len(terms), -1.0), 1.0)
-    system = np.concatenate([equations, query * signs], axis=1)
+    stack = np.concatenate([system[:, None] for system in systems], axis=1)
+    terms = np.arange(stack.shape[-1] - 1)
+    least_pivots = LEAST_PIVOT * stack[:, :, None, terms, terms]
     for term in terms:
-        row = take(system, [term], axis=1)
-        pivot = take(row, [term], axis=2)
-        divisor = np.where(pivot > take(least_pivots, [term], axis=2), pivot, np.inf)
-        system = system - take(system, [term], axis=2) * (row / divisor)
-    return system[:, -1, -1]
+        row = take(stack, [term], axis=2)
+        pivot = take(row, [term], axis=3)
+        divisor = np.where(pivot > take(least_pivots, [term], axis=3), pivot, np.inf)
+        stack = stack - take(stack, [term], axis=3) * (row / divisor)
+    return stack[:, :, -1, -1]

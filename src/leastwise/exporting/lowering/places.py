@@ -27,12 +27,14 @@ def _described(spots: places.Spots, positions: Array) -> Array:
 
 def _summarised(spots: places.Spots, queries: Array) -> Array:
     sizes = np.minimum(places.NEIGHBOURHOODS, len(spots.points))
-    found = nearest(queries, spots.points, int(sizes[-1]))
+    # Spots are stored from south to north, in which order a search would find a nearer one at almost every step.
+    order = np.random.default_rng(0).permutation(len(spots.points))
+    found = nearest(queries, spots.points[order], int(sizes[-1]))
     indices, distances = (take(listed, np.arange(sizes[-1]), axis=1) for listed in found)
     radii = np.maximum(distances[:, sizes - 1], places.NEAREST)
     closeness = np.maximum(1 - distances[:, :, None] / radii[:, None], 0)  # (rows, spots, neighbourhoods)
 
-    totals = inner_products(closeness, look_up(np.column_stack([spots.weights, spots.sums]), indices))
+    totals = inner_products(closeness, look_up(np.column_stack([spots.weights, spots.sums])[order], indices))
     weights = totals[:, :, :1] + places.PRIOR_ROWS
     sparseness = radii[:, -1:] / np.sqrt(weights[:, -1])
     return np.hstack([totals[:, :, 1:] / weights, sparseness])

@@ -26,6 +26,12 @@ def predicted(state: State, X: Array) -> Array:
     raise NotExportable.of_kind(state)
 
 
+@singledispatch
+def predicted_together(first: State, states: Sequence[State], features: Sequence[Array]) -> list[Array]:
+    """Of states of one kind, each on its own features. Some kinds can share operations, which saves time."""
+    return [predicted(state, X) for state, X in zip(states, features, strict=True)]
+
+
 def side_by_side(states: Sequence[State], X: Array) -> Array:
     """A column for each. Trees go into one operation, which is far quicker than one for each."""
     forests = [state for state in states if isinstance(state, Forest)]

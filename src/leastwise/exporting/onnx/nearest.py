@@ -1,17 +1,20 @@
 """An exact search for neighbours: shortlist by a score that is quick to work out, then measure the shortlist."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from onnx import GraphProto
 
 from leastwise.exporting.graph import operations as ops
-from leastwise.exporting.onnx.writer import Writer
+from leastwise.exporting.onnx.writer import Writer, declared
 from leastwise.methods.weighted import TIE
 
 # A score is off by at most one rounding for each column, and a few more.
 _ROUNDOFF, _FURTHER_ROUNDINGS = float(np.finfo(float).eps), 8
 # Squaring doubles the share by which tied distances differ. The rest is to spare.
 _TIED_SCORES = 4 * TIE
+_SPARE_CANDIDATES = 4
 
 
 class Ranked(NamedTuple):
@@ -30,8 +33,8 @@ class _Scores(NamedTuple):
 def write_nearest(writer: Writer, queries: str, search: ops.Nearest) -> Ranked:
     score = _manhattan_scores if search.manhattan else _euclidean_scores
     scores = score(writer, queries, search)
-    length = _length_of_shortlist(writer, scores, search.k)
-    candidates = _least(writer, scores.by_point, length).indices
+    candidates = _shortlist(writer, scores, search)
+    length = writer.node("Shape", candidates, start=1)
 
     located = writer.node("Gather", writer.constant(search.points), candidates, axis=0)
     ranked = _least(writer, _distances(writer, queries, located, search.manhattan), length)
@@ -67,13 +70,27 @@ def _euclidean_scores(writer: Writer, queries: str, search: ops.Nearest) -> _Sco
     )
 
 
-def _length_of_shortlist(writer: Writer, scores: _Scores, k: int) -> str:
-    """As a vector of one number: the most points that any of the queries could have as near as its kth."""
-    kth = writer.node(
-        "Gather", _least(writer, scores.by_point, writer.whole([k])).distances, writer.whole([-1]), axis=1
-    )
+def _shortlist(writer: Writer, scores: _Scores, search: ops.Nearest) -> str:
+    """Every point that could be as near as a query's kth. A few more than k will usually do."""
+    length = min(search.k + _SPARE_CANDIDATES, len(search.points))
+    usual = _least(writer, scores.by_point, writer.whole([length]))
+    kth, last = (writer.node("Gather", usual.distances, writer.whole([rank - 1]), axis=1) for rank in (search.k, length))
     room_for_ties = writer.node("Mul", writer.node("Add", kth, scores.offset), writer.constant(_TIED_SCORES))
     limit = writer.node("Add", kth, writer.node("Add", room_for_ties, scores.rounding))
-    is_within = writer.cast(writer.node("LessOrEqual", scores.by_point, limit), np.int32)
+    return writer.node(
+        "If",
+        writer.node("ReduceMax", writer.node("LessOrEqual", last, limit), keepdims=0),
+        then_branch=_branch(writer, lambda inner: _all_within(inner, scores.by_point, limit)),
+        else_branch=_branch(writer, lambda inner: inner.node("Identity", usual.indices)),
+    )
+
+
+def _all_within(writer: Writer, scores: str, limit: str) -> str:
+    is_within = writer.cast(writer.node("LessOrEqual", scores, limit), np.int64)
     counts = writer.node("ReduceSum", is_within, writer.whole([1]), keepdims=0)
-    return writer.node("Max", writer.cast(writer.node("ReduceMax", counts), np.int64), writer.whole([k]))
+    return _least(writer, scores, writer.node("ReduceMax", counts)).indices
+
+
+def _branch(outer: Writer, write_indices: Callable[[Writer], str]) -> GraphProto:
+    writer = Writer(outer.names)
+    return writer.graph("branch", [], [declared(write_indices(writer), np.int64, [None, None])])

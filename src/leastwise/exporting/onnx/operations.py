@@ -1,6 +1,6 @@
 """Each operation of the graph, in ONNX's standard operators."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import singledispatchmethod
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.exporting.graph import operations as ops
 from leastwise.exporting.graph.values import Value, in_order
 from leastwise.exporting.onnx.blocks import rows_in_a_block, write_in_blocks
-from leastwise.exporting.onnx.nearest import write_nearest
+from leastwise.exporting.onnx.nearest import Ranked, write_nearest
 from leastwise.exporting.onnx.trees import write_trees
 from leastwise.exporting.onnx.writer import Writer, tensor
 
@@ -72,6 +72,7 @@ class Translator:
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
         self._names: dict[int, str] = {}
+        self._searches: dict[Hashable, Ranked] = {}
 
     def name(self, operand: ops.Operand) -> str:
         return self._names[id(operand)] if isinstance(operand, Value) else self.writer.constant(operand)
@@ -175,7 +176,10 @@ class Translator:
 
     @_write.register
     def _nearest(self, operation: ops.Nearest, result: Value) -> str:
-        ranked = write_nearest(self.writer, self.name(operation.queries), operation)
+        search = self.name(operation.queries), id(operation.points), operation.k, operation.manhattan
+        if search not in self._searches:
+            self._searches[search] = write_nearest(self.writer, self.name(operation.queries), operation)
+        ranked = self._searches[search]
         return ranked.distances if isinstance(operation, ops.NearestDistances) else ranked.indices
 
     @_write.register
