@@ -1,5 +1,7 @@
 """Networks, kernels, neighbours and places in ONNX Runtime, against `predict`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,6 +21,7 @@ from leastwise.methods.embedded.learning import Sizes
 from leastwise.methods.embedded.rough_kernel import fit_rough_kernel
 from leastwise.methods.embedded.soft_neighbours import fit_soft_neighbours
 from leastwise.methods.trees.exact.model_tree import Corrected
+from leastwise.methods.trees.nodes import LEAF, column_of
 
 X, y = curved(200)
 ROWS = np.vstack([X[:40], 1.5 * curved(60, seed=1)[0]])
@@ -144,3 +147,25 @@ def test_places(path):
     assert model.blend.builders(Places)
     rows = awkward(table[:400])
     assert_as_predicted(run_onnx(export(model, path), rows), model, rows)
+
+
+def test_a_rough_kernel_without_noise_whose_duals_nearly_cancel(path):
+    rows = np.random.default_rng(0).uniform(-1, 1, (600, 2))
+    target = np.sin(9 * rows[:, 0]) * np.sign(rows[:, 1])
+    sizes = Sizes(batch_rows=128, metric_steps=40, bend_steps=0, cell_rows=600, partitions=1)
+    state = fit_rough_kernel(rows, target, np.ones(len(rows)), sizes, seed=0)
+    state = replace(state, duals=state.duals * np.float32(1000 / np.linalg.norm(state.duals)))
+    check_state(state, rows, path, tolerance=1e-9)
+
+
+def test_the_width_of_an_interval_does_not_jump_with_the_last_digits_of_the_prediction():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(1500, 6))).add_prefix("x")
+    signal = table.sum(axis=1)
+    model = lw.compare(table.assign(y=random.normal(signal, 0.2 + (signal > 0))), "y", method="linear").model
+    noise = model.intervals.noise
+    forest = noise.root_size.states[0]
+    thresholds = forest.number[(forest.test != LEAF) & (column_of(forest.test) == len(noise.encoder))]
+    assert len(thresholds)
+    raw = np.zeros((len(thresholds), len(model.schema.columns)))
+    assert_allclose(noise(raw, thresholds - 1e-7), noise(raw, thresholds + 1e-7), rtol=1e-4)

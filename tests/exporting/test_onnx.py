@@ -130,6 +130,13 @@ def test_usual_spellings_of_levels_and_gaps(path):
     assert_as_predicted(run_onnx(export(model, path), rows), model, rows)
 
 
+@pytest.mark.parametrize("towns", [["Ashby ", "  Colne", " ", "Ash by"], ["", "  "], []])
+def test_spaces_around_a_level(towns, path):
+    model = lw.compare(HOUSES[["town", "price"]], "price", method="ridge").model
+    found = run_onnx(export(model, path), pd.DataFrame({"town": towns}))["prediction"]
+    assert_allclose(found, model.predict(pd.DataFrame({"town": ["Ashby", *towns]}))[1:])
+
+
 def test_codes_for_missing_and_infinities_are_gaps(path):
     model = lw.compare(HOUSES[["area", "price"]], "price", method="ridge", missing=["-1"]).model
     found = run_onnx(export(model, path), pd.DataFrame({"area": [np.nan, -1, np.inf, -1e300]}))

@@ -1,8 +1,9 @@
-"""The rough kernel and soft neighbours, which work in single precision within a row's cell of each partition."""
+"""The rough kernel and soft neighbours, in a row's cell of each partition, and in the precision of `predict`."""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from leastwise.exporting.graph.axes import coordinates_of_group
 from leastwise.exporting.graph.tables import look_up, sum_of_trees
@@ -22,7 +23,7 @@ class _Measured(NamedTuple):
 
 @predicted.register
 def _rough_kernel(state: rough_kernel.RoughKernel, X: Array) -> Array:
-    cells, distances = _measured(state, X)
+    cells, distances = _measured(state, X, state.precision)
     distances = np.minimum(distances, rough_kernel.UNRELATED)
     similarities = (1 + state.smoothness * distances) * np.exp(-distances)
     duals = look_up(_by_cell(state.cells, state.duals, padding=0), cells)
@@ -32,7 +33,7 @@ def _rough_kernel(state: rough_kernel.RoughKernel, X: Array) -> Array:
 
 @predicted.register
 def _soft_neighbours(state: soft_neighbours.SoftNeighbours, X: Array) -> Array:
-    cells, distances = _measured(state, X)
+    cells, distances = _measured(state, X, np.float32)
     targets, weights = (look_up(_by_cell(state.cells, table, padding=0), cells) for table in state.in_order)
     nearest = distances.min(axis=2)[:, :, None]
     shares = weights * np.exp(np.maximum(nearest - distances, -soft_neighbours.UNRELATED))
@@ -40,12 +41,13 @@ def _soft_neighbours(state: soft_neighbours.SoftNeighbours, X: Array) -> Array:
     return state.from_totals(by_partition.astype(float).sum(axis=1))
 
 
-def _measured(state: InCells, X: Array) -> _Measured:
+def _measured(state: InCells, X: Array, precision: DTypeLike) -> _Measured:
     points = state.embedding(X)
     cells = _cells_of(points, state.cells)
     members = _by_cell(state.cells, state.cells.orders)
     differences = coordinates_of_group(state.cells.points, members, cells) - points[:, None, :, None]
-    return _Measured(cells=cells, distances=np.sqrt((differences * differences).sum(axis=2)))
+    squares = (differences * differences).astype(precision)
+    return _Measured(cells=cells, distances=np.sqrt(squares.sum(axis=2)))
 
 
 def _by_cell(cells: Cells, in_order: Array, padding: float | None = None) -> Array:

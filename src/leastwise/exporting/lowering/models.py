@@ -10,9 +10,9 @@ from leastwise.exporting.graph import operations as ops
 from leastwise.exporting.graph.program import Program
 from leastwise.exporting.graph.values import Value, as_value
 from leastwise.exporting.lowering.inputs import as_read, input_for
-from leastwise.exporting.lowering.states import predicted
+from leastwise.exporting.lowering.states import predicted, predicted_together
 from leastwise.exporting.lowering.steps import Features
-from leastwise.model.blend import Blend
+from leastwise.model.blend import Blend, Member
 from leastwise.model.distribution import Distribution
 from leastwise.model.gaps import Swing
 from leastwise.model.intervals import Intervals, Noise
@@ -55,8 +55,15 @@ def lower_model(model: Model, level: float) -> Program:
 
 def _blended(blend: Blend, raw: Array) -> Array:
     features = Features(raw)
-    by_member = [member.scale.back(predicted(member.state, features(member.encoder)), raw) for member in blend.members]
-    return blend.finished(np.column_stack(by_member) @ np.array([member.weight for member in blend.members]))
+    members: list[Member] = []
+    by_member = []
+    for kind in dict.fromkeys(type(member.state) for member in blend.members):
+        alike = [member for member in blend.members if type(member.state) is kind]
+        states = [member.state for member in alike]
+        scaled = predicted_together(states[0], states, [features(member.encoder) for member in alike])
+        members += alike
+        by_member += [member.scale.back(one, raw) for member, one in zip(alike, scaled, strict=True)]
+    return blend.finished(np.column_stack(by_member) @ np.array([member.weight for member in members]))
 
 
 def _prediction(model: Model, raw: Array, used: list[int]) -> _Prediction:

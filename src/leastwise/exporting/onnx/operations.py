@@ -11,6 +11,7 @@ from leastwise.exporting.onnx.blocks import rows_in_a_block, write_in_blocks
 from leastwise.exporting.onnx.nearest import Ranked, write_nearest
 from leastwise.exporting.onnx.trees import write_trees
 from leastwise.exporting.onnx.writer import Writer, tensor
+from leastwise.runtime.arrays import Array
 
 _FUNCTIONS = {
     "add": "Add",
@@ -68,6 +69,17 @@ def _read_in_its_own_loop(value: Value) -> list[Value]:
     return [operation.variations] if isinstance(operation, ops.Outcomes) else operation.inputs
 
 
+def _positions_along(pick: ops.Pick, axis: int) -> Array | None:
+    """The positions on this axis whose slices the pick takes whole, if that is all that it does."""
+    shape = pick.source.shape
+    before, after = axis - 1, len(shape) - axis - 1
+    if pick.positions.ndim < before + after or not pick.positions.size:
+        return None
+    positions = np.unravel_index(pick.positions[(0,) * before + (...,) + (0,) * after], shape)[axis]
+    taken = np.arange(pick.source.size).reshape(shape).take(positions, axis)
+    return np.asarray(positions) if np.array_equal(taken[0], pick.positions) else None
+
+
 class Translator:
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
@@ -103,6 +115,9 @@ class Translator:
         name = self.name(source)
         if np.array_equal(operation.positions.ravel(), np.arange(source.size)):
             return self.writer.reshape(name, _SAME_ROWS, *result.shape[1:])
+        for axis in range(1, source.ndim):
+            if (positions := _positions_along(operation, axis)) is not None:
+                return self.writer.node("Gather", name, self.writer.whole(positions), axis=axis)
         flat = name if source.ndim == 2 else self.writer.reshape(name, _SAME_ROWS, source.size)
         return self.writer.node("Gather", flat, self.writer.whole(operation.positions), axis=1)
 

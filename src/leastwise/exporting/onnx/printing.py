@@ -1,6 +1,6 @@
 """A program as an ONNX model, which works through its rows in blocks so that its memory is bounded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import count
 
 from onnx import GraphProto, ValueInfoProto, helper
@@ -63,19 +63,33 @@ def _read(writer: Writer, value: Value, name: str) -> str:
     levels = value.operation
     if not isinstance(levels, ops.LevelInput):
         return name
-    numbers = dict(levels.numbers)
-    if levels.ignores_case:  # the operator that would fold case needs a locale, which many machines lack
-        for spelling, number in levels.numbers.items():
-            for other in (spelling.upper(), spelling.title(), spelling.capitalize()):
-                if other.lower() == spelling.lower():
-                    numbers.setdefault(other, number)
+    if not levels.ignores_case:
+        return _encode(writer, name, levels.numbers, levels.unseen)
+    # Splitting nowhere trims the spaces. It gives a column, or none at all if every row is blank.
+    trimmed, _ = writer.node_with_outputs("StringSplit", (name,), 2, maxsplit=0)
+    codes = _encode(writer, trimmed, _in_usual_cases(levels.numbers), levels.unseen)
+    or_blank = writer.node("Pad", codes, writer.whole([0, 0, 0, 1]), writer.constant(levels.numbers[""], float))
+    return writer.node("Gather", or_blank, writer.whole(0), axis=1)
+
+
+def _in_usual_cases(given: Mapping[str, float]) -> dict[str, float]:
+    """The operator that would fold case needs a locale, which many machines lack."""
+    numbers = dict(given)
+    for spelling, number in given.items():
+        for other in (spelling.upper(), spelling.title(), spelling.capitalize()):
+            if other.lower() == spelling.lower():
+                numbers.setdefault(other, number)
+    return numbers
+
+
+def _encode(writer: Writer, name: str, numbers: Mapping[str, float], unseen: float) -> str:
     return writer.node(
         "LabelEncoder",
         name,
         domain=ML,
         keys_strings=list(numbers),
         values_tensor=tensor(list(numbers.values()), float),
-        default_tensor=tensor([levels.unseen], float),
+        default_tensor=tensor([unseen], float),
     )
 
 

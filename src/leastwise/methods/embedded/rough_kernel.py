@@ -5,6 +5,7 @@ the marginal likelihood.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from leastwise.methods.kernel.adam import Adam
 from leastwise.methods.state import require
 from leastwise.runtime import lapack, threads
 from leastwise.runtime.arrays import Array, Singles
-from leastwise.runtime.exponential import exp_single
+from leastwise.runtime.exponential import decay, exp_single
 from leastwise.runtime.kernel import kernel, step, summing_kernel
 
 _FIRST_LOG_PENALTY, _FIRST_LOGIT_OF_SMOOTHNESS = -3.0, -1.0
@@ -27,6 +28,8 @@ _SPEED = 2  # of those two, against the embedding's
 _LEAST_NOISE = 3e-4
 _JITTERS = (1, 10, 1000)
 UNRELATED = np.float32(25)  # further, products of similarities would be subnormal, which is slow
+# In single precision, a prediction is off by up to 4e-7 of the target's spread times the length of its cell's duals.
+_LONGEST_SINGLE_DUALS = 64
 _LEAST_VARIANCE = 1e-12  # a neighbourhood can have one target throughout
 
 
@@ -36,9 +39,16 @@ class RoughKernel(InCells):
     means: Singles  # (partitions, cells)
     duals: Singles  # (partitions, points), each in its partition's order
 
+    @cached_property
+    def precision(self) -> type[np.floating]:
+        """Where there is little noise, the duals are large and nearly cancel, so that rounding shows in their sum."""
+        squares = np.add.reduceat(self.duals.astype(float) ** 2, self.cells.arrays.starts[:-1], axis=1)
+        return np.float64 if squares.max() > _LONGEST_SINGLE_DUALS**2 else np.float32
+
     def add_predictions(self, points: Array, totals: Array) -> None:
-        smoothness = np.float32(self.smoothness)
-        _add_predictions(self.cells.arrays, self.means, self.duals, smoothness, points, self.cells.scratch(), totals)
+        add = _add_predictions if self.precision == np.float32 else _add_precise_predictions
+        scratch = self.cells.scratch().astype(self.precision)
+        add(self.cells.arrays, self.means, self.duals, self.precision(self.smoothness), points, scratch, totals)
 
     def check(self, n_columns: int) -> None:
         super().check(n_columns)
@@ -163,4 +173,20 @@ def _add_predictions(
             total = means[partition, cell]
             for other in range(len(distances)):
                 total += cell_duals[other] * _similarity(distances[other], smoothness)
+            totals[row] += total
+
+
+@summing_kernel
+def _add_precise_predictions(
+    cells: CellArrays, means: Array, duals: Array, smoothness: float, points: Array, scratch: Array, totals: Array
+) -> None:
+    """`scratch` is of doubles, so the squared differences are summed in double precision too."""
+    for partition in range(len(duals)):
+        for row in range(len(points)):
+            cell, distances = measure_cell(cells, partition, points[row], scratch)
+            cell_duals = duals[partition, cells.starts[cell] :]
+            total = np.float64(means[partition, cell])
+            for other in range(len(distances)):
+                distance = min(distances[other], UNRELATED)
+                total += cell_duals[other] * (1 + smoothness * distance) * decay(distance)
             totals[row] += total
