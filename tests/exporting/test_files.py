@@ -36,8 +36,10 @@ def test_the_command(name, run):
     status, _, said = run("export", RELEASED / f"{name}.lwm", "--output", "m.onnx", "--level", 0.8)
     assert status == 0
     assert ("holds training rows" in said) == HOLDS_ROWS[name]
-    rows = pd.read_csv(RELEASED / "simulated_rows.csv")
-    assert_as_predicted(run_onnx("m.onnx", rows), lw.load(RELEASED / f"{name}.lwm"), rows, level=0.8)
+    model = lw.load(RELEASED / f"{name}.lwm")
+    dates = [column.name for column in model.schema.columns if column.kind == "date"]
+    rows = pd.read_csv(RELEASED / "simulated_rows.csv", parse_dates=dates)
+    assert_as_predicted(run_onnx("m.onnx", rows), model, rows, level=0.8)
 
 
 @pytest.mark.parametrize("output", ["model.onnx", "./model.onnx", "link.onnx"])

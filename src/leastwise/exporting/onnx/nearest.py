@@ -74,9 +74,8 @@ def _shortlist(writer: Writer, scores: _Scores, search: ops.Nearest) -> str:
     """Every point that could be as near as a query's kth. A few more than k will usually do."""
     length = min(search.k + _SPARE_CANDIDATES, len(search.points))
     usual = _least(writer, scores.by_point, writer.whole([length]))
-    kth, last = (
-        writer.node("Gather", usual.distances, writer.whole([rank - 1]), axis=1) for rank in (search.k, length)
-    )
+    kth = writer.node("Gather", usual.distances, writer.whole([search.k - 1]), axis=1)
+    last = writer.node("Gather", usual.distances, writer.whole([length - 1]), axis=1)
     room_for_ties = writer.node("Mul", writer.node("Add", kth, scores.offset), writer.constant(_TIED_SCORES))
     limit = writer.node("Add", kth, writer.node("Add", room_for_ties, scores.rounding))
     return writer.node(
