@@ -27,6 +27,8 @@ BEND_KNOTS, _DETAIL_KNOTS = 20, 200
 _BEND_DECAYS, _DETAIL_DECAYS = 2.0, 60.0
 # The same from one knot of a pair to the next, and across a step.
 _PAIR_DECAY, _DECAY_AT_A_STEP = 0.13, 0.5
+# A step that depends on a level raises its pair's variance, which would make the rest of each level's curve jagged.
+_CALM_DECAY = 0.02
 # A line goes on for this many ranges beyond each end of the training values, and is level from there.
 _LINE_REACH = 2
 _REMEMBERED_PRIORS = 64
@@ -42,7 +44,7 @@ _LINE = Kind(starting_variance=1.0, least_strength=2.0)
 _LEVELS = Kind(starting_variance=0.5, least_strength=2.0)
 _BEND = Kind(starting_variance=0.05, least_strength=4.0)
 _STEP = Kind(starting_variance=0.15, least_strength=4.0)
-_DETAIL = Kind(starting_variance=0.02, least_strength=6.0)
+_DETAIL = Kind(starting_variance=0.005, least_strength=16.0)
 PAIR = Kind(starting_variance=0.05, least_strength=6.0)
 
 
@@ -97,13 +99,13 @@ def detail_component(marginal: Marginal) -> Component:
     return Component(kind=_DETAIL, axes=(axis,), precision=precision)
 
 
-def side_of_pair(marginal: Marginal, most_knots: int, steps: list[Array]) -> Component:
+def side_of_pair(marginal: Marginal, most_knots: int, steps: list[Array], is_calm: bool = False) -> Component:
     """A column as one side of a pair, which may jump at these steps."""
     axis = marginal.axis(np.unique(np.concatenate([marginal.knots(most_knots), *steps])))
     if marginal.is_category or len(axis.knots) <= 2:
         return _separate_effects(axis, PAIR)
     is_step = np.isin(axis.knots[:-1], [below for below, _ in steps])
-    decays = np.where(is_step, _DECAY_AT_A_STEP, _PAIR_DECAY)
+    decays = np.where(is_step, _DECAY_AT_A_STEP, _CALM_DECAY if is_calm else _PAIR_DECAY)
     return Component(kind=PAIR, axes=(axis,), precision=_rough(decays))
 
 

@@ -82,7 +82,7 @@ class PairSearch:
             contrast = (ranks - ranks.mean()) * smoother.residuals
             sides = find_step(marginal, contrast, smoother.working.weights)
             if sides is not None:
-                return side_of_pair(marginal, n_knots, [*steps, sides])
+                return side_of_pair(marginal, n_knots, [*steps, sides], is_calm=other.is_category)
         if marginal not in self._usual_sides:  # pairs that share an axis share the rows' positions on it
             self._usual_sides[marginal] = side_of_pair(marginal, n_knots, steps)
         return self._usual_sides[marginal]
