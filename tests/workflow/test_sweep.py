@@ -11,6 +11,7 @@ import re
 import numpy as np
 import pytest
 from drawn_tables import jobs
+from exported import assert_as_predicted, export, run_onnx
 from hypothesis import Phase, event, find, given, seed, settings
 from numpy.testing import assert_allclose
 
@@ -26,6 +27,7 @@ NOT_DRAWN = {"table", "target", "sheet", "scheduler", "client", "progress"}
 BROKEN = re.compile(r"Error:|Warning:|not finite|settings changed|did not predict")
 # A 90% interval is finite from this many scored rows.
 ROWS_FOR_AN_INTERVAL = 9
+TABLES_PER_EXPORT = 3
 QUANTILES = [0.001, 0.05, 0.3, 0.5, 0.6, 0.95]
 
 
@@ -63,6 +65,8 @@ def run_job(job, tmp_path):
     check_explanation(result.model, job, predicted)
     check_saving(result.model, job, predicted, tmp_path / "model.lwm")
     check_report(result, tmp_path / "report.html")
+    if len(job.table) % TABLES_PER_EXPORT == 0:
+        check_export(result.model, job, tmp_path / "model.onnx")
     return True
 
 
@@ -119,6 +123,16 @@ def check_saving(model, job, predicted, path):
     loaded = lw.load(path)
     assert_allclose(loaded.predict(job.new_rows), predicted, rtol=1e-12)
     assert model_text(loaded) == model_text(model)
+
+
+def check_export(model, job, path):
+    try:
+        export(model, path)
+    except lw.InputError as error:
+        assert re.search("words of a text column|past values|too few rows", str(error))
+        return
+    event("exported")
+    assert_as_predicted(run_onnx(path, job.new_rows), model, job.new_rows)
 
 
 def check_report(result, path):

@@ -23,7 +23,7 @@ def _local(state: Local, X: Array) -> Array:
 @predicted_together.register
 def _locals(first: Local, states: Sequence[Local], features: Sequence[Array]) -> list[Array]:
     systems = [_system(state, X) for state, X in zip(states, features, strict=True)]
-    by_position = {}
+    by_position: dict[int, Array] = {}
     for shape in dict.fromkeys(system.shape for system in systems):
         alike = [position for position, system in enumerate(systems) if system.shape == shape]
         fits = _fits([systems[position] for position in alike])

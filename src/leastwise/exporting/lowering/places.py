@@ -17,9 +17,8 @@ def _places(step: places.Places, values: Array) -> Array:
 
 def _described(spots: places.Spots, positions: Array) -> Array:
     if not len(spots.points):
-        return np.hstack(
-            [filled_like(positions[:, :1], np.full(places.FROM_NEIGHBOURS, np.nan)), places.turned(positions)]
-        )
+        gaps = filled_like(positions[:, :1], np.full(places.FROM_NEIGHBOURS, np.nan))
+        return np.hstack([gaps, places.turned(positions)])
     has_gap = np.isnan(positions[:, :1] + positions[:, 1:])
     queries = np.where(has_gap, spots.points[0], np.clip(positions, -places.FARTHEST, places.FARTHEST))
     return np.hstack([np.where(has_gap, np.nan, _summarised(spots, queries)), places.turned(positions)])
