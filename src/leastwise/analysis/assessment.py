@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from leastwise.analysis.labelled import LabelledBatch, LabelledTable, open_labelled
+from leastwise.analysis.promised import AgainstPromise, PromiseTally
 from leastwise.analysis.slices import Bands, Breakdown, ErrorSums, Scored, Slice, error_sums
 from leastwise.errors import InputError
 from leastwise.evaluation.scores import Scores
@@ -50,6 +51,8 @@ class Assessment(Tabular):
         The share of rows within their intervals.
     width : float
         The mean width of the intervals.
+    error_against_promise, coverage_against_promise : AgainstPromise
+        The model's own metric and the coverage beside what was `promised`, each with a `verdict`.
     by_prediction : list of Slice
         The figures for each fifth of the rows, from the smallest predictions to the largest.
     by_column : str or None
@@ -76,6 +79,8 @@ class Assessment(Tabular):
     bias: float
     coverage: float
     width: float
+    error_against_promise: AgainstPromise
+    coverage_against_promise: AgainstPromise
     by_prediction: list[Slice]
     by_column: str | None
     by: list[Slice]
@@ -105,6 +110,7 @@ class Assessment(Tabular):
         ]
         if self.weight:
             notes.append(f"Every figure is weighted by {self.weight!r}.")
+        notes += filter(None, (self.error_against_promise.sentence, self.coverage_against_promise.sentence))
         return Display(rows=rows, notes=notes)
 
     def _relative_errors(self) -> str:
@@ -127,7 +133,7 @@ def assess(
     head = _head(batches)
     if not len(head.by_values):
         raise InputError(f"{table.opened.source.name} has no rows to score that have a value of {table.target.name!r}.")
-    totals = _Totals(head, table)
+    totals = _Totals(head, table, level)
     for batch in batches:
         totals.add(batch)
 
@@ -150,6 +156,8 @@ def assess(
         bias=overall.bias,
         coverage=overall.coverage,
         width=overall.width,
+        error_against_promise=totals.promises.error(),
+        coverage_against_promise=totals.promises.coverage(),
         by_prediction=totals.by_prediction.slices(),
         by_column=table.by.name if table.by else None,
         by=totals.by_column.slices() if totals.by_column else [],
@@ -172,12 +180,13 @@ def _head(batches: Iterator[LabelledBatch]) -> LabelledBatch:
 class _Totals:
     """All that is kept of the rows so far. The first rows, `head`, decide where the slices are cut."""
 
-    def __init__(self, head: LabelledBatch, table: LabelledTable) -> None:
+    def __init__(self, head: LabelledBatch, table: LabelledTable, level: float) -> None:
         self.family = table.model.blend.family
         self.overall = ErrorSums()
         self.size = 0.0  # of the actual values
         self.relative_error = 0.0  # NaN once an actual value is zero
         self.deviance = 0.0
+        self.promises = PromiseTally(table.model, level, is_weighted=table.weight is not None)
         self.moments = _moments(head.scored)
         self.by_prediction = Breakdown(Bands.of_predictions(table.target, head.scored.forecast.prediction))
         self.by_column = Breakdown(Bands.of_column(table.by, head.by_values)) if table.by else None
@@ -194,6 +203,7 @@ class _Totals:
         self.size += float(weights @ np.abs(actual))
         self.relative_error += float(weights @ np.abs(predicted / actual - 1)) if actual.all() else np.nan
         self.deviance += float(weights @ self.family.deviance(actual, predicted))
+        self.promises.add(batch.scored, batch.owed)
         self.by_prediction.add(predicted, batch.scored)
         if self.by_column:
             self.by_column.add(batch.by_values, batch.scored)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.analysis.owed import Owed, owed_to
 from leastwise.analysis.slices import Scored
 from leastwise.errors import InputError
 from leastwise.model.forecast import Forecast
@@ -26,6 +27,7 @@ from leastwise.table.source import Source, join
 
 class LabelledBatch(NamedTuple):
     scored: Scored
+    owed: Owed
     by_values: Array  # of the last column read, which is the one to break the figures down by if there is one
 
     @staticmethod
@@ -35,7 +37,11 @@ class LabelledBatch(NamedTuple):
             forecast=Forecast.joined([batch.scored.forecast for batch in batches]),
             weights=np.concatenate([batch.scored.weights for batch in batches]),
         )
-        return LabelledBatch(scored=scored, by_values=np.concatenate([batch.by_values for batch in batches]))
+        return LabelledBatch(
+            scored=scored,
+            owed=Owed.joined([batch.owed for batch in batches]),
+            by_values=np.concatenate([batch.by_values for batch in batches]),
+        )
 
 
 @dataclass
@@ -69,7 +75,8 @@ class LabelledTable:
             batch = Batch(raw=for_kernel(raw[:, :n_predictors]), texts=texts)
             forecast = self.model.forecast(batch, level, reader.trials(table))
             scored = Scored(actual=outcomes.y[usable], forecast=forecast.take(usable), weights=outcomes.weights[usable])
-            yield LabelledBatch(scored=scored, by_values=raw[usable, -1])
+            owed = owed_to(self.model, batch.raw, table, source, row_numbers)
+            yield LabelledBatch(scored=scored, owed=owed.take(usable), by_values=raw[usable, -1])
 
     def _outcomes(self, raw: Array) -> Outcomes:
         schema = self.model.schema

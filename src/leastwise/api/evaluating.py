@@ -39,7 +39,8 @@ def evaluate(
     -------
     Assessment
         It prints as a table. Its `rmse`, `mae`, `r2`, `pearson`, `wape`, `mape`, `deviance`, `bias`, `coverage` and
-        `width` are of all rows, and `by_prediction` and `by` list the slices.
+        `width` are of all rows, and `by_prediction` and `by` list the slices. `error_against_promise` and
+        `coverage_against_promise` say whether those differ from what the model promised by more than chance.
 
     Examples
     --------

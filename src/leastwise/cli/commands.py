@@ -158,7 +158,8 @@ def predict(
     quantiles = as_probabilities(quantile)
     loaded = _load_with_history(model, history, dialect)
     source, reader = loaded.open(table, Dialect(**dialect), with_trials=True)
-    batches = (loaded.extend(batch, reader, level, quantiles) for batch in source.as_written().scan())
+    watch = loaded.watch()
+    batches = (loaded.extend(batch, reader, level, quantiles, watch) for batch in source.as_written().scan())
     if output and output != "-":
         history_files = [file.path for file in files_of(history)] if history else []
         check_destination(output, [model, *source.files, *history_files])
@@ -172,6 +173,8 @@ def predict(
     for probability in quantiles:
         if not loaded.intervals.has_finite_quantile(probability):
             say(f"The training table had too few rows to place the {probability} quantile. Use one nearer to 0.5.")
+    if loaded.profile:
+        say(str(watch.summary()))
 
 
 @app.command(cls=StrictCommand)

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 def added_table(distribution: Distribution, level: float, quantiles: Sequence[float], reasons: Reasons) -> pa.Table:
     lower, upper = distribution.interval(level)
     by_name = {f"q{np.format_float_positional(one)}": distribution.quantile(one) for one in quantiles}
-    extrapolates = pa.array(reasons.texts, pa.string()).take(pa.array(reasons.text_of_row))
+    texts = ["; ".join(listed) for listed in reasons.lists]
+    extrapolates = pa.array(texts, pa.string()).take(pa.array(reasons.list_of_row))
     return pa.table(
         {"prediction": distribution.predicted, "lower": lower, "upper": upper, **by_name, "extrapolates": extrapolates}
     )

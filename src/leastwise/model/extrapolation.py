@@ -42,20 +42,20 @@ _MISSING = 2
 
 
 class Reasons(NamedTuple):
-    """What is outside the training rows. Many rows share a text, so each is written once."""
+    """What is outside the training rows. Many rows share a list of reasons, so each is kept once."""
 
-    texts: list[str]  # the first is empty
-    text_of_row: Array  # positions in `texts`
+    lists: list[tuple[str, ...]]  # the first is empty
+    list_of_row: Array  # positions in `lists`
 
     def with_reason(self, text: str, rows: Array) -> "Reasons":
         """`rows` flags those that it holds for."""
         if not rows.any():
             return self
-        used, which = np.unique(self.text_of_row[rows], return_inverse=True)
-        longer = [f"{text}; {self.texts[old]}" if old else text for old in used]
-        text_of_row = self.text_of_row.copy()
-        text_of_row[rows] = len(self.texts) + which
-        return Reasons(texts=[*self.texts, *longer], text_of_row=text_of_row)
+        used, which = np.unique(self.list_of_row[rows], return_inverse=True)
+        longer = [(text, *self.lists[old]) for old in used]
+        list_of_row = self.list_of_row.copy()
+        list_of_row[rows] = len(self.lists) + which
+        return Reasons(lists=[*self.lists, *longer], list_of_row=list_of_row)
 
 
 @dataclass(frozen=True)
@@ -107,10 +107,10 @@ class Domain(Stored):
         is_far = ~has_column_outside & (_distances(self._index, self.encoder(raw)) > self.reach)
         is_beyond = self._is_beyond_targets(predicted, schema.exposures(raw))
 
-        text_of_row = np.zeros(len(raw), np.int32)
+        list_of_row = np.zeros(len(raw), np.int32)
         flagged = np.flatnonzero(has_column_outside | is_far | is_beyond)
         if not len(flagged):
-            return Reasons(texts=[""], text_of_row=text_of_row)
+            return Reasons(lists=[()], list_of_row=list_of_row)
 
         # A flagged row has a code for each column, then one for its distance and one for its prediction.
         outside = np.column_stack([is_outside[flagged], is_far[flagged], is_beyond[flagged]])
@@ -121,9 +121,9 @@ class Domain(Stored):
         labels += [{_OUTSIDE: "far from all training rows"}, {_OUTSIDE: "prediction"}]
 
         patterns, pattern_of_row = np.unique(_rows_as_bytes(codes), return_inverse=True)
-        text_of_row[flagged] = pattern_of_row + 1
-        texts = [_text(bytes(pattern), labels) for pattern in patterns]
-        return Reasons(texts=["", *texts], text_of_row=text_of_row)
+        list_of_row[flagged] = pattern_of_row + 1
+        lists = [_listed(bytes(pattern), labels) for pattern in patterns]
+        return Reasons(lists=[(), *lists], list_of_row=list_of_row)
 
     def _is_beyond_targets(self, predicted: Array, exposures: Array) -> Array:
         target_range = self.target_high - self.target_low
@@ -168,9 +168,12 @@ def _distances(cells: Index, X: Array) -> Array:
     return nearest
 
 
+def outside_label(column: Column) -> str:
+    return f"{column.name} (unseen)" if column.kind == CATEGORY else column.name
+
+
 def _labels(column: Column) -> dict[int, str]:
-    outside = f"{column.name} (unseen)" if column.kind == CATEGORY else column.name
-    return {_OUTSIDE: outside, _MISSING: f"{column.name} (missing)"}
+    return {_OUTSIDE: outside_label(column), _MISSING: f"{column.name} (missing)"}
 
 
 def _rows_as_bytes(codes: Array) -> Array:
@@ -178,5 +181,5 @@ def _rows_as_bytes(codes: Array) -> Array:
     return np.ascontiguousarray(codes).view(f"V{codes.shape[1]}").ravel()
 
 
-def _text(codes: bytes, labels: list[dict[int, str]]) -> str:
-    return "; ".join(label[code] for label, code in zip(labels, codes, strict=True) if code)
+def _listed(codes: bytes, labels: list[dict[int, str]]) -> tuple[str, ...]:
+    return tuple(label[code] for label, code in zip(labels, codes, strict=True) if code)

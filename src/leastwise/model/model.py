@@ -14,12 +14,15 @@ from leastwise.methods.state import require
 from leastwise.model.added_columns import added_table, beside_arrow, beside_pandas
 from leastwise.model.blend import Blend
 from leastwise.model.distribution import as_probabilities
+from leastwise.model.drift_summary import DriftSummary, Watch
 from leastwise.model.examples import Examples
 from leastwise.model.explain import Explanation, explain_rows
-from leastwise.model.extrapolation import Domain
+from leastwise.model.extrapolation import Domain, Reasons
 from leastwise.model.forecast import Forecast, distribution_of
 from leastwise.model.forecasting import forecast_reasons, next_rows, with_newer_values
 from leastwise.model.intervals import Intervals
+from leastwise.model.profile import Profile
+from leastwise.model.promise import Promises
 from leastwise.model.summary import Leaderboard, Summary
 from leastwise.model.unfamiliar import with_unfamiliar
 from leastwise.runtime import threads
@@ -65,6 +68,10 @@ class Model(Stored):
         The past values of each series, if the model forecasts them from those.
     weight : Column or None
         The column by which the training rows were weighted. For a share, it gives a row's number of trials.
+    promises : Promises or None
+        How surely its error is known, by which `evaluate` judges chance. Files of earlier formats have none.
+    profile : Profile or None
+        How its important columns were distributed in training. Files of earlier formats have none.
     leaderboard : Leaderboard
         The methods that were compared, best first.
     holds_rows : bool
@@ -94,6 +101,8 @@ class Model(Stored):
     summary: Summary
     history: History | None = None
     weight: Column | None = None
+    promises: Promises | None = None
+    profile: Profile | None = None
 
     def __repr__(self) -> str:
         rmse = self.summary.estimate.rmse
@@ -193,6 +202,29 @@ class Model(Stored):
         batches = self._read(rows, Dialect(**dialect))
         return [explanation for batch in batches for explanation in self.explain_raw(batch)]
 
+    def drift_summary(self, rows: TableLike | None = None, **dialect: Unpack[DialectOptions]) -> DriftSummary:
+        """Count the rows that extrapolate, and find the important columns that have moved far from training.
+
+        Parameters
+        ----------
+        rows : path or table, optional
+            Rows with the model's columns. They need no target. Without them, the next steps of each series.
+        **dialect
+            How a file is written, as in `compare`.
+
+        Returns
+        -------
+        DriftSummary
+            It prints as the summary that `leastwise predict` ends with. Its `shifts` are empty if no column has moved.
+        """
+        watch = self.watch()
+        with threads.limit():
+            for batch in self._read(rows, Dialect(**dialect)):
+                inputs = self.widened(batch._replace(raw=for_kernel(batch.raw)))
+                predicted = self.blend.predict(*inputs)
+                watch.see(batch.raw, predicted, self._reasons(inputs, predicted))
+        return watch.summary()
+
     def with_history(self, rows: TableLike, **dialect: Unpack[DialectOptions]) -> "Model":
         """A model of series that also knows these actual values, and forecasts on from them. Nothing is refitted.
 
@@ -255,9 +287,15 @@ class Model(Stored):
             distribution = distribution_of(self.blend, self.intervals, self.domain, self.widened(batch), trials)
             return Forecast.of(distribution, level)
 
-    def extend(self, table: pa.Table, reader: Reader, level: float, quantiles: Sequence[float] = ()) -> pa.Table:
+    def watch(self) -> Watch:
+        """What gathers the `drift_summary` of the batches that `extend` is given."""
+        return Watch(self.profile, self.schema, self.target)
+
+    def extend(
+        self, table: pa.Table, reader: Reader, level: float, quantiles: Sequence[float] = (), watch: Watch | None = None
+    ) -> pa.Table:
         """One batch with the columns of `predict_table` added."""
-        return beside_arrow(table, self._added_columns(table, reader, level, quantiles))
+        return beside_arrow(table, self._added_columns(table, reader, level, quantiles, watch))
 
     def explain_raw(self, batch: Batch) -> list[Explanation]:
         """Explanations of rows that have been read."""
@@ -281,6 +319,10 @@ class Model(Stored):
         require(len(self.leaderboard) > 0, "summary")
         if self.summary.provenance:
             self.summary.provenance.check()
+        if self.promises:
+            self.promises.check(n_columns, len(self.intervals.harder_rows), is_forecast=self.history is not None)
+        if self.profile:
+            self.profile.check(self.schema)
         if self.examples:
             self.examples.check(n_columns)
 
@@ -289,18 +331,25 @@ class Model(Stored):
         yield from map(opened.reader.batch, opened.source.scan())
         _warn_of_notes(opened)
 
-    def _added_columns(self, table: pa.Table, reader: Reader, level: float, quantiles: Sequence[float]) -> pa.Table:
+    def _added_columns(
+        self, table: pa.Table, reader: Reader, level: float, quantiles: Sequence[float], watch: Watch | None = None
+    ) -> pa.Table:
         batch = reader.batch(table)
         trials = reader.trials(table)
         with threads.limit():
             inputs = self.widened(batch._replace(raw=for_kernel(batch.raw)))
             distribution = distribution_of(self.blend, self.intervals, self.domain, inputs, trials)
-            if self.history:
-                reasons = forecast_reasons(self.history, self.schema, self.domain, inputs.raw)
-            else:
-                reasons = self.domain.reasons(self.schema, inputs.raw, distribution.predicted)
-            reasons = with_unfamiliar(reasons, self.blend, self.schema, inputs)
+            reasons = self._reasons(inputs, distribution.predicted)
+        if watch:
+            watch.see(batch.raw, distribution.predicted, reasons)
         return added_table(distribution, level, quantiles, reasons)
+
+    def _reasons(self, inputs: Batch, predicted: Array) -> Reasons:
+        if self.history:
+            reasons = forecast_reasons(self.history, self.schema, self.domain, inputs.raw)
+        else:
+            reasons = self.domain.reasons(self.schema, inputs.raw, predicted)
+        return with_unfamiliar(reasons, self.blend, self.schema, inputs)
 
 
 def _warn_of_notes(opened: Opened) -> None:

@@ -29,12 +29,17 @@ from leastwise.table.wild import Range, are_typos, are_wild, trusted_ranges
 EVERYTHING = -1  # the fold that trains on all rows and scores none
 _PARTS_OF_A_HOLDOUT = 5
 # Forecasts miss alike for a while. This many spells are long enough to be nearly unrelated, and enough for a test.
-_SPELLS = 16
+SPELLS = 16
 # How many of its own ranges a column, or a prediction, may lie beyond the training range in a member of a blend.
 # A forecast gets more room, since there both are expected to move on.
 _REACH, _FORECAST_REACH = 1.0, 2.0
 # Far apart, so that small offsets from a fold's seed meet no other fold's.
 _SEED_STRIDE, _FOLD_STRIDE = 1009, 17
+
+
+def spells_of(times: Array, count: int = SPELLS) -> Array:
+    """For each time, which of so many spells of equally many rows it lies in."""
+    return np.searchsorted(np.quantile(times, np.arange(1, count) / count), times)
 
 
 @dataclass(frozen=True)
@@ -138,8 +143,7 @@ class Study:
             return table.groups[rows]
         if table.times is None:
             return None
-        times = table.times[rows]
-        return np.searchsorted(np.quantile(times, np.arange(1, _SPELLS) / _SPELLS), times)
+        return spells_of(table.times[rows])
 
     @cached_property
     def choosing_weights(self) -> Array:

@@ -122,6 +122,8 @@ def run_comparison(
         typical=surroundings.typical,
         examples=surroundings.examples,
         history=surroundings.history,
+        promises=surroundings.promises,
+        profile=surroundings.profile,
         summary=_summary(study, outcome, surroundings, account),
     )
     study.release_fold_data()

@@ -11,6 +11,7 @@ from leastwise.evaluation.engine import Failure, run_folds
 from leastwise.evaluation.folds import Fold, assign, make_folds
 from leastwise.evaluation.scores import Scores
 from leastwise.model.intervals import Drift, NewId
+from leastwise.model.promise import Promise
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 from leastwise.search.fitting import predict_from
@@ -18,6 +19,7 @@ from leastwise.search.ranking import Contender
 from leastwise.search.trials import Trial
 from leastwise.study.study import Study
 from leastwise.table.columns.schema import DATE, UNSEEN
+from leastwise.workflow.promising import Promiser
 
 _MOST_ROWS, _LEAST_SCORED_ROWS = 20_000, 20
 _FOLDS = 4
@@ -34,18 +36,22 @@ class HarderRows:
 
     estimate: Scores
     scores: Array
+    rows: Array
+    predicted: Array
 
 
 @dataclass(frozen=True)
 class Later:
     estimate: Scores
     drift: Drift
+    promise: Promise
 
 
 @dataclass(frozen=True)
 class NewIds:
     estimates: dict[str, Scores]  # by the column of IDs
     widenings: tuple[NewId, ...]  # for those columns that the model reads
+    promises: tuple[Promise, ...]  # for the same columns
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ class Revalidation:
     study: Study
     winner: Contender
     sizes: Callable[[Array, Array, Array], Array]  # of errors, from raw rows, their predictions and their weights
+    promiser: Promiser
 
     def on_later_dates(self) -> Later | None:
         """Predict stretches of the first date column from earlier ones."""
@@ -74,12 +81,13 @@ class Revalidation:
         if found is None:
             return None
         drift = Drift(column=column, first=dates[dated].min(), last=dates[dated].max(), scores=found.scores)
-        return Later(estimate=found.estimate, drift=drift)
+        promise = self.promiser.in_spells(found.rows, found.predicted, column)
+        return Later(estimate=found.estimate, drift=drift, promise=promise)
 
     def on_new_ids(self) -> NewIds:
         """Predict the rows of each ID from other IDs' rows."""
         table = self.study.training
-        estimates, widenings = {}, []
+        estimates, widenings, promises = {}, [], []
         seen = [name for name, ids in table.repeated_ids.items() if _seen_share(self.study, ids) >= _LEAST_SEEN_SHARE]
         for name in seen[:_MOST_ID_COLUMNS]:
             column = table.schema.names.index(name) if name in table.schema.names else None
@@ -89,7 +97,8 @@ class Revalidation:
             estimates[name] = found.estimate
             if column is not None:
                 widenings.append(NewId(column=column, scores=found.scores))
-        return NewIds(estimates=estimates, widenings=tuple(widenings))
+                promises.append(self.promiser.by_ids(found.rows, found.predicted, name))
+        return NewIds(estimates=estimates, widenings=tuple(widenings), promises=tuple(promises))
 
     def _score(self, folds: Sequence[Fold], unseen_column: int | None = None) -> HarderRows | None:
         """None if the folds have too few rows to score, or for one of the methods."""
@@ -110,7 +119,7 @@ class Revalidation:
         # The direction of these misses says little about the next, so either side gets the sizes seen on both.
         signs = (-1.0) ** np.arange(len(misses))
         estimate = Scores.of(table.y[rows], predicted, table.weights[rows], self.study.family)
-        return HarderRows(estimate=estimate, scores=misses * signs)
+        return HarderRows(estimate=estimate, scores=misses * signs, rows=rows, predicted=predicted)
 
     def _predict(self, fold: Fold) -> Array:
         predicted = np.zeros(len(fold.test))
