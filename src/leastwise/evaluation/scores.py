@@ -71,4 +71,4 @@ def _correlation(scatter: Array) -> float:
     first, second = scatter.diagonal()
     if not min(first, second) > 0:
         return np.nan
-    return float(scatter[0, 1] / np.sqrt(first * second))
+    return float(scatter[0, 1] / (np.sqrt(first) * np.sqrt(second)))
