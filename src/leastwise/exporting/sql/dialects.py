@@ -18,7 +18,7 @@ class Shape(Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """In each template, {0} is the first operand."""
+    """In the templates for columns, {0} is the column."""
 
     name: str  # in SQLGlot
     shape: Shape = Shape.EXCLUDING
@@ -27,7 +27,7 @@ class Dialect:
 
     # The statement.
     excluding: str = "SELECT * EXCEPT ({working}), {outputs} FROM {layer}"
-    lateral: str = "CROSS JOIN LATERAL ({0})"
+    lateral: str = "CROSS JOIN LATERAL ({model})"
     returns_json: bool = False  # from its lateral subquery, which can have only one column
     nests_layers: bool = False  # since it has no WITH in a subquery
     fence: str = ""  # ends a layer, so that the engine does not copy its expressions into the next
@@ -57,6 +57,12 @@ class Dialect:
 
 
 _EXCLUDE = "SELECT * EXCLUDE ({working}), {outputs} FROM {layer}"
+# PostgreSQL compiles a query whose estimated cost is high, which can take minutes. The first branch is empty, but is
+# estimated at a million rows, so only a millionth of the model's cost is counted towards the one row that is asked for.
+_WITHOUT_COMPILING = """CROSS JOIN LATERAL (
+-- This empty branch keeps PostgreSQL from spending minutes on JIT compilation.
+SELECT {nulls} FROM GENERATE_SERIES(1, (SELECT 0)) AS a, GENERATE_SERIES(1, (SELECT 0)) AS b
+UNION ALL ({model}) LIMIT 1)"""
 
 DUCKDB = Dialect(
     name="duckdb",
@@ -70,6 +76,7 @@ POSTGRES = Dialect(
     name="postgres",
     shape=Shape.LATERAL,
     most_columns=1600,
+    lateral=_WITHOUT_COMPILING,
     fence=" OFFSET 0",
     double="FLOAT8",
     # A boolean has no cast to a number, so every type goes by way of its text.
@@ -84,7 +91,7 @@ SQLITE = Dialect(
     name="sqlite",
     shape=Shape.LATERAL,
     most_columns=2000,
-    lateral="CROSS JOIN JSON_EACH(({0}))",
+    lateral="CROSS JOIN JSON_EACH(({model}))",
     returns_json=True,
     fence=" LIMIT -1 OFFSET 0",
     counting="(SELECT column1 AS {column} FROM (VALUES {rows})) AS {alias}",
@@ -172,7 +179,7 @@ _TSQL = Dialect(
     name="tsql",
     shape=Shape.LATERAL,
     most_columns=4096,
-    lateral="CROSS APPLY ({0})",
+    lateral="CROSS APPLY ({model})",
     nests_layers=True,
     fence=" ORDER BY 1 OFFSET 0 ROWS",
     double="FLOAT",

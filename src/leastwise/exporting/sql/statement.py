@@ -112,7 +112,8 @@ class Statement:
             results = [f"{names.model}.{output}" for output in self.outputs]
         model = f"\n{layers}SELECT {', '.join(items)}" + (f" FROM {last}\n" if last else "\n")
         outputs = ", ".join(_aliased(dict(zip(self.outputs, results, strict=True))))
-        joined = dialect.lateral.format(model)
+        nulls = ", ".join(_aliased(dict.fromkeys(self.outputs, "NULL")))
+        joined = dialect.lateral.format(model=model, nulls=nulls)
         return f"SELECT {names.table}.*, {outputs}\nFROM {self.table} AS {names.table}\n{joined} AS {names.model}"
 
     def _for_one_row(self) -> list[Select]:
