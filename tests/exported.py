@@ -1,6 +1,7 @@
 """Run an export, and make rows that are hard on it."""
 
 import warnings
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -99,3 +100,27 @@ def assert_as_predicted(found, model, rows, level=0.9):
     room = TOLERANCE * (abs(expected.prediction.mean()) if is_constant else expected.prediction.std())
     for name in OUTPUTS:
         assert_allclose(np.asarray(found[name], float), expected[name], rtol=1e-9, atol=room, err_msg=name)
+
+
+@cache
+def with_built_columns():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"a": random.integers(6, size=2000) / 10, "b": random.choice(list("pqrstuv"), 2000)})
+    table[["c", "d", "e"]] = random.uniform(1, 5, (2000, 3))
+    cross = random.normal(size=(6, 7))[(table.a * 10).round().astype(int), table.b.map("pqrstuv".index)]
+    table["y"] = cross + 3 * np.sin(3 * table.c / table.d) + random.normal(0, 0.1, 2000)
+    model = lw.compare(table, "y", method="boosting").model
+    assert {type(one).__name__ for one in model.blend.members[0].encoder.builders} >= {"Crosses", "Pairs"}
+    return model, table
+
+
+@cache
+def seasonal_by_shop():
+    days = np.tile(np.arange(140), 3)
+    table = pd.DataFrame(
+        {"day": pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D"), "shop": np.repeat(list("abc"), 140)}
+    )
+    table["sales"] = (days % 7) * np.repeat([1, 5, -2], 140) + np.random.default_rng(0).normal(0, 0.1, 420)
+    model = lw.compare(table, "sales", time="day", method="seasonal-baseline").model
+    assert type(model.blend.members[0].state.state).__name__ == "SeasonalByKey"
+    return model, table

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
-from exported import assert_as_predicted, awkward, export, run_onnx
+from exported import assert_as_predicted, awkward, export, run_onnx, seasonal_by_shop, with_built_columns
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated import houses
 
@@ -69,24 +69,12 @@ def test_released_models(name, path):
 
 
 def test_built_columns(path):
-    random = np.random.default_rng(0)
-    table = pd.DataFrame({"a": random.integers(6, size=2000) / 10, "b": random.choice(list("pqrstuv"), 2000)})
-    table[["c", "d", "e"]] = random.uniform(1, 5, (2000, 3))
-    cross = random.normal(size=(6, 7))[(table.a * 10).round().astype(int), table.b.map("pqrstuv".index)]
-    table["y"] = cross + 3 * np.sin(3 * table.c / table.d) + random.normal(0, 0.1, 2000)
-    model = lw.compare(table, "y", method="boosting").model
-    assert {type(one).__name__ for one in model.blend.members[0].encoder.builders} >= {"Crosses", "Pairs"}
+    model, table = with_built_columns()
     check(model, table, path)
 
 
 def test_a_seasonal_baseline_for_each_shop(path):
-    days = np.tile(np.arange(140), 3)
-    table = pd.DataFrame(
-        {"day": pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D"), "shop": np.repeat(list("abc"), 140)}
-    )
-    table["sales"] = (days % 7) * np.repeat([1, 5, -2], 140) + np.random.default_rng(0).normal(0, 0.1, 420)
-    model = lw.compare(table, "sales", time="day", method="seasonal-baseline").model
-    assert type(model.blend.members[0].state.state).__name__ == "SeasonalByKey"
+    model, table = seasonal_by_shop()
     check(model, table, path)
 
 

@@ -115,6 +115,7 @@ class Lookup(Operation):
     index: "Value"
     low: Array
     high: Array
+    tolerance: float = 0.0  # how far a printer may round the table's numbers, to save room
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,17 +23,17 @@ def look_up(table: Array, index: Array) -> Array:
     return _look_up(table, index, low=np.zeros((), int), high=np.array(len(table) - 1))
 
 
-def look_up_each(tables: Sequence[Array], indices: Array) -> Array:
+def look_up_each(tables: Sequence[Array], indices: Array, tolerance: float = 0.0) -> Array:
     """Column j of the indices is looked up in table j."""
     sizes = np.array([len(table) for table in tables])
     starts = np.cumsum(sizes) - sizes
-    return _look_up(np.concatenate(tables), indices + starts, low=starts, high=starts + sizes - 1)
+    return _look_up(np.concatenate(tables), indices + starts, low=starts, high=starts + sizes - 1, tolerance=tolerance)
 
 
-def _look_up(table: Array, index: Array, low: Array, high: Array) -> Array:
+def _look_up(table: Array, index: Array, low: Array, high: Array, tolerance: float = 0.0) -> Array:
     table = table if table.dtype == np.float32 else table.astype(float)
     low, high = (np.broadcast_to(end, index.shape[1:]) for end in (low, high))
-    operation = ops.Lookup(table=table, index=as_value(index), low=low, high=high)
+    operation = ops.Lookup(table=table, index=as_value(index), low=low, high=high, tolerance=tolerance)
     return Value(operation, (*index.shape, *table.shape[1:]), table.dtype)
 
 

@@ -12,6 +12,9 @@ from leastwise.methods.additive.layout import distinct_axes
 from leastwise.methods.additive.model import Additive, Term
 from leastwise.runtime.arrays import Array
 
+# As a share of the largest pair's range. Written in full, the pairs' tables would be most of a query.
+_ROUNDING_OF_PAIRS = 1e-7
+
 
 @predicted.register
 def _additive(state: Additive, X: Array) -> Array:
@@ -50,7 +53,8 @@ def _pairs(pairs: Sequence[Term], X: Array) -> Array:
 
     outer, inner = np.array([[axes.index(axis) for axis in pair.axes] for pair in pairs]).T
     corners = cells[:, outer] * (sizes[inner] - 1) + cells[:, inner]
-    square = look_up_each([_squares(pair.values) for pair in pairs], corners)
+    tolerance = _ROUNDING_OF_PAIRS * max(float(np.ptp(pair.values)) for pair in pairs)
+    square = look_up_each([_squares(pair.values) for pair in pairs], corners, tolerance)
     down, across = fractions[:, outer], fractions[:, inner]
     return square[:, :, 0] + across * square[:, :, 1] + down * (square[:, :, 2] + across * square[:, :, 3])
 

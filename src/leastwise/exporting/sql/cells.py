@@ -106,7 +106,7 @@ class Cells:
         table = operation.table.reshape(len(operation.table), -1)
         indices = zip(self._cells(operation.index).flat, operation.low.flat, operation.high.flat, strict=True)
         return [
-            looked_up(column, index, int(low), self.make)
+            looked_up(column, index, int(low), operation.tolerance, self.make)
             for index, low, high in indices
             for column in table[low : high + 1].T
         ]

@@ -31,6 +31,7 @@ class Dialect:
     returns_json: bool = False  # from its lateral subquery, which can have only one column
     nests_layers: bool = False  # since it has no WITH in a subquery
     fence: str = ""  # ends a layer, so that the engine does not copy its expressions into the next
+    output: str = "{0}"
     row_number: str = "ROW_NUMBER() OVER ()"
     keeps_order: bool = False  # of a table that it scans
     counting: str = "(VALUES {rows}) AS {alias} ({column})"
@@ -67,7 +68,9 @@ UNION ALL ({model}) LIMIT 1)"""
 DUCKDB = Dialect(
     name="duckdb",
     excluding=_EXCLUDE,
-    fence=" OFFSET 0",
+    # DuckDB would push a filter on an output down through the layers, doubling it at each, unless the output is
+    # volatile. A fence would stop that too, but would leave one thread to do all the work.
+    output="CASE WHEN RANDOM() >= 0 /* always: this only stops the planner from inlining */ THEN {0} END",
     keeps_order=True,
     seconds="EPOCH(CAST({0} AS TIMESTAMP))",
     array_item="([{items}])[{position}]",

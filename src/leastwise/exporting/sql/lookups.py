@@ -1,5 +1,7 @@
 """A table of numbers as an array literal, or packed into a string."""
 
+import math
+
 import numpy as np
 
 from leastwise.exporting.sql import literals
@@ -11,8 +13,15 @@ from leastwise.runtime.arrays import Array
 _MOST_BRANCHES = 4
 
 
-def looked_up(table: Array, index: Term, first: int, make: Arithmetic) -> Term:
-    """`table[index - first]`."""
+def looked_up(table: Array, index: Term, first: int, tolerance: float, make: Arithmetic) -> Term:
+    """`table[index - first]`. With a tolerance, the table is written as whole multiples of a power of ten."""
+    if not tolerance:
+        return _exactly(table, index, first, make)
+    unit = float(f"1e{math.floor(math.log10(tolerance))}")
+    return make.multiply(_exactly(np.round(table / unit), index, first, make), make.constant(unit))
+
+
+def _exactly(table: Array, index: Term, first: int, make: Arithmetic) -> Term:
     if index.form is Form.SUM and len(index.operands) == 2 and index.operands[1].equals(first):
         index, first = index.operands[0], 0
     if index.is_constant:

@@ -59,7 +59,7 @@ def _outputs(program: Program, cells: Cells) -> dict[str, Term]:
 
 def _unused_prefix(taken: list[str]) -> str:
     prefix = _PREFIX
-    while any(name.lower().strip('"').startswith(prefix) for name in taken):
+    while any(name.lower().lstrip('"').startswith(prefix) for name in taken):
         prefix += "w"
     return prefix
 

@@ -66,7 +66,7 @@ class Statement:
         """The table is read once, so a row's number need not be the same from one reading to the next."""
         names, dialect = self.names, self.dialect
         source = f"{self.table} AS {names.table}"
-        outputs = _aliased(dict(zip(self.outputs, self.model.results, strict=True)))
+        outputs = _aliased(dict(zip(self.outputs, map(dialect.output.format, self.model.results), strict=True)))
         if not self.model.layers:
             return f"SELECT *, {', '.join(outputs)} FROM {source}"
         selects = [select for layer in self.model.layers for select in self._with_all_columns(layer)]
