@@ -1,6 +1,7 @@
 """DuckDB, SQLite and PostgreSQL give what `predict` does. All the tables are simulated."""
 
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -17,7 +18,10 @@ from simulated import curved, houses
 
 import leastwise as lw
 from leastwise.exporting.sql.dialects import DIALECTS
+from leastwise.methods.state import Average
+from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.nodes import LEAF, column_of
+from leastwise.model.model import Model
 
 RELEASED = Path(__file__).parents[1] / "store" / "released"
 AREA, TOWN = 'the "area"; -- {0} %s', "town's */ ? \\"
@@ -47,7 +51,17 @@ def check(engine, write):
 
 @cache
 def fitted(method):
-    return lw.compare(HOUSES, "price", method=method, effort="quick").model
+    return shortened(lw.compare(HOUSES, "price", method=method, effort="quick").model)
+
+
+def shortened(part):
+    """With only the first trees of each forest, since DuckDB takes seconds to plan thousands."""
+    if isinstance(part, Forest):
+        return part.first(min(len(part), 35))
+    if isinstance(part, Model):
+        members = tuple(replace(member, state=shortened(member.state)) for member in part.blend.members)
+        return replace(part, blend=replace(part.blend, members=members))
+    return replace(part, states=tuple(map(shortened, part.states[:2]))) if isinstance(part, Average) else part
 
 
 @pytest.mark.parametrize(
@@ -83,7 +97,7 @@ def test_released_models(name, check):
 
 def test_built_columns(check):
     model, table = with_built_columns()
-    check(model, awkward(table[:100]))
+    check(shortened(model), awkward(table[:100]))
 
 
 def test_a_seasonal_baseline_for_each_shop(check):
@@ -176,8 +190,11 @@ def test_in_a_view_and_a_subquery_of_a_table_in_a_schema(engine, write):
 def test_a_tree_too_deep_for_any_parser(engine, write):
     rows = pd.DataFrame({"x": np.arange(4096.0)})
     model = lw.DecisionTreeRegressor().fit(rows, rows.x)
-    query = f"SELECT * FROM ({write(model)}) AS inside"
-    assert_array_equal(run_sql(query, rows[::41], engine).prediction, rows.x[::41])
+    with connected(engine) as connection:
+        store(connection, rows[::41])
+        connection.execute(f"CREATE VIEW predicted AS SELECT * FROM ({write(model)}) AS inside")
+        found = fetch(connection, "SELECT * FROM predicted")
+    assert_array_equal(found.prediction, rows.x[::41])
 
 
 def test_columns_named_as_outputs_or_as_working_columns(engine, write):
