@@ -205,6 +205,18 @@ def test_columns_named_as_outputs_or_as_working_columns(engine, write):
     assert_as_predicted(found.rename(columns={"prediction_2": "prediction"}), model, table)
 
 
+def test_unused_columns_of_any_name_do_not_change_the_outputs(engine, write):
+    model = fitted("ridge")
+    rows = HOUSES[:20].assign(prediction=-1.0, value=-1.0, _w1=-1.0, _w2=-1.0)
+    found = run_sql(write(model), rows, engine).iloc[:, -len(OUTPUTS) :]
+    assert_as_predicted(found.set_axis(OUTPUTS, axis=1), model, rows)
+
+
+def test_outputs_keep_every_digit(engine, write):
+    model = lw.DecisionTreeRegressor().fit(FRAME, y + 1e9)
+    assert_array_equal(run_sql(write(model), FRESH, engine).prediction, model.predict(FRESH))
+
+
 def test_usual_spellings_of_levels_and_gaps(check):
     table = houses(200)[["town", "garden", "price"]].replace({"town": {"Ashby": "Évry"}})
     towns = ["Évry", "évry", "ÉVRY", " COLNE ", "", "N/A", "nan", "None"]

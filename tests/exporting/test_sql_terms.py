@@ -31,6 +31,13 @@ def shared_forty_times(a, b):
     return a
 
 
+def chosen_again_and_again(a, b):
+    """Of CASE alone, through which DuckDB pushes a filter."""
+    for step in range(10):
+        a = np.maximum(a, np.where(b < step, b, step))
+    return a
+
+
 def deeply_nested(a, b):
     for step in range(100):
         a = np.where(b < step - 50, step, a)
@@ -50,6 +57,7 @@ FUNCTIONS = {
     "power": lambda a, b: np.clip(a, 0, 0.5) ** np.abs(np.where(np.isnan(a + b), 2, b)),
     "zero times a gap": lambda a, b: 0 * a + b,
     "shared": shared_forty_times,
+    "chosen": chosen_again_and_again,
     "nested": deeply_nested,
 }
 

@@ -71,7 +71,7 @@ class Statement:
             return f"SELECT *, {', '.join(outputs)} FROM {source}"
         selects = [select for layer in self.model.layers for select in self._with_all_columns(layer)]
         if self.copies:
-            selects[0].items.append(f"{dialect.row_number} AS {names.row}")
+            selects[0].items.insert(0, f"{dialect.row_number} AS {names.row}")
         layers, last = self._chained(selects, source)
         working = ", ".join(self._working_columns())
         ending = dialect.excluding.format(working=working, outputs=", ".join(outputs), layer=last)
@@ -83,12 +83,13 @@ class Statement:
         return [*named, self.names.row, self.names.copy] if self.copies else named
 
     def _with_all_columns(self, layer: Layer) -> list[Select]:
+        """Of two columns with one name DuckDB reads the first, so the working ones come before the table's."""
         if layer.place == COPYING:
             return [Select(items=["*"], rest=self._join_to_copies())]
         if layer.place == GATHERING:
             by_row = {name: f"{sql} OVER (PARTITION BY {self.names.row})" for name, sql in layer.columns.items()}
-            return [Select(items=["*", *_aliased(by_row)]), Select(items=["*"], rest=f" WHERE {self.names.copy} = 0")]
-        return [Select(items=["*", *_aliased(layer.columns)])]
+            return [Select(items=[*_aliased(by_row), "*"]), Select(items=["*"], rest=f" WHERE {self.names.copy} = 0")]
+        return [Select(items=[*_aliased(layer.columns), "*"])]
 
     def _join_to_copies(self) -> str:
         column = self.names.copy
@@ -105,7 +106,8 @@ class Statement:
         names, dialect = self.names, self.dialect
         layers, last = self._chained(self._for_one_row(), source=None)
         if dialect.returns_json:
-            items = [f"JSON_ARRAY(JSON_ARRAY({', '.join(self.model.results)}))"]
+            in_full = [f"JSON(NULLIF(QUOTE({sql}), 'NULL'))" for sql in self.model.results]  # not just 15 digits
+            items = [f"JSON_ARRAY(JSON_ARRAY({', '.join(in_full)}))"]
             results = [f"JSON_EXTRACT({names.model}.value, '$[{place}]')" for place in range(len(self.outputs))]
         else:
             items = _aliased(dict(zip(self.outputs, self.model.results, strict=True)))
