@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.methods.families.listing import FAMILIES
-from leastwise.options import EFFORTS
+from leastwise.options import EFFORTS, FORMS
 
 WORDS = ["old", "new", "red", "café", "roof", "garden", "3", "2.5", "海", "view", "!", "of", "the"]
 COLUMNS = {
@@ -171,6 +171,7 @@ def _options(draw, table, kinds, random):
         "group": None,
         "weight": None,
         "exposure": None,
+        "for_": None,
     }
     if step := draw(seldom(st.sampled_from(["h", "D", "MS", "number"]))):
         table["when"] = np.arange(n) // 2 if step == "number" else pd.date_range("2015-01-01", periods=n, freq=step)
@@ -186,4 +187,6 @@ def _options(draw, table, kinds, random):
     if table.y.min() >= 0 and not options["series"] and (kind := draw(seldom(st.sampled_from(list(WEIGHTS))))):
         table["exposure"] = WEIGHTS[kind](random, n)
         options["exposure"] = "exposure"
+    if not (options["horizon"] or options["series"] or options["text"]):  # which are always refused
+        options["for_"] = draw(st.sampled_from([None, None, *FORMS]))
     return options

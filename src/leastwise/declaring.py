@@ -1,6 +1,7 @@
 """How an option is declared as a dataclass field, and how a route takes its parameters from such fields."""
 
 import inspect
+import keyword
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -42,6 +43,19 @@ def declared_in(*groups: type) -> list[Declared]:
         for one in fields(group)
         if one.init
     ]
+
+
+def flag_of(name: str) -> str:
+    """On the command line. A name that is a keyword in Python ends in an underscore there, and not here."""
+    return "--" + name.removesuffix("_").replace("_", "-")
+
+
+def with_python_names(given: Mapping[str, Any]) -> dict[str, Any]:
+    """An option that is a keyword in Python can still be passed under that name, from a dictionary."""
+    renamed = {f"{name}_" if keyword.iskeyword(name) else name: value for name, value in given.items()}
+    if len(renamed) < len(given):
+        raise TypeError("An option was given twice, with and without its final underscore.")
+    return renamed
 
 
 def values_for(group: type, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ Bounds: TypeAlias = str | Sequence[float | None] | None
 EFFORTS = ("quick", "normal", "thorough")
 _MOST_SEED = 2**32 - 1
 
-ONNX, SQL = "onnx", "sql"  # the forms in which a model can be exported
+FORMS = ONNX, SQL = "onnx", "sql"  # in which a model can be exported
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -55,6 +55,9 @@ class CommonOptions:
     )
     drop_outliers: bool = option(False, "", "Train without outliers; still score them.")
     no_rows: bool = option(False, "", "Save a model that holds no training rows.")
+    for_: str | None = option(
+        None, "|".join(FORMS), "Try only what can be exported in this form, and keep the model compact."
+    )
 
 
 @dataclass(kw_only=True)
@@ -90,6 +93,20 @@ class Options(CommonOptions):
             raise InputError(f"The seed must be a whole number from 0 to {_MOST_SEED}, not {self.seed!r}.")
         self.seed = int(self.seed)  # one of NumPy's small integers would overflow
         self._check_forecast()
+        self._check_form()
+
+    def _check_form(self) -> None:
+        if self.for_ is None:
+            return
+        if self.for_ not in FORMS:
+            raise InputError(f"A model can be fitted for {' or '.join(FORMS)}, not for {self.for_!r}.")
+        if self.forecasts:
+            raise InputError(
+                "A forecast needs each series' past values, which an export cannot hold or update. "
+                "Leave out --for, or use --time without --horizon and --series."
+            )
+        if self.text:
+            raise InputError("The words of a text column cannot be exported. Leave out --text or --for.")
 
     def _check_forecast(self) -> None:
         if self.horizon is not None and not (isinstance(self.horizon, Integral) and self.horizon >= 1):

@@ -15,7 +15,7 @@ RELEASED = Path(__file__).parents[1] / "store" / "released"
         ("text", "m.onnx", "words of a text column.*--for onnx"),
         ("series", "m.sql", "past values.*--for sql"),
         ("compared_knn", "m.sql", "nearest neighbours.*--for sql"),
-        ("MLPRegressor", "m.sql", "a network.*onnx"),
+        ("KNeighborsRegressor", "m.sql", "nearest neighbours.*onnx"),
         ("RegressionClassifier", "m.onnx", "RegressionClassifier"),
         ("dated", "m.txt", "must end in .onnx or .sql"),
     ],

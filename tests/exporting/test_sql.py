@@ -65,7 +65,8 @@ def shortened(part):
 
 
 @pytest.mark.parametrize(
-    "method", ["baseline", "ridge", "lasso", "isotonic", "additive", "polynomial", "tree", "model-tree", "boosting"]
+    "method",
+    ["baseline", "ridge", "lasso", "isotonic", "additive", "polynomial", "tree", "model-tree", "boosting", "mlp"],
 )
 def test_each_method(method, check):
     check(fitted(method), awkward(HOUSES[:100]))
@@ -80,6 +81,7 @@ def test_each_method(method, check):
         "counts_in_bands",
         "dated",
         "feature_steps",
+        "for_sql",
         "gamma_family",
         "range_of_exposures",
         "shares_with_trials",

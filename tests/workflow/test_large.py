@@ -149,6 +149,14 @@ def test_a_dask_frame_is_reduced_on_the_cluster(streaming, client):
     assert_allclose(line_of(spread).coef, line_of(local).coef, rtol=1e-12)
 
 
+def test_a_cluster_gives_the_local_model_for_sql(client):
+    local, spread = (
+        lw.compare(houses(200), "price", effort="quick", for_="sql", **where).model
+        for where in ({}, {"client": client})
+    )
+    assert_allclose(spread.predict(houses(99, 1)), local.predict(houses(99, 1)), rtol=1e-12)
+
+
 def test_a_cluster_gives_the_local_result_even_if_a_worker_dies(client, compared):
     class Saboteur(Progress):
         done, once = 0.0, threading.Lock()

@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leastwise.declaring import as_parameter, declared_in, values_for, with_options_documented
+from leastwise.declaring import as_parameter, declared_in, values_for, with_options_documented, with_python_names
 from leastwise.evaluation.cluster import runner_for
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import printable
@@ -151,6 +151,7 @@ def compare(
     >>> result.model.predict({"x": [10]}).round().tolist()
     [21.0]
     """
+    options = with_python_names(options)
     if unknown := options.keys() - _SIGNATURE.parameters.keys():
         raise TypeError(f"compare() got an unexpected keyword argument {min(unknown)!r}")
     return compare_for(COMPARE, table, target, options, progress or Progress(), client)

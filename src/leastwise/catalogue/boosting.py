@@ -18,6 +18,7 @@ from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.families.links import LOG_LINK
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.booster import Booster, Boosting, boosting_path
+from leastwise.model import size
 from leastwise.model.target import LOG, PLAIN, ROOT, SMOOTHED
 from leastwise.study.fold_data import BinnedRows, FoldData, family_to_fit, feature_directions
 
@@ -36,6 +37,7 @@ class _Entry:
     stretch: float = 1.0  # times the distance: weaker trees need to go further
     encoding: Encoding | None = None
     scale: str | None = None
+    room_share: float = 0.5  # of a query
 
 
 _FIRST = _Entry(recipe=Boosting(rate=0.3, leaves=24, leaf_size=2, l2=2.0, thresholds=2))
@@ -52,6 +54,17 @@ _LARGE_RANDOMISED = replace(_RANDOMISED, recipe=replace(_RANDOMISED.recipe, leav
 _LONG_SHALLOW = replace(_SHALLOW, stretch=16)
 # Where the budget is too small to be split.
 _ALONE = _Entry(recipe=Boosting(rate=0.25, leaves=255, leaf_size=2, l2=2.0, thresholds=2), stretch=1.5)
+# For a query: one that nearly fills it, and two that can share it.
+_COMPACT = (
+    _Entry(recipe=Boosting(rate=0.3, leaves=63, leaf_size=3, l2=2.0, thresholds=4), stretch=1.2, room_share=0.8),
+    _Entry(recipe=Boosting(rate=0.4, leaves=12, leaf_size=2, l2=2.0, thresholds=1), stretch=3, room_share=0.45),
+    _Entry(
+        recipe=Boosting(rate=0.25, leaves=31, leaf_size=5, l2=2.0, thresholds=48, column_share=0.4, row_share=0.8),
+        stretch=1.0,
+        room_share=0.4,
+    ),
+)
+_LEAST_COMPACT_ROUNDS = 150  # trees get smaller before they get fewer than this
 
 _FIRST_DISTANCE, _FIRST_ROUNDS = 24, 200
 _SETTLED_WITHIN = 0.7  # of the first try's rounds
@@ -110,9 +123,10 @@ def _round_work(shape: Shape, leaves: int, thresholds: int | None) -> Work:
 
 
 def _plan(entry: _Entry, shape: Shape, seconds: float, distance: float, most_rounds: float) -> Plan[_Settings]:
-    leaves = _leaves(entry, shape.rows)
+    leaves_in_room = entry.room_share * shape.room / size.TREE_LEAF
+    leaves = int(min(_leaves(entry, shape.rows), max(leaves_in_room / _LEAST_COMPACT_ROUNDS, 2)))
     each = _round_work(shape, leaves, entry.recipe.thresholds)
-    most_rounds = min(most_rounds, _MOST_LEAVES_IN_ALL * max(seconds, 1) / leaves)
+    most_rounds = min(most_rounds, _MOST_LEAVES_IN_ALL * max(seconds, 1) / leaves, leaves_in_room / leaves)
     rounds = affordable_count(seconds, each, _LEAST_ROUNDS, most_rounds)
     rate = min(entry.stretch * distance / rounds, entry.recipe.rate)
     return Plan(
@@ -133,6 +147,8 @@ def _follow_up_plans(shape: Shape, seconds: float, first: FirstTry[_Settings]) -
     settled = first.has_settled(shape, _SETTLED_WITHIN)
     distance = first.best * first.settings.recipe.rate if settled else _UNSETTLED_DISTANCE
     rounds = max(distance * _ROUNDS_PER_DISTANCE, _FIRST_ROUNDS) if settled else _UNSETTLED_ROUNDS
+    if math.isfinite(shape.room):
+        return [_plan(entry, shape, seconds / len(_COMPACT), distance, rounds) for entry in _COMPACT]
 
     randomised = _plan(
         _RANDOMISED if settled else _LARGE_RANDOMISED, shape, seconds * _RANDOMISED_SHARE, distance, rounds

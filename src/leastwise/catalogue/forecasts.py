@@ -42,6 +42,7 @@ def _fit_smoothing(data: FoldData, _: None) -> Path:
 
 LAST_VALUE = Method(
     name="last-value",
+    forms=(),
     encoding=NATIVE,
     fit=_fit_last_value,
     plans=free_plans,

@@ -11,6 +11,7 @@ from leastwise.features.encoding import SCALED
 from leastwise.methods.kernel.likelihood import learn_scales
 from leastwise.methods.kernel.ridge import kernel_path
 from leastwise.methods.state import Path
+from leastwise.options import ONNX
 from leastwise.study.fold_data import FoldData
 
 _PENALTIES = np.array([5.0, 1.0, 0.2])  # against the one that the likelihood chose
@@ -72,6 +73,7 @@ def _plans(shape: Shape, seconds: float) -> list[Plan[_Settings]]:
 
 KERNEL = Method(
     name="kernel",
+    forms=(ONNX,),
     encoding=SCALED,
     fit=_fit,
     plans=_plans,

@@ -71,6 +71,8 @@ def choose_methods(options: Options) -> list[AnyMethod]:
         needs = CATALOGUE[name].needs
         if needs and needs != kind:
             raise InputError(f"The method {name} {_HOW_TO_MEET[needs]}.")
+        if reason := CATALOGUE[name].lacks(options.for_):
+            raise InputError(f"The method {name} cannot be used with --for {options.for_}: {reason}.")
     possible = [method for method in CATALOGUE.values() if method.needs in (None, kind)]
     return [method for method in possible if method.is_naive or method.name in options.methods or not options.methods]
 

@@ -1,5 +1,6 @@
 """The record that describes a method to the comparison."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ from leastwise.catalogue.costs import Work
 from leastwise.features.encoding import LINEAR, SCALED, Encoding
 from leastwise.features.learning import count_features
 from leastwise.methods.state import Path
+from leastwise.options import FORMS
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_of
 from leastwise.study.fold_data import FoldData
@@ -42,6 +44,8 @@ class Shape:
     distinct_values: Array  # of each numeric column
     is_linked: bool = False  # whether the family has a link
     is_grouped: bool = False  # whether the user named groups of related rows
+    is_compact: bool = False  # whether the model is to be exported, so that no fits are averaged
+    room: float = math.inf  # for all of a blend's members, in the nominal bytes of SQL
 
     @classmethod
     def of(cls, schema: Schema, raw: Array, rows: int, test_rows: int, is_linked: bool = False) -> "Shape":
@@ -128,6 +132,7 @@ class Method(Generic[Settings]):
     readable: bool = False
     can_be_long: bool = False  # whether a fit may have too many rules or terms to be read after all
     holds_rows: bool = False
+    forms: tuple[str, ...] = FORMS  # in which its model can be exported
     needs_few_features: bool = False  # whether its cost grows so fast with them that it takes no built columns
     learns_links: bool = False  # if not, it meets a family that has one by least squares on the weighted rate
     needs_even_noise: bool = False  # whether it cannot meet such a family at all
@@ -141,6 +146,10 @@ class Method(Generic[Settings]):
     # Averaging fold models removes much of their variance, so they are saved this many settings past the best for one.
     further_when_averaged: int = 0
     refits: bool = False  # whether one model of all the rows is saved in place of several fold models
+
+    def lacks(self, form: str | None) -> str | None:
+        """Why it cannot be fitted for this form, if it cannot."""
+        return f"its model cannot be written in {form.upper()}" if form and form not in self.forms else None
 
     @property
     def averages_its_tries(self) -> bool:

@@ -11,6 +11,7 @@ from leastwise.methods.neighbours.local import local_path
 from leastwise.methods.neighbours.points import Points
 from leastwise.methods.state import Path
 from leastwise.model.target import PLAIN
+from leastwise.options import ONNX
 from leastwise.runtime.arrays import Array
 from leastwise.study.fold_data import FoldData
 
@@ -77,6 +78,7 @@ def _plan_local(shape: Shape, seconds: float) -> list[Plan[Array]]:
 
 KNN = Method(
     name="knn",
+    forms=(ONNX,),
     encoding=SCALED,
     fit=_fit_knn,
     plans=_plan_knn,
@@ -87,6 +89,7 @@ KNN = Method(
 )
 LOCAL = Method(
     name="local",
+    forms=(ONNX,),
     encoding=SCALED,
     fit=_fit_local,
     plans=_plan_local,

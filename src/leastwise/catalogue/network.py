@@ -14,6 +14,7 @@ from leastwise.methods.network.adam import Adam
 from leastwise.methods.network.one_cycle import MOST_HELD_INPUTS, scheduled_path
 from leastwise.methods.network.waves import PHASES, Band
 from leastwise.methods.state import Average, Path
+from leastwise.model import size
 from leastwise.runtime import threads
 from leastwise.runtime.tiles import TILE_ROWS
 from leastwise.study.fold_data import FoldData, family_to_fit
@@ -36,6 +37,7 @@ class _Settings:
     width: int
     batch: int
     steps: int
+    final_networks: int
 
 
 _FIRST_TRIES = (_Entry(ramps=12, decay=0.1, most_epochs=120), _Entry(decay=0.1, most_epochs=120))
@@ -76,6 +78,7 @@ _LEAST_STEPS, _LEAST_WANTED_STEPS = 150, 300
 _LEAST_BATCHES = 16  # in an epoch
 _LEAST_BATCH, _MOST_BATCH, _MOST_BATCH_OF_LONG_TABLE, _LONG_TABLE = 16, 128, 256, 100_000
 _ROWS_PER_RAMP = 12
+_ROOM_SHARE = 0.5  # of a query
 
 _STOPS = np.array([0.015, 0.03, 0.06, 0.12, 0.2, 0.35, 0.6, 1])  # as shares of the steps
 _AVERAGING_SPANS = 20  # the weights are averaged over one part in this many of the run
@@ -112,7 +115,7 @@ def _fit(data: FoldData, settings: _Settings) -> Path:
 
     if not data.conditions.is_final:
         return train(0)
-    paths = threads.each(train, range(_FINAL_NETWORKS))
+    paths = threads.each(train, range(settings.final_networks))
     return Path(settings=stops, state=lambda stop: Average(tuple(path.state(stop) for path in paths)))
 
 
@@ -127,9 +130,27 @@ def _count_inputs(entry: _Entry, shape: Shape) -> int:
     return shape.scaled_width + shape.pieces(entry.ramps) + waves_each * int((shape.distinct_values > 2).sum())
 
 
+def _count_weights(inputs: int, width: int) -> int:
+    return inputs * width + (_LAYERS - 1) * width * width
+
+
+def _fits_in_room(inputs: int, width: int, shape: Shape) -> bool:
+    units = inputs + _LAYERS * width
+    return size.WEIGHT * _count_weights(inputs, width) + size.UNIT * units <= _ROOM_SHARE * shape.room
+
+
+def _most_ramps(entry: _Entry, shape: Shape) -> int:
+    """That the rows can place, and that leave room for the narrowest network."""
+    counts = range(min(entry.ramps, shape.rows // _ROWS_PER_RAMP), 0, -1)
+    fitting = (
+        count for count in counts if _fits_in_room(_count_inputs(replace(entry, ramps=count), shape), _NARROW, shape)
+    )
+    return next(fitting, 0)
+
+
 def _step_work(inputs: int, width: int, batch: int) -> Work:
-    hidden_weights = (_LAYERS - 1) * width * width
-    weights = inputs * width + hidden_weights
+    weights = _count_weights(inputs, width)
+    hidden_weights = weights - inputs * width
     # Each weight serves going forward and in its own gradient, and a hidden one also in passing the error back.
     products = 2 * weights + hidden_weights
     each_row = products * costs.NETWORK_PRODUCT + inputs * costs.NETWORK_INPUT + width * costs.NETWORK_UNIT
@@ -139,7 +160,7 @@ def _step_work(inputs: int, width: int, batch: int) -> Work:
 def _plan(entry: _Entry, shape: Shape, seconds: float) -> Plan[_Settings]:
     """The widest network that can still take enough steps."""
     batch = _batch_size(shape.rows)
-    ramps = min(entry.ramps, shape.rows // _ROWS_PER_RAMP)
+    ramps = _most_ramps(entry, shape)
     inputs = _count_inputs(replace(entry, ramps=ramps), shape)
     wanted_steps = max(entry.most_epochs * shape.rows / batch, _LEAST_WANTED_STEPS)
 
@@ -150,15 +171,22 @@ def _plan(entry: _Entry, shape: Shape, seconds: float) -> Plan[_Settings]:
     widths = [
         width for width, steps in needed_steps.items() if seconds / _step_work(inputs, width, batch).seconds >= steps
     ]
-    width = max(widths, default=_NARROW)
+    width = max((width for width in widths if _fits_in_room(inputs, width, shape)), default=_NARROW)
 
     # A long table's inputs are prepared again for every step.
     is_held = shape.rows * inputs <= MOST_HELD_INPUTS
     preparing = (shape.rows if is_held else batch) * inputs * costs.PREPARED_INPUT
     each = _step_work(inputs, width, batch) if is_held else _step_work(inputs, width, batch) + preparing
     steps = affordable_count(seconds, each, _LEAST_STEPS, wanted_steps)
+    settings = _Settings(
+        entry=replace(entry, ramps=ramps),
+        width=width,
+        batch=batch,
+        steps=steps,
+        final_networks=1 if shape.is_compact else _FINAL_NETWORKS,
+    )
     return Plan(
-        settings=_Settings(entry=replace(entry, ramps=ramps), width=width, batch=batch, steps=steps),
+        settings=settings,
         work=steps * each + preparing if is_held else steps * each,
         label=f"{_LAYERS} × {width} units",
     )

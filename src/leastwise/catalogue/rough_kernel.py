@@ -14,6 +14,7 @@ from leastwise.methods.embedded.learning import Sizes
 from leastwise.methods.embedded.rough_kernel import fit_rough_kernel
 from leastwise.methods.embedded.soft_neighbours import fit_soft_neighbours
 from leastwise.methods.state import Average, Path
+from leastwise.options import ONNX
 from leastwise.study.fold_data import FoldData
 
 _MOST_FEATURES = 64  # the metric has the square of this many entries to learn
@@ -156,6 +157,7 @@ def _follow_ups(shape: Shape, seconds: float, first: FirstTry[_Settings]) -> lis
 
 ROUGH_KERNEL = Method(
     name="rough-kernel",
+    forms=(ONNX,),
     encoding=SCALED,
     fit=_fit,
     plans=_plans,

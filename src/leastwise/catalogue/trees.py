@@ -11,10 +11,11 @@ from leastwise.catalogue.method import Method, Plan, Shape, affordable_count
 from leastwise.features.encoding import NATIVE, TARGET_ENCODED
 from leastwise.methods.families.laplace import LAPLACE
 from leastwise.methods.state import Path
-from leastwise.methods.trees.exact.committee import ModelTreeRecipe, model_tree_path
+from leastwise.methods.trees.exact.committee import ModelTreeRecipe, default_leaf_size, model_tree_path
 from leastwise.methods.trees.exact.growing import Limits, grow
 from leastwise.methods.trees.exact.prune import pruning_path
 from leastwise.methods.trees.exact.tree import LOSS, WEIGHT
+from leastwise.model import size
 from leastwise.model.target import PLAIN
 from leastwise.study.fold_data import FoldData, family_to_fit
 
@@ -24,6 +25,9 @@ _TREES_PER_PRUNING = 2  # the pruning path takes about as long as growing
 _LEAST_COMMITTEE, _MOST_COMMITTEE = 2, 24
 # A model tree is this much shallower than a full tree, and its leaves' models have at most this many columns.
 _MODEL_TREE_DEPTH, _MOST_LEAF_COLUMNS = 0.7, 24
+# A committee is planned for this share of a query, before it is pruned. Its trees get smaller before they get fewer.
+_ROOM_SHARE, _COMMITTEE_IN_A_QUERY = 0.8, 4
+_OTHER_NUMBERS_OF_A_LEAF = 3  # beside its slopes: an intercept and two bounds
 
 
 def tree_work(shape: Shape, levels: float | None = None) -> Work:
@@ -45,18 +49,29 @@ def _plan_tree(shape: Shape, seconds: float) -> list[Plan[None]]:
     return [Plan(settings=None, work=_TREES_PER_PRUNING * tree_work(shape), scale=PLAIN)]
 
 
-def _fit_model_tree(data: FoldData, committee: int) -> Path:
+def _fit_model_tree(data: FoldData, recipe: ModelTreeRecipe) -> Path:
     rows = data.sample
-    recipe = ModelTreeRecipe(committee=committee, seed=data.conditions.seed)
+    recipe = replace(recipe, seed=data.conditions.seed)
     return model_tree_path(rows.sorted_columns, rows.y, rows.weights, recipe)
 
 
-def _plan_model_tree(shape: Shape, seconds: float) -> list[Plan[int]]:
+def _plan_model_tree(shape: Shape, seconds: float) -> list[Plan[ModelTreeRecipe]]:
     growing = tree_work(shape, levels=_MODEL_TREE_DEPTH * math.log2(shape.rows))
     leaf_models = shape.rows * min(shape.columns, _MOST_LEAF_COLUMNS) ** 2 * costs.LEAF_GRAM_TERM
     each = growing + leaf_models + costs.MODEL_TREE
     committee = affordable_count(seconds, each, _LEAST_COMMITTEE, _MOST_COMMITTEE)
-    return [Plan(settings=committee, work=committee * each)]
+    recipe = _within_room(ModelTreeRecipe(committee=committee), shape)
+    return [Plan(settings=recipe, work=recipe.committee * each)]
+
+
+def _within_room(recipe: ModelTreeRecipe, shape: Shape) -> ModelTreeRecipe:
+    if math.isinf(shape.room):
+        return recipe
+    each_leaf = size.TREE_LEAF + size.ENTRY * (min(shape.columns, _MOST_LEAF_COLUMNS) + _OTHER_NUMBERS_OF_A_LEAF)
+    leaves_in_room = _ROOM_SHARE * shape.room / each_leaf
+    full_trees = leaves_in_room * default_leaf_size(shape.rows) / shape.rows
+    committee = int(min(recipe.committee, max(full_trees, _COMMITTEE_IN_A_QUERY)))
+    return replace(recipe, committee=committee, most_leaves=min(leaves_in_room / committee, recipe.most_leaves))
 
 
 TREE = Method(

@@ -125,7 +125,7 @@ def fit(
         if result.model.holds_rows:
             say(verdict(result.model)[-1])
     else:
-        _print("\n".join([repr(result.leaderboard), "", *verdict(result.model)]))
+        _print("\n".join([repr(result.leaderboard), "", *verdict(result.model, model)]))
     say(f"Wrote {model}{f' and {report}' if report else ''}.")
 
 
@@ -210,7 +210,7 @@ def show(model: ModelFile, as_json: Json = False) -> None:
     """Print a model's leaderboard, columns, and equation or rules."""
     from leastwise.report.wording import model_record, model_text
 
-    _print_json(model_record(_load(model))) if as_json else _print(model_text(_load(model)))
+    _print_json(model_record(_load(model))) if as_json else _print(model_text(_load(model), model))
 
 
 @app.command(cls=StrictCommand)

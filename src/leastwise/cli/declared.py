@@ -7,7 +7,7 @@ from typing import Annotated, TypeAlias
 
 from typer import Option
 
-from leastwise.declaring import Declared, as_parameter, declared_in
+from leastwise.declaring import Declared, as_parameter, declared_in, flag_of
 from leastwise.options import Bounds
 from leastwise.table.dialect import Dialect
 
@@ -39,13 +39,14 @@ def takes(**groups: type) -> Callable[[Command], Command]:
 
 
 def _for_typer(one: Declared) -> object:
+    flag = flag_of(one.name)
     metavar, text = one.declaration.metavar, one.declaration.help
     if one.annotation is bool:
-        return Annotated[bool, Option(f"--{one.name.replace('_', '-')}", help=text)]
+        return Annotated[bool, Option(flag, help=text)]
     if one.declaration.repeatable:
-        return Annotated[list[str] | None, Option(metavar=metavar, help=f"{text} Repeatable.")]
+        return Annotated[list[str] | None, Option(flag, metavar=metavar, help=f"{text} Repeatable.")]
     as_typed = str | None if one.annotation == Bounds else one.annotation
-    return Annotated[as_typed, Option(metavar=metavar, help=text)]
+    return Annotated[as_typed, Option(flag, metavar=metavar, help=text)]
 
 
 reads_table = takes(dialect=Dialect)

@@ -12,7 +12,6 @@ from leastwise.methods.embedded.model import InCells
 from leastwise.methods.kernel.ridge import KernelRidge
 from leastwise.methods.neighbours.knn import NearestNeighbours
 from leastwise.methods.neighbours.local import Local
-from leastwise.methods.network.model import Network
 from leastwise.options import ONNX, SQL
 
 _IN_NEITHER: dict[type, str] = {
@@ -24,7 +23,6 @@ _NOT_IN_SQL: dict[type, str] = {
     Local: "local regression",
     KernelRidge: "a kernel",
     InCells: "a rough kernel",
-    Network: "a network",
     Places: "the training rows near each place",
 }
 _LEFT_OUT = {ONNX: _IN_NEITHER, SQL: _IN_NEITHER | _NOT_IN_SQL}
@@ -40,7 +38,10 @@ class NotExportable(InputError):
 
 def parts_without_a_form(model: object, form: str) -> list[str]:
     """In words. Any would have to be left out of an export in this form."""
-    kinds = {type(part) for part in _parts_of(model, seen=set())}
+    return kinds_without_a_form({type(part) for part in _parts_of(model, seen=set())}, form)
+
+
+def kinds_without_a_form(kinds: set[type], form: str) -> list[str]:
     return [words for base, words in _LEFT_OUT[form].items() if any(issubclass(kind, base) for kind in kinds)]
 
 

@@ -14,6 +14,7 @@ from leastwise.features.step import BUILT, Columns, Learned, Step, Target, as_so
 from leastwise.methods import weighted
 from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
+from leastwise.options import ONNX
 from leastwise.runtime.arrays import Array, Floats
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.sampling import sample_of
@@ -117,6 +118,7 @@ class Places(Step):
     needs_sketch = True
     uses_target = True
     holds_rows = True
+    forms = (ONNX,)
 
     @classmethod
     def choose(cls, table: Columns, encoding: Encoding) -> Self:

@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.features.encoding import Encoding
 from leastwise.methods.state import indexes_into, require
+from leastwise.options import FORMS
 from leastwise.runtime.arrays import Array, Ints, for_kernel
 from leastwise.runtime.cache import Cache
 from leastwise.runtime.stored import Stored
@@ -111,6 +112,7 @@ class Step(Stored):
     needs_sketch: ClassVar[bool] = False
     is_for_trees: ClassVar[bool] = False  # whether other methods can make the like, and are only slowed by its columns
     holds_rows: ClassVar[bool] = False
+    forms: ClassVar[tuple[str, ...]] = FORMS  # in which it can be exported
     makes_indicators: ClassVar[bool] = False
     # Whether a feature rises with its column, so that a direction given for the column holds for the feature.
     keeps_order: ClassVar[bool] = False

@@ -90,6 +90,7 @@ class TextMeasures(Step):
 
     builds = BUILT
     extra = "words"
+    forms = ()
     uses_target = True
 
     @classmethod

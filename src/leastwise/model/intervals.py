@@ -205,10 +205,11 @@ class NewId(Stored):
 
     column: int
     scores: Floats
+    code: int = UNSEEN  # that an unseen ID is read as
 
     def applies(self, raw: Array) -> Array:
         codes = raw[:, self.column]
-        return np.isnan(codes) | (codes == UNSEEN)
+        return np.isnan(codes) | (codes == self.code)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from leastwise.methods.state import require
+from leastwise.options import FORMS
 from leastwise.runtime.stored import Stored
 
 COMMAND_LINE = "leastwise fit"
@@ -37,6 +38,11 @@ class Provenance(Stored):
     route: str
     options: dict[str, Setting]
     reading_options: dict[str, Setting]
+
+    @property
+    def form(self) -> str | None:
+        """That for which the model was fitted, if any."""
+        return next((form for form in FORMS if form == self.options.get("for_")), None)
 
     def check(self) -> None:
         require(self.route in (COMMAND_LINE, COMPARE, ESTIMATOR), "route")

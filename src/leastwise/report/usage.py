@@ -3,6 +3,7 @@
 import shlex
 from typing import NamedTuple
 
+from leastwise.declaring import flag_of
 from leastwise.model.forecasting import columns_known_in_advance
 from leastwise.model.model import Model
 from leastwise.model.provenance import COMMAND_LINE, ESTIMATOR, Provenance, Setting
@@ -58,7 +59,7 @@ def _keywords(settings: dict[str, Setting]) -> list[str]:
 
 
 def _option_words(name: str, value: Setting) -> list[str]:
-    option = "--" + name.replace("_", "-")
+    option = flag_of(name)
     if value is True:
         return [option]
     values = value if isinstance(value, tuple) else (value,)
@@ -96,7 +97,21 @@ def recipes(model: Model, model_file: str | None) -> list[Recipe]:
         f"print(lw.evaluate(model, {_CHECKED_ROWS!r}))",
     ]
     steps.append(Recipe(purpose="Do both in Python, where a data frame can stand for a file.", code="\n".join(python)))
+    if export := export_recipe(model, model_file):
+        steps.append(export)
     return steps
+
+
+def export_recipe(model: Model, model_file: str | None) -> Recipe | None:
+    """If the model was fitted for a form: the command, or the call if it has no file."""
+    provenance = model.summary.provenance
+    if not (provenance and provenance.form):
+        return None
+    purpose = f"Write it in {provenance.form.upper()}, which predicts without leastwise."
+    output = f"{(model_file or _MODEL).removesuffix('.lwm')}.{provenance.form}"
+    if model_file is None:
+        return Recipe(purpose=purpose, code=f"lw.export(result, {output!r})")
+    return Recipe(purpose=purpose, code=_command("export", _as_argument(model_file), "--output", _as_argument(output)))
 
 
 def _needs_rows(model: Model) -> bool:

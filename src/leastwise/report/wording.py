@@ -15,7 +15,7 @@ from leastwise.model.model import Model
 from leastwise.model.summary import BLEND, DEVIANCE_DIGITS, Summary, leakage_warning
 from leastwise.report.description import description_text
 from leastwise.report.room import counted, shortened
-from leastwise.report.usage import fit_line, origin
+from leastwise.report.usage import export_recipe, fit_line, origin
 from leastwise.table.columns.numbers import MULTIPLES, PER_CENT, SECONDS
 from leastwise.table.columns.schema import DATE, TEXT, Column, Schema
 
@@ -115,7 +115,7 @@ def _misses(scores: Scores) -> str:
     return f"{figure(scores.mae)} on average (RMSE {figure(scores.rmse)}, R² {r2})"
 
 
-def verdict(model: Model) -> list[str]:
+def verdict(model: Model, model_file: str | None = None) -> list[str]:
     summary = model.summary
     lines = []
     if summary.giveaways:
@@ -134,6 +134,8 @@ def verdict(model: Model) -> list[str]:
     ]
     if summary.simplest not in (what_it_is(model), BLEND):
         lines.append(f"The simplest method that is nearly as good is {summary.simplest}.")
+    if export := export_recipe(model, model_file):
+        lines.append(f"To export it: {export.code}")
     if model.history:
         lines.append("The model holds training rows: the past values of each series.")
     elif model.holds_rows:
@@ -177,14 +179,14 @@ def model_record(model: Model) -> dict[str, object]:
     }
 
 
-def model_text(model: Model) -> str:
+def model_text(model: Model, model_file: str | None = None) -> str:
     """What `show` prints."""
     summary = model.summary
     paragraphs = [
         f"A model of {model.target.name}, from {summary.rows:,} rows, scored by {summary.validation}.",
         *_how_it_was_fitted(model),
         repr(summary.leaderboard),
-        "\n".join(verdict(model)),
+        "\n".join(verdict(model, model_file)),
         as_text(column_records(model)),
     ]
     if summary.description:

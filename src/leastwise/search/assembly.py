@@ -1,17 +1,20 @@
 """Turn the chosen trials into the members of the predictor that is saved."""
 
+import numpy as np
+
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.engine import Failure, attempt
 from leastwise.model.blend import Member
+from leastwise.model.size import size_of
 from leastwise.runtime import threads
 from leastwise.search.fitting import Fitted, Variant, fit_variant
 from leastwise.search.ranking import Contender
-from leastwise.search.trials import NO_PART, Trial, require_same_settings
+from leastwise.search.trials import NO_PART, TOO_LARGE, Trial, require_same_settings
 from leastwise.study.study import EVERYTHING, Study
 
 
 def always_refits(study: Study) -> bool:
-    return bool(study.options.only_method) or study.training.times is not None
+    return bool(study.options.only_method or study.options.for_) or study.training.times is not None
 
 
 def member(trial: Trial, fitted: Fitted, weight: float = 1.0, further: int = 0) -> Member:
@@ -41,7 +44,18 @@ def members_by_trial(study: Study, winner: Contender) -> dict[Trial, list[Member
         return [member(trial, fitted, weights[trial] / len(trial.fits), further) for fitted in trial.fits]
 
     outcomes = threads.each(lambda trial: attempt(members, trial), weights)
-    return dict(zip(weights, outcomes, strict=True))
+    return _within_room(study, dict(zip(weights, outcomes, strict=True)))
+
+
+def _within_room(study: Study, outcomes: dict[Trial, list[Member] | Failure]) -> dict[Trial, list[Member] | Failure]:
+    """If the refits have outgrown their room, the one that grew most has failed."""
+    if np.isinf(study.room):
+        return outcomes
+    sizes = {trial: size_of(tuple(one)) / study.room for trial, one in outcomes.items() if not isinstance(one, Failure)}
+    if sum(sizes.values()) <= 1:
+        return outcomes
+    grew_most = max(sizes, key=lambda trial: sizes[trial] - trial.sizes[NO_PART])
+    return outcomes | {grew_most: Failure(TOO_LARGE)}
 
 
 def refit(study: Study, trial: Trial, variant: Variant) -> Fitted:

@@ -12,6 +12,8 @@ from leastwise.study.study import Study
 
 _STEPS = 16
 _MOST_MEMBERS = 6
+# In a query, each member has columns of its own. And one of all the rows may be a little larger than a fold's.
+_MOST_MEMBERS_IN_SQL, _ROOM_TO_FILL = 4, 0.96
 # The pull toward even weights, in rows' worth of error. On few rows the best trial is largely the luckiest.
 _SHRINKAGE = 20
 # A further member must lower the squared error by this share: it costs time at every prediction.
@@ -20,10 +22,11 @@ _REWEIGHTINGS = 4
 
 
 class _Caution(NamedTuple):
-    """Both are shares of the squared error."""
-
+    # Both are shares of the squared error.
     shrinkage: float
     least_gain: float
+    most_members: int
+    sizes: Array  # of the trials, as shares of the room
 
 
 def blend_weights(study: Study, trials: Sequence[Trial], left_out: int) -> Array:
@@ -39,7 +42,12 @@ def blend_weights(study: Study, trials: Sequence[Trial], left_out: int) -> Array
     one_row = 1 / max(study.independent_rows(study.scored[rows]), 1)
     # Most of a rare event's deviance is chance, so that all there is to gain can be less than the usual least gain.
     least_gain = min(_LEAST_GAIN, one_row) if study.link else _LEAST_GAIN
-    caution = _Caution(shrinkage=_SHRINKAGE * one_row, least_gain=least_gain)
+    caution = _Caution(
+        shrinkage=_SHRINKAGE * one_row,
+        least_gain=least_gain,
+        most_members=_MOST_MEMBERS if np.isinf(study.room) else _MOST_MEMBERS_IN_SQL,
+        sizes=np.array([trial.sizes[left_out] for trial in trials]),
+    )
     if study.family.is_least_squares:
         return _least_squares_blend(predictions - y, weights, caution)
     return _reweighted_blend(study.family, y, predictions, weights, caution)
@@ -69,26 +77,34 @@ def _alone(trial: Array, n_trials: int) -> Array:
 def _least_squares_blend(errors: Array, weights: Array, caution: _Caution) -> Array:
     """With a ridge penalty on the shares, in proportion to the error of the best blend without it."""
     gram = (errors * weights) @ errors.T
-    unshrunk = _greedy(gram, caution.least_gain)
-    return _greedy(gram + caution.shrinkage * (unshrunk @ gram @ unshrunk) * np.eye(len(gram)), caution.least_gain)
+    unshrunk = _greedy(gram, caution)
+    return _greedy(gram + caution.shrinkage * (unshrunk @ gram @ unshrunk) * np.eye(len(gram)), caution)
 
 
-def _greedy(gram: Array, least_gain: float) -> Array:
+def _greedy(gram: Array, caution: _Caution) -> Array:
     counts = np.zeros(len(gram))
     best = np.zeros(len(gram))
     least_error = np.inf
     for size in range(1, _STEPS + 1):
         # The squared error of the members' sum, were each trial added in turn.
         with_each = np.maximum(counts @ gram @ counts + 2 * gram @ counts + gram.diagonal(), 0)
-        if np.count_nonzero(counts) == _MOST_MEMBERS:
-            with_each[counts == 0] = np.inf
+        with_each[~_can_be_added(counts > 0, caution)] = np.inf
         added = first_best(with_each)
         counts[added] += 1
         error = with_each[added] / size**2
-        if error < least_error * (1 - least_gain):
+        if error < least_error * (1 - caution.least_gain):
             best = counts / size
             least_error = error
     return best
+
+
+def _can_be_added(is_member: Array, caution: _Caution) -> Array:
+    """Any trial can stand alone, and a member can always be added again."""
+    if not is_member.any():
+        return ~is_member
+    if np.count_nonzero(is_member) == caution.most_members:
+        return is_member
+    return is_member | (caution.sizes + caution.sizes[is_member].sum() <= _ROOM_TO_FILL)
 
 
 class Nested(NamedTuple):

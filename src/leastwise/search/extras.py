@@ -36,6 +36,8 @@ def _columns_added(study: Study, probe: Variant, fold: int) -> int:
 def _is_allowed(kind: type[Step], study: Study) -> bool:
     if kind.needs_sketch and study.options.effort == "quick":  # it would take most of that budget
         return False
+    if study.options.for_ and study.options.for_ not in kind.forms:
+        return False
     if kind.holds_rows and study.options.no_rows:
         return False
     return not (kind.uses_target and study.is_streamed)  # a stream's rows cannot be cross-fitted

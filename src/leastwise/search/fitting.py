@@ -11,6 +11,7 @@ from leastwise.catalogue.method import HISTORY, Plan
 from leastwise.errors import InputError
 from leastwise.features.encoder import Encoder
 from leastwise.methods.state import Path
+from leastwise.model.size import size_of
 from leastwise.model.target import PLAIN, TRANSFORMS, TargetScale, bias_factors
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
@@ -57,6 +58,10 @@ class Fitted:
     predictions: Array  # (settings, test rows): in the target's own units, and times the factors
     seconds: float
     held_out_deviances: Array | None  # summed over all the test rows, where `predictions` cover only a sample
+
+    def size(self, setting: int) -> float:
+        """In the nominal bytes of SQL."""
+        return size_of((self.encoder, self.path.state(setting)))
 
 
 def fit_variant(study: Study, variant: Variant, fold: int) -> Fitted:

@@ -5,16 +5,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.catalogue.method import AnyMethod, FirstTry, NotApplicable, Plan, Shape
 from leastwise.features.step import Step
 from leastwise.methods.families.links import LINKS
 from leastwise.model.target import PLAIN, TINY
+from leastwise.runtime.sampling import sample_of
 from leastwise.search.budget import seconds_per_fold
 from leastwise.search.fitting import Variant
 from leastwise.search.trials import Trial
 from leastwise.study.fold_data import NO_EXTRAS, Extras
 from leastwise.study.study import Study
+from leastwise.table.columns.schema import Schema
+from leastwise.table.limits import MOST_SQL_COLUMNS
 
 _LEAST_SAMPLE = 1000
 _MOST_ROWS_AT_FIRST = 100_000
@@ -37,10 +42,7 @@ class Planner:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.are_named = bool(study.options.methods)
-        table = study.training
-        test_rows = max(len(fold.test) for fold in study.folds)
-        shape = Shape.of(table.schema, table.raw, study.fold_rows, test_rows, is_linked=study.link is not None)
-        self.shape = replace(shape, is_grouped=study.options.group is not None)
+        self.shape = _shape_of(study)
         self.seconds = seconds_per_fold(study.cells, len(study.folds), study.options.effort)
         self.scales = study.scales
         self._extras = NO_EXTRAS
@@ -166,7 +168,7 @@ class Planner:
     def _sample_sizes(self, method: AnyMethod) -> Iterator[int]:
         """From all the rows down. Samples shrink by halves, so that methods share them."""
         held = self.study.held_fold_rows
-        rows = self.shape.rows if method.streams else held
+        rows = self.shape.rows if method.streams and self.study.can_stream(method.encoding) else held
         yield rows
         while _can_be_halved(rows):
             rows = held if rows > held else rows // 2
@@ -185,6 +187,18 @@ class Planner:
             elif plan.scale in others:
                 variants.append(replace(variant, scale=plan.scale))
         return variants
+
+
+def _shape_of(study: Study) -> Shape:
+    """Where each fold chooses its own columns, a sample of them stands for any choice."""
+    schema, raw = study.training.schema, study.training.raw
+    if study.is_narrowed:
+        columns = sample_of(np.arange(len(schema.columns)), MOST_SQL_COLUMNS)
+        schema, raw = Schema(columns=tuple(schema.columns[j] for j in columns)), raw[:, columns]
+    test_rows = max(len(fold.test) for fold in study.folds)
+    shape = Shape.of(schema, raw, study.fold_rows, test_rows, is_linked=study.link is not None)
+    options = study.options
+    return replace(shape, is_grouped=options.group is not None, is_compact=options.for_ is not None, room=study.room)
 
 
 def _can_be_halved(rows: int) -> bool:

@@ -163,6 +163,8 @@ class Search:
 
 
 def _objection_to(method: AnyMethod, study: Study) -> str | None:
+    if reason := method.lacks(study.options.for_):
+        return reason
     if study.options.no_rows and method.holds_rows:
         return "its model would hold training rows"
     if study.directions is not None and not method.can_be_monotone:

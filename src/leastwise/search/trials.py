@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leastwise.catalogue.listing import CATALOGUE
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Failure, Runner, attempt, run_folds
 from leastwise.model.target import TRANSFORMS, bias_factors
@@ -13,6 +14,7 @@ from leastwise.search.fitting import Fitted, Variant, fit_variant
 from leastwise.study.study import Study
 
 NO_PART = -1  # is left out of the choices for the saved model
+TOO_LARGE = "its model would be too large for a query"
 
 # A more flexible setting must be better by more than rounding to be preferred.
 _NEGLIGIBLE = 1e-9
@@ -48,6 +50,7 @@ class Trial:
     factors: Array  # (parts + 1, settings): undoes the bias of transforming the target back
     deviances: Array  # (parts + 1, settings)
     choices: Array  # (parts + 1,): the best setting
+    sizes: Array  # (parts + 1,): of a model at that setting, as a share of the room for the whole blend
 
     @classmethod
     def of(cls, study: Study, variant: Variant, fits: list[Fitted]) -> "Trial":
@@ -69,7 +72,11 @@ class Trial:
         if of_parts is None:
             of_parts = (study.family.deviance(y, predictions) @ by_part).T
         deviances = totals_without_each(of_parts)
-        return cls(variant=variant, fits=fits, factors=factors, deviances=deviances, choices=first_best(deviances))
+        choices = first_best(deviances)
+        sizes = _shares_of_room(study, fits, choices)
+        if sizes.max() > 1 and not CATALOGUE[variant.method].is_naive:
+            raise InputError(TOO_LARGE)
+        return cls(variant=variant, fits=fits, factors=factors, deviances=deviances, choices=choices, sizes=sizes)
 
     @property
     def settings(self) -> Array:
@@ -99,6 +106,14 @@ class Trial:
         """Out-of-fold predictions of all the scored rows, at the setting chosen without the part `left_out`."""
         choice = self.choices[left_out]
         return np.concatenate([fit.predictions[choice] for fit in self.fits]) * self.factors[left_out, choice]
+
+
+def _shares_of_room(study: Study, fits: Sequence[Fitted], choices: Array) -> Array:
+    if np.isinf(study.room):
+        return np.zeros(len(choices))
+    largest = max(fits, key=lambda fit: fit.rows)
+    settings, positions = np.unique(choices, return_inverse=True)
+    return np.array([largest.size(setting) for setting in settings.tolist()])[positions] / study.room
 
 
 def _deviances_of_all_rows(fits: Sequence[Fitted]) -> Array | None:

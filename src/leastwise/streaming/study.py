@@ -102,9 +102,13 @@ class StreamedStudy(Study):
     def encodings_held(self, wanted: Sequence[Encoding]) -> set[Encoding]:
         return {*wanted, ONE_HOT} if LINEAR in wanted else set(wanted)
 
+    def can_stream(self, encoding: Encoding) -> bool:
+        """One linear encoding serves all the folds of a stream, so they cannot each choose their columns."""
+        return not (self.is_narrowed and encoding == LINEAR)
+
     def fold_data(self, fold: int, request: Request) -> FoldData:
         sample = super().fold_data(fold, request).sample
-        if not request.can_stream:
+        if not (request.can_stream and self.can_stream(request.encoding)):
             return sample
         if request.scale in TRANSFORMS:
             raise InputError("it cannot transform the target of a streamed table")

@@ -11,18 +11,23 @@ from leastwise.evaluation.folds import Fold, assign
 from leastwise.evaluation.paired import PairedTest
 from leastwise.evaluation.scores import Scores
 from leastwise.features.encoding import Encoding
+from leastwise.features.narrowing import columns_to_read
+from leastwise.features.step import Target
 from leastwise.methods.families.family import Family
 from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.families.links import LINKS, LOGIT_LINK, Link
 from leastwise.methods.families.normal import NORMAL
 from leastwise.model.target import PLAIN, TargetScale, scales_worth_trying
-from leastwise.options import Options
+from leastwise.options import SQL, Options
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.cache import Cache
 from leastwise.runtime.sampling import sample_of
 from leastwise.study.fold_data import NO_EXTRAS, Conditions, Extras, FoldData
 from leastwise.study.in_memory import FoldInMemory
 from leastwise.study.outliers import are_outliers
+from leastwise.study.room import room_for_members
+from leastwise.table.columns.schema import Schema
+from leastwise.table.limits import MOST_SQL_COLUMNS
 from leastwise.table.training import Training
 from leastwise.table.wild import Range, are_typos, are_wild, trusted_ranges
 
@@ -35,6 +40,8 @@ SPELLS = 16
 _REACH, _FORECAST_REACH = 1.0, 2.0
 # Far apart, so that small offsets from a fold's seed meet no other fold's.
 _SEED_STRIDE, _FOLD_STRIDE = 1009, 17
+# The columns of a very wide table are chosen on a sample of about so many cells, and at least so many rows.
+_NARROWING_CELLS, _LEAST_NARROWING_ROWS = 5_000_000, 1000
 
 
 def spells_of(times: Array, count: int = SPELLS) -> Array:
@@ -68,6 +75,7 @@ class Study:
     family: Family = NORMAL
     directions: Array | None = None
     _fold_data: Cache = field(default_factory=Cache, init=False)
+    _schemas: Cache = field(default_factory=Cache, init=False)
 
     is_streamed: ClassVar[bool] = False
 
@@ -227,20 +235,58 @@ class Study:
             rows = rows[~np.isin(rows, self.typos_among(rows))]
         return rows[~are_outliers(self.on_rows(rows))] if drops_outliers else rows
 
+    @cached_property
+    def room(self) -> float:
+        """For the members of the saved model, in the nominal bytes of SQL."""
+        return room_for_members(self.training.schema) if self.options.for_ == SQL else np.inf
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether a model can read only some of the columns. Each fold then chooses its own."""
+        return self.options.for_ == SQL and len(self.training.schema.columns) > MOST_SQL_COLUMNS
+
+    @property
+    def final_schema(self) -> Schema:
+        """That of the saved model."""
+        return self._schema_of(EVERYTHING)
+
+    def _schema_of(self, fold: int) -> Schema:
+        return self._schemas.get(fold, lambda: self._schema_learned_from(self._training_rows(fold)))
+
+    def _training_rows(self, fold: int) -> Array:
+        return self.held_rows if fold == EVERYTHING else self.folds[fold].train
+
+    def _schema_learned_from(self, rows: Array) -> Schema:
+        table = self.training
+        if not self.is_narrowed:
+            return table.schema
+        n_columns = len(table.schema.columns)
+        rows = sample_of(rows, max(_NARROWING_CELLS // n_columns, _LEAST_NARROWING_ROWS), self.options.seed)
+        data = self.on_rows(rows)
+        needed = [column for column in (table.time_column, table.schema.exposure) if column is not None]
+        target = Target(y=data.y, weights=data.weights, seed=self.options.seed)
+        others = np.delete(np.arange(n_columns), needed)
+        chosen = columns_to_read(data.columns, target, others, MOST_SQL_COLUMNS - len(needed))
+        return table.schema.reading_only({*needed, *chosen.tolist()})
+
     def encodings_held(self, wanted: Sequence[Encoding]) -> set[Encoding]:
         """Those in which the folds will keep their rows, if methods want these."""
         return set(wanted)
 
+    def can_stream(self, encoding: Encoding) -> bool:
+        """Whether a method that takes this encoding can be given rows that are not held."""
+        return False
+
     def fold_data(self, fold: int, request: Request) -> FoldData:
         """It is made of the fold's training rows alone."""
-        rows = self.held_rows if fold == EVERYTHING else self.folds[fold].train
+        rows = self._training_rows(fold)
         key = fold, request.most_rows, self._drops_outliers(request)
-        data = self._fold_data.get(key, lambda: self._take(rows, request, fold))
+        data = self._fold_data.get(key, lambda: self._take(rows, request, fold, self._schema_of(fold)))
         return self._as_requested(data, request)
 
     def data_of(self, rows: Array, request: Request) -> FoldInMemory:
         """Of any rows, afresh."""
-        return self._as_requested(self._take(rows, request, fold=0), request)
+        return self._as_requested(self._take(rows, request, fold=0, schema=self._schema_learned_from(rows)), request)
 
     def release_fold_data(self) -> None:
         self._fold_data.clear()
@@ -273,10 +319,10 @@ class Study:
     def _drops_outliers(self, request: Request) -> bool:
         return self.options.drop_outliers and not request.takes_all_as_it_is
 
-    def _take(self, rows: Array, request: Request, fold: int) -> FoldInMemory:
+    def _take(self, rows: Array, request: Request, fold: int, schema: Schema) -> FoldInMemory:
         rows = sample_of(rows, request.most_rows or len(rows), self.options.seed)
         data = self.on_rows(self._learnable(rows, self._drops_outliers(request)), fold)
-        return replace(data, limits=self.limits(data.raw, data.plain_y))
+        return replace(data, schema=schema, limits=self.limits(data.raw, data.plain_y))
 
     def _as_requested(self, data: FoldInMemory, request: Request) -> FoldInMemory:
         return replace(data, encoding=request.encoding, scale=self._scale(data, request), extras=request.extras)

@@ -15,3 +15,8 @@ def check_width(count: int, source: str) -> None:
 
 # Before the columns are known: for reading a cell, and for a comparison on a table of plain numbers.
 BYTES_PER_CELL = 64
+
+# Of a model that is fitted for SQL. BigQuery takes a query of a megabyte, and PostgreSQL 1,664 columns in any step of
+# one, where each of the table's columns stands once for each member of the blend.
+MOST_SQL_BYTES = 1_000_000
+MOST_SQL_COLUMNS = 100

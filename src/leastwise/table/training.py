@@ -8,11 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from leastwise.errors import InputError
+from leastwise.options import SQL
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.table.cells import Cells
 from leastwise.table.columns.ids import are_repeated_ids, is_named_as_id
 from leastwise.table.columns.inference import Interpreted, Interpreter
 from leastwise.table.columns.numbers import LARGEST
+from leastwise.table.columns.pooling import notes_on_pools, with_rare_levels_pooled
 from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column, Schema
 from leastwise.table.columns.screening import RowCount, check_levels, reason_to_leave_out
 from leastwise.table.columns.strays import Strays, cell_text
@@ -53,6 +55,7 @@ class Roles:
     text: Sequence[str] = ()
     keeps_rare_strings: bool = True
     series: Sequence[str] = ()  # which are also among the categorical ones
+    form: str | None = None  # in which the model is to be exported
 
     def resolved(self, source: Source) -> "Roles":
         """With each name spelled as the table spells it."""
@@ -71,6 +74,7 @@ class Roles:
             time=None if self.time is None else spelled(self.time),
             text=list(map(spelled, self.text)),
             keeps_rare_strings=self.keeps_rare_strings,
+            form=self.form,
         )
         others = (*roles.drop, *roles.categorical, *roles.text, roles.weight, roles.group, roles.time)
         if roles.target in (*others, roles.exposure):
@@ -278,7 +282,9 @@ def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, ex
                 "If they are quantities, leave it out of --text."
             )
         if name in roles.text or (name not in roles.categorical and has_words(found, cells)):
-            if not excerpt:
+            if roles.form:
+                found, why = _without_words(found, cells, roles, is_category=why is None)
+            elif not excerpt:
                 found, why = _with_words_read(found, cells, roles, is_category=why is None), None
             elif why:
                 why = "it is text, which a streamed fit does not read; with --text the table is held in memory"
@@ -288,7 +294,17 @@ def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, ex
         else:
             chosen.kept.append(found)
             chosen.notes += found.sentences(is_complete=excerpt is None)
+    if roles.form == SQL:
+        chosen.kept = with_rare_levels_pooled(chosen.kept)
+        chosen.notes += notes_on_pools([found.column for found in chosen.kept])
     return chosen
+
+
+def _without_words(found: Interpreted, cells: Cells, roles: Roles, is_category: bool) -> tuple[Interpreted, str | None]:
+    """What is left of a column of text in a model that is to be exported, and why it is left out if nothing is."""
+    if _with_words_read(found, cells, roles, is_category).column.kind != CATEGORY:
+        return found, "it is text, whose words cannot be exported"
+    return replace(found, notes=("is used only as a category, since its words cannot be exported",)), None
 
 
 def _with_words_read(found: Interpreted, cells: Cells, roles: Roles, is_category: bool) -> Interpreted:

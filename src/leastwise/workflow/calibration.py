@@ -9,7 +9,7 @@ from leastwise.evaluation.folds import Fold, make_folds
 from leastwise.evaluation.paired import CLEAR, PairedTest
 from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.families.normal import NORMAL
-from leastwise.methods.state import Average
+from leastwise.methods.state import Average, State
 from leastwise.methods.trees.boosting.binning import Bins
 from leastwise.methods.trees.boosting.booster import Booster, Boosting
 from leastwise.methods.trees.forest import Forest
@@ -18,10 +18,12 @@ from leastwise.model.forecast import Forecast
 from leastwise.model.intervals import ForecastNoise, Intervals, Noise
 from leastwise.model.spread import Spread
 from leastwise.model.target import TINY
+from leastwise.options import SQL
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
 from leastwise.study.forecast import ForecastStudy
+from leastwise.study.room import NOISE_LEAVES
 from leastwise.study.study import Study
 from leastwise.table.wild import usual_ranges
 from leastwise.workflow.shaping import ScoredMisses, are_counts, learn_spread, trials_among, with_shape
@@ -32,6 +34,7 @@ _LEAST_ROWS_TO_MODEL = 100
 _NOISE_MODEL = Boosting(rate=0.08, leaf_size=15, thresholds=8)
 _ROWS_PER_LEAF, _LEAST_LEAVES, _MOST_LEAVES = 250, 4, 16
 _SMALLEST_LEAVES_IN_THE_ROWS = 200
+_MOST_LEAVES_IN_SQL, _RATE_IN_SQL = 8, 0.2  # fewer and larger steps
 _BINS = 64
 _FOLDS = 4
 _SHAPE_FOLDS = 10
@@ -211,32 +214,43 @@ def _degrees_of_freedom(scores: Array, groups: Array) -> float | None:
 def _learn_noise(study: Study, rows: Array, predicted: Array, roots: Array) -> tuple[Noise | None, Array]:
     """The model, and each row's size according to a copy that never saw that row. None if the noise seems even."""
     order = np.argsort(rows)
-    data = replace(study.on_rows(rows[order]), plain_y=roots[order])
+    data = replace(study.on_rows(rows[order]), schema=study.final_schema, plain_y=roots[order])
     X = np.column_stack([data.X[np.argsort(order)], predicted])
     bins = Bins.of(X, np.ones(len(X)), np.append(data.encoder.categorical, False), most=_BINS)
     codes = bins.codes(X)
     folds = make_folds(len(X), _FOLDS, study.options.seed, study.groups_among(rows))
+    leaves = int(np.clip(len(X) // _ROWS_PER_LEAF, _LEAST_LEAVES, _MOST_LEAVES))
     recipe = replace(
         _NOISE_MODEL,
-        leaves=int(np.clip(len(X) // _ROWS_PER_LEAF, _LEAST_LEAVES, _MOST_LEAVES)),
+        leaves=leaves,
         leaf_size=max(len(X) // _SMALLEST_LEAVES_IN_THE_ROWS, _NOISE_MODEL.leaf_size),
         seed=study.options.seed,
     )
+    rounds = _ROUNDS
+    if study.options.for_ == SQL:
+        leaves = min(leaves, _MOST_LEAVES_IN_SQL)
+        recipe = replace(recipe, leaves=leaves, rate=_RATE_IN_SQL)
+        rounds = _ROUNDS[leaves * _ROUNDS <= NOISE_LEAVES]
+
+    def boosted(train: Array, count: int) -> Forest:
+        booster = Booster(bins, codes[train], roots[train], np.ones(len(train)), recipe)
+        booster.advance(count)
+        return booster.forest()
 
     def fit(fold: Fold) -> tuple[Forest, Array]:
-        booster = Booster(bins, codes[fold.train], roots[fold.train], np.ones(len(fold.train)), recipe)
-        booster.advance(_ROUNDS[-1])
-        forest = booster.forest()
-        return forest, forest.staged(X[fold.test], _ROUNDS)
+        forest = boosted(fold.train, rounds[-1])
+        return forest, forest.staged(X[fold.test], rounds)
 
     forests, staged = zip(*threads.each(fit, folds), strict=True)
-    held_out = np.empty((len(_ROUNDS), len(X)))
+    held_out = np.empty((len(rounds), len(X)))
     held_out[:, np.concatenate([fold.test for fold in folds])] = np.hstack(staged)
     best = int(np.argmin(((held_out - roots) ** 2).sum(axis=1)))
     test = PairedTest(actual=roots, weights=np.ones(len(roots)), groups=study.observations(rows), family=NORMAL)
     if test.lead(held_out[best], np.full(len(roots), roots.mean())).evidence <= CLEAR:
         return None, np.ones(len(roots))
-    model = Average(tuple(forest.first(_ROUNDS[best]) for forest in forests))
+    model: State = Average(tuple(forest.first(rounds[best]) for forest in forests))
+    if study.options.for_:
+        model = boosted(np.arange(len(X)), rounds[best])
     low, high = np.quantile(predicted, [0.25, 0.75])
     step = _STEP * float(high - low)
     noise = Noise(encoder=data.encoder, root_size=model, floor=_FLOOR * float(roots.mean()), step=step)

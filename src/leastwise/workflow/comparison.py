@@ -31,7 +31,13 @@ from leastwise.workflow.describe import write_out
 from leastwise.workflow.family import family_asked_for, settle_family
 from leastwise.workflow.forecasting import forecast_study
 from leastwise.workflow.loading import Loader, roles_of
-from leastwise.workflow.notes import notes_on_forecast, notes_on_model, notes_on_table, validation_text
+from leastwise.workflow.notes import (
+    note_on_narrowing,
+    notes_on_forecast,
+    notes_on_model,
+    notes_on_table,
+    validation_text,
+)
 from leastwise.workflow.recording import record_fit, without_paths
 from leastwise.workflow.surroundings import Surroundings, surroundings_of, surroundings_of_forecasts
 
@@ -101,6 +107,9 @@ def run_comparison(
     schema = table.schema if outcome.blend.text_columns else table.schema.without_words()
     ignored = _ignored_columns(schema, outcome)
     model_notes = [f"Column {name!r} is left out: {why}." for name, why in ignored.items()]
+    if study.is_narrowed:
+        schema = study.final_schema
+        model_notes.append(note_on_narrowing(schema))
     model_notes += [*support.notes, *notes_on_model(study, winner, outcome.blend)]
     for note in model_notes:
         progress.note(note)

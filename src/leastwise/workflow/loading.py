@@ -50,6 +50,7 @@ def roles_of(target: str, options: Options) -> Roles:
         text=as_names(options.text),
         keeps_rare_strings=not options.no_rows,
         series=as_names(options.series),
+        form=options.for_,
     )
 
 

@@ -18,7 +18,7 @@ from leastwise.runtime.arrays import Array
 from leastwise.search.ranking import Contender
 from leastwise.study.forecast import ForecastStudy
 from leastwise.study.study import Study
-from leastwise.table.columns.schema import DATE, Column
+from leastwise.table.columns.schema import DATE, Column, Schema
 from leastwise.table.names import listing
 from leastwise.table.wild import trusted_ranges
 
@@ -117,6 +117,13 @@ def notes_on_model(study: Study, winner: Contender, blend: Blend) -> list[str]:
         rows = "examples" if study.options.forecasts else "rows"
         notes.append(f"The saved model learned from samples of at most {seen:,} of the {study.total_rows:,} {rows}.")
     return notes
+
+
+def note_on_narrowing(schema: Schema) -> str:
+    return (
+        f"To stay within databases' limits, the model reads the {len(schema.needed_names):,} most telling of the "
+        f"{len(schema.columns):,} columns. Each fold chose its own, so the error allows for that choice."
+    )
 
 
 def _built_text(kind: type[Step], blend: Blend, columns: Sequence[Column]) -> str:

@@ -110,7 +110,7 @@ class _Profiler:
     @cached_property
     def _steady(self) -> list[int]:
         """The numbers and categories that should stay as they were."""
-        schema = self.table.schema
+        schema = self.study.final_schema if self.study.is_narrowed else self.table.schema
         return [j for j in schema.predictors if j not in self._moving and schema.columns[j].kind in (NUMBER, CATEGORY)]
 
     def _histograms(self, ranks: Array) -> dict[int, Histogram]:

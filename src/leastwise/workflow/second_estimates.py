@@ -18,7 +18,7 @@ from leastwise.search.fitting import predict_from
 from leastwise.search.ranking import Contender
 from leastwise.search.trials import Trial
 from leastwise.study.study import Study
-from leastwise.table.columns.schema import DATE, UNSEEN
+from leastwise.table.columns.schema import DATE
 from leastwise.workflow.promising import Promiser
 
 _MOST_ROWS, _LEAST_SCORED_ROWS = 20_000, 20
@@ -87,16 +87,18 @@ class Revalidation:
     def on_new_ids(self) -> NewIds:
         """Predict the rows of each ID from other IDs' rows."""
         table = self.study.training
+        schema = self.study.final_schema
         estimates, widenings, promises = {}, [], []
         seen = [name for name, ids in table.repeated_ids.items() if _seen_share(self.study, ids) >= _LEAST_SEEN_SHARE]
         for name in seen[:_MOST_ID_COLUMNS]:
-            column = table.schema.names.index(name) if name in table.schema.names else None
+            column = schema.names.index(name) if name in schema.needed_names else None
             found = self._score(_folds_of_new_ids(self.study, table.repeated_ids[name]), unseen_column=column)
             if found is None:
                 continue
             estimates[name] = found.estimate
             if column is not None:
-                widenings.append(NewId(column=column, scores=found.scores))
+                code = schema.columns[column].code_of_others
+                widenings.append(NewId(column=column, scores=found.scores, code=code))
                 promises.append(self.promiser.by_ids(found.rows, found.predicted, name))
         return NewIds(estimates=estimates, widenings=tuple(widenings), promises=tuple(promises))
 
@@ -113,7 +115,7 @@ class Revalidation:
         predicted = np.concatenate(by_fold)
         raw = table.raw[rows]
         if unseen_column is not None:  # as the noise model will meet such rows
-            raw[:, unseen_column] = UNSEEN
+            raw[:, unseen_column] = table.schema.columns[unseen_column].code_of_others
         sizes = self.sizes(raw, predicted, table.weights[rows])
         misses = np.sort(np.abs(table.y[rows] - predicted) / sizes)
         # The direction of these misses says little about the next, so either side gets the sizes seen on both.
@@ -136,7 +138,7 @@ def _cheapest(trials: Sequence[Trial], method: str) -> Trial:
 
 def _first_date_column(study: Study) -> int | None:
     table = study.training
-    for position, column in enumerate(table.schema.columns):
+    for position, column in enumerate(study.final_schema.columns):
         if column.kind == DATE and np.fmax.reduce(np.abs(table.raw[:, position])) > _DAYS_IN_A_YEAR:
             return position
     return None

@@ -53,7 +53,7 @@ def surroundings_of(study: Study, winner: Contender, blend: Blend) -> Surroundin
         held_out=held_out,
         promises=promiser.of_table(winner.predicted, harder_promises),
         profile=learn_profile(study, table, winner.predicted),
-        domain=Domain.of(table.schema, table.raw, table.rates, trusted, learned_targets=learned_rates),
+        domain=Domain.of(study.final_schema, table.raw, table.rates, trusted, learned_targets=learned_rates),
         typical=typical_row(table.schema, table.raw),
         examples=Examples.of(table) if blend.holds_rows else None,
         later_estimate=later.estimate if later else None,

@@ -31,7 +31,7 @@ def table(seed, rows=120):
     marginals = [Marginal.of(X, column, column == 2, weights) for column in range(3)]
     sides = [components.side_of_pair(marginal, 4 + marginal.column, []) for marginal in marginals]
     parts = [part for marginal in marginals for part in components.linear_components(marginal)]
-    parts += [components.bend_component(marginals[0]), components.detail_component(marginals[1])]
+    parts += [components.bend_component(marginals[0]), components.detail_component(marginals[1], 200)]
     parts += [components.pair_component(sides[0], sides[1]), components.pair_component(sides[1], sides[2])]
     return X, weights, marginals, parts
 

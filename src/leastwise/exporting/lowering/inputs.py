@@ -11,7 +11,7 @@ from leastwise.table.cells import MISSING, level_key
 from leastwise.table.columns.dates import SECONDS_IN_DAY
 from leastwise.table.columns.missing_codes import DeclaredCodes, without_codes
 from leastwise.table.columns.numbers import LARGEST
-from leastwise.table.columns.schema import CATEGORY, DATE, UNSEEN, Column, Schema
+from leastwise.table.columns.schema import CATEGORY, DATE, Column, Schema
 
 _ONE_ROW = (1,)
 
@@ -26,7 +26,8 @@ def level_input(name: str, numbers: dict[str, float], unseen: float, ignores_cas
 
 def input_for(column: Column, schema: Schema) -> Value:
     if column.kind == CATEGORY:
-        return level_input(column.name, _codes_by_spelling(column, schema.missing), UNSEEN, ignores_case=True)
+        codes = _codes_by_spelling(column, schema.missing)
+        return level_input(column.name, codes, column.code_of_others, ignores_case=True)
     return Value(ops.DateInput(name=column.name), _ONE_ROW) if column.kind == DATE else number_input(column.name)
 
 

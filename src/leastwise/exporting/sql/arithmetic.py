@@ -130,6 +130,14 @@ class Arithmetic(Logic):
             x = self._only_if(self.less(self.constant(0), x), x)
         return self._rising(self.dialect.log, np.log, x)
 
+    def sin(self, x: Term) -> Term:
+        return self.term("SIN({0})", x, span=x.span._replace(low=-1, high=1))
+
+    def tanh(self, x: Term) -> Term:
+        """Not every engine has it."""
+        one, two = self.constant(1), self.constant(2)
+        return self.subtract(one, self.divide(two, self.add(self.exp(self.multiply(two, x)), one)))
+
     def _only_if(self, test: Term, x: Term) -> Term:
         return self.where(test, x, self.constant(math.nan))
 

@@ -86,10 +86,11 @@ class Cells:
     def _affine(self, operation: ops.Affine, result: Value) -> object:
         make = self.make
         rows = self._cells(operation.source).reshape(-1, len(operation.matrix))
+        matrix = operation.matrix.astype(str).astype(float)  # so that a single is written with only its own digits
         return [
             make.total([make.multiply(make.constant(column[at]), row[at]) for at in np.flatnonzero(column)])
             for row in rows
-            for column in operation.matrix.T
+            for column in matrix.T
         ]
 
     @_translate.register

@@ -22,7 +22,7 @@ from leastwise.methods.additive.banded import (
 from leastwise.methods.additive.marginals import Marginal
 from leastwise.runtime.arrays import Array
 
-BEND_KNOTS, _DETAIL_KNOTS = 20, 200
+BEND_KNOTS = 20
 # How many times the correlation between two knots falls by a factor e, from one end of an axis to the other.
 _BEND_DECAYS, _DETAIL_DECAYS = 2.0, 60.0
 # The same from one knot of a pair to the next, and across a step.
@@ -92,8 +92,8 @@ def step_component(marginal: Marginal, sides: Array) -> Component:
     return _separate_effects(marginal.axis(sides), _STEP)
 
 
-def detail_component(marginal: Marginal) -> Component:
-    axis = marginal.axis(marginal.knots(_DETAIL_KNOTS))
+def detail_component(marginal: Marginal, most_knots: int) -> Component:
+    axis = marginal.axis(marginal.knots(most_knots))
     n_intervals = len(axis.knots) - 1
     precision = _rough(np.full(n_intervals, _DETAIL_DECAYS / n_intervals))
     return Component(kind=_DETAIL, axes=(axis,), precision=precision)

@@ -22,6 +22,7 @@ from leastwise.methods.additive.lanes import REAL
 from leastwise.methods.additive.marginals import Marginal
 from leastwise.methods.additive.model import Additive, Term
 from leastwise.methods.additive.pairs import PairSearch
+from leastwise.methods.additive.resolution import FINEST, Resolution
 from leastwise.methods.additive.screening import most_telling
 from leastwise.methods.additive.smoother import Smoother
 from leastwise.methods.additive.steps import find_step
@@ -48,6 +49,7 @@ class Recipe:
     directions: Array  # for each column, 1 if its curve must not fall, -1 for the reverse, or 0
     seed: int = 0
     most_columns: float = math.inf
+    resolution: Resolution = FINEST
     smooth_columns: frozenset[int] = frozenset()  # whose curves get no steps and no detail
     group_column: int | None = None  # a category whose effects are fitted, and then left out of the model
 
@@ -113,7 +115,8 @@ class AdditiveFit:
         if detailed := [marginal for marginal in numbers if marginal.column not in self.recipe.smooth_columns]:
             self._add_steps(detailed)
             # Detail comes last, or it would blur the steps.
-            self.smoother.add([detail_component(marginal) for marginal in detailed])
+            n_knots = self.recipe.resolution.curve_knots
+            self.smoother.add([detail_component(marginal, n_knots) for marginal in detailed])
         self.smoother.learn(_DETAIL_ROUNDS)
         self.smoother.settle()
 
@@ -147,7 +150,7 @@ class AdditiveFit:
         """Among the columns with no direction, since a pair could undo one."""
         free = [marginal for column, marginal in self.marginals.items() if not self.recipe.directions[column]]
         kept = [marginal for marginal in free if marginal.column != self.recipe.group_column]
-        return PairSearch(kept, self.steps, self.start.target, self.weights)
+        return PairSearch(kept, self.steps, self.start.target, self.weights, self.recipe.resolution)
 
     def stage(self) -> Stage:
         model = self._model()

@@ -10,30 +10,37 @@ import numpy as np
 
 from leastwise.methods.additive.components import PAIR, Component, pair_component, side_of_pair
 from leastwise.methods.additive.marginals import MIDDLE_RANK, Marginal
+from leastwise.methods.additive.resolution import Resolution
 from leastwise.methods.additive.screening import Screen, most_telling
 from leastwise.methods.additive.smoother import Smoother
 from leastwise.methods.additive.steps import find_step
 from leastwise.runtime.arrays import Array
 
-_MOST_COLUMNS, _MOST_LEVELS = 40, 64
-_KNOTS_PER_ROOT_OF_ROWS, _LEAST_KNOTS, _MOST_KNOTS = 1.2, 6, 48
+_MOST_COLUMNS = 40
+_KNOTS_PER_ROOT_OF_ROWS, _LEAST_KNOTS = 1.2, 6
 
 
-def pair_knots(rows: int) -> int:
-    return int(np.clip(_KNOTS_PER_ROOT_OF_ROWS * math.sqrt(rows), _LEAST_KNOTS, _MOST_KNOTS))
+def pair_knots(rows: int, resolution: Resolution) -> int:
+    return int(np.clip(_KNOTS_PER_ROOT_OF_ROWS * math.sqrt(rows), _LEAST_KNOTS, resolution.pair_knots))
 
 
 class PairSearch:
     """`steps` are those of each column's own curve. `target` and `weights` rank the columns and their levels."""
 
     def __init__(
-        self, marginals: Sequence[Marginal], steps: Mapping[int, list[Array]], target: Array, weights: Array
+        self,
+        marginals: Sequence[Marginal],
+        steps: Mapping[int, list[Array]],
+        target: Array,
+        weights: Array,
+        resolution: Resolution,
     ) -> None:
-        possible = [one for one in marginals if not (one.is_category and one.values[-1] >= _MOST_LEVELS)]
+        possible = [one for one in marginals if not (one.is_category and one.values[-1] >= resolution.paired_levels)]
         self.marginals = most_telling(possible, _MOST_COLUMNS, target, weights)
         self.steps = steps
         self.target = target
         self.weights = weights
+        self.n_knots = pair_knots(len(target), resolution)
         self.tried: list[tuple[Marginal, Marginal]] = []
         self._usual_sides: dict[Marginal, Component] = {}
 
@@ -75,14 +82,13 @@ class PairSearch:
 
     def _side(self, smoother: Smoother, marginal: Marginal, other: Marginal) -> Component:
         """It has the steps of its own curve, and any whose height depends on the other column."""
-        n_knots = pair_knots(len(self.target))
         steps = self.steps[marginal.column]
         if marginal.can_bend:
             ranks = np.nan_to_num(other.row_ranks(self.target, self.weights), nan=MIDDLE_RANK)
             contrast = (ranks - ranks.mean()) * smoother.residuals
             sides = find_step(marginal, contrast, smoother.working.weights)
             if sides is not None:
-                return side_of_pair(marginal, n_knots, [*steps, sides], is_calm=other.is_category)
+                return side_of_pair(marginal, self.n_knots, [*steps, sides], is_calm=other.is_category)
         if marginal not in self._usual_sides:  # pairs that share an axis share the rows' positions on it
-            self._usual_sides[marginal] = side_of_pair(marginal, n_knots, steps)
+            self._usual_sides[marginal] = side_of_pair(marginal, self.n_knots, steps)
         return self._usual_sides[marginal]

@@ -1,5 +1,6 @@
 """What each column means. It is saved with a model, and decides alone how any cell is read."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -41,6 +42,7 @@ class Column(Stored):
     currency: str = ""
     missing_codes: tuple[float, ...] = ()  # those that were guessed
     wording: str = ""  # how its words are read, if they are
+    ends_with_pool: bool = False  # whether the last level stands for every string that is not listed
 
     @property
     def style(self) -> NumberStyle:
@@ -62,7 +64,7 @@ class Column(Stored):
 
     @property
     def is_ignored(self) -> bool:
-        """Text that did not help keeps its place in the raw rows, but new rows need not have it."""
+        """A column that the model does not read keeps its place in the raw rows, but new rows need not have it."""
         return self.kind == TEXT and not self.wording
 
     def read(self, cells: pa.ChunkedArray) -> Reading:
@@ -81,7 +83,11 @@ class Column(Stored):
 
     def code_of(self, text: str) -> float:
         key = level_key(text)
-        return self.codes.get(key, self.codes.get("", np.nan) if key in MISSING else UNSEEN)
+        return self.codes.get(key, self.codes.get("", np.nan) if key in MISSING else self.code_of_others)
+
+    @property
+    def code_of_others(self) -> int:
+        return len(self.levels) - 1 if self.ends_with_pool else UNSEEN
 
     def read_words(self, cells: pa.ChunkedArray) -> tuple[Array, Strings]:
         """Each cell's code, and the strings that the codes stand for."""
@@ -152,6 +158,11 @@ class Schema(Stored):
         """Of each row. Without such a column, all are one."""
         return np.ones(len(raw)) if self.exposure is None else raw[:, self.exposure]
 
+    def reading_only(self, positions: Collection[int]) -> "Schema":
+        """The other columns are ignored, as text is whose words are not read."""
+        columns = [one if j in positions else Column(name=one.name, kind=TEXT) for j, one in enumerate(self.columns)]
+        return replace(self, columns=tuple(columns))
+
     def without_words(self) -> "Schema":
         """For a model that reads none."""
         return replace(self, columns=tuple(replace(one, wording="") if one.wording else one for one in self.columns))
@@ -167,5 +178,6 @@ class Schema(Stored):
             require(column.kind in (NUMBER, CATEGORY, DATE, TEXT), "column kinds")
             require(column.wording in ("", PROSE, NAMES), "wording")
             require(not column.wording or column.kind == TEXT or len(column.levels) > 0, "wording")
+            require(not column.ends_with_pool or (column.levels and not column.wording), "pool of levels")
             require(column.decimal in (POINT, COMMA), "decimal mark")
             require(column.date_order in (None, *ORDERS), "order of dates")

@@ -50,6 +50,7 @@ _LEAST_GAIN = 1e-12
 class ModelTreeRecipe:
     committee: int = 5
     leaf_size: int | None = None
+    most_leaves: float = _MOST_LEAVES  # unless the leaf size is given
     depth: int | None = None
     smoothing: float = 0.2  # the parent's model counts as this many rows, and more for columns of little use
     pruning: float = 1.0  # the charge for each degree of freedom, against that of generalised cross-validation
@@ -105,8 +106,8 @@ class _Root:
         )
 
 
-def _default_leaf_size(n_rows: int) -> int:
-    return int(max(n_rows**_LEAF_SIZE_POWER / _LEAF_SIZE_DIVISOR, n_rows / _MOST_LEAVES, _LEAST_LEAF_SIZE))
+def default_leaf_size(n_rows: int, most_leaves: float = _MOST_LEAVES) -> int:
+    return int(max(n_rows**_LEAF_SIZE_POWER / _LEAF_SIZE_DIVISOR, n_rows / most_leaves, _LEAST_LEAF_SIZE))
 
 
 class _MemberGrower:
@@ -164,7 +165,7 @@ class _MemberGrower:
 
     def _grow(self, index: int, columns: SortedColumns) -> Tree:
         random_cuts = index > 0
-        leaf_size = self.recipe.leaf_size or _default_leaf_size(len(self.y))
+        leaf_size = self.recipe.leaf_size or default_leaf_size(len(self.y), self.recipe.most_leaves)
         limits = Limits(
             depth=self.recipe.depth,
             leaf_size=leaf_size,
