@@ -11,7 +11,18 @@ from pathlib import Path
 
 from llvmlite import binding
 
-SECTIONS = ("accuracy", "peers", "ablation", "quantiles", "methods", "shapes", "startup", "large", "export")
+SECTIONS = (
+    "accuracy",
+    "peers",
+    "ablation",
+    "quantiles",
+    "methods",
+    "shapes",
+    "startup",
+    "large",
+    "export",
+    "compatibility",
+)
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 _LIBRARIES = (
     "numba numpy duckdb pyarrow scikit-learn scikit-learn-intelex "
@@ -66,7 +77,10 @@ def _section(name, only):
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}, or costs to refit the cost table"
+        "sections",
+        nargs="*",
+        metavar="SECTION",
+        help=f"any of {', '.join(SECTIONS)}; costs, to refit the cost table; or failures, for those of compatibility",
     )
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--only", action="append", metavar="TEXT", help="only rows whose name has this text")

@@ -1,13 +1,15 @@
 """What each parameter may be. A name means the same in every estimator, unless one says otherwise."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import field, fields
 from numbers import Integral, Real
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+Default = TypeVar("Default")
 
 _DRAWN_SEEDS = 2**31
 _GIVEN_SEEDS = 2**32
@@ -24,6 +26,19 @@ class Rule(NamedTuple):
             wording=f"{self.wording} or {other.wording}",
             allows=lambda value: self.allows(value) or other.allows(value),
         )
+
+
+def inert(default: Default) -> Default:
+    """Declare a parameter that is checked by its rule, and then has no effect.
+
+    This is only for scikit-learn's choices of algorithm, tolerance or logging, where our answer is at least as exact
+    whichever is chosen. A parameter that would change the model is implemented or refused.
+    """
+    return field(default=default, metadata={"inert": True})
+
+
+def inert_parameters(kind: type) -> list[str]:
+    return [parameter.name for parameter in fields(kind) if parameter.metadata.get("inert")]
 
 
 def one_of(*choices: str | float | None) -> Rule:
@@ -65,13 +80,19 @@ PROPER_SHARE = real("a share between 0 and 1", lambda value: 0 < value < 1)
 DECAY = real("a number from 0 to below 1", lambda value: 0 <= value < 1)
 COUNT = whole(1)
 THREADS = Rule(wording="a whole number other than 0", allows=lambda value: isinstance(value, Integral) and value != 0)
+SEED = Rule(
+    wording="a whole number, a Generator, a RandomState or None",
+    allows=lambda value: value is None or isinstance(value, (Integral, np.random.RandomState, np.random.Generator)),
+)
 
 RULES: dict[str, Rule] = {
+    "algorithm": one_of("auto", "ball_tree", "kd_tree", "brute"),
     "alpha": NOT_NEGATIVE,
     "beta_1": DECAY,
     "beta_2": DECAY,
     "bootstrap": FLAG,
     "ccp_alpha": NOT_NEGATIVE,
+    "copy_X": FLAG,
     "criterion": one_of("squared_error", "absolute_error", "poisson"),
     "degree": COUNT,
     "early_stopping": FLAG,
@@ -79,9 +100,11 @@ RULES: dict[str, Rule] = {
     "epsilon": NOT_NEGATIVE,
     "extrapolation": NOT_NEGATIVE,
     "fit_intercept": FLAG,
+    "gcv_mode": one_of("auto", "svd", "eigen", None),
     "interaction_only": FLAG,
     "l1_ratio": UNIT,
     "l2_regularization": NOT_NEGATIVE,
+    "leaf_size": COUNT,
     "max_depth": COUNT | NONE,
     "max_features": COUNT | SHARE | one_of("sqrt", "log2", None),
     "max_iter": COUNT,
@@ -101,11 +124,15 @@ RULES: dict[str, Rule] = {
     "power_t": NOT_NEGATIVE,
     "pruning": NOT_NEGATIVE,
     "quantile": UNIT | NONE,
+    "random_state": SEED,
     "rule": one_of("min", "one_se"),
+    "selection": one_of("cyclic", "random"),
     "shuffle": FLAG,
     "smoothing": NOT_NEGATIVE,
     "tol": NOT_NEGATIVE,
     "validation_fraction": PROPER_SHARE,
+    "verbose": FLAG | whole(0),
+    "warm_start": FLAG,
 }
 
 
