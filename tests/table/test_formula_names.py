@@ -122,7 +122,7 @@ def test_the_write_up_has_the_users_names(name, terms, expected):
     [
         ("target ~ nothing(other)", r"nothing\(other\)"),
         ("target ~ price/m2", "backticks"),
-        ("target ~ other | other", "one sum of terms"),
+        ("target ~ (1 | other)", "Random effects"),
         ("target ~ 3:other", "3:other has a number"),
         ("~ other", "needs a target"),
         ("1 ~ other", "names no column"),

@@ -29,6 +29,14 @@ app = typer.Typer(
 
 Table = Annotated[str, Argument(metavar="TABLE", help="A file, folder or glob, or - for standard input.")]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that fit wrote.")]
+Errors = Annotated[
+    str, Option(metavar="classical|hc3|hac", help="HC3 allows for unequal noise, and hac for autocorrelation too.")
+]
+Clusters = Annotated[
+    list[str] | None, Option(metavar="COL", help="Allow for related errors within its groups. Give one or two.")
+]
+Lags = Annotated[int | None, Option(metavar="N", help="For hac: how many periods apart errors may be related.")]
+Periods = Annotated[str | None, Option(metavar="COL", help="For hac: the periods. By default, the rows in order.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 NewerValues = Annotated[
     str | None, Option("--history", metavar="TABLE", help="Newer actual values, for a model of series to go on from.")
@@ -271,9 +279,11 @@ def explain(
 @reads_table
 def ols(
     table: Table,
-    formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "charges ~ age + smoker * bmi".')],
-    errors: Annotated[str, Option(metavar="classical|hc3", help="HC3 errors allow for unequal noise.")] = "classical",
-    cluster: Annotated[str | None, Option(metavar="COL", help="Allow for related errors within its groups.")] = None,
+    formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ x * z", or "y ~ x | firm + year".')],
+    errors: Errors = "classical",
+    cluster: Clusters = None,
+    lags: Lags = None,
+    time: Periods = None,
     weight: Annotated[str | None, Option(metavar="COL", help="Row weights.")] = None,
     weight_kind: Annotated[str | None, Option(metavar="frequency|precision", help="What the weights mean.")] = None,
     as_json: Json = False,
@@ -288,6 +298,8 @@ def ols(
         table,
         errors=errors,
         cluster=cluster,
+        lags=lags,
+        time=time,
         weight=weight,
         weight_kind=weight_kind,
         **dialect,

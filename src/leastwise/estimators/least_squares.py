@@ -68,7 +68,9 @@ class LeastSquares(LinearModel):
         sample_weight: ArrayLike | None = None,
         *,
         errors: str = "classical",
-        cluster: Sequence[object] | Array | None = None,
+        cluster: ArrayLike | None = None,
+        lags: int | None = None,
+        time: ArrayLike | None = None,
         weight_kind: str | None = None,
         level: float = 0.95,
         feature_names: Sequence[str] | None = None,
@@ -79,10 +81,15 @@ class LeastSquares(LinearModel):
         ----------
         X, y, sample_weight : array-like, optional
             The rows that were fitted. A saved estimator holds none, so pass them again after loading.
-        errors : {"classical", "hc3"}, default="classical"
-            The kind of standard error. HC3 allows the noise to differ in size from row to row.
-        cluster : array-like of shape (n_samples,), optional
-            Each row's group, within which errors may be related. It gives clustered standard errors.
+        errors : {"classical", "hc3", "hac"}, default="classical"
+            The kind of standard error. HC3 allows the noise to differ in size from row to row. Newey-West errors,
+            "hac", also allow it to be related over time.
+        cluster : array-like of shape (n_samples,) or (n_samples, 2), optional
+            Each row's group, within which errors may be related, or its two groups. It gives clustered standard errors.
+        lags : int, optional
+            For "hac", how many periods apart errors may be related. The default is that of `ols`.
+        time : array-like of shape (n_samples,), optional
+            For "hac", each row's period, as a number or a date. Without it, each row is a period, in their order.
         weight_kind : {"precision", "frequency"}, optional
             Whether a weight is the inverse of a row's variance, which is the default, or counts identical rows.
         level : float, default=0.95
@@ -98,6 +105,7 @@ class LeastSquares(LinearModel):
         # These bring in pandas and SciPy's distributions, which fitting should not wait for.
         from leastwise.methods.linear.assumptions import checked_assumptions
         from leastwise.methods.linear.inference import Inference
+        from leastwise.methods.panel.labels import clusters_of, periods_of
         from leastwise.report.write_up import WriteUp
 
         self._require_fitted()
@@ -106,10 +114,14 @@ class LeastSquares(LinearModel):
         data = self._kept_rows() if X is None else self._data(X, y, sample_weight, reset=False)
 
         has_weight = np.ones(len(data.y), bool) if data.position is None else data.position >= 0
-        labels = None if cluster is None else np.asarray(cluster, object)
-        if labels is not None and labels.shape == has_weight.shape:
-            labels = labels[has_weight]
-        assumptions = checked_assumptions(data.weights, errors=errors, cluster=labels, weight_kind=weight_kind)
+        assumptions = checked_assumptions(
+            data.weights,
+            errors=errors,
+            weight_kind=weight_kind,
+            clusters=[] if cluster is None else clusters_of(cluster, has_weight),
+            periods=None if time is None else periods_of(time, has_weight),
+            lags=lags,
+        )
 
         with threads.limit(self.n_jobs):
             inference = Inference(

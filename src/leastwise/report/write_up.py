@@ -3,13 +3,14 @@
 import html
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from leastwise.evaluation.tabulate import Tabular, as_html, as_text, printable
 from leastwise.methods.linear import diagnostics
-from leastwise.methods.linear.inference import Inference, Test
+from leastwise.methods.linear.inference import FittedMean, Inference, Test
 from leastwise.methods.linear.model import write_sum
 from leastwise.model.summary import plain
 from leastwise.report.predictions import Predictions
@@ -21,6 +22,8 @@ _PLAIN_ATTRIBUTES = (
     "target",
     "rows",
     "errors",
+    "lags",
+    "clusters",
     "weight_kind",
     "level",
     "df_model",
@@ -57,8 +60,12 @@ class WriteUp(Tabular):
         The coefficients whose columns are combinations of earlier ones.
     level : float
         The intervals' coverage.
-    errors : {"classical", "hc3", "clustered"}
+    errors : {"classical", "hc3", "hac", "clustered"}
         The kind of standard error.
+    lags : int or None
+        Of Newey-West errors.
+    clusters : list of int
+        The number of clusters, for each way of clustering.
     weight_kind : {"precision", "frequency"} or None
         None if every weight is 1.
     rows, df_model, df_residual : int
@@ -105,15 +112,20 @@ class WriteUp(Tabular):
         self._design = design
         self.target = target
         self.level = level
-        self.notes = list(notes)
+        self.notes = [*notes, *inference.notes]
         self.errors = inference.errors
+        self.lags = inference.lags
+        self.clusters = [groups.count for groups in inference.assumptions.clusters]
         self.weight_kind = None
         if (inference.weights != 1).any():
             self.weight_kind = "frequency" if inference.frequency else "precision"
 
         self._take_coefficients(inference, columns)
         self._take_fit(inference)
-        self._take_diagnostics(inference)
+        self.condition_number = diagnostics.condition_number(inference)
+        self.row_numbers = inference.row_numbers
+        self.residuals = inference.residuals
+        self._test_residuals(inference)
 
         alone = {name: inference.coefficient_test(index) for index, name in enumerate(columns, 1)}
         self.term_tests = dict(alone if term_tests is None else term_tests)
@@ -145,16 +157,25 @@ class WriteUp(Tabular):
         self.bic = fit.bic
         self.f_test = inference.overall_test()
 
-    def _take_diagnostics(self, inference: Inference) -> None:
-        self.condition_number = diagnostics.condition_number(inference)
+    def _test_residuals(self, inference: Inference) -> None:
         self.durbin_watson = diagnostics.durbin_watson(inference)
         self.breusch_pagan = diagnostics.breusch_pagan(inference)
         self.breusch_godfrey = diagnostics.breusch_godfrey(inference)
-        self.row_numbers = inference.row_numbers
-        self.fitted = inference.fitted
-        self.residuals = inference.residuals
-        self.leverage = inference.leverage
-        self.cooks_distance = diagnostics.cooks_distance(inference)
+
+    @property
+    def fitted(self) -> Array:
+        """The fitted value of each row."""
+        return self._inference.fitted
+
+    @property
+    def leverage(self) -> Array:
+        """How far each row's target moves its own fitted value."""
+        return self._inference.leverage
+
+    @cached_property
+    def cooks_distance(self) -> Array:
+        """How far the fit would move without each row."""
+        return diagnostics.cooks_distance(self._inference)
 
     def predict(self, rows: TableLike | MatrixLike, level: float | None = None) -> Predictions:
         """Predict new rows, with confidence and prediction intervals.
@@ -174,7 +195,7 @@ class WriteUp(Tabular):
             combination that the fit never saw, or a value that a transform cannot take.
         """
         critical = self._inference.critical_value(self.level if level is None else level)
-        mean = self._inference.predict(self._design(rows))
+        mean = self._mean_at(rows)
         mean_margin = critical * mean.standard_error
         row_margin = critical * np.hypot(mean.standard_error, self.residual_se)
         return Predictions(
@@ -185,6 +206,9 @@ class WriteUp(Tabular):
             lower=mean.value - row_margin,
             upper=mean.value + row_margin,
         )
+
+    def _mean_at(self, rows: TableLike | MatrixLike) -> FittedMean:
+        return self._inference.predict(self._design(rows))
 
     def equation(self) -> str:
         """The fitted equation.
@@ -266,7 +290,7 @@ class WriteUp(Tabular):
         return plain(attributes | parts)
 
     def _sections(self) -> list[Section]:
-        return write_up_sections(self, f_denominator_df=self._inference.df, show_term_tests=self._shows_term_tests)
+        return write_up_sections(self, self._inference, show_term_tests=self._shows_term_tests)
 
     def __repr__(self) -> str:
         return "\n\n".join(map(_section_as_text, self._sections()))

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import special
 
 from leastwise.methods import weighted
-from leastwise.methods.linear.inference import FULL_LEVERAGE, Inference, Test
+from leastwise.methods.linear.inference import Inference, Test
 from leastwise.methods.linear.least_squares import least_squares
 from leastwise.methods.linear.rows import ArrayRows
+from leastwise.methods.linear.sandwich import FULL_LEVERAGE
 from leastwise.runtime.arrays import Array
 
 
@@ -23,17 +24,17 @@ class FitStatistics:
 
 
 def fit_statistics(fit: Inference) -> FitStatistics:
-    r2 = 1 - fit.squared_error / fit.total_squares if fit.total_squares else np.nan
+    r2 = 1 - fit.squared_error / fit.overall_squares if fit.overall_squares else np.nan
     with np.errstate(divide="ignore"):
         log_likelihood = -fit.n / 2 * (np.log(2 * np.pi * fit.squared_error / fit.n) + 1)
     log_likelihood += np.log(fit.precision).sum() / 2
     return FitStatistics(
         r2=r2,
-        adjusted_r2=1 - (1 - r2) * (fit.n - fit.has_constant) / fit.df_residual,
+        adjusted_r2=1 - (1 - r2) * fit.df_total / fit.df_residual,
         residual_se=np.sqrt(fit.variance),
         log_likelihood=log_likelihood,
-        aic=2 * fit.rank - 2 * log_likelihood,
-        bic=np.log(fit.n) * fit.rank - 2 * log_likelihood,
+        aic=2 * fit.n_parameters - 2 * log_likelihood,
+        bic=np.log(fit.n) * fit.n_parameters - 2 * log_likelihood,
     )
 
 
@@ -55,7 +56,7 @@ def condition_number(fit: Inference) -> float:
 
 def cooks_distance(fit: Inference) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
-        scaled = fit.precision * fit.residuals**2 / (fit.rank * fit.variance)
+        scaled = fit.precision * fit.residuals**2 / (fit.n_parameters * fit.variance)
         distance = scaled * fit.leverage / (1 - fit.leverage) ** 2
     return np.where(fit.leverage < FULL_LEVERAGE, distance, np.nan)
 

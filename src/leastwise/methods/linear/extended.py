@@ -49,15 +49,17 @@ class ExtendedGram:
         _merge(sums.reshape(2, -1), other.sums.reshape(2, -1))
         return ExtendedGram(n_columns=self.n_columns, sums=sums)
 
-    def sweep(self, intercept: bool = True, penalty: float = 0.0, rounding: float = 0.0) -> "Sweep":
+    def sweep(self, intercept: bool = True, penalty: float = 0.0, rounding: float | Array = 0.0) -> "Sweep":
         """Regress everything on the columns in order, passing over aliased ones.
 
-        `rounding` is the relative error of the data where that exceeds a double's.
+        `rounding` is the relative error of the columns, or of each, where that exceeds a double's.
         """
         table = self.sums.copy()
         aliased = np.zeros(self.n_columns + 1, np.bool_)
         noise = np.empty(self.n_columns + 1)
-        is_finite = _sweep(table, intercept, float(penalty), rounding, aliased, noise)
+        roundings = np.zeros(self.n_columns + 1)
+        roundings[1:] = rounding
+        is_finite = _sweep(table, intercept, float(penalty), roundings, aliased, noise)
         if not is_finite:
             require_finite(self.sums[0].diagonal())
         size = table.shape[1]
@@ -167,7 +169,7 @@ def _merge(sums: Array, other: Array) -> None:
 
 
 @kernel
-def _sweep(table: Array, intercept: bool, penalty: float, rounding: float, aliased: Array, noise: Array) -> bool:
+def _sweep(table: Array, intercept: bool, penalty: float, rounding: Array, aliased: Array, noise: Array) -> bool:
     """The symmetric sweep operator: afterwards, row k holds the coefficients of column k. False if not finite."""
     high = table[0]
     low = table[1]
@@ -179,7 +181,7 @@ def _sweep(table: Array, intercept: bool, penalty: float, rounding: float, alias
     for k in range(len(aliased)):
         mean = high[0, k] / high[0, 0]
         centred_squares = max(high[k, k] - high[0, k] * mean, 0.0)
-        noise[k] = _ROUNDING * np.sqrt(high[k, k]) + rounding * np.sqrt(centred_squares)
+        noise[k] = _ROUNDING * np.sqrt(high[k, k]) + rounding[k] * np.sqrt(centred_squares)
         if k > 0:  # the intercept has no penalty
             high[k, k], low[k, k] = add_pairs(high[k, k], low[k, k], penalty, 0.0)
 

@@ -1,26 +1,24 @@
 """Standard errors and tests for a least-squares fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from leastwise.errors import InputError, require_level
 from leastwise.methods import weighted
+from leastwise.methods.linear import sandwich
+from leastwise.methods.linear.assumptions import CLASSICAL, CLUSTERED, HC3, Assumptions
 from leastwise.methods.linear.double_double import Extended
-from leastwise.methods.linear.extended import ExtendedGram, rounding_of
+from leastwise.methods.linear.extended import ExtendedGram, Sweep, rounding_of
 from leastwise.methods.linear.orthonormal import OrthonormalDesign
 from leastwise.methods.linear.polynomial import Monomials
 from leastwise.methods.linear.transforms import can_transform
+from leastwise.methods.panel.groups import Groups
 from leastwise.runtime.arrays import Array, for_kernel
 
-# The kinds of standard error.
-CLASSICAL = "classical"
-HC3 = "hc3"
-CLUSTERED = "clustered"
-
-# A leverage above this is 1 but for rounding.
-FULL_LEVERAGE = 1 - 1e-10
 # Columns that explain this share of a constant span it, but for rounding.
 _WHOLE_CONSTANT = 1 - 1e-12
 # A variance below this share of the total is rounding, as where there are fewer clusters than constraints.
@@ -28,15 +26,6 @@ _LEAST_VARIANCE = 1e-14
 # A new row keeps a relation between aliased columns if it misses by less than this share of their size, which allows
 # for single precision.
 _RELATION_TOLERANCE = 1e-5
-
-
-@dataclass(frozen=True)
-class Assumptions:
-    """What is taken to be true of the noise."""
-
-    errors: str  # the kind of standard error
-    clusters: Array | None  # each row's, numbered from 0
-    frequency: bool  # whether a weight counts identical rows; if not, it is a row's precision
 
 
 @dataclass(frozen=True)
@@ -60,6 +49,7 @@ class Inference:
     """A least-squares fit and its uncertainty. Vectors start with the intercept, and are NaN where aliased.
 
     With `basis` the fit is on its monomials, and coefficients are given in raw powers. `row_numbers` are the user's.
+    `rounding` is each column's relative error, if it has more than its type implies.
     """
 
     def __init__(
@@ -72,7 +62,11 @@ class Inference:
         intercept: bool,
         assumptions: Assumptions,
         basis: Monomials | None = None,
+        rounding: Array | None = None,
     ) -> None:
+        self.y = y
+        self.assumptions = assumptions
+        self.notes: list[str] = []
         self.weights = weights
         self.row_numbers = row_numbers
         self.intercept = intercept
@@ -82,99 +76,119 @@ class Inference:
         self.counts = weights if assumptions.frequency else np.ones(len(y))
         self.precision = weights / self.counts
 
+        self._rounding = np.full(X.shape[1], rounding_of(X)) if rounding is None else rounding
+
         columns = self._columns(X)
-        self._solve(columns, y, rounding=0.0 if basis else rounding_of(X))
+        self._design_columns = columns.high
+        self._solve(columns, y)
         self._orthonormalise(columns.high, y)
         self._compare_with_constant(y)
-        self._estimate_covariance_of_effects(assumptions.clusters)
+        self._estimate_covariance_of_effects()
         self._describe_coefficients()
 
     def _columns(self, X: Array) -> Extended:
         return self.basis.extended(X) if self.basis else Extended.of(X)
 
-    def _solve(self, columns: Extended, y: Array, rounding: float) -> None:
-        self.sweep = ExtendedGram.of(columns, y[:, None], self.weights).sweep(self.intercept, rounding=rounding)
+    def _count_absorbed(self, clusters: Sequence[Groups] = ()) -> int:
+        """The parameters that have no column, less any that are nested in these clusters."""
+        return 0
+
+    def _solve(self, columns: Extended, y: Array) -> None:
+        gram = ExtendedGram.of(columns, y[:, None], self.weights)
+        self.sweep = gram.sweep(self.intercept, rounding=0.0 if self.basis else self._rounding)
         self.aliased = self.sweep.aliased
         self.kept = np.flatnonzero(~self.aliased)
         self.rank = len(self.kept)
         self.n = float(self.counts.sum())
-        self.df_residual = self.n - self.rank
+        self.n_parameters = self.rank + self._count_absorbed()
+        self.df_residual = self.n - self.n_parameters
         if not self.rank:
             raise InputError("There is no coefficient to estimate. Add a term, or keep the intercept.")
         if self.df_residual <= 0:
             raise InputError(
-                f"{self.n:g} rows leave nothing to estimate the noise from after {self.rank} coefficients. "
+                f"{self.n:g} rows leave nothing to estimate the noise from after {self.n_parameters:,} coefficients. "
                 "Use more rows or fewer terms."
             )
         self.residuals = self.sweep.residuals(columns, y)
-        self.fitted = y - self.residuals
         self.squared_error = float(self.weights @ self.residuals**2)
         self.variance = self.squared_error / self.df_residual
 
     def _orthonormalise(self, columns: Array, y: Array) -> None:
-        self._typical_size = np.append(1.0, np.abs(columns).mean(axis=0))
         self.design = OrthonormalDesign(columns, self.weights, self.intercept, self.kept)
         self._effects = self.design.columns.T @ (self.weights * y)
-        self.leverage = self.precision * (self.design.columns**2).sum(axis=1)
+
+        size = len(self.aliased)
+        self._to_raw_powers = self.basis.raw_powers.matrix() if self.basis else np.eye(size)
+        uncentre = np.eye(size)
+        uncentre[0, 1:] = -self.design.centre
+        # From effects to coefficients.
+        self._loadings = (self._to_raw_powers @ uncentre)[:, self.kept] @ self.design.whitener
+
+    @cached_property
+    def fitted(self) -> Array:
+        return self.y - self.residuals
+
+    @cached_property
+    def leverage(self) -> Array:
+        return self.precision * (self.design.columns**2).sum(axis=1)
+
+    @cached_property
+    def _typical_size(self) -> Array:
+        return np.append(1.0, np.abs(self._design_columns).mean(axis=0))
+
+    @cached_property
+    def _effects_of_constant(self) -> Array:
+        return self.design.columns.T @ self.weights
+
+    def _spans_constant(self) -> bool:
+        explained = self._effects_of_constant @ self._effects_of_constant
+        return self.intercept or bool(explained > _WHOLE_CONSTANT * self.weights.sum())
 
     def _compare_with_constant(self, y: Array) -> None:
         """Without an intercept the columns may still add up to a constant, and R² and F are then about the mean too."""
-        self._effects_of_constant = self.design.columns.T @ self.weights
-        explained = self._effects_of_constant @ self._effects_of_constant
-        self.has_constant = self.intercept or bool(explained > _WHOLE_CONSTANT * self.weights.sum())
-        baseline = weighted.mean(y, self.weights) if self.has_constant else 0.0
-        self.total_squares = float(self.weights @ (y - baseline) ** 2)
+        self.has_constant = self._spans_constant()
+        deviations = y - weighted.mean(y, self.weights) if self.has_constant else y
+        self.total_squares = float(self.weights @ deviations**2)
         self.df_model = self.rank - self.has_constant
 
-    def _estimate_covariance_of_effects(self, clusters: Array | None) -> None:
-        """Also set `df`, the degrees of freedom of that estimate."""
-        self.df = self.df_residual
-        if clusters is not None:
-            n_clusters = int(clusters.max()) + 1
-            self.df = n_clusters - 1
-            self._effects_covariance = self._clustered_covariance(clusters, n_clusters)
-        elif self.errors == HC3:
-            self._effects_covariance = self._hc3_covariance()
-        else:
-            self._effects_covariance = np.eye(self.rank) * self.variance
+    @property
+    def overall_squares(self) -> float:
+        """What R² is a share of."""
+        return self.total_squares
 
-    def _scores(self) -> Array:
-        return self.design.columns * (self.precision * self.residuals)[:, None]
+    @property
+    def df_total(self) -> float:
+        return self.n - self.has_constant
 
-    def _hc3_covariance(self) -> Array:
-        decisive = self.row_numbers[self.leverage > FULL_LEVERAGE]
-        if len(decisive):
-            raise InputError(
-                f"HC3 errors are undefined: row {decisive[0]:,} alone decides a coefficient (its leverage is 1). "
-                "Merge its rare category with another, or use classical errors."
-            )
-        scores = self._scores()
-        scores /= (1 - self.leverage)[:, None]
-        return scores.T @ (scores * self.counts[:, None])
+    def _estimate_covariance_of_effects(self) -> None:
+        """Also set `df`, the degrees of freedom of that estimate, and the `lags` of Newey-West errors."""
+        meat = self._meat()
+        self.df = meat.df
+        self.lags = meat.lags
+        self._effects_covariance = meat.covariance
+        if len(self.assumptions.clusters) > 1 and sandwich.is_indefinite(meat.covariance):
+            self._effects_covariance = sandwich.repaired(meat.covariance, self._loadings[self.kept])
+            self.notes.append(sandwich.REPAIRED)
 
-    def _clustered_covariance(self, clusters: Array, n_clusters: int) -> Array:
-        if n_clusters < 2:
-            raise InputError("Clustered errors need at least two clusters.")
-        totals = np.column_stack([np.bincount(clusters, score * self.counts) for score in self._scores().T])
-        small_sample_correction = n_clusters / (n_clusters - 1) * (self.n - 1) / self.df_residual
-        return totals.T @ totals * small_sample_correction
+    def _meat(self) -> sandwich.Meat:
+        """The columns are orthonormal, so the sandwich needs no bread."""
+        if self.errors == CLASSICAL:
+            return sandwich.Meat(covariance=np.eye(self.rank) * self.variance, df=self.df_residual)
+        scores = sandwich.Scores(
+            columns=self.design.columns, residuals=self.precision * self.residuals, counts=self.counts
+        )
+        if self.errors == HC3:
+            return sandwich.Meat(covariance=sandwich.hc3(scores, self.leverage, self.row_numbers), df=self.df_residual)
+        n_parameters = self.rank + self._count_absorbed(self.assumptions.clusters)
+        return sandwich.of_related_rows(scores, self.assumptions, n_parameters)
 
     def _describe_coefficients(self) -> None:
-        size = len(self.aliased)
         parts = self.sweep.coefficients[:, :, 0]
-        if self.basis:
-            coef = self.basis.raw_powers.convert(parts)
-            to_raw_powers = self.basis.raw_powers.matrix()
-        else:
-            coef = parts[0]
-            to_raw_powers = np.eye(size)
+        coef = self.basis.raw_powers.convert(parts) if self.basis else parts[0]
         self.coef = np.where(self.aliased, np.nan, coef)
 
-        uncentre = np.eye(size)
-        uncentre[0, 1:] = -self.design.centre
-        self._loadings = (to_raw_powers @ uncentre)[:, self.kept] @ self.design.whitener  # from effects to coefficients
         if self.errors == CLASSICAL:  # the sweep's inverse keeps more digits
-            conversion = to_raw_powers[:, self.kept]
+            conversion = self._to_raw_powers[:, self.kept]
             covariance = conversion @ self.sweep.inverse @ conversion.T * self.variance
         else:
             covariance = self._loadings @ self._effects_covariance @ self._loadings.T
@@ -240,8 +254,20 @@ class Inference:
 
     def overall_test(self) -> Test:
         """That the model explains nothing beyond a constant."""
-        constant_first = np.linalg.qr(self._effects_of_constant[:, None], mode="complete").Q
-        return self._wald_test(constant_first[:, 1:] if self.has_constant else constant_first)
+        if self.df_model == self.rank:
+            return self._wald_test(np.eye(self.rank))
+        return self._wald_test(_orthogonal_complement(self._effects_of_constant[:, None]))
+
+    def sweep_with(self, extra: Array) -> Sweep:
+        """Of the design followed by further columns, which shows how they depend on it."""
+        extra, rounding = self._as_fitted(extra)
+        widened = Extended.of(np.column_stack([self._design_columns, extra]))
+        gram = ExtendedGram.of(widened, np.empty((len(extra), 0)), self.weights)
+        return gram.sweep(self.intercept, rounding=np.append(self._rounding, rounding))
+
+    def _as_fitted(self, columns: Array) -> tuple[Array, Array]:
+        """Further columns in the form that the design's own have, and the relative error of each."""
+        return columns, np.zeros(columns.shape[1])
 
     def _wald_test(self, span: Array) -> Test:
         """That the effects are zero along these orthonormal directions."""

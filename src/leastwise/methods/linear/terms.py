@@ -10,8 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from leastwise.methods.linear.double_double import Extended
-from leastwise.methods.linear.extended import ExtendedGram
 from leastwise.methods.linear.inference import Inference, Test
 from leastwise.runtime.arrays import Array
 
@@ -40,9 +38,9 @@ class _Relations:
     sizes: Array  # of the design's columns, in proportion to their norms
 
 
-def type_two_tests(inference: Inference, X: Array, terms: Sequence[Term]) -> dict[str, Test]:
-    """Wald F tests by the fit's own covariance. `X` is the design that was fitted."""
-    relations = _relations(inference, X, terms)
+def type_two_tests(inference: Inference, terms: Sequence[Term]) -> dict[str, Test]:
+    """Wald F tests by the fit's own covariance."""
+    relations = _relations(inference, terms)
 
     def constraints_to_drop(dropped: list[int]) -> Array:
         columns = [column for position in dropped for column in terms[position].columns]
@@ -58,7 +56,7 @@ def type_two_tests(inference: Inference, X: Array, terms: Sequence[Term]) -> dic
     return tests
 
 
-def _relations(inference: Inference, X: Array, terms: Sequence[Term]) -> _Relations:
+def _relations(inference: Inference, terms: Sequence[Term]) -> _Relations:
     size = len(inference.aliased)
     owners = np.full(size, -1)
     for position, term in enumerate(terms):
@@ -68,9 +66,7 @@ def _relations(inference: Inference, X: Array, terms: Sequence[Term]) -> _Relati
 
     sweep = inference.sweep
     if len(extra_owners):
-        widened = np.column_stack([X, *(term.full_coding for term in terms)])
-        no_targets = np.empty((len(X), 0))
-        sweep = ExtendedGram.of(Extended.of(widened), no_targets, inference.weights).sweep(inference.intercept)
+        sweep = inference.sweep_with(np.column_stack([term.full_coding for term in terms]))
     return _Relations(
         combinations=sweep.null_directions()[:size],
         owners=owners[sweep.aliased_columns],

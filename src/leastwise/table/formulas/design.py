@@ -9,7 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from leastwise.errors import InputError
+from leastwise.methods.linear.assumptions import FREQUENCY
 from leastwise.methods.linear.terms import Term
+from leastwise.methods.panel.groups import Groups, singletons
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import is_numeric, is_text, plain
 from leastwise.table.columns.inference import Interpreted, Interpreter
@@ -18,6 +20,7 @@ from leastwise.table.dialect import Dialect
 from leastwise.table.files.opening import open_table
 from leastwise.table.footer import without_footer
 from leastwise.table.formulas import matrix as formula_matrix
+from leastwise.table.formulas.ids import Grouping, Ids, on_rows
 from leastwise.table.formulas.levels import in_order, pandas_categoricals
 from leastwise.table.formulas.names import mask
 from leastwise.table.formulas.new_rows import NewRows, Variable, choose_probes
@@ -39,7 +42,10 @@ class Design:
     X: Array
     y: Array
     weights: Array
-    clusters: Array | None
+    effects: list[Grouping]  # those that are absorbed
+    n_singletons: int  # rows that were left out for being alone in a level of one
+    clusters: list[Grouping]
+    periods: Groups | None
     row_numbers: Array
     notes: list[str]
     of_new: NewRows
@@ -51,32 +57,53 @@ class _Table:
 
     cells: pa.Table
     columns: dict[str, Interpreted]
+    ids: dict[str, Ids]
     decimal: str | None
     notes: list[str]
 
+    def groupings(self, columns: Sequence[tuple[str, ...]], rows: Array) -> dict[tuple[str, ...], Grouping]:
+        return {names: Grouping.of({name: self.ids[name] for name in names}, rows) for names in columns}
+
 
 def design_for(
-    formula: str, rows: TableLike, dialect: Dialect, weight: str | None = None, cluster: str | None = None
+    formula: str,
+    rows: TableLike,
+    dialect: Dialect,
+    *,
+    weight: str | None = None,
+    weight_kind: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    time: str | None = None,
 ) -> Design:
     words_of_target = re.findall(r"\w+", formula.partition("~")[0])
     source = open_table(rows, dialect, numeric=words_of_target)
     weight = source.find([weight])[0] if weight else None
-    cluster = source.find([cluster])[0] if cluster else None
-    reserved = [name for name in (weight, cluster) if name]
-    masked = mask(formula, source.columns, source.name, reserved)
+    time = source.find([time])[0] if time else None
+    clusters = _cluster_columns(source, cluster)
+    reserved = [name for name in (weight, time) if name]
+    masked = mask(formula, source.columns, source.name, [*reserved, *clusters])
     sides = formula_matrix.parse(masked, formula)
     left = masked.columns_in(str(sides.left))
     right = masked.columns_in(str(sides.right))
     if not left:
         raise InputError(f"The target of {formula!r} names no column.")
-    table = _read(source, dialect, targets=list(left.values()), predictors=list(right.values()), reserved=reserved)
+    ids = [*(name for effect in masked.effects for name in effect), *clusters]
+    table = _read(
+        source, dialect, targets=list(left.values()), predictors=list(right.values()), reserved=reserved, ids=ids
+    )
 
-    complete = np.logical_and.reduce([~_gaps(found) for found in table.columns.values()])
+    gaps = [*map(_gaps, table.columns.values()), *(found.gaps for found in table.ids.values())]
+    complete = ~np.logical_or.reduce(gaps)
     if not complete.any():
-        raise InputError(f"No row of {source.name} has all of {listing(list(table.columns))}.")
+        raise InputError(f"No row of {source.name} has all of {listing(list(table.columns | table.ids))}.")
     weights = _weights(table.columns[weight], complete) if weight else np.ones(len(complete))
     # Rows of zero weight go first, so that they choose no reference level, knot or centre.
     used = np.flatnonzero(complete & (weights > 0))
+    effects = table.groupings(masked.effects, used)
+    is_single = _singletons(list(effects.values()), on_rows(weights, used), weight_kind)
+    if is_single.any():
+        used = used[~is_single]
+        effects = table.groupings(masked.effects, used)
 
     variables = _variables(table, left | right, used, categoricals=pandas_categoricals(rows, source))
     frame = _frame(table, variables.values(), used)
@@ -84,6 +111,7 @@ def design_for(
     response = formula_matrix.evaluate(sides.left, frame, masked)
     if response.shape[1] != 1 or response.model_spec.factor_contrasts:
         raise InputError(f"The target {listing(list(left.values()))} must be one column of numbers.")
+    formula_matrix.require_few_dummies(sides.right, frame, masked)
     matrix = formula_matrix.evaluate(sides.right, frame, masked)
     spec = matrix.model_spec
     target = masked.unmask(response.columns[0])
@@ -107,6 +135,7 @@ def design_for(
         schema=Schema(columns=columns, decimal=table.decimal, missing=dialect.declared_missing),
         probe_rows=frame.iloc[probes],
         probe_X=X[probes],
+        effects=list(effects.values()),
     )
     return Design(
         target=target,
@@ -115,20 +144,52 @@ def design_for(
         intercept=formula_matrix.has_intercept(spec),
         X=X,
         y=y,
-        weights=weights[used],
-        clusters=table.columns[cluster].values[used] if cluster else None,
+        weights=on_rows(weights, used),
+        effects=list(effects.values()),
+        n_singletons=int(np.count_nonzero(is_single)),
+        clusters=[effects.get((name,)) or Grouping.of({name: table.ids[name]}, used) for name in clusters],
+        periods=_periods(table.columns[time], used) if time else None,
         row_numbers=row_numbers,
         notes=notes,
         of_new=of_new,
     )
 
 
-def _read(source: Source, dialect: Dialect, targets: list[str], predictors: list[str], reserved: list[str]) -> _Table:
+def _cluster_columns(source: Source, cluster: str | Sequence[str] | None) -> list[str]:
+    if not cluster:
+        return []
+    names = [cluster] if isinstance(cluster, str) else cluster
+    return list(dict.fromkeys(source.find([name])[0] for name in names))
+
+
+def _singletons(effects: list[Grouping], weights: Array, weight_kind: str | None) -> Array:
+    if not effects:
+        return np.zeros(len(weights), bool)
+    is_repeated = weights > 1 if weight_kind == FREQUENCY else None
+    is_single = singletons([effect.groups for effect in effects], is_repeated)
+    if is_single.all():
+        raise InputError(
+            f"The fixed effects of {listing([effect.name for effect in effects])} fit every row exactly, since each is "
+            "alone in a level, or is once the others that are alone have gone. Absorb fewer or coarser effects."
+        )
+    return is_single
+
+
+def _periods(found: Interpreted, rows: Array) -> Groups:
+    if found.column.kind == CATEGORY:
+        raise InputError(f"The time {found.column.name!r} must hold numbers or dates, so that it has an order.")
+    return Groups.of(found.values[rows])
+
+
+def _read(
+    source: Source, dialect: Dialect, targets: list[str], predictors: list[str], reserved: list[str], ids: list[str]
+) -> _Table:
     names = list(dict.fromkeys([*targets, *predictors, *reserved]))
-    source = without_footer(source, targets[0]).as_written(reserved)
+    source = without_footer(source, targets[0]).as_written([*reserved, *ids])
     cells = source.read()
     if not cells.num_rows:
         raise InputError(f"{source.name} has no rows.")
+    found_ids = {name: Ids.read(cells[name], dialect) for name in dict.fromkeys(ids)}
     # Other columns of numbers can show the codes for missing, as they do to `fit`.
     cells = cells.select([name for name in cells.column_names if name in names or is_numeric(cells[name])])
     # In a data frame, text that looks like numbers was made text on purpose.
@@ -142,7 +203,8 @@ def _read(source: Source, dialect: Dialect, targets: list[str], predictors: list
                 raise InputError(f"Column {name!r} has a different text in most rows. Leave it out of the formula.")
             columns[name] = Interpreter(cells.select([name]), source.name, dialect, categorical=[name])(name)
         notes += [_ADVICE_FOR_FIT.sub("", note) for note in found.sentences()]
-    return _Table(cells=cells, columns=columns, decimal=interpret.decimal, notes=notes)
+    notes += [note for name, own in found_ids.items() for note in own.notes(name)]
+    return _Table(cells=cells, columns=columns, ids=found_ids, decimal=interpret.decimal, notes=notes)
 
 
 def _gaps(found: Interpreted) -> Array:
@@ -166,8 +228,8 @@ def _frame(table: _Table, variables: Iterable[Variable], rows: Array) -> pd.Data
     cells = {}
     for variable in variables:
         values = table.columns[variable.column.name].values
-        cells[variable.placeholder] = variable.cells(values[rows])
-    return pd.DataFrame(cells)
+        cells[variable.placeholder] = variable.cells(on_rows(values, rows))
+    return pd.DataFrame(cells, copy=False)
 
 
 def _levels_in(found: Interpreted, rows: Array) -> list[str]:
@@ -184,7 +246,7 @@ def _weights(found: Interpreted, complete: Array) -> Array:
 
 
 def _require_finite(values: Array, names: Sequence[str], row_numbers: Array) -> None:
-    bad = np.argwhere(~np.isfinite(values))
-    if len(bad):
-        row, column = bad[0]
+    is_finite = np.isfinite(values)
+    if not is_finite.all():
+        row, column = np.argwhere(~is_finite)[0]
         raise InputError(f"{names[column]} is not a finite number in row {row_numbers[row]:,}.")

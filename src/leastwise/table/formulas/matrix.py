@@ -1,5 +1,6 @@
 """Formulaic's part of the work: parsing a masked formula, and making its columns."""
 
+import math
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ from leastwise.runtime.arrays import Array
 from leastwise.table.formulas.names import MaskedFormula
 
 _INTERCEPT = "Intercept"
+# The work grows as the cube of the columns, and beyond this it takes minutes.
+_MOST_DUMMIES = 2000
 
 
 @stateful_transform
@@ -85,6 +88,33 @@ def evaluate(
         )
 
 
+def require_few_dummies(side: formulaic.SimpleFormula, frame: pd.DataFrame, masked: MaskedFormula) -> None:
+    """Before any is made."""
+    with _running(masked):
+        widths = {term: math.prod(_count_levels(factor, frame) for factor in _factors(term)) for term in side}
+    n_dummies = sum(width for width in widths.values() if width > 1)
+    if n_dummies > _MOST_DUMMIES:
+        widest = max(widths, key=lambda term: widths[term])
+        effect = "^".join(masked.unmask(column) for column in masked.columns_in(str(widest)))
+        raise InputError(
+            f"The term {masked.unmask(str(widest))} makes about {widths[widest]:,} dummies, and a formula can have "
+            f'{_MOST_DUMMIES:,} in all. Absorb them as a fixed effect, as in "y ~ x | {effect}".'
+        )
+
+
+def _count_levels(factor: str, frame: pd.DataFrame) -> int:
+    """One for a factor that is not a category."""
+    if factor.startswith("C("):
+        values = stateful_eval(factor, _namespace(frame), None, {}, None)
+        return int(pd.Series(getattr(values, "__wrapped__", values)).nunique())
+    is_category = factor in frame and isinstance(frame[factor].dtype, pd.CategoricalDtype)
+    return len(frame[factor].cat.categories) if is_category else 1
+
+
+def _namespace(frame: pd.DataFrame) -> dict[Any, Any]:
+    return TRANSFORMS | _OWN_TRANSFORMS | dict(frame.items())
+
+
 def has_intercept(spec: formulaic.ModelSpec) -> bool:
     return _INTERCEPT in spec.column_names
 
@@ -112,7 +142,7 @@ def evaluate_new(spec: formulaic.ModelSpec, frame: pd.DataFrame, masked: MaskedF
 
 def _has_seen_levels(spec: formulaic.ModelSpec, frame: pd.DataFrame) -> Array:
     """Each factor is evaluated, since an expression such as `C(year)` makes levels that no column declares."""
-    namespace = TRANSFORMS | _OWN_TRANSFORMS | dict(frame.items())
+    namespace = _namespace(frame)
     seen = np.ones(len(frame), bool)
     for expression, (kind, state) in spec.encoder_state.items():
         if kind is Factor.Kind.CATEGORICAL and "categories" in state:

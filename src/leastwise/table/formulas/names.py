@@ -24,6 +24,10 @@ _NO_MATCH = "(?!)"
 _NAMESPACES = ("np", "contr")
 _PYTHON_CONSTANTS = ("True", "False", "None")
 _INTERCEPT_SWITCHES = ("0", "1")
+_ONLY_COLUMNS_AFTER_BAR = (
+    'After | come only the columns of fixed effects, as in "y ~ x | firm + year", with firm^year for their '
+    "combinations. Random effects, varying slopes and instruments are not supported."
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class MaskedFormula:
     text: str
     mentions: dict[str, Mention]  # by placeholder, for every column in the table's order
     others: list[str]  # the placeholders that "." stands for
+    effects: list[tuple[str, ...]]  # the columns of each fixed effect, which `text` leaves out
 
     def columns_in(self, text: str) -> dict[str, str]:
         """By placeholder."""
@@ -187,7 +192,7 @@ class _Finder:
 
 
 def mask(formula: str, columns: Sequence[str], source: str, reserved: Collection[str]) -> MaskedFormula:
-    """The formula with a placeholder for each column. "." stands for none that is `reserved` or in the target."""
+    """The formula with a placeholder for each column. "." leaves out the target, the effects and the `reserved`."""
     placeholders = {column: f"_leastwise_column_{position}_" for position, column in enumerate(columns)}
     places = list(_places(formula, columns))
     tildes = [place.token.start for place in places if place.token.text == "~" and not place.in_code]
@@ -195,8 +200,15 @@ def mask(formula: str, columns: Sequence[str], source: str, reserved: Collection
         raise InputError(f'The formula needs a target and its terms, as in "y ~ x1 + x2", not {formula!r}.')
 
     finder = _Finder(columns)
+    bars = [index for index, place in enumerate(places) if place.token.text == "|" and not place.in_code]
+    effects = []
+    if bars:
+        effects = _effects(places[bars[0] + 1 :], finder, columns, source)
+        formula = formula[: places[bars[0]].token.start]
+        places = places[: bars[0]]
+
     typed: dict[str, str] = {}
-    taken = set(reserved)
+    taken = set(reserved).union(*effects)
     pieces = []
     copied_to = 0
     for place in places:
@@ -214,7 +226,26 @@ def mask(formula: str, columns: Sequence[str], source: str, reserved: Collection
         text="".join(pieces) + formula[copied_to:],
         mentions={placeholders[column]: Mention(column=column, typed=typed.get(column, column)) for column in columns},
         others=[placeholders[column] for column in columns if column not in taken],
+        effects=effects,
     )
+
+
+def _effects(places: list[_Place], finder: _Finder, columns: Sequence[str], source: str) -> list[tuple[str, ...]]:
+    """What follows the bar: columns, with ^ between those of one effect and + between effects."""
+    joins = ["+", *(place.token.text for place in places[1::2])]
+    names = places[::2]
+    if len(joins) != len(names) or not set(joins) <= {"+", "^"}:
+        raise InputError(_ONLY_COLUMNS_AFTER_BAR)
+    effects: list[list[str]] = []
+    for join, place in zip(joins, names, strict=True):
+        reference = finder.reference(place)
+        if reference is None:
+            raise InputError(_ONLY_COLUMNS_AFTER_BAR)
+        if join == "+":
+            effects.append([])
+        effects[-1].append(_find_column(reference.typed, columns, source))
+    once_each = {frozenset(effect): tuple(dict.fromkeys(effect)) for effect in effects}
+    return list(once_each.values())
 
 
 def _find_column(typed: str, columns: Sequence[str], source: str) -> str:

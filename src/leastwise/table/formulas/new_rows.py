@@ -15,6 +15,7 @@ from leastwise.table.columns.schema import CATEGORY, Column, Schema
 from leastwise.table.dialect import Dialect
 from leastwise.table.files.opening import open_table
 from leastwise.table.formulas import matrix as formula_matrix
+from leastwise.table.formulas.ids import Grouping, Ids
 from leastwise.table.formulas.names import MaskedFormula
 from leastwise.table.inputs import TableLike
 
@@ -55,6 +56,7 @@ class NewRows:
     schema: Schema
     probe_rows: pd.DataFrame
     probe_X: Array
+    effects: list[Grouping]
 
     def __call__(self, rows: TableLike) -> Array:
         if self._looks_at_other_rows:
@@ -74,6 +76,15 @@ class NewRows:
         X[usable] = formula_matrix.evaluate_new(self.spec, frame, self.masked)
         return X
 
+    def levels(self, rows: TableLike) -> list[Array]:
+        """Each row's level of each fixed effect, or -1 for one that the fit never saw."""
+        names = list(dict.fromkeys(name for effect in self.effects for name in effect.columns))
+        source = open_table(rows, Dialect(), names)
+        spellings = source.find(names)
+        cells = source.as_written(spellings).read()
+        ids = {name: Ids.read(cells[spelling], Dialect()) for name, spelling in zip(names, spellings, strict=True)}
+        return [effect.levels_of(ids) for effect in self.effects]
+
     @cached_property
     def _looks_at_other_rows(self) -> bool:
         alone = [
@@ -86,4 +97,4 @@ class NewRows:
 
 def choose_probes(n_rows: int) -> Array:
     """Drawn at random, since evenly spaced rows of a regular table can be all alike."""
-    return np.random.default_rng(0).permutation(n_rows)[:_PROBE_ROWS]
+    return np.random.default_rng(0).choice(n_rows, min(n_rows, _PROBE_ROWS), replace=False)

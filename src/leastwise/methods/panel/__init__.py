@@ -1,0 +1,1 @@
+"""Rows in groups: fixed effects that are absorbed, and clusters."""
