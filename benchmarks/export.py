@@ -105,7 +105,7 @@ def sql_figures(model, train, test):
     hard = hard_rows(model, train[:_MOST_HARD_ROWS_IN_SQL], test[:_MOST_HARD_ROWS_IN_SQL])
     for engine, query in queries.items():
         if engine != "postgres" or databases.POSTGRES:
-            found = databases.run_sql(query, hard, engine)
+            found = databases.run_sql(query, hard.reset_index(), engine).sort_values("index")  # a table has no order
             figures[engine] = _worst(found[exported.OUTPUTS].to_numpy(float), model, hard, train)
     return figures
 

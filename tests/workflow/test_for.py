@@ -217,6 +217,13 @@ def test_a_narrowed_model_watches_only_the_columns_that_it_reads():
     assert not any(model.schema.columns[one.column].is_ignored for one in model.profile.columns)
 
 
+def test_a_network_of_columns_with_and_without_gaps_is_narrow_enough(tmp_path):
+    table = wide(200, 90)
+    table.iloc[::7, :80] = np.nan
+    model = fit(table.assign(y=table.y + table.x85), method="mlp", folds=2).model
+    assert_runs_as_a_short_query(model, awkward(table[:5].drop(columns="y")), tmp_path, "sqlite")
+
+
 def test_choosing_columns_does_not_flatter_the_estimate():
     """Had all the rows chosen them, a ridge would explain most of this noise."""
     assert fit(wide(100, 2000), method="ridge").estimate.r2 < 0.1

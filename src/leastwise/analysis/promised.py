@@ -169,7 +169,7 @@ class PromiseTally:
                 f"That leaves out the rows of new series or beyond the horizon: {self._rows_without_promise:,}."
             )
         for name, estimate in model.summary.new_id_estimates.items():
-            if verdict == WORSE and name not in model.schema.names:  # so it cannot tell which are new
+            if verdict == WORSE and name not in model.schema.needed_names:  # so it cannot tell which are new
                 promised = figure(estimate[model.blend.family.metric])
                 caveats.append(f"If these rows have new values of {name!r}, the promise was {promised}.")
         return caveats

@@ -50,7 +50,7 @@ class Layers:
 def arrange(results: Sequence[Term], is_made: Term | None, prefix: str) -> Layers:
     roots = [*results, is_made] if is_made else results
     ordered = in_order(roots)
-    shared = _shared(ordered, roots)
+    shared = _shared(ordered, roots, is_made)
     written: dict[Term, Written] = {}
     columns: dict[Place, dict[str, Written]] = defaultdict(dict)
     n_names = 0
@@ -83,8 +83,11 @@ def arrange(results: Sequence[Term], is_made: Term | None, prefix: str) -> Layer
     )
 
 
-def _shared(ordered: list[Term], roots: Sequence[Term]) -> set[Term]:
-    """Those that are read twice, or by a later stage. A test of plain columns is as short as its name would be."""
+def _shared(ordered: list[Term], roots: Sequence[Term], is_made: Term | None) -> set[Term]:
+    """Those that are read twice, or by a later stage. A test of plain columns is as short as its name would be.
+
+    A copy works out for itself what it reads only once. Otherwise each of a network's products could take a column.
+    """
     reads = Counter(roots)
     shared = set()
     for term in reversed(ordered):
@@ -94,7 +97,8 @@ def _shared(ordered: list[Term], roots: Sequence[Term]) -> set[Term]:
             shared.add(term)
         for place in filter(None, _BRACES.findall(term.template)):
             operand = term.operands[int(place)]
-            reads[operand] += 2 if (is_repeated and is_plain_test) or operand.stage < term.stage else 1
+            is_carried = operand.stage < term.stage and (term is is_made or term.stage is not Stage.COPIES)
+            reads[operand] += 2 if (is_repeated and is_plain_test) or is_carried else 1
     return shared
 
 
