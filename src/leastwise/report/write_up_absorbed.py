@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from leastwise.methods.linear.inference import FittedMean, Inference, Test
+from leastwise.methods.linear.model import write_sum
 from leastwise.methods.panel.inference import AbsorbedInference
 from leastwise.model.summary import plain
 from leastwise.report.write_up import WriteUp
@@ -76,7 +77,9 @@ class AbsorbedWriteUp(WriteUp):
         return FittedMean(value=value, standard_error=np.full(len(value), np.nan))
 
     def equation(self) -> str:
-        return " + ".join([super().equation(), *(f"effect[{name}]" for name in self.levels)])
+        effects = " + ".join(f"effect[{name}]" for name in self.levels)
+        slopes = write_sum(0.0, np.nan_to_num(self.coef), self.names).removeprefix("0")
+        return f"{self.target} = {effects}{slopes}"
 
     def influential_rows(self, count: int = 3) -> list[dict[str, float]]:
         return super().influential_rows(count) if len(self.levels) == 1 else []

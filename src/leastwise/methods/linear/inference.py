@@ -1,8 +1,9 @@
 """Standard errors and tests for a least-squares fit."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import special
@@ -17,8 +18,10 @@ from leastwise.methods.linear.orthonormal import OrthonormalDesign
 from leastwise.methods.linear.polynomial import Monomials
 from leastwise.methods.linear.transforms import can_transform
 from leastwise.methods.panel.groups import Groups
-from leastwise.runtime.arrays import Array, for_kernel
+from leastwise.runtime import threads
+from leastwise.runtime.arrays import Array, blocks, for_kernel
 
+_BLOCK_ROWS = 2**17  # enough work to be worth a thread
 # Columns that explain this share of a constant span it, but for rounding.
 _WHOLE_CONSTANT = 1 - 1e-12
 # A variance below this share of the total is rounding, as where there are fewer clusters than constraints.
@@ -80,8 +83,9 @@ class Inference:
 
         columns = self._columns(X)
         self._design_columns = columns.high
-        self._solve(columns, y)
-        self._orthonormalise(columns.high, y)
+        gram = _gram_on_threads(columns, y, weights)
+        self._solve(gram, columns, y)
+        self._orthonormalise(gram, columns.high, y)
         self._compare_with_constant(y)
         self._estimate_covariance_of_effects()
         self._describe_coefficients()
@@ -93,8 +97,7 @@ class Inference:
         """The parameters that have no column, less any that are nested in these clusters."""
         return 0
 
-    def _solve(self, columns: Extended, y: Array) -> None:
-        gram = ExtendedGram.of(columns, y[:, None], self.weights)
+    def _solve(self, gram: ExtendedGram, columns: Extended, y: Array) -> None:
         self.sweep = gram.sweep(self.intercept, rounding=0.0 if self.basis else self._rounding)
         self.aliased = self.sweep.aliased
         self.kept = np.flatnonzero(~self.aliased)
@@ -113,8 +116,8 @@ class Inference:
         self.squared_error = float(self.weights @ self.residuals**2)
         self.variance = self.squared_error / self.df_residual
 
-    def _orthonormalise(self, columns: Array, y: Array) -> None:
-        self.design = OrthonormalDesign(columns, self.weights, self.intercept, self.kept)
+    def _orthonormalise(self, gram: ExtendedGram, columns: Array, y: Array) -> None:
+        self.design = OrthonormalDesign(columns, self.weights, self.intercept, self.kept, products=gram.sums[0])
         self._effects = self.design.columns.T @ (self.weights * y)
 
         size = len(self.aliased)
@@ -311,6 +314,13 @@ class Inference:
         rows = np.column_stack([np.ones(len(columns)), columns])
         allowed = _RELATION_TOLERANCE * (np.abs(rows) + self._typical_size) @ np.abs(relations)
         return (np.abs(rows @ relations) <= allowed).all(axis=1)
+
+
+def _gram_on_threads(columns: Extended, y: Array, weights: Array) -> ExtendedGram:
+    def of_block(rows: slice) -> ExtendedGram:
+        return ExtendedGram.of(Extended(high=columns.high[rows], low=columns.low[rows]), y[rows, None], weights[rows])
+
+    return reduce(operator.add, threads.each(of_block, blocks(len(y), _BLOCK_ROWS)))
 
 
 def _orthogonal_complement(directions: Array) -> Array:

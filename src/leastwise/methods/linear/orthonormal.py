@@ -5,6 +5,9 @@ import numpy as np
 from leastwise.methods import weighted
 from leastwise.runtime.arrays import Array
 
+# Cholesky's factor loses as many digits as the condition number of X'X has, so below this it keeps thirteen.
+_WELL_CONDITIONED = 1e3
+
 
 class OrthonormalDesign:
     """The weighted QR factorisation of the centred columns that are not aliased.
@@ -13,12 +16,17 @@ class OrthonormalDesign:
     orthonormal columns are called the effects.
     """
 
-    def __init__(self, X: Array, weights: Array, intercept: bool, kept: Array) -> None:
-        """`kept` are positions in [1, X]."""
+    def __init__(self, X: Array, weights: Array, intercept: bool, kept: Array, products: Array | None = None) -> None:
+        """`kept` are positions in [1, X]. The weighted `products` of [1, X], if they are at hand, may spare the QR."""
         self._kept = kept
+        self._intercept = intercept
         self.centre = weighted.mean(X, weights) if intercept else np.zeros(X.shape[1])
         self.centred = self._centre_and_keep(X)
-        self.triangle = np.asarray(np.linalg.qr(self.centred * np.sqrt(weights)[:, None], mode="r"))
+        own = None if products is None or intercept else products[np.ix_(kept, kept)]
+        if own is not None and _is_well_conditioned(own):
+            self.triangle = np.linalg.cholesky(own).T
+        else:
+            self.triangle = np.asarray(np.linalg.qr(self.centred * np.sqrt(weights)[:, None], mode="r"))
         self.whitener = np.linalg.inv(self.triangle)
         self.columns = self.centred @ self.whitener
 
@@ -27,4 +35,12 @@ class OrthonormalDesign:
         return self._centre_and_keep(X) @ self.whitener
 
     def _centre_and_keep(self, X: Array) -> Array:
+        if not self._intercept:
+            return X if len(self._kept) == X.shape[1] else X[:, self._kept - 1]
         return np.column_stack([np.ones(len(X)), X - self.centre])[:, self._kept]
+
+
+def _is_well_conditioned(products: Array) -> bool:
+    norms = np.sqrt(products.diagonal())
+    eigenvalues = np.linalg.eigvalsh(products / norms / norms[:, None])
+    return bool(eigenvalues[-1] < _WELL_CONDITIONED * eigenvalues[0])

@@ -68,10 +68,11 @@ def guess_codes(columns: Mapping[str, Array], known: set[float]) -> dict[str, tu
 
 def _is_surely_code(code: float, others: Array) -> bool:
     low, high = _ends(others)
-    if not low < high or _is_a_price(code, others):
+    if not low < high:
         return False
     is_far = max(low - code, code - high) >= _LEAST_GAP * (high - low)
-    return is_far or (code < 0 <= low and not _ROUND_CODE.fullmatch(f"{code:g}"))
+    is_lone_negative = code < 0 <= low and not _ROUND_CODE.fullmatch(f"{code:g}")
+    return (is_far or is_lone_negative) and not _is_a_price(code, others)
 
 
 def _is_outside(code: float, others: Array) -> bool:

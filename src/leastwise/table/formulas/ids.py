@@ -24,12 +24,18 @@ _GAP = -1
 @dataclass(frozen=True)
 class Ids:
     codes: Array  # each row's place in `labels`, or `_GAP`
-    labels: pa.Array
+    labels: pa.Array  # not all need occur
     n_respelled: int = 0  # texts that count as an earlier one
 
     @classmethod
     def read(cls, cells: pa.ChunkedArray, dialect: Dialect) -> "Ids":
         values = plain(DeclaredCodes(dialect.declared_missing).out_of_cells(cells))
+        if pa.types.is_signed_integer(values.type) and len(values) and not values.null_count:
+            numbers = values.to_numpy().astype(np.int64, copy=False)
+            lowest = int(numbers.min())
+            span = int(numbers.max()) - lowest + 1
+            if span <= len(numbers):  # the usual case, which needs no hashing
+                return cls(codes=numbers - lowest, labels=pa.array(lowest + np.arange(span)))
         if pa.types.is_floating(values.type):
             values = pc.add(values.cast(pa.float64()), 0.0)  # so that -0 is 0
             values = pc.if_else(pc.is_nan(values), None, values)
