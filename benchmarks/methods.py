@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import ensemble, isotonic, linear_model, model_selection, neighbors, neural_network, tree
 
 import leastwise as lw
-from benchmarks.simulated import counts, friedman, interacting, linear
+from benchmarks.simulated import counts, friedman, interacting, linear, panel
 from benchmarks.timing import best_times, seconds_text, verdict
 
 TITLE = "Methods"
@@ -141,6 +141,22 @@ def huber():
     X, y = linear(100_000, 20, correlation=0.7)
     y = y + np.random.default_rng(1).standard_t(2, len(y))
     return fitting(X, y, X[:100], lw.HuberRegressor(), {"scikit-learn": linear_model.HuberRegressor()}, tolerance=1e-3)
+
+
+def fixed_effects():
+    import pyfixest
+
+    table, formula = panel(1_000_000, 5, n_firms=50_000, n_years=20), "y ~ x0 + x1 + x2 + x3 + x4 | firm + year"
+
+    def ours():
+        fit = lw.ols(formula, table, cluster="firm")
+        return fit.coef, fit.standard_errors
+
+    def peer():
+        fit = pyfixest.feols(formula, table, vcov={"CRV1": "firm"})
+        return fit.coef(), fit.se()
+
+    return Race(ours, {"pyfixest": peer}, lambda both: np.divide(*both), tolerance=1e-7)
 
 
 def nearest(n, p, m):
@@ -332,6 +348,7 @@ RACES = [
     ("Huber regression, 100k × 20", 3, huber),
     ("Poisson regression, 500k × 40", 3, partial(poisson, 0.0)),
     ("Poisson regression, 500k × 40, correlated columns", 3, partial(poisson, 0.7)),
+    ("two fixed effects, clustered, 1M × 5", 4, fixed_effects),
     ("SGD, 10 epochs, 200k × 20", 3, descent),
     ("k-NN, 200k × 3, 100k queries", 2, partial(nearest, 200_000, 3, 100_000)),
     ("k-NN, 100k × 8, 20k queries", 2, partial(nearest, 100_000, 8, 20_000)),

@@ -1,6 +1,7 @@
 """Simulated tables."""
 
 import numpy as np
+import pandas as pd
 
 
 def linear(n, p, correlation=0.0, used=None, seed=0):
@@ -20,6 +21,16 @@ def counts(n, p, correlation=0.0, seed=0):
     random = np.random.default_rng(seed + 1)
     line = X @ random.normal(size=p)
     return X, random.poisson(np.exp(0.5 + 0.7 * line / line.std())).astype(float)
+
+
+def panel(n, p, n_firms, n_years, seed=0):
+    """A frame whose rows fall at random among firms and years. Both move the columns and the target."""
+    X, y = linear(n, p, seed=seed)
+    random = np.random.default_rng(seed + 1)
+    firm, year = random.integers(n_firms, size=n), random.integers(n_years, size=n)
+    shift = random.normal(size=n_firms)[firm] + random.normal(size=n_years)[year]
+    columns = {f"x{j}": X[:, j] + shift for j in range(p)}
+    return pd.DataFrame(columns | {"y": y + shift, "firm": firm, "year": year})
 
 
 def interacting(n, seed=0):

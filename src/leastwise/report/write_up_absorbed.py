@@ -73,7 +73,7 @@ class AbsorbedWriteUp(WriteUp):
     def _mean_at(self, rows: Any) -> FittedMean:
         """Its standard error would need the covariance of the effects."""
         with threads.limit():
-            value = self._inference.predict_at(self._of_new(rows), self._of_new.levels(rows))
+            value = self._inference.predict_at(*self._of_new.with_levels(rows))
         return FittedMean(value=value, standard_error=np.full(len(value), np.nan))
 
     def equation(self) -> str:

@@ -24,7 +24,7 @@ def labelled_effects(effects: Sequence[Grouping], values: Sequence[Array]) -> di
 def notes_on_effects(effects: Sequence[Grouping], clusters: Sequence[Groups], n_singletons: int) -> list[str]:
     notes = []
     if n_singletons:
-        notes.append(f"{n_singletons:,} singletons, rows alone in a level of a fixed effect, are left out.")
+        notes.append(f"Singletons, rows alone in a level of a fixed effect, are left out: {n_singletons:,}.")
     counting = "Singletons and degrees of freedom follow fixest: each effect counts its levels less one"
     if len(effects) > 1:
         counting += ", even if more are redundant"

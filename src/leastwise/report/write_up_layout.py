@@ -55,6 +55,7 @@ def absorbed_sections(fit: "AbsorbedWriteUp", inference: Inference, *, show_term
         *_naming("Aliased, as combinations of earlier terms and the fixed effects", aliased),
         *fit.notes,
         f"F, the VIFs and the condition number are of what the effects leave of the columns. {left_out}",
+        "Predictions have no intervals, which would need the errors of the effects.",
     ]
 
 

@@ -11,7 +11,7 @@ from scipy import special
 from leastwise.errors import InputError, require_level
 from leastwise.methods import weighted
 from leastwise.methods.linear import sandwich
-from leastwise.methods.linear.assumptions import CLASSICAL, CLUSTERED, HC3, Assumptions
+from leastwise.methods.linear.assumptions import CLASSICAL, CLUSTERED, HAC, HC3, Assumptions
 from leastwise.methods.linear.double_double import Extended
 from leastwise.methods.linear.extended import ExtendedGram, Sweep, rounding_of
 from leastwise.methods.linear.orthonormal import OrthonormalDesign
@@ -198,8 +198,8 @@ class Inference:
         self.covariance = np.where(self.aliased | self.aliased[:, None], np.nan, covariance)
 
         variances = np.maximum(self.covariance.diagonal(), 0)
-        if self.errors == CLUSTERED:
-            # Residuals cancel within a cluster that has its own coefficient, which says nothing of its precision.
+        if self.errors in (CLUSTERED, HAC):
+            # Residuals cancel within a cluster or period with its own coefficient, which says nothing of its precision.
             cancelled = variances < self._least_variance * (self._loadings**2).sum(axis=1)
             variances[cancelled] = np.nan
         self.standard_errors = np.sqrt(variances)

@@ -18,6 +18,7 @@ from leastwise.table.formulas import matrix as formula_matrix
 from leastwise.table.formulas.ids import Grouping, Ids
 from leastwise.table.formulas.names import MaskedFormula
 from leastwise.table.inputs import TableLike
+from leastwise.table.source import Source
 
 # Training rows that are evaluated again, each alone, to find a term that looks at other rows. Nearly any one row
 # shows `x - x.mean()`; a threshold such as `x > x.median()` needs several.
@@ -59,12 +60,24 @@ class NewRows:
     effects: list[Grouping]
 
     def __call__(self, rows: TableLike) -> Array:
+        return self._columns(open_table(rows, Dialect(), self.schema.names))
+
+    def with_levels(self, rows: TableLike) -> tuple[Array, list[Array]]:
+        """Also each row's level of each fixed effect, or -1 for one that the fit never saw."""
+        names = list(dict.fromkeys(name for effect in self.effects for name in effect.columns))
+        source = open_table(rows, Dialect(), [*self.schema.names, *names])
+        spellings = source.find(names)
+        cells = source.as_written(spellings).read()
+        ids = {name: Ids.read(cells[spelling], Dialect()) for name, spelling in zip(names, spellings, strict=True)}
+        return self._columns(source), [effect.levels_of(ids) for effect in self.effects]
+
+    def _columns(self, source: Source) -> Array:
         if self._looks_at_other_rows:
             raise InputError(
                 "This formula cannot predict, because a term such as x - x.mean() depends on the other rows. "
                 "Make that column beforehand, or use center(x) or scale(x), at most once in an expression."
             )
-        source, read = open_by(self.schema, open_table(rows, Dialect(), self.schema.names), Dialect())
+        source, read = open_by(self.schema, source, Dialect())
         raw = read(source.read())
         columns = list(zip(self.variables, raw.T, strict=True))
         usable = np.ones(len(raw), bool)
@@ -75,15 +88,6 @@ class NewRows:
         X = np.full((len(raw), self.probe_X.shape[1]), np.nan)
         X[usable] = formula_matrix.evaluate_new(self.spec, frame, self.masked)
         return X
-
-    def levels(self, rows: TableLike) -> list[Array]:
-        """Each row's level of each fixed effect, or -1 for one that the fit never saw."""
-        names = list(dict.fromkeys(name for effect in self.effects for name in effect.columns))
-        source = open_table(rows, Dialect(), names)
-        spellings = source.find(names)
-        cells = source.as_written(spellings).read()
-        ids = {name: Ids.read(cells[spelling], Dialect()) for name, spelling in zip(names, spellings, strict=True)}
-        return [effect.levels_of(ids) for effect in self.effects]
 
     @cached_property
     def _looks_at_other_rows(self) -> bool:
