@@ -46,7 +46,7 @@ _KINDS = {
     "wording": r"Regex pattern did not match",
     "no complaint": r"DID NOT (RAISE|WARN)",
     "refused": r"unexpected keyword|Invalid parameter|^InputError",
-    "private name": r"^AttributeError.* '_\w+'",
+    "private name": r"^AttributeError.* attribute '_",
     "attribute": r"^AttributeError",
     "other result": r"^AssertionError",
     "other": r"",

@@ -410,8 +410,6 @@ def test_a_target_of_one_column_gives_scikit_learns_shape(kind):
 def test_bad_parameters_are_named():
     with pytest.raises(lw.InputError, match=r"'n_neighbors' parameter of KNeighborsRegressor must be a whole number"):
         lw.KNeighborsRegressor(0).fit(X, y)
-    with pytest.raises(TypeError, match="solver"):
-        lw.Ridge(solver="sag")
 
 
 def test_inside_a_pipeline_and_a_parallel_search():

@@ -23,6 +23,7 @@ from leastwise.table.inputs import TableLike
 from leastwise.workflow.comparison import Findings, run_comparison
 
 if TYPE_CHECKING:
+    import pandas as pd
     from distributed import Client
 
     from leastwise.analysis.diagnostics import Diagnostics
@@ -47,10 +48,15 @@ class Comparison:
         Every method that was tried, best first.
     notes : tuple of str
         What was done to the rows and columns.
+    held_out_predictions : pandas.DataFrame
+        Each scored row's `row` number in the table, from 1, its `actual` target, its `weight`, and the `prediction`
+        that was made without it. A forecast has a line for each of a row's `steps_ahead`.
+    importances : dict of str to float
+        The rise in held-out error when each column is shuffled, largest first.
     weak_spots : list of WeakSpot
         The groups of rows, by one or two columns, in which the model is reliably worse.
     diagnostics : Diagnostics
-        Held-out predictions, importances and curves: what the report draws on.
+        All that the report draws on, such as intervals, effects and curves.
 
     Examples
     --------
@@ -90,6 +96,18 @@ class Comparison:
         from leastwise.analysis.diagnostics import diagnose
 
         return diagnose(self._findings)
+
+    @property
+    def held_out_predictions(self) -> "pd.DataFrame":
+        """The predictions behind `estimate`, each of which was made without its row."""
+        from leastwise.analysis.held_out import held_out_predictions
+
+        return held_out_predictions(self._findings)
+
+    @property
+    def importances(self) -> dict[str, float]:
+        """The rise in held-out error when each column is shuffled, largest first."""
+        return dict(self.diagnostics.importance)
 
     @property
     def weak_spots(self) -> list["WeakSpot"]:

@@ -8,6 +8,7 @@ from typing import ClassVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leastwise.estimators.abilities import HoldsRowsOut
 from leastwise.estimators.base import Data, estimator
 from leastwise.estimators.categories import WithCategories
 from leastwise.estimators.parameters import Rule, Seed, one_of, real, seed_from, whole
@@ -36,7 +37,7 @@ _LEAST_GAIN = 0.002
 
 
 @estimator
-class AdditiveRegressor(WithCategories):
+class AdditiveRegressor(HoldsRowsOut, WithCategories):
     """A sum of one curve for each number, one effect for each level, and a table for each of a few pairs of columns.
 
     Each curve is as smooth as the marginal likelihood finds best, and can have sharp steps. A column that adds

@@ -1,8 +1,8 @@
 """The whole comparison as one estimator."""
 
 from collections.abc import Iterable
-from dataclasses import KW_ONLY
-from typing import Any, Self
+from dataclasses import KW_ONLY, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from leastwise.declaring import values_for, with_options_documented
 from leastwise.errors import InputError
 from leastwise.estimators.base import Regressor, estimator
 from leastwise.estimators.parameters import seed_from
-from leastwise.estimators.validation import as_target, as_weights, match_columns
+from leastwise.estimators.validation import as_groups, as_target, as_weights, match_columns
 from leastwise.evaluation.engine import run_here
 from leastwise.evaluation.scores import Scores
 from leastwise.methods.state import require
@@ -30,6 +30,13 @@ from leastwise.table.inputs import MatrixLike, is_frame
 from leastwise.table.names import unique_names
 from leastwise.table.training import LEAST_ROWS
 from leastwise.workflow.comparison import run_comparison
+
+
+class _TrainingRows(NamedTuple):
+    table: pa.Table
+    targets: Array
+    weights: Array
+    groups: Array | None
 
 
 @estimator
@@ -79,7 +86,9 @@ class AutoRegressor(CommonOptions, Regressor):
 
     _takes_gaps = True
 
-    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, groups: ArrayLike | None = None
+    ) -> Self:
         """Compare the methods, and keep the best model.
 
         Parameters
@@ -90,6 +99,8 @@ class AutoRegressor(CommonOptions, Regressor):
             The target.
         sample_weight : array of shape (n_samples,), default=None
             How much each row counts.
+        groups : array of shape (n_samples,), default=None
+            Labels of rows that are held out together, in place of a column of X that `group` names.
 
         Returns
         -------
@@ -97,11 +108,13 @@ class AutoRegressor(CommonOptions, Regressor):
         """
         self._check_parameters()
         self.__dict__.pop("state_", None)
-        table, targets, weights = self._training_rows(X, y, sample_weight)
+        if groups is not None and self.group is not None:
+            raise InputError("Give the parameter group or fit's groups, not both.")
+        table, targets, weights, codes = self._training_rows(X, y, sample_weight, groups)
         if len(targets) < LEAST_ROWS:
             raise InputError(f"AutoRegressor needs at least {LEAST_ROWS} different rows, but n_samples={len(targets)}.")
 
-        target, weight = unique_names(["y", "weight"], table.column_names)
+        target, weight, group = unique_names(["y", "weight", "groups"], table.column_names)
         table = table.append_column(target, pa.array(targets))
         is_weighted = bool((weights != 1).any())
         if is_weighted:
@@ -111,6 +124,9 @@ class AutoRegressor(CommonOptions, Regressor):
             weight=weight if is_weighted else None,
             seed=seed_from(self.random_state),
         )
+        if codes is not None:
+            table = table.append_column(group, pa.array(codes.astype(str)))
+            options = replace(options, group=group)
         dialect = Dialect(missing=self.missing)
         with threads.limit(self.n_jobs):
             findings = run_comparison(table, target, dialect, options, run_here, Progress(), route=ESTIMATOR)
@@ -118,15 +134,21 @@ class AutoRegressor(CommonOptions, Regressor):
         return self
 
     def _training_rows(
-        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[pa.Table, Array, Array]:
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> _TrainingRows:
         """Rows of plain numbers are checked and ordered as any estimator's are."""
         if is_frame(X) and not all(map(is_numeric, arrow_table(X).columns)):
             table = self._table(X, reset=True)
-            targets = as_target(self, y, table.num_rows, several=False)
-            return table, targets, as_weights(sample_weight, table.num_rows)
-        data = self._data(X, y, sample_weight).canonical()
-        return self._named(arrow_table(data.X)), data.y, data.weights
+            return _TrainingRows(
+                table=table,
+                targets=as_target(self, y, table.num_rows, several=False),
+                weights=as_weights(sample_weight, table.num_rows),
+                groups=None if groups is None else as_groups(groups, table.num_rows),
+            )
+        data = self._data(X, y, sample_weight).with_groups(groups).canonical()
+        return _TrainingRows(
+            table=self._named(arrow_table(data.X)), targets=data.y, weights=data.weights, groups=data.groups
+        )
 
     def _table(self, X: MatrixLike, reset: bool = False) -> pa.Table:
         if not is_frame(X):

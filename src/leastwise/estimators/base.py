@@ -12,7 +12,15 @@ from sklearn.utils import Tags
 
 from leastwise.errors import InputError
 from leastwise.estimators.parameters import RULES, Rule
-from leastwise.estimators.validation import Matrix, as_matrix, as_target, as_weights, match_columns, require_finite
+from leastwise.estimators.validation import (
+    Matrix,
+    as_groups,
+    as_matrix,
+    as_target,
+    as_weights,
+    match_columns,
+    require_finite,
+)
 from leastwise.methods.duplicates import canonical_order
 from leastwise.methods.rounding import without_rounding
 from leastwise.methods.state import Path, State, require
@@ -45,9 +53,13 @@ class Data(NamedTuple):
     y: Array
     weights: Array
     position: Array | None = None  # where each of the user's rows went, or None if all stayed in place
+    groups: Array | None = None  # a code for each row. Those that share one are held out together.
 
     def take(self, rows: Array) -> "Data":
-        return Data(X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
+        return Data(X=self.X[rows], y=self.y[rows], weights=self.weights[rows], groups=self._groups_of(rows))
+
+    def _groups_of(self, rows: Array) -> Array | None:
+        return None if self.groups is None else self.groups[rows]
 
     def per_given_row(self, values: Array, fill: float = np.nan) -> Array:
         """A value for each of these rows, put in the order of the user's, with `fill` for those that were dropped."""
@@ -55,6 +67,16 @@ class Data(NamedTuple):
             return values
         filler = np.full((1, *values.shape[1:]), fill, values.dtype)
         return np.concatenate([values, filler])[self.position]  # DROPPED picks the last
+
+    def with_groups(self, labels: ArrayLike | None) -> "Data":
+        """`labels` has one for each of the user's rows."""
+        if labels is None:
+            return self
+        position = np.arange(len(self.y)) if self.position is None else self.position
+        is_kept = position != DROPPED
+        groups = np.empty(len(self.y), np.int64)
+        groups[position[is_kept]] = as_groups(labels, len(position))[is_kept]
+        return self._replace(groups=groups)
 
     def without_zero_weights(self) -> "Data":
         kept = self.weights > 0
@@ -70,6 +92,7 @@ class Data(NamedTuple):
             y=self.y[order],
             weights=self.weights[order],
             position=self.per_given_row(position, fill=DROPPED),
+            groups=self._groups_of(order),
         )
 
     def as_repeats(self) -> "Data":
@@ -166,10 +189,18 @@ class Regressor(RegressorMixin, Estimator):
         InputError
             If a parameter or the data cannot be used.
         """
+        return self._learn(X, y, sample_weight)
+
+    def _learn(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None = None
+    ) -> Self:
         self._check_parameters()
         with threads.limit(self.n_jobs):
-            self.__dict__.pop("state_", None)  # a fit that fails must not leave the old state beside new columns
-            self.state_: Any = self._fit(self._data(X, y, sample_weight))  # of the subclass's own kind
+            # A fit that fails must not leave the old state beside new columns.
+            earlier = self.__dict__.pop("state_", None)
+            is_warm = earlier is not None and self._starts_warm
+            data = self._data(X, y, sample_weight, reset=not is_warm).with_groups(groups)
+            self.state_: Any = self._fit_from(earlier, data) if is_warm else self._fit(data)  # of the subclass's kind
         return self
 
     def predict(self, X: MatrixLike) -> Array:
@@ -191,6 +222,14 @@ class Regressor(RegressorMixin, Estimator):
 
     def _fit(self, data: Data) -> State | list[BaseEstimator]:
         """The fitted state, or the members of an ensemble of estimators."""
+        raise NotImplementedError
+
+    @property
+    def _starts_warm(self) -> bool:
+        return False
+
+    def _fit_from(self, earlier: Any, data: Data) -> State | list[BaseEstimator]:
+        """As `_fit`, going on from the state of the last fit, which had the same columns."""
         raise NotImplementedError
 
     @property

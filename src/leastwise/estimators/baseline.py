@@ -72,9 +72,33 @@ class DummyRegressor(Regressor):
         if self.strategy in ("constant", "quantile") and getattr(self, self.strategy) is None:
             raise InputError(f"strategy={self.strategy!r} needs a value for the {self.strategy!r} parameter.")
         if self.strategy == "constant":
-            return Constant(np.full(data.y.shape[1:], np.squeeze(np.asarray(self.constant)), float))
+            return self._given_constant(data.y.shape[1:])
         level = 0.5 if self.strategy == "median" or self.quantile is None else self.quantile
         return fit_baseline(data.y, data.weights, self.strategy, level)
+
+    def _given_constant(self, shape: tuple[int, ...]) -> Constant:
+        values = np.squeeze(np.asarray(self.constant, float))
+        if values.shape not in ((), shape) or not np.isfinite(values).all():
+            raise InputError(f"constant must be a finite number, or one for each target, not {self.constant!r}.")
+        return Constant(np.full(shape, values))
+
+    def score(self, X: MatrixLike | None, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R² of the prediction.
+
+        Parameters
+        ----------
+        X : array-like or None
+            Only its number of rows is read, so it may be None.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : array-like of shape (n_samples,), optional
+            Their weights.
+
+        Returns
+        -------
+        float
+        """
+        return super().score(y if X is None else X, y, sample_weight)
 
     @property
     def constant_(self) -> Array:

@@ -8,10 +8,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+from leastwise.errors import InputError
+from leastwise.estimators.abilities import HoldsRowsOut, StartsWarm
 from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.linear import LinearModel, rows_of
-from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, POSITIVE, Rule, Seed, one_of, seed_from, whole
-from leastwise.methods.linear.descent import Descent, Recipe
+from leastwise.estimators.parameters import (
+    FLAG,
+    NONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    UNIT,
+    Rule,
+    Seed,
+    inert,
+    one_of,
+    seed_from,
+    whole,
+)
+from leastwise.estimators.splits import hold_out
+from leastwise.methods.linear.descent import Block, Descent, Recipe
 from leastwise.methods.linear.descent_steps import LOSSES
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.state import require
@@ -20,8 +35,12 @@ from leastwise.runtime.arrays import Array, for_kernel
 from leastwise.table.inputs import MatrixLike
 
 
+def _block(data: Data) -> Block:
+    return for_kernel(data.X), data.y, data.weights
+
+
 @estimator
-class SGDRegressor(LinearModel):
+class SGDRegressor(StartsWarm, HoldsRowsOut, LinearModel):
     """A linear model by stochastic, mini-batch or full-batch gradient descent.
 
     Columns and target are standardised inside, and `alpha`, `epsilon` and `eta0` apply on that scale.
@@ -34,7 +53,7 @@ class SGDRegressor(LinearModel):
         The kind of penalty on the coefficients.
     alpha : float, default=1e-4
         Its strength.
-    l1_ratio : float, default=0.15
+    l1_ratio : float or None, default=0.15
         The L1 part of the elastic-net penalty.
     fit_intercept : bool, default=True
         Whether the model has an intercept, which is not penalised.
@@ -58,6 +77,17 @@ class SGDRegressor(LinearModel):
         How many stalled epochs in a row stop it. Short epochs count several together.
     batch_size : int or None, default=1
         The rows in each step. None takes them all.
+    early_stopping : bool, default=False
+        Whether to judge progress by the squared error of held-out rows.
+    validation_fraction : float, default=0.1
+        The share of the rows that `early_stopping` holds out.
+    average : bool or int, default=False
+        Whether the model is the mean over all steps, or over those from this step on. By default it is the mean over
+        the second half of the last epoch.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last fit, which must have had the same columns.
+    verbose : optional
+        Accepted and checked as in scikit-learn, but without effect.
     n_jobs : int, optional
         The most threads to use. By default, one for each core.
 
@@ -71,6 +101,8 @@ class SGDRegressor(LinearModel):
         Each epoch's mean loss plus the penalty, on the standardised scale.
     n_iter_ : int
         The number of epochs.
+    t_ : float
+        The number of the next step.
     n_features_in_ : int
         The number of columns in `fit`.
     feature_names_in_ : ndarray of str
@@ -91,7 +123,7 @@ class SGDRegressor(LinearModel):
     _: KW_ONLY
     penalty: str | None = "l2"
     alpha: float = 1e-4
-    l1_ratio: float = 0.15
+    l1_ratio: float | None = 0.15
     fit_intercept: bool = True
     max_iter: int = 1000
     tol: float | None = 1e-5
@@ -103,6 +135,10 @@ class SGDRegressor(LinearModel):
     power_t: float = 0.25
     n_iter_no_change: int = 5
     batch_size: int | None = 1
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    average: bool | int = False
+    verbose: int = inert(0)
 
     _rules: ClassVar[dict[str, Rule]] = {
         "loss": one_of(*LOSSES),
@@ -111,6 +147,8 @@ class SGDRegressor(LinearModel):
         "learning_rate": one_of("adaptive", "constant", "invscaling"),
         "eta0": POSITIVE | NONE,
         "batch_size": whole(1) | NONE,
+        "l1_ratio": UNIT | NONE,
+        "average": FLAG | whole(0),
     }
     _takes_several_targets = False
     _keeps_sparse = False
@@ -120,6 +158,8 @@ class SGDRegressor(LinearModel):
     @property
     def _l1_share(self) -> float:
         if self.penalty == "elasticnet":
+            if self.l1_ratio is None:
+                raise InputError("penalty='elasticnet' needs a value for the 'l1_ratio' parameter.")
             return self.l1_ratio
         return 1.0 if self.penalty == "l1" else 0.0
 
@@ -137,18 +177,37 @@ class SGDRegressor(LinearModel):
             power=self.power_t,
             shuffle=self.shuffle,
             seed=seed_from(self.random_state),
+            averaged_from=int(self.average),
         )
 
-    def _fit(self, data: Data) -> Linear:
+    def _fit_from(self, earlier: Linear, data: Data) -> Linear:
+        return self._fit(data, start=earlier)
+
+    def _fit(self, data: Data, start: Linear | None = None) -> Linear:
         recipe = self._recipe()
         if self.shuffle:
-            data = data.canonical().as_repeats()
-        block = (for_kernel(data.X), data.y, data.weights)
+            data = data.canonical()
+        held_out = None
+        if self.early_stopping:
+            data, held_out = hold_out(data, self.validation_fraction, recipe.seed)
+        elif self.shuffle:
+            data = data.as_repeats()
+
+        block = _block(data)
         self._descent = Descent.start(rows_of(data), recipe)
-        has_converged = self._descent.run(lambda: [block], recipe, self.max_iter, self.tol, self.n_iter_no_change)
+        if start is not None:
+            self._descent.move_to(start, recipe)
+        has_converged = self._descent.run(
+            lambda: [block],
+            recipe,
+            max_epochs=self.max_iter,
+            tol=self.tol,
+            patience=self.n_iter_no_change,
+            held_out=None if held_out is None else _block(held_out),
+        )
         if not has_converged:
             message = "The loss was still falling at the last epoch. Raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
         return self._descent.model()
 
     def partial_fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -169,6 +228,8 @@ class SGDRegressor(LinearModel):
             The estimator, fitted to all the rows so far.
         """
         self._check_parameters()
+        if self.early_stopping:
+            raise InputError("partial_fit makes one pass, which cannot stop early. Set early_stopping=False.")
         is_first = not self.__sklearn_is_fitted__()
         recipe = self._recipe()
         with threads.limit(self.n_jobs):
@@ -190,6 +251,10 @@ class SGDRegressor(LinearModel):
     @property
     def n_iter_(self) -> int:
         return len(self._descent.losses)
+
+    @property
+    def t_(self) -> float:
+        return self._descent.steps_taken + 1
 
     def _check_loaded(self) -> None:
         super()._check_loaded()

@@ -51,6 +51,8 @@ def _prediction(estimator: Any, X: Array) -> Array:
         by_member = [_prediction(member, X[:, columns]) for member, columns in members]
         return reduce(np.add, by_member) / len(by_member)
     if isinstance(estimator, KNeighborsRegressor):
+        if callable(estimator.weights):
+            raise NotExportable("KNeighborsRegressor cannot be exported while its 'weights' parameter is a function.")
         estimator._follow_parameters()
     prediction = estimator._shaped(predicted(estimator.state_, X))
     if isinstance(estimator, IsotonicRegression) and estimator.out_of_bounds != "clip":

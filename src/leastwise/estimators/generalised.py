@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
+from leastwise.estimators.abilities import StartsWarm
 from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.linear import LinearModel, rows_of, solve_least_squares
-from leastwise.estimators.parameters import Rule, one_of, real
+from leastwise.estimators.parameters import Rule, inert, one_of, real
 from leastwise.estimators.validation import as_target, as_weights, require_support
 from leastwise.methods import weighted
 from leastwise.methods.families.links import IDENTITY_LINK, LOG_LINK, Link
@@ -27,14 +28,21 @@ from leastwise.runtime.arrays import Array
 from leastwise.table.inputs import MatrixLike
 
 
+def _line_of(state: State) -> Linear:
+    return cast(Linear, state.predictor if isinstance(state, ThroughLink) else state)
+
+
 @estimator
-class GeneralisedLinearModel(LinearModel):
+class GeneralisedLinearModel(StartsWarm, LinearModel):
     _: KW_ONLY
     alpha: float = 1.0
     fit_intercept: bool = True
     max_iter: int = MOST_STEPS
     tol: float = TOLERANCE
+    solver: str = inert("lbfgs")
+    verbose: int = inert(0)
 
+    _rules: ClassVar[dict[str, Rule]] = {"solver": one_of("lbfgs", "newton-cholesky")}
     _takes_several_targets = False
     _saved = saves("n_iter_")
 
@@ -48,14 +56,17 @@ class GeneralisedLinearModel(LinearModel):
 
     @property
     def _line(self) -> Linear:
-        return cast(Linear, self.state_.predictor) if isinstance(self.state_, ThroughLink) else self.state_
+        return _line_of(self.state_)
 
-    def _fit(self, data: Data) -> State:
+    def _fit_from(self, earlier: State, data: Data) -> State:
+        return self._fit(data, guess=_line_of(earlier))
+
+    def _fit(self, data: Data, guess: Linear | None = None) -> State:
         self._require_support(data.y)
-        line = self._fit_line(data, penalty=self.alpha * data.weights.sum())
+        line = self._fit_line(data, penalty=self.alpha * data.weights.sum(), guess=guess)
         return line if self._link is IDENTITY_LINK else ThroughLink(link=self._link.name, predictor=line)
 
-    def _fit_line(self, data: Data, penalty: float) -> Linear:
+    def _fit_line(self, data: Data, penalty: float, guess: Linear | None) -> Linear:
         if self._family.power == 0 and self._link is IDENTITY_LINK:
             self.n_iter_ = 1
             solution = solve_least_squares(data, intercept=self.fit_intercept, positive=False, penalty=penalty)
@@ -68,11 +79,11 @@ class GeneralisedLinearModel(LinearModel):
             tolerance=self.tol,
             most_steps=self.max_iter,
         )
-        descent = newton.fit(rows_of(data), self._column_names())
+        descent = newton.fit(rows_of(data), self._column_names(), guess)
         self.n_iter_ = descent.steps
         if descent.ending is Ending.UNFINISHED:
             message = f"{type(self).__name__} did not converge in {descent.steps} steps. Raise max_iter or alpha."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
         return descent.line
 
     def _require_support(self, y: Array) -> None:
@@ -134,6 +145,10 @@ class PoissonRegressor(GeneralisedLinearModel):
         The most reweightings.
     tol : float, default=1e-8
         The fit ends with a step that changes the linear predictor by less than this, in root mean square.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last fit, which must have had the same columns.
+    solver, verbose : optional
+        Accepted and checked as in scikit-learn, but without effect.
     n_jobs : int, optional
         The most threads to use. By default, one for each core.
 
@@ -177,6 +192,10 @@ class GammaRegressor(GeneralisedLinearModel):
         The most reweightings.
     tol : float, default=1e-8
         The fit ends with a step that changes the linear predictor by less than this, in root mean square.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last fit, which must have had the same columns.
+    solver, verbose : optional
+        Accepted and checked as in scikit-learn, but without effect.
     n_jobs : int, optional
         The most threads to use. By default, one for each core.
 
@@ -225,6 +244,10 @@ class TweedieRegressor(GeneralisedLinearModel):
         The most reweightings.
     tol : float, default=1e-8
         The fit ends with a step that changes the linear predictor by less than this, in root mean square.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last fit, which must have had the same columns.
+    solver, verbose : optional
+        Accepted and checked as in scikit-learn, but without effect.
     n_jobs : int, optional
         The most threads to use. By default, one for each core.
 
@@ -252,7 +275,7 @@ class TweedieRegressor(GeneralisedLinearModel):
     power: float = 0.0
     link: str = "auto"
 
-    _rules: ClassVar[dict[str, Rule]] = {
+    _rules: ClassVar[dict[str, Rule]] = GeneralisedLinearModel._rules | {
         "power": real("0, or a number from 1 up", lambda value: value == 0 or 1 <= value < np.inf),
         "link": one_of("auto", "identity", "log"),
     }

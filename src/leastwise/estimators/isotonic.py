@@ -136,6 +136,21 @@ class IsotonicRegression(TransformerMixin, Regressor):
         """
         return self.predict(X)
 
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """The name of the column that `transform` gives, which lets `set_output` make it a frame.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            Not used: the name is always the same.
+
+        Returns
+        -------
+        ndarray of shape (1,)
+        """
+        self._require_fitted()
+        return np.array([f"{type(self).__name__.lower()}0"], object)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.one_d_array = True

@@ -7,16 +7,30 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_matrix
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
+from leastwise.estimators.abilities import HoldsRowsOut, StartsWarm
 from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.lasso_search import LassoSearch
 from leastwise.estimators.linear import LinearModel, choose_setting, falling, over_folds, rows_of, solve_least_squares
-from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, UNIT, Rule, Seed, each, seed_from, whole
+from leastwise.estimators.parameters import (
+    FLAG,
+    NONE,
+    NOT_NEGATIVE,
+    UNIT,
+    Rule,
+    Seed,
+    each,
+    inert,
+    one_of,
+    seed_from,
+    whole,
+)
 from leastwise.estimators.splits import CrossValidator, folds_for
 from leastwise.methods.linear.covariances import Covariances, covariances_of
-from leastwise.methods.linear.lasso import Penalty, lasso_path, path_down_to
+from leastwise.methods.linear.lasso import Penalty, lasso_path, path_down_to, solve_from
 from leastwise.methods.linear.model import Linear, linear_path
 from leastwise.methods.state import Path
 from leastwise.runtime import threads
@@ -27,6 +41,7 @@ from leastwise.table.inputs import MatrixLike
 _GRID_SIZE = 100
 _GRID_DEPTH = 1e-3
 _LEAST_TOL = 1e-12  # rounding alone can leave a gap of this share of the variance
+_GRAM_MATRIX = Rule(wording="a square matrix", allows=lambda value: np.ndim(value) == 2 and len(value) == len(value[0]))
 
 
 @estimator
@@ -36,7 +51,11 @@ class Penalised(LinearModel):
     max_iter: int = 1000
     tol: float = 1e-4
     positive: bool = False
+    precompute: bool | str | Array = inert(False)
+    copy_X: bool = inert(True)
+    selection: str = inert("cyclic")
 
+    _rules: ClassVar[dict[str, Rule]] = {"precompute": FLAG | one_of("auto") | _GRAM_MATRIX}
     _saved = saves("dual_gap_", "n_iter_")
 
     @property
@@ -80,8 +99,10 @@ class Penalised(LinearModel):
             grid = penalty.grid(covariances, _GRID_SIZE, _GRID_DEPTH) if alphas is None else falling(alphas)
             return grid, lasso_path(covariances, grid, penalty, exact=len(grid)).coefs
 
-    def _solve(self, data: Data, alpha: float, l1_ratio: float, known: Covariances | None = None) -> Linear:
-        """`known` are the covariances of the data, if it has one target."""
+    def _solve(
+        self, data: Data, alpha: float, l1_ratio: float, known: Covariances | None = None, start: Linear | None = None
+    ) -> Linear:
+        """`known` are the covariances of the data, if it has one target. `start` is an earlier fit to go on from."""
         if alpha * l1_ratio == 0:
             return self._solve_without_l1(data, alpha)
 
@@ -90,16 +111,19 @@ class Penalised(LinearModel):
         self.dual_gap_ = 0.0
         coefs = []
         intercepts = []
-        for y in rows_of(data).Y.T:
+        for target, y in enumerate(rows_of(data).Y.T):
             covariances = known or self._covariances(data._replace(y=y))
-            path = path_down_to(covariances, alpha, penalty)
+            if start is None:
+                path = path_down_to(covariances, alpha, penalty)
+            else:
+                path = solve_from(start.coef[:, target], covariances, alpha, penalty)
             coefs.append(path.coefs[-1])
             intercepts.append(path.intercepts[-1])
             gap = float(path.gaps[-1])
             self.n_iter_ = max(self.n_iter_, int(path.epochs[-1]))
             self.dual_gap_ = max(self.dual_gap_, gap)
             if gap > max(self.tol, _LEAST_TOL) * covariances.yy:
-                warnings.warn(f"The duality gap is still {gap:.2g}. Raise max_iter.", ConvergenceWarning, stacklevel=4)
+                warnings.warn(f"The duality gap is still {gap:.2g}. Raise max_iter.", ConvergenceWarning, stacklevel=5)
         return Linear(coef=np.array(coefs).T, intercept=np.array(intercepts))
 
     def _solve_without_l1(self, data: Data, alpha: float) -> Linear:
@@ -110,7 +134,7 @@ class Penalised(LinearModel):
 
 
 @estimator
-class Lasso(Penalised):
+class Lasso(StartsWarm, Penalised):
     """Minimise half the mean squared error plus `alpha` times the sum of the coefficients' sizes.
 
     It stops when the duality gap is small, then solves exactly for the coefficients that are not zero.
@@ -127,6 +151,10 @@ class Lasso(Penalised):
         The duality gap at which to stop, as a share of the target's variance.
     positive : bool, default=False
         Whether to keep every coefficient from being negative.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last fit, which must have had the same columns.
+    precompute, copy_X, selection, random_state : optional
+        Accepted and checked as in scikit-learn, but without effect.
     n_jobs : int, optional
         The most threads to use. By default, one for each core.
 
@@ -134,6 +162,8 @@ class Lasso(Penalised):
     ----------
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
         The coefficients.
+    sparse_coef_ : sparse matrix of shape (n_targets, n_features)
+        The same.
     intercept_ : float or ndarray of shape (n_targets,)
         Zero without `fit_intercept`.
     n_iter_ : int
@@ -157,6 +187,16 @@ class Lasso(Penalised):
     """
 
     alpha: float = 1.0
+    _: KW_ONLY
+    random_state: Seed = inert(None)
+
+    @property
+    def sparse_coef_(self) -> csr_matrix:
+        return csr_matrix(np.atleast_2d(self.coef_))
+
+    def _fit_from(self, earlier: Linear, data: Data) -> Linear:
+        has_same_targets = earlier.coef.shape[1] == rows_of(data).Y.shape[1]
+        return self._solve(data, self.alpha, self._l1_share, start=earlier if has_same_targets else None)
 
     def _fit(self, data: Data) -> Linear:
         return self._solve(data, self.alpha, self._l1_share)
@@ -188,6 +228,10 @@ class ElasticNet(Lasso):
         The duality gap at which to stop, as a share of the target's variance.
     positive : bool, default=False
         Whether to keep every coefficient from being negative.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last fit, which must have had the same columns.
+    precompute, copy_X, selection, random_state : optional
+        Accepted and checked as in scikit-learn, but without effect.
     n_jobs : int, optional
         The most threads to use. By default, one for each core.
 
@@ -195,6 +239,8 @@ class ElasticNet(Lasso):
     ----------
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
         The coefficients.
+    sparse_coef_ : sparse matrix of shape (n_targets, n_features)
+        The same.
     intercept_ : float or ndarray of shape (n_targets,)
         Zero without `fit_intercept`.
     n_iter_ : int
@@ -226,7 +272,7 @@ class ElasticNet(Lasso):
 
 
 @estimator
-class LassoCV(Penalised):
+class LassoCV(HoldsRowsOut, Penalised):
     """The lasso with `alpha` chosen by cross-validation.
 
     Parameters
@@ -250,6 +296,8 @@ class LassoCV(Penalised):
         The duality gap at which to stop, as a share of the target's variance.
     positive : bool, default=False
         Whether to keep every coefficient from being negative.
+    precompute, copy_X, selection, verbose : optional
+        Accepted and checked as in scikit-learn, but without effect.
     n_jobs : int, optional
         The most threads to use. By default, one for each core.
 
@@ -291,8 +339,12 @@ class LassoCV(Penalised):
     cv: CrossValidator = None
     rule: str = "min"
     random_state: Seed = None
+    verbose: int = inert(0)
 
-    _rules: ClassVar[dict[str, Rule]] = {"alphas": whole(1) | each(NOT_NEGATIVE) | NONE, "l1_ratio": UNIT | each(UNIT)}
+    _rules: ClassVar[dict[str, Rule]] = Penalised._rules | {
+        "alphas": whole(1) | each(NOT_NEGATIVE) | NONE,
+        "l1_ratio": UNIT | each(UNIT),
+    }
     _takes_several_targets = False
     _saved = saves("alpha_", "alphas_", "mse_path_")
 
@@ -354,6 +406,8 @@ class ElasticNetCV(LassoCV):
         The duality gap at which to stop, as a share of the target's variance.
     positive : bool, default=False
         Whether to keep every coefficient from being negative.
+    precompute, copy_X, selection, verbose : optional
+        Accepted and checked as in scikit-learn, but without effect.
     n_jobs : int, optional
         The most threads to use. By default, one for each core.
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from leastwise.errors import InputError
 from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.linear import LinearModel, rows_of, solve_least_squares
+from leastwise.estimators.parameters import inert
 from leastwise.estimators.validation import as_matrix, match_columns
 from leastwise.methods.linear.least_squares import Solution
 from leastwise.methods.linear.model import Linear
@@ -170,6 +171,8 @@ class LinearRegression(LeastSquares):
         Whether the model has an intercept.
     positive : bool, default=False
         Whether to keep every coefficient from being negative.
+    copy_X, tol : optional
+        Accepted and checked as in scikit-learn, but without effect.
     n_jobs : int, optional
         The most threads to use. By default, one for each core.
 
@@ -201,6 +204,8 @@ class LinearRegression(LeastSquares):
     _: KW_ONLY
     fit_intercept: bool = True
     positive: bool = False
+    copy_X: bool = inert(True)
+    tol: float = inert(1e-6)
 
     @property
     def _is_plain(self) -> bool:

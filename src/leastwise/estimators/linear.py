@@ -42,7 +42,8 @@ def choose_setting(errors: HeldOutErrors, rule: str) -> int:
     def simplest_within(limit: float) -> int:
         return int(np.argmax(errors.mean <= limit))
 
-    best = simplest_within(errors.mean.min() * (1 + TIE))
+    least = errors.mean.min()  # which is negative if it stands for a score
+    best = simplest_within(least + abs(least) * TIE)
     if rule == "min":
         return best
     return simplest_within(errors.mean[best] + np.nan_to_num(errors.standard_error[best]))

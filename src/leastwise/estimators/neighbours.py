@@ -1,15 +1,15 @@
 """k nearest neighbours, and local regression."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Literal, overload
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from leastwise.errors import InputError, require_level
-from leastwise.estimators.base import Data, Regressor, estimator, saves
-from leastwise.estimators.parameters import NONE, SHARE, Rule, one_of, whole
+from leastwise.estimators.base import DROPPED, Data, Regressor, estimator, saves
+from leastwise.estimators.parameters import CALLABLE, COUNT, NONE, SHARE, Rule, inert, one_of, real, whole
 from leastwise.methods.neighbours.knn import NearestNeighbours, knn_path, nearest_rows
 from leastwise.methods.neighbours.local import Local, fit_local
 from leastwise.methods.neighbours.points import Points
@@ -18,7 +18,8 @@ from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.table.inputs import MatrixLike
 
-_MANHATTAN_METRICS = ("manhattan", "cityblock", "l1")
+# The Minkowski distances that have names.
+_POWERS = {"manhattan": 1, "cityblock": 1, "l1": 1, "euclidean": 2, "l2": 2, "chebyshev": np.inf, "infinity": np.inf}
 
 _DEFAULT_SPAN = 0.3
 _SPAN_SLACK = 1e-10  # so that rounding does not make 0.29 of 100 rows 28
@@ -34,12 +35,19 @@ class KNeighborsRegressor(Regressor):
     ----------
     n_neighbors : int, default=5
         How many rows to average.
-    weights : {"uniform", "distance"}, default="uniform"
-        Whether they count equally, or by the inverse of their distance.
-    p : {1, 2}, default=2
-        The power of the metric "minkowski": 1 is Manhattan distance, and 2 is Euclidean.
-    metric : {"minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1"}, default="minkowski"
+    weights : {"uniform", "distance"} or callable, default="uniform"
+        Whether they count equally, or by the inverse of their distance. A function turns an array of distances,
+        shaped (n_queries, n_neighbors), into weights. It gets just that many rows, so no tie is shared, and the
+        estimator can then be pickled but not saved or exported.
+    p : float, default=2
+        The power of the metric "minkowski": 1 is Manhattan distance, 2 is Euclidean and infinity is Chebyshev's.
+        With any but 1 and 2, each query scans all the rows, and the estimator cannot be exported.
+    metric : {"minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1", "chebyshev"}, default="minkowski"
         How distance is measured, in the columns' own units.
+    metric_params : None
+        No metric here has any.
+    algorithm, leaf_size : optional
+        Accepted and checked as in scikit-learn, but without effect.
     n_jobs : int, optional
         The most threads to use. By default, one for each core.
 
@@ -64,14 +72,18 @@ class KNeighborsRegressor(Regressor):
 
     n_neighbors: int = 5
     _: KW_ONLY
-    weights: str = "uniform"
-    p: int = 2
+    weights: str | Callable[[Array], Array] | None = "uniform"
+    p: float = 2
     metric: str = "minkowski"
+    metric_params: None = None
+    algorithm: str = inert("auto")
+    leaf_size: int = inert(30)
 
     _rules: ClassVar[dict[str, Rule]] = {
-        "weights": one_of("uniform", "distance"),
-        "p": one_of(1, 2),
-        "metric": one_of("minkowski", "euclidean", "l2", *_MANHATTAN_METRICS),
+        "weights": one_of("uniform", "distance", None) | CALLABLE,
+        "p": real("a positive number or infinity", lambda value: value > 0),
+        "metric": one_of("minkowski", *_POWERS),
+        "metric_params": NONE,
     }
     _takes_several_targets = True
     _keeps_column_target = True
@@ -96,7 +108,23 @@ class KNeighborsRegressor(Regressor):
         """
         self._require_fitted()
         self._follow_parameters()
-        return super().predict(X)
+        return self._weighted_by(self.weights, X) if callable(self.weights) else super().predict(X)
+
+    def _weighted_by(self, weigh: Callable[[Array], Array], X: MatrixLike) -> Array:
+        """Rows at one location were merged, so each has their mean target and their mean weight."""
+        distances, indices = self.kneighbors(X, min(self.n_neighbors, self.n_samples_fit_))
+        shares = np.asarray(weigh(distances), float)
+        if shares.shape != distances.shape:
+            raise InputError(
+                f"The function in 'weights' must keep the shape {distances.shape}, not give {shares.shape}."
+            )
+        points = self.state_.points
+        found = self._point_of_row[indices]
+        shares = shares * points.weights[found] / points.counts[found]
+        totals = shares.sum(axis=1, keepdims=True)
+        if not (np.isfinite(totals) & (totals != 0)).all():
+            raise InputError("The function in 'weights' gave a row weights that are not finite, or that sum to zero.")
+        return self._shaped(np.einsum("qk,qkt->qt", shares / totals, points.targets[found]))
 
     def _follow_parameters(self) -> None:
         if self.n_neighbors != self.state_.k or self._by_distance != self.state_.by_distance:
@@ -111,14 +139,13 @@ class KNeighborsRegressor(Regressor):
         return NearestNeighbours(points=points, k=int(self.n_neighbors), by_distance=self._by_distance)
 
     def _fit(self, data: Data) -> NearestNeighbours:
-        manhattan = self.p == 1 if self.metric == "minkowski" else self.metric in _MANHATTAN_METRICS
-        points, group = Points.of(data.X, data.y, data.weights, manhattan)
-        self._point_of_row = data.per_given_row(group, -1)
+        points, group = Points.of(data.X, data.y, data.weights)
+        self._point_of_row = data.per_given_row(group, DROPPED)
         self.n_samples_fit_ = len(data.y)
-        return self._state_on(points)
+        return self._state_on(points.measured_by(_POWERS.get(self.metric, self.p)))
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
-        if name != "n_neighbors":
+        if name != "n_neighbors" or callable(self.weights):
             return None
         negated_ks, positions = np.unique(-np.array(values), return_inverse=True)  # so that the ks fall
         state = self._fit(data)
@@ -146,12 +173,16 @@ class KNeighborsRegressor(Regressor):
             The neighbours' positions among the training rows.
         """
         self._require_fitted()
-        k = n_neighbors or self.n_neighbors
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        if not COUNT.allows(k):
+            raise InputError(f"n_neighbors must be {COUNT.wording}, not {k!r}.")
         searched = k + 1 if X is None else k
-        if k <= 0 or searched > self.n_samples_fit_:
+        if searched > self.n_samples_fit_:
             raise InputError(
                 f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}."
             )
+        if X is None and (self._point_of_row == DROPPED).any():
+            raise InputError("Rows of zero weight were not kept, so their neighbours cannot be found. Pass X.")
         points = self.state_.points
         with threads.limit(self.n_jobs):
             queries = points.locations[self._point_of_row] if X is None else self._matrix(X)
@@ -162,6 +193,31 @@ class KNeighborsRegressor(Regressor):
             distances = distances[is_other].reshape(-1, k)
             indices = indices[is_other].reshape(-1, k)
         return (distances, indices) if return_distance else indices
+
+    def kneighbors_graph(
+        self, X: MatrixLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> sparse.csr_matrix:
+        """The same neighbours as `kneighbors` finds, as a sparse matrix.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features), optional
+            The rows to search from. By default each training row, which is then not its own neighbour.
+        n_neighbors : int, optional
+            How many to find. By default, the estimator's own number.
+        mode : {"connectivity", "distance"}, default="connectivity"
+            Whether a neighbour's entry is 1, or its distance.
+
+        Returns
+        -------
+        sparse matrix of shape (n_samples, n_training_rows)
+        """
+        if mode not in ("connectivity", "distance"):
+            raise InputError(f"mode must be 'connectivity' or 'distance', not {mode!r}.")
+        distances, indices = self.kneighbors(X, n_neighbors)
+        entries = distances if mode == "distance" else np.ones_like(distances)
+        starts = np.arange(0, indices.size + 1, indices.shape[1])
+        return sparse.csr_matrix((entries.ravel(), indices.ravel(), starts), (len(indices), len(self._point_of_row)))
 
 
 @estimator

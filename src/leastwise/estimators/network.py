@@ -7,9 +7,23 @@ from typing import ClassVar, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastwise.errors import InputError
-from leastwise.estimators.base import Data, Regressor, estimator, saves
-from leastwise.estimators.parameters import NONE, NOT_NEGATIVE, POSITIVE, Rule, Seed, one_of, seed_from, whole
+from leastwise.errors import DivergenceError, InputError
+from leastwise.estimators.abilities import HoldsRowsOut, StartsWarm
+from leastwise.estimators.base import Data, estimator, saves
+from leastwise.estimators.parameters import (
+    COUNT,
+    FLAG,
+    NONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    UNIT,
+    Rule,
+    Seed,
+    inert,
+    one_of,
+    seed_from,
+    whole,
+)
 from leastwise.estimators.splits import hold_out
 from leastwise.estimators.validation import require_support
 from leastwise.methods.families.linked import LinkedFamily
@@ -26,9 +40,26 @@ from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.table.inputs import MatrixLike
 
+# Losses as multiples of the best constant's.
+_DIVERGED_LOSS = 10.0  # at the end of a fit. An untrained network has one or two.
+_RUNAWAY_LOSS = 1e12  # where training is to go on, perhaps with rows unlike the first, so that it may yet recover
+_LEARNED_LOSS = 0.5  # a last epoch that met less did not diverge, which spares a pass over the rows
+
 
 def _are_widths(sizes: ArrayLike) -> bool:
     return all(whole(1).allows(size) for size in np.atleast_1d(sizes).tolist())
+
+
+def _network_of(state: State) -> Network:
+    return cast(Network, state.predictor if isinstance(state, ThroughLink) else state)
+
+
+def _require_below(limit: float, relative_loss: float) -> None:
+    if not relative_loss < limit:
+        raise DivergenceError(
+            f"The network's training diverged: its loss is {relative_loss:.2g} times a constant's. "
+            "Lower learning_rate_init."
+        )
 
 
 def _rows(data: Data) -> Rows:
@@ -36,7 +67,7 @@ def _rows(data: Data) -> Rows:
 
 
 @estimator
-class MLPRegressor(Regressor):
+class MLPRegressor(StartsWarm, HoldsRowsOut):
     """A network trained by Adam on squared error or the Poisson deviance, in single precision.
 
     Columns and targets are standardised inside, and `alpha` and the losses are on that scale.
@@ -80,6 +111,10 @@ class MLPRegressor(Regressor):
         Added to the divisor of Adam's step.
     n_iter_no_change : int or inf, default=10
         Training stops after more than this many epochs in a row without progress.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last fit, which must have had the same columns.
+    verbose, power_t, momentum, nesterovs_momentum, max_fun : optional
+        Accepted and checked as in scikit-learn, but without effect.
     n_jobs : int, optional
         The most threads to use. By default, one for each core.
 
@@ -139,6 +174,12 @@ class MLPRegressor(Regressor):
     beta_2: float = 0.999
     epsilon: float = 1e-8
     n_iter_no_change: int = 10
+    verbose: int = inert(False)
+    # scikit-learn reads these only for its other solvers.
+    power_t: float = inert(0.5)
+    momentum: float = inert(0.9)
+    nesterovs_momentum: bool = inert(True)
+    max_fun: int = inert(15000)
 
     _rules: ClassVar[dict[str, Rule]] = {
         "hidden_layer_sizes": Rule(wording="a list of positive whole numbers", allows=_are_widths),
@@ -151,6 +192,9 @@ class MLPRegressor(Regressor):
         "learning_rate_init": POSITIVE | NONE,
         "epsilon": POSITIVE,
         "n_iter_no_change": whole(1) | one_of(np.inf),
+        "momentum": UNIT,
+        "nesterovs_momentum": FLAG,
+        "max_fun": COUNT,
     }
     _takes_several_targets = True
     _unsaved = ("_trainer",)
@@ -162,7 +206,7 @@ class MLPRegressor(Regressor):
 
     @property
     def _network(self) -> Network:
-        return cast(Network, self.state_.predictor if isinstance(self.state_, ThroughLink) else self.state_)
+        return _network_of(self.state_)
 
     def _state(self, network: Network) -> State:
         return ThroughLink(link=self._family.link.name, predictor=network) if self._family else network
@@ -174,7 +218,19 @@ class MLPRegressor(Regressor):
             raise InputError(f"With loss={self.loss!r}, y must be one target, not {y.shape[1]}.")
         require_support(y, self._family, f"loss={self.loss!r}", may_be_all_zero=not is_first)
 
-    def _fit(self, data: Data) -> State:
+    def _fit_from(self, earlier: State, data: Data) -> State:
+        network = _network_of(earlier)
+        has_same_shape = list(network.hidden) == self._hidden
+        has_same_units = network.activation == self.activation and isinstance(earlier, ThroughLink) == bool(
+            self._family
+        )
+        if not (has_same_shape and has_same_units and len(network.centre) == _rows(data).Y.shape[1]):
+            raise InputError(
+                "warm_start needs the last fit's hidden_layer_sizes, activation, loss and number of targets."
+            )
+        return self._fit(data, start=network)
+
+    def _fit(self, data: Data, start: Network | None = None) -> State:
         self._check_target(data.y)
         seed = seed_from(self.random_state)
         if self.shuffle:
@@ -192,15 +248,21 @@ class MLPRegressor(Regressor):
             halves_rate=self.learning_rate == "adaptive",
             held_out=None if held_out is None else _rows(held_out),
         )
-        self._trainer = self._start(rows, seed)
+        self._trainer = self._start(rows, seed) if start is None else self._resume(start, rows)
         self._train(self._trainer, rows, seed, epochs=self.max_iter, plateau=plateau)
-        if plateau.best is None:
-            return self._state(self._trainer.network())
+        network = plateau.best or self._trainer.network()
+        if self._last_relative_loss > _LEARNED_LOSS:
+            limit = _RUNAWAY_LOSS if self.warm_start else _DIVERGED_LOSS
+            _require_below(limit, self._trainer.scaled_loss(network, rows))
+        if plateau.best is not None:
+            self.validation_scores_: list[float] | None = [*(self.validation_scores_ or []), *plateau.scores]
+            self.best_validation_score_ = max(plateau.scores)
+            self._trainer = Trainer.resume(network, self._family)
+        return self._state(network)
 
-        self.validation_scores_: list[float] | None = plateau.scores
-        self.best_validation_score_ = max(plateau.scores)
-        self._trainer = Trainer.resume(plateau.best, self._family)
-        return self._state(plateau.best)
+    @property
+    def _last_relative_loss(self) -> float:
+        return 2 * self.loss_
 
     def partial_fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train for one epoch on these rows. The first call fixes the scaling.
@@ -226,23 +288,28 @@ class MLPRegressor(Regressor):
             data = self._data(X, y, sample_weight, reset=is_first)
             self._check_target(data.y, is_first)
             rows = _rows(data)
-            trainer = self._start(rows, seed) if is_first else self._resume()
-            trainer.inputs = trainer.inputs.widened(rows.X)
+            trainer = self._start(rows, seed) if is_first else self._resume(self._network, rows)
             self._train(trainer, rows, seed, epochs=1)
+        _require_below(_RUNAWAY_LOSS, self._last_relative_loss)
         self._trainer = trainer
         self.state_ = self._state(trainer.network())
         return self
 
+    @property
+    def _hidden(self) -> list[int]:
+        return np.atleast_1d(self.hidden_layer_sizes).astype(int).tolist()
+
     def _start(self, rows: Rows, seed: int) -> Trainer:
-        hidden = np.atleast_1d(self.hidden_layer_sizes).astype(int).tolist()
-        inputs = Inputs.standardised(rows.X, rows.weights, bounded=bool(hidden))
+        inputs = Inputs.standardised(rows.X, rows.weights, bounded=bool(self._hidden))
         self.loss_curve_: list[float] = []
         self.validation_scores_ = None
-        return Trainer.start(inputs, hidden, self.activation, rows, seed, self._family)
+        return Trainer.start(inputs, self._hidden, self.activation, rows, seed, self._family)
 
-    def _resume(self) -> Trainer:
+    def _resume(self, network: Network, rows: Rows) -> Trainer:
         """A model that was saved has lost its trainer, and with it Adam's moments."""
-        return self._trainer if hasattr(self, "_trainer") else Trainer.resume(self._network, self._family)
+        trainer = self._trainer if hasattr(self, "_trainer") else Trainer.resume(network, self._family)
+        trainer.inputs = trainer.inputs.widened(rows.X)
+        return trainer
 
     def _train(self, trainer: Trainer, rows: Rows, seed: int, epochs: int, plateau: Plateau | None = None) -> None:
         settings = EpochSettings(

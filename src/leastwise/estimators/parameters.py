@@ -84,6 +84,7 @@ SEED = Rule(
     wording="a whole number, a Generator, a RandomState or None",
     allows=lambda value: value is None or isinstance(value, (Integral, np.random.RandomState, np.random.Generator)),
 )
+CALLABLE = Rule(wording="a function", allows=callable)
 
 RULES: dict[str, Rule] = {
     "algorithm": one_of("auto", "ball_tree", "kd_tree", "brute"),
@@ -96,7 +97,7 @@ RULES: dict[str, Rule] = {
     "criterion": one_of("squared_error", "absolute_error", "poisson"),
     "degree": COUNT,
     "early_stopping": FLAG,
-    "eps": PROPER_SHARE,
+    "eps": SHARE,
     "epsilon": NOT_NEGATIVE,
     "extrapolation": NOT_NEGATIVE,
     "fit_intercept": FLAG,

@@ -7,16 +7,17 @@ from typing import ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from leastwise.estimators.abilities import StartsWarm
 from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.linear import LinearModel
-from leastwise.estimators.parameters import PROPER_SHARE, Rule, real
-from leastwise.methods.linear.huber import fit_huber
+from leastwise.estimators.parameters import NONE, PROPER_SHARE, Rule, inert, one_of, real
+from leastwise.methods.linear.huber import Start, fit_huber
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.quantile import fit_quantile
 
 
 @estimator
-class HuberRegressor(LinearModel):
+class HuberRegressor(StartsWarm, LinearModel):
     """Squared error for rows near the fit and absolute error for the rest, with the scale fitted too.
 
     It minimises Σ w (s + s H(r / s)) + alpha Σ b² over the coefficients b and the scale s, where H(z) is z² up to
@@ -34,6 +35,8 @@ class HuberRegressor(LinearModel):
         Whether the model has an intercept, which is not penalised.
     tol : float, default=1e-10
         Newton's method stops when no slope of the mean loss exceeds this, with the columns made orthonormal.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last fit, which must have had the same columns.
     n_jobs : int, optional
         The most threads to use. This fit uses one.
 
@@ -75,7 +78,10 @@ class HuberRegressor(LinearModel):
     _checks_finite_itself = False
     _saved = saves("scale_", "outliers_", "n_iter_")
 
-    def _fit(self, data: Data) -> Linear:
+    def _fit_from(self, earlier: Linear, data: Data) -> Linear:
+        return self._fit(data, Start(model=earlier, scale=self.scale_))
+
+    def _fit(self, data: Data, start: Start | None = None) -> Linear:
         fit = fit_huber(
             data.X,
             data.y,
@@ -85,10 +91,11 @@ class HuberRegressor(LinearModel):
             intercept=bool(self.fit_intercept),
             max_steps=self.max_iter,
             tol=self.tol,
+            start=start,
         )
         if not fit.converged:
             message = f"The fit had not converged after {fit.steps} steps. Raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
         self.scale_ = fit.scale
         self.outliers_ = data.per_given_row(fit.outliers, fill=False)
         self.n_iter_ = fit.steps
@@ -110,6 +117,8 @@ class QuantileRegressor(LinearModel):
         intercept: pass 0 for plain quantile regression.
     fit_intercept : bool, default=True
         Whether the model has an intercept, which is not penalised.
+    solver, solver_options : optional
+        Accepted and checked as in scikit-learn, but without effect.
     n_jobs : int, optional
         The most threads to use. This fit uses one.
 
@@ -137,8 +146,14 @@ class QuantileRegressor(LinearModel):
     quantile: float = 0.5
     alpha: float = 1.0
     fit_intercept: bool = True
+    solver: str = inert("highs")
+    solver_options: dict[str, object] | None = inert(None)
 
-    _rules: ClassVar[dict[str, Rule]] = {"quantile": PROPER_SHARE}
+    _rules: ClassVar[dict[str, Rule]] = {
+        "quantile": PROPER_SHARE,
+        "solver": one_of("highs", "highs-ds", "highs-ipm", "interior-point", "revised simplex"),
+        "solver_options": Rule(wording="a dict", allows=lambda value: isinstance(value, dict)) | NONE,
+    }
     _takes_several_targets = False
     _checks_finite_itself = False
     _saved = saves("n_iter_")
@@ -154,6 +169,6 @@ class QuantileRegressor(LinearModel):
         )
         if not fit.is_optimal:
             message = "Rounding kept the fit from being proved optimal. Drop columns that are nearly collinear."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
         self.n_iter_ = fit.steps
         return fit.model

@@ -13,8 +13,8 @@ from leastwise.methods.state import require
 from leastwise.runtime.stored import Stored
 from leastwise.store.saved_estimator import SavedEstimator
 
-# Unless it is a number, either of these is a splitter or a generator: code, which plays no part in predicting.
-_CAN_BE_CODE = ("cv", "random_state")
+# Unless it is a number or a name, each is a splitter, a generator or a scorer: code that plays no part in predicting.
+_CAN_BE_CODE = ("cv", "random_state", "scoring")
 
 
 def saved_attributes(kind: type[Estimator]) -> dict[str, str]:
@@ -40,10 +40,17 @@ def _as_own(estimator: object) -> Estimator:
 
 def _as_data(estimator: Estimator) -> SavedEstimator:
     parameters = {
-        name: _plain(value)
+        name: value
         for name, value in estimator.get_params(deep=False).items()
-        if name not in _CAN_BE_CODE or isinstance(value, Integral | None)
+        if name not in _CAN_BE_CODE or isinstance(value, Integral | str | None)
     }
+    for name, value in parameters.items():
+        if callable(value):
+            raise InputError(
+                f"Cannot save {type(estimator).__name__}: its {name!r} parameter is a function, "
+                "and a model file holds no code. Use pickle or joblib for it."
+            )
+        parameters[name] = _plain(value)
     fitted = {
         name: _plain(getattr(estimator, attribute))
         for name, attribute in saved_attributes(type(estimator)).items()

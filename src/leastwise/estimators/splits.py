@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator, check_cv
 
+from leastwise.errors import InputError
 from leastwise.estimators.base import DROPPED, Data
 from leastwise.estimators.validation import Matrix
 from leastwise.evaluation.folds import Fold, make_folds
@@ -42,22 +43,46 @@ def hold_out(data: Data, share: float, seed: int) -> tuple[Data, Data | None]:
     n_held = int(np.ceil(share * n_rows))
     if min(n_held, n_rows - n_held) < _LEAST_ROWS_A_SIDE:
         return data, None
-    order = np.random.default_rng(seed).permutation(n_rows)
-    return data.take(np.sort(order[n_held:])), data.take(np.sort(order[:n_held]))
+    random = np.random.default_rng(seed)
+    held = random.permutation(n_rows)[:n_held] if data.groups is None else _whole_groups(data.groups, n_held, random)
+    is_held = np.zeros(n_rows, bool)
+    is_held[held] = True
+    return data.take(np.flatnonzero(~is_held)), data.take(np.flatnonzero(is_held))
+
+
+def _whole_groups(groups: Array, n_wanted: int, random: np.random.Generator) -> Array:
+    """The rows of random groups: about as many as are wanted, from at least one group and never from all."""
+    _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        raise InputError("All rows are in one group, so none can be held out. Early stopping needs two groups or more.")
+    shuffled = random.permutation(len(sizes))
+    rows_so_far = np.cumsum(sizes[shuffled[:-1]])
+    n_groups = 1 + np.argmin(np.abs(rows_so_far - n_wanted))
+    return np.flatnonzero(np.isin(group_of_row, shuffled[:n_groups]))
 
 
 def folds_for(cv: CrossValidator, data: Data, seed: int) -> list[Fold]:
-    """A number gives seeded random folds, which do not depend on the rows' order."""
+    """A number gives seeded random folds, which do not depend on the rows' order. No fold splits a group."""
     count = fold_count(cv)
     if count is not None:
         order = canonical_order(_sort_keys(data.X), data.y)
-        folds = make_folds(len(order), count, seed)
+        folds = make_folds(len(order), count, seed, groups=None if data.groups is None else data.groups[order])
         return [Fold(train=order[fold.train], test=np.sort(order[fold.test])) for fold in folds]
+    folds = _users_folds(cv, data)
+    if data.groups is not None and any(
+        np.isin(data.groups[fold.test], data.groups[fold.train]).any() for fold in folds
+    ):
+        raise InputError("cv trains and tests on rows of the same group. Give a number of folds, or GroupKFold.")
+    return folds
+
+
+def _users_folds(cv: CrossValidator, data: Data) -> list[Fold]:
     if data.position is None:
-        return given_folds(cv, data.X, data.y)
+        return given_folds(cv, data.X, data.y, data.groups)
 
     # The user's folds number all the rows that were given, those of zero weight among them.
-    given = given_folds(cv, data.position[:, None], data.per_given_row(data.y, fill=0))
+    groups = None if data.groups is None else data.per_given_row(data.groups, fill=DROPPED)
+    given = given_folds(cv, data.position[:, None], data.per_given_row(data.y, fill=0), groups)
     folds = [Fold(train=_kept(data.position[fold.train]), test=_kept(data.position[fold.test])) for fold in given]
     return [fold for fold in folds if len(fold.train) and len(fold.test)]
 

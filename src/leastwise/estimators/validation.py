@@ -135,6 +135,21 @@ def as_weights(sample_weight: ArrayLike | None, n: int) -> Array:
     return weights
 
 
+def as_groups(groups: ArrayLike, n: int) -> Array:
+    """A code for each of `n` rows, in the order of their labels."""
+    labels = np.asarray(groups)
+    if labels.shape != (n,):
+        raise InputError(f"groups must have one label for each of the {n} rows, but its shape is {labels.shape}.")
+    try:
+        distinct, codes = np.unique(labels, return_inverse=True)
+        has_gap = any(label is None or label != label for label in distinct)
+    except TypeError:  # a gap among texts cannot be compared with them
+        has_gap = True
+    if has_gap:
+        raise InputError("groups must be all numbers or all texts, and none may be missing.")
+    return codes
+
+
 def require_support(y: Array, family: Family, setting: str, may_be_all_zero: bool = False) -> None:
     """For a family of targets that are never negative. `setting` is the parameter that asked for it."""
     outside = y[~family.supports(y)]

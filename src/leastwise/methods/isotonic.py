@@ -1,6 +1,7 @@
 """The best monotone function of one column, by pooling adjacent violators."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,22 @@ class Isotonic(State):
     def predict(self, X: Array) -> Array:
         x = X[:, 0]
         parts = blocks(len(x), _ROWS_PER_TASK) or [slice(0)]
-        return np.concatenate(threads.each(lambda part: np.interp(x[part], self.knots, self.values), parts))
+        return np.concatenate(threads.each(lambda part: self._interpolate(x[part]), parts))
+
+    @cached_property
+    def is_too_steep(self) -> bool:
+        """Whether two knots are so near each other that the slope between them overflows."""
+        with np.errstate(over="ignore"):
+            return bool(np.isinf(np.diff(self.values) / np.diff(self.knots)).any())
+
+    def _interpolate(self, x: Array) -> Array:
+        if not self.is_too_steep:
+            return np.interp(x, self.knots, self.values)
+        inside = np.clip(x, self.knots[0], self.knots[-1])
+        right = np.maximum(np.searchsorted(self.knots, inside), 1)
+        left = right - 1
+        share = (inside - self.knots[left]) / (self.knots[right] - self.knots[left])
+        return self.values[left] + share * (self.values[right] - self.values[left])
 
     def check(self, n_columns: int) -> None:
         require(n_columns == 1, "knots")

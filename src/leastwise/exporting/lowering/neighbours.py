@@ -6,6 +6,7 @@ import numpy as np
 
 from leastwise.exporting.graph.axes import expand_dims, inner_products, nearest, sums_before, take
 from leastwise.exporting.graph.tables import look_up
+from leastwise.exporting.limits import NotExportable
 from leastwise.exporting.lowering.states import predicted
 from leastwise.methods.neighbours.knn import NearestNeighbours
 from leastwise.methods.neighbours.points import Points
@@ -26,6 +27,8 @@ class Ball(NamedTuple):
 
 
 def ball_around(X: Array, points: Points, k: int) -> Ball:
+    if points.other_power is not None:
+        raise NotExportable(f"Neighbours can be exported with p=1 or p=2, but not with p={points.other_power:g}.")
     indices, distances = nearest(X, points.locations, k, points.manhattan)
     counts = look_up(points.counts, indices)
     radius = np.where(sums_before(counts) < k, distances, 0.0).max(axis=1)[:, None]

@@ -74,8 +74,14 @@ def _through_link(state: ThroughLink, X: Array) -> Array:
 
 
 @predicted.register(Linear)
-@predicted.register(Isotonic)
 def _as_it_is_written(state: State, X: Array) -> Array:
+    return state.predict(X)
+
+
+@predicted.register
+def _isotonic(state: Isotonic, X: Array) -> Array:
+    if state.is_too_steep:
+        raise NotExportable("This isotonic fit cannot be exported: two of its knots are too close to have a slope.")
     return state.predict(X)
 
 

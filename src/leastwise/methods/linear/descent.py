@@ -65,6 +65,7 @@ class Recipe:
     power: float = 0.25
     shuffle: bool = True
     seed: int = 0
+    averaged_from: int = 0  # as in `Stepping`
 
     @property
     def objective(self) -> Objective:
@@ -82,6 +83,7 @@ class Recipe:
             batch_size=self.batch_size or _ALL_ROWS,
             power=float(self.power) if self.schedule == "invscaling" else 0.0,
             is_capped=self.rate is None,
+            averaged_from=int(self.averaged_from),
         )
 
     def first_rate(self, n_rows: int, n_coefficients: int) -> float:
@@ -122,7 +124,7 @@ class Descent(Stored):
         )
 
     @property
-    def _steps_taken(self) -> float:
+    def steps_taken(self) -> float:
         return self.counters.item(STEPS_TAKEN)
 
     def model(self) -> Linear:
@@ -133,8 +135,24 @@ class Descent(Stored):
         at_centre = self.centre[-1] + point[-1] * target_spread
         return Linear(coef=coef, intercept=np.asarray(at_centre - self.centre[:-1] @ coef))
 
-    def run(self, blocks: Blocks, recipe: Recipe, max_epochs: int, tol: float | None, patience: int) -> bool:
-        """Descend until `patience` epochs in a row gain less than the share `tol`. Return whether that happened."""
+    def move_to(self, line: Linear, recipe: Recipe) -> None:
+        """The inverse of `model`."""
+        at_centre = line.intercept + self.centre[:-1] @ line.coef - self.centre[-1] if recipe.intercept else 0.0
+        self.vectors[[_POINT, _AVERAGE]] = np.append(line.coef * self.spread[:-1], at_centre) / self.spread[-1]
+
+    def run(
+        self,
+        blocks: Blocks,
+        recipe: Recipe,
+        max_epochs: int,
+        tol: float | None,
+        patience: int,
+        held_out: Block | None = None,
+    ) -> bool:
+        """Descend until `patience` epochs in a row gain less than the share `tol`. Return whether that happened.
+
+        The gain is in the loss, or in the squared error of any `held_out` rows.
+        """
         best = np.inf
         stalls = 0
         pooled_epochs = 0
@@ -143,11 +161,11 @@ class Descent(Stored):
         for _ in range(max_epochs):
             next(epochs)
             pooled_epochs += 1
-            if _is_too_noisy(pooled_epochs, steps=self._steps_taken - steps_before_pool):
+            if _is_too_noisy(pooled_epochs, steps=self.steps_taken - steps_before_pool):
                 continue
-            loss = sum(self.losses[-pooled_epochs:]) / pooled_epochs
+            loss = self._squared_error(held_out) if held_out else sum(self.losses[-pooled_epochs:]) / pooled_epochs
             pooled_epochs = 0
-            steps_before_pool = self._steps_taken
+            steps_before_pool = self.steps_taken
 
             has_stalled = loss >= best * (1 - (tol or _DEFAULT_TOL)) or loss < _NO_LOSS
             best = min(best, loss)
@@ -158,19 +176,26 @@ class Descent(Stored):
                 return True
         return tol is None
 
+    def _squared_error(self, block: Block) -> float:
+        X, y, weights = block
+        misses = (self.model().predict(X) - y) / self.spread[-1]
+        return float(np.average(misses**2, weights=weights))
+
     def absorb(self, block: Block, recipe: Recipe) -> None:
         """One batch of a stream. Batches' losses cannot be compared, so the step falls with the rows seen instead."""
         first_rate = self.rate
         earlier_average = self.vectors[_AVERAGE].copy()
-        earlier_steps = self._steps_taken
+        earlier_steps = self.steps_taken
         if recipe.schedule == "adaptive":
             self.rate = first_rate / np.sqrt(1 + earlier_steps * first_rate / _STREAM_WARM_UP)
         try:
             next(self._epochs(lambda: [block], recipe))
         finally:
             self.rate = first_rate
+        if recipe.averaged_from:
+            return
 
-        share_of_new_steps = 1 - earlier_steps / self._steps_taken
+        share_of_new_steps = 1 - earlier_steps / self.steps_taken
         remembered = max(1 - _STREAM_MEMORY * share_of_new_steps, 0)
         self.vectors[_AVERAGE] += (earlier_average - self.vectors[_AVERAGE]) * remembered
 
@@ -185,10 +210,10 @@ class Descent(Stored):
         )
         scratch = np.zeros((2, len(average)))
         while True:
-            average.fill(0)
+            n_averaged = self._steps_averaged(recipe)
+            average *= n_averaged
             total_loss = 0.0
             total_weight = 0.0
-            n_averaged = 0
             for X, y, weights in blocks():
                 threads.checkpoint()
                 order = self._order(len(y), recipe)
@@ -197,14 +222,21 @@ class Descent(Stored):
                 total_loss += loss
                 total_weight += weights.sum()
                 n_averaged += n_points
-            average /= n_averaged
+            if n_averaged:
+                average /= n_averaged
+            else:
+                average[:] = progress.point
             self._record_loss(total_loss, total_weight, recipe)
             yield
+
+    def _steps_averaged(self, recipe: Recipe) -> float:
+        """How many of the steps so far stay in the next epoch's average."""
+        return max(self.steps_taken + 1 - recipe.averaged_from, 0) if recipe.averaged_from else 0
 
     def _order(self, n_rows: int, recipe: Recipe) -> Array:
         order = np.arange(n_rows, dtype=np.uint32)
         if recipe.shuffle:
-            permute(order, recipe.seed + int(self._steps_taken))
+            permute(order, recipe.seed + int(self.steps_taken))
         return order
 
     def _record_loss(self, total_loss: float, total_weight: float, recipe: Recipe) -> None:

@@ -47,6 +47,7 @@ class Stepping(NamedTuple):
     batch_size: int
     power: float  # the rate is divided by the step's number to this power
     is_capped: bool  # whether no step may overshoot, however far out its rows lie
+    averaged_from: int  # the first step whose point is averaged, counting from 1; or 0 for each pass's second half
 
 
 class Progress(NamedTuple):
@@ -139,8 +140,8 @@ def take_steps(
         if stepping.is_capped:
             rate = min(rate, 1 / curvature)
 
-        # Step. The points of the second half of the pass are averaged.
-        is_averaged = 2 * stop > n
+        # Step.
+        is_averaged = counters[STEPS_TAKEN] + 1 >= stepping.averaged_from if stepping.averaged_from else 2 * stop > n
         share_in_total = 1.0 if is_averaged else 0.0
         decay = 1 / (1 + rate * objective.l2)
         for j in range(p):

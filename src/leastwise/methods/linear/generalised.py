@@ -41,21 +41,26 @@ class Newton:
     most_steps: int = MOST_STEPS
     refines: bool = True  # if not, the last expansion is always within the tolerance of the fit
 
-    def fit(self, rows: Rows, names: Sequence[str]) -> Descent:
+    def fit(self, rows: Rows, names: Sequence[str], guess: Linear | None = None) -> Descent:
         """Raises `InputError` if no finite fit is best, with the `names` of the columns that are to blame."""
-        descent, start = self.descend(rows, sample=_thinned(rows))
+        descent, start = self.descend(rows, sample=_thinned(rows), guess=guess)
         if descent.ending is Ending.SEPARATED:
             raise separation_error(descent.line - descent.last.line, start.problem, names)
         return descent
 
-    def descend(self, rows: Rows, sample: ArrayRows | None = None) -> tuple[Descent, Expansion]:
-        """Also where it started from: a rough fit to the `sample`, if there is one."""
+    def descend(
+        self, rows: Rows, sample: ArrayRows | None = None, guess: Linear | None = None
+    ) -> tuple[Descent, Expansion]:
+        """Also where it started from: a rough fit to the `sample`, if there is one, or a `guess` that fits better."""
         is_wide = not suits_products(rows)
         if not is_wide:
             require_room_for_products(rows.shape[1])
         reweighting = Reweighting(glm=self.glm, rows=rows, is_wide=is_wide)
         start = self._from_sample(reweighting, sample) if sample else None
         start = start or reweighting.expand(self._constant(rows))
+        if guess is not None:
+            guessed = reweighting.expand(guess)
+            start = guessed if guessed.deviance < start.deviance else start
 
         has_units = self.glm.link.name == IDENTITY_LINK.name
         tolerance = self.tolerance * (start.size(start.line) if has_units else 1.0)

@@ -31,8 +31,24 @@ class HuberFit(NamedTuple):
     converged: bool
 
 
+class Start(NamedTuple):
+    """An earlier fit to go on from."""
+
+    model: Linear
+    scale: float
+
+
 def fit_huber(
-    X: Array, y: Array, weights: Array, *, epsilon: float, alpha: float, intercept: bool, max_steps: int, tol: float
+    X: Array,
+    y: Array,
+    weights: Array,
+    *,
+    epsilon: float,
+    alpha: float,
+    intercept: bool,
+    max_steps: int,
+    tol: float,
+    start: Start | None = None,
 ) -> HuberFit:
     """Minimise Σ w (scale + scale H(r / scale)) + alpha Σ b². H(z) is z² up to `epsilon`, and straight beyond."""
     data = Standardised.of(X, y, intercept)
@@ -55,7 +71,14 @@ def fit_huber(
         ridge=penalty_rows.T @ penalty_rows,
     )
 
-    estimate = _solve(problem, max_steps, tol)
+    if start is None:
+        coef = (shares * problem.y) @ problem.X  # ridge regression, since the columns are orthonormal
+        scale = shares @ np.abs(problem.y - problem.X @ coef)
+    else:
+        fitted = problem.y - (y - start.model.predict(X)) / data.y_unit
+        coef = np.linalg.lstsq(problem.X, fitted)[0]
+        scale = start.scale / data.y_unit
+    estimate = _solve(problem, coef, scale, max_steps, tol)
     residuals = problem.y - problem.X @ estimate.coef
     return HuberFit(
         model=data.model(spreading @ (whitening @ estimate.coef)),
@@ -80,9 +103,7 @@ def _least_norm_spreading(data: Standardised) -> tuple[Array, Array]:
     return kept, spreading
 
 
-def _solve(problem: Problem, max_steps: int, tol: float) -> Estimate:
-    coef = (problem.weights * problem.y) @ problem.X  # ridge regression, since the columns are orthonormal
-    scale = problem.weights @ np.abs(problem.y - problem.X @ coef)
+def _solve(problem: Problem, coef: Array, scale: float, max_steps: int, tol: float) -> Estimate:
     first = _newton(problem, coef, scale or 1.0, min(max_steps, _MOST_NEWTON_STEPS), tol)
     if first.converged or first.steps == max_steps:
         return first

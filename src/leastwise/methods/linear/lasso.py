@@ -56,13 +56,14 @@ class LassoPath:
 
 def lasso_path(data: Covariances, alphas: Array, penalty: Penalty, exact: int = 0) -> LassoPath:
     """Solve for each of the falling `alphas`. The last `exact` of them are finished with Newton steps."""
-    solver = _PathSolver(data, alphas, penalty, exact)
-    if len(data.xy) <= _LEAST_INTAKE:
-        solver.solve_on_all_columns()
-    else:
-        solver.solve_with_screening()
-    intercepts = data.y_centre - solver.coefs @ data.x_centre
-    return LassoPath(coefs=solver.coefs, intercepts=intercepts, gaps=solver.gaps, epochs=solver.epochs)
+    return _PathSolver(data, alphas, penalty, exact).path()
+
+
+def solve_from(start: Array, data: Covariances, alpha: float, penalty: Penalty) -> LassoPath:
+    """A path of only the exact fit at `alpha`, reached from the coefficients `start`."""
+    solver = _PathSolver(data, np.array([alpha], float), penalty, exact=1)
+    solver.start_at(start)
+    return solver.path()
 
 
 def path_down_to(data: Covariances, alpha: float, penalty: Penalty) -> LassoPath:
@@ -130,13 +131,30 @@ class _PathSolver:
         self.gaps = np.zeros(len(alphas))
         self.epochs = np.zeros(len(alphas), int)
 
-    def solve_on_all_columns(self) -> None:
+    def start_at(self, coef: Array) -> None:
+        """The first alpha starts from those of these coefficients that are allowed, and not of a constant column."""
+        is_waiting = self.penalty.pull(coef) > 0
+        while is_waiting.any():
+            self.working.admit(is_waiting.astype(float))
+            is_waiting[self.working.columns] = False
+        varying = self.working.columns[self.working.gram.diagonal() > 0]
+        self.coefs[0, varying] = coef[varying]
+
+    def path(self) -> LassoPath:
+        if len(self.data.xy) <= _LEAST_INTAKE:
+            self._solve_on_all_columns()
+        else:
+            self._solve_with_screening()
+        intercepts = self.data.y_centre - self.coefs @ self.data.x_centre
+        return LassoPath(coefs=self.coefs, intercepts=intercepts, gaps=self.gaps, epochs=self.epochs)
+
+    def _solve_on_all_columns(self) -> None:
         threads.checkpoint()
         self.working.admit(np.ones(len(self.data.xy)))
         for index in range(len(self.alphas)):
             self._solve(index, self._warm_start(index))
 
-    def solve_with_screening(self) -> None:
+    def _solve_with_screening(self) -> None:
         gradient = self.data.xy
         for stretch in blocks(len(self.alphas), _STRETCH):
             threads.checkpoint()

@@ -1,6 +1,8 @@
 """The ridge path, and its exact leave-one-out errors."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +49,19 @@ def leave_one_out(rows: ArrayRows, spectrum: Spectrum, penalties: Array, interce
     return HeldOutErrors(mean=np.where(np.isnan(mean), np.inf, mean), standard_error=standard_error)
 
 
+def leave_one_out_predictions(rows: ArrayRows, spectrum: Spectrum, penalties: Array, intercept: bool = True) -> Array:
+    """Each row's prediction by a fit to the others, shaped (rows, targets, penalties)."""
+    left_out = _LeaveOneOut(rows, spectrum, penalties, intercept)
+    X = rows.X if spectrum.rotated is None else spectrum.rotated
+    predictions = np.empty((*rows.Y.shape, len(penalties)))
+    for part in blocks(len(predictions), _BLOCK_ROWS):
+        threads.checkpoint()
+        Y = rows.Y[part]
+        for target, miss in enumerate(left_out.misses(X[part], Y, rows.weights[part])):
+            predictions[part, target] = Y[:, [target]] + miss
+    return predictions
+
+
 class _LeaveOneOut:
     """A row's leave-one-out residual is its ordinary one over 1 - leverage. Arrays have a column for each penalty."""
 
@@ -70,7 +85,7 @@ class _LeaveOneOut:
         squares = np.zeros_like(errors)
         for part in blocks(len(Y), _BLOCK_ROWS):
             threads.checkpoint()
-            by_row = self._squared_errors(self._in_basis(X[part]), Y[part], weights[part])
+            by_row = reduce(np.add, (miss * miss for miss in self.misses(X[part], Y[part], weights[part])))
             errors += weights[part] @ by_row
             squares += weights[part] @ (by_row * by_row)
         n_targets = Y.shape[1]
@@ -90,15 +105,15 @@ class _LeaveOneOut:
             remaining += 1 - leverage_of_mean
         return remaining
 
-    def _squared_errors(self, rotated: Array, Y: Array, weights: Array) -> Array:
+    def misses(self, X: Array, Y: Array, weights: Array) -> Iterator[Array]:
+        """For each target, the left-out rows' predictions less their values."""
+        rotated = self._in_basis(X)
         remaining = self._one_less_leverage(rotated, weights)
         centred = Y - self.spectrum.centres.y
-        squares = np.zeros_like(remaining)
         for y, projected in zip(centred.T, self.spectrum.projected.T, strict=True):
             residual = rotated @ (self.gains * projected[:, None])
             if not self.is_saturated:
                 residual -= y[:, None]
             with np.errstate(divide="ignore", invalid="ignore"):
                 residual /= remaining
-            squares += residual * residual
-        return squares
+            yield residual

@@ -1,6 +1,6 @@
 """One factorisation that gives the ridge solution for every penalty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -92,9 +92,14 @@ class Spectrum:
         coef = self.vectors @ in_basis
         return coef if self.through is None else self.through.T @ coef
 
-    def solve(self, penalty: float) -> Linear:
-        in_basis = self.projected / (self.values + penalty)[:, None]
+    def solve(self, penalty: float | Array) -> Linear:
+        """With one penalty, or one for each target."""
+        in_basis = self.projected / (self.values[:, None] + penalty)
         return self.centres.model(self.expand(in_basis))
+
+    def of_target(self, target: int) -> "Spectrum":
+        centres = self.centres._replace(y=self.centres.y[[target]])
+        return replace(self, projected=self.projected[:, [target]], centres=centres)
 
     def penalties(self, count: int) -> Array:
         """A falling grid that runs from almost the mean to almost least squares."""

@@ -43,6 +43,7 @@ class Points(Stored):
     weights: Floats
     counts: Floats  # the rows at each point, which is how many of the k places it fills
     manhattan: bool = False
+    other_power: float | None = None  # of a Minkowski distance that is neither Euclidean nor Manhattan
 
     @classmethod
     def of(cls, X: Array, y: Array, weights: Array, manhattan: bool = False) -> tuple["Points", Array]:
@@ -68,6 +69,10 @@ class Points(Stored):
         )
         return merged.reweighted(group, Y, weights), group
 
+    def measured_by(self, power: float) -> "Points":
+        """With the Minkowski distance of this power, which is infinite for Chebyshev's."""
+        return replace(self, manhattan=bool(power == 1), other_power=None if power in (1, 2) else float(power))
+
     def reweighted(self, group: Array, Y: Array, weights: Array) -> "Points":
         """With new weights for the rows, each of which is at the point that `group` names."""
         totals = np.bincount(group, weights)
@@ -80,7 +85,7 @@ class Points(Stored):
 
     @cached_property
     def index(self) -> Index:
-        return Index(self.locations, self.manhattan)
+        return Index(self.locations, self.manhattan, self.other_power)
 
     @cached_property
     def arrays(self) -> PointArrays:
@@ -103,6 +108,7 @@ class Points(Stored):
         require(n and self.locations.shape == (n, n_columns), "rows")
         require(self.weights.shape == self.counts.shape == (n,), "rows")
         require(self.targets.ndim == 2 and len(self.targets) == n and self.targets.size, "targets")
+        require(self.other_power is None or self.other_power > 0, "distance")
         require(np.isfinite(self.locations).all(), "rows")
         require((self.weights > 0).all(), "rows")
         require((self.counts >= 1).all() and self.counts.sum() < _MOST_ROWS, "row counts")

@@ -8,6 +8,7 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.methods.neighbours.kd_order import kd_order
+from leastwise.methods.neighbours.minkowski import scan
 from leastwise.methods.neighbours.screen import SPARE_CANDIDATES, Screen
 from leastwise.methods.neighbours.tree import Nearest, Tree
 from leastwise.methods.weighted import TIE
@@ -48,9 +49,11 @@ _Search: TypeAlias = Callable[[Array, int], Nearest]
 
 
 class Index:
-    def __init__(self, points: Array, manhattan: bool = False) -> None:
+    def __init__(self, points: Array, manhattan: bool = False, other_power: float | None = None) -> None:
+        """Distance is Euclidean or Manhattan, unless it is Minkowski's with some `other_power`."""
         self.points = for_kernel(points)
         self.manhattan = manhattan
+        self.other_power = other_power
 
     @cached_property
     def _tree(self) -> Tree:
@@ -60,8 +63,8 @@ class Index:
     def _screen(self) -> Screen:
         return Screen.of(self.points)
 
-    def __reduce__(self) -> tuple[type, tuple[Array, bool]]:
-        return Index, (self.points, self.manhattan)  # the layout depends on the processor
+    def __reduce__(self) -> tuple[type, tuple[Array, bool, float | None]]:
+        return Index, (self.points, self.manhattan, self.other_power)  # the layout depends on the processor
 
     def visit(self, queries: Array, k: int, use: Use) -> None:
         """Call `use(rows, distances, indices)` on threads, until it has seen every query once.
@@ -71,7 +74,9 @@ class Index:
         queries = for_kernel(queries)
         order = np.arange(len(queries), dtype=np.uint32)
         # Whichever is needed is built here, once, rather than by each thread.
-        if self._screen_pays(queries, k):
+        if self.other_power is not None:
+            search = self._scan
+        elif self._screen_pays(queries, k):
             _ = self._screen
             search = self._search_screen
         else:
@@ -91,7 +96,7 @@ class Index:
         # On a few rows, counting is several times quicker than `all` or `any`.
         if np.count_nonzero(np.isfinite(farthest)) < len(rows):
             raise InputError("The values are too large to measure distances between rows.")
-        if not self.manhattan:
+        if not self.manhattan and self.other_power is None:
             np.sqrt(distances, out=distances)
 
         ends_in_tie = farthest <= distances[:, k - 1] * (1 + TIE)
@@ -125,6 +130,11 @@ class Index:
         probes = for_kernel(queries[:: len(queries) // _PROBES][:_PROBES])
         measured = self._tree.search(probes, self.manhattan, Nearest.empty(_PROBES, k + 1))
         return measured * _TREE_COST > n_points * _PROBES
+
+    def _scan(self, queries: Array, k: int) -> Nearest:
+        nearest = Nearest.empty(len(queries), k)
+        scan(self.points, self.other_power, queries, nearest)
+        return nearest
 
     def _search_tree(self, queries: Array, k: int) -> Nearest:
         nearest = Nearest.empty(len(queries), k)
