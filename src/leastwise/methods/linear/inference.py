@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -112,13 +112,13 @@ class Inference:
                 f"{self.n:g} rows leave nothing to estimate the noise from after {self.n_parameters:,} coefficients. "
                 "Use more rows or fewer terms."
             )
-        self.residuals = self.sweep.residuals(columns, y)
+        self.residuals = _residuals_on_threads(self.sweep, columns, y)
         self.squared_error = float(self.weights @ self.residuals**2)
         self.variance = self.squared_error / self.df_residual
 
     def _orthonormalise(self, gram: ExtendedGram, columns: Array, y: Array) -> None:
         self.design = OrthonormalDesign(columns, self.weights, self.intercept, self.kept, products=gram.sums[0])
-        self._effects = self.design.columns.T @ (self.weights * y)
+        self._effects = self.design.sums(self.weights * y)
 
         size = len(self.aliased)
         self._to_raw_powers = self.basis.raw_powers.matrix() if self.basis else np.eye(size)
@@ -141,7 +141,7 @@ class Inference:
 
     @cached_property
     def _effects_of_constant(self) -> Array:
-        return self.design.columns.T @ self.weights
+        return self.design.sums(self.weights)
 
     def _spans_constant(self) -> bool:
         explained = self._effects_of_constant @ self._effects_of_constant
@@ -177,9 +177,13 @@ class Inference:
         """The columns are orthonormal, so the sandwich needs no bread."""
         if self.errors == CLASSICAL:
             return sandwich.Meat(covariance=np.eye(self.rank) * self.variance, df=self.df_residual)
-        scores = sandwich.Scores(
-            columns=self.design.columns, residuals=self.precision * self.residuals, counts=self.counts
-        )
+        if not self.design.is_plain:
+            return self._meat_of(self.design.columns)
+        meat = self._meat_of(self.design.centred)
+        return replace(meat, covariance=self.design.whitener.T @ meat.covariance @ self.design.whitener)
+
+    def _meat_of(self, columns: Array) -> sandwich.Meat:
+        scores = sandwich.Scores(columns=columns, residuals=self.precision * self.residuals, counts=self.counts)
         if self.errors == HC3:
             return sandwich.Meat(covariance=sandwich.hc3(scores, self.leverage, self.row_numbers), df=self.df_residual)
         n_parameters = self.rank + self._count_absorbed(self.assumptions.clusters)
@@ -318,9 +322,20 @@ class Inference:
 
 def _gram_on_threads(columns: Extended, y: Array, weights: Array) -> ExtendedGram:
     def of_block(rows: slice) -> ExtendedGram:
-        return ExtendedGram.of(Extended(high=columns.high[rows], low=columns.low[rows]), y[rows, None], weights[rows])
+        return ExtendedGram.of(_rows_of(columns, rows), y[rows, None], weights[rows])
 
     return reduce(operator.add, threads.each(of_block, blocks(len(y), _BLOCK_ROWS)))
+
+
+def _residuals_on_threads(sweep: Sweep, columns: Extended, y: Array) -> Array:
+    def of_block(rows: slice) -> Array:
+        return sweep.residuals(_rows_of(columns, rows), y[rows])
+
+    return np.concatenate(threads.each(of_block, blocks(len(y), _BLOCK_ROWS)))
+
+
+def _rows_of(columns: Extended, rows: slice) -> Extended:
+    return Extended(high=columns.high[rows], low=columns.low[rows])
 
 
 def _orthogonal_complement(directions: Array) -> Array:

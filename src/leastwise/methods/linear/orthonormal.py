@@ -1,5 +1,7 @@
 """A design's orthonormal form, on which tests stay accurate however collinear its columns are."""
 
+from functools import cached_property
+
 import numpy as np
 
 from leastwise.methods import weighted
@@ -13,7 +15,8 @@ class OrthonormalDesign:
     """The weighted QR factorisation of the centred columns that are not aliased.
 
     `columns` is `centred @ whitener`, and `whitener` is the inverse of `triangle`. The coefficients of the
-    orthonormal columns are called the effects.
+    orthonormal columns are called the effects. A design that `is_plain` is so well conditioned that sums over its
+    rows may be whitened afterwards, and `columns` need never be made.
     """
 
     def __init__(self, X: Array, weights: Array, intercept: bool, kept: Array, products: Array | None = None) -> None:
@@ -23,12 +26,20 @@ class OrthonormalDesign:
         self.centre = weighted.mean(X, weights) if intercept else np.zeros(X.shape[1])
         self.centred = self._centre_and_keep(X)
         own = None if products is None or intercept else products[np.ix_(kept, kept)]
-        if own is not None and _is_well_conditioned(own):
+        self.is_plain = own is not None and _is_well_conditioned(own)
+        if own is not None and self.is_plain:
             self.triangle = np.linalg.cholesky(own).T
         else:
             self.triangle = np.asarray(np.linalg.qr(self.centred * np.sqrt(weights)[:, None], mode="r"))
         self.whitener = np.linalg.inv(self.triangle)
-        self.columns = self.centred @ self.whitener
+
+    @cached_property
+    def columns(self) -> Array:
+        return self.centred @ self.whitener
+
+    def sums(self, values: Array) -> Array:
+        """`columns.T @ values`."""
+        return self.whitener.T @ (self.centred.T @ values) if self.is_plain else self.columns.T @ values
 
     def whiten(self, X: Array) -> Array:
         """The orthonormal columns at new rows."""

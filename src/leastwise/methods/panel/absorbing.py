@@ -30,7 +30,8 @@ class Absorbed:
 
     within: Array  # shaped (rows, columns)
     effects: list[Array]  # for each fixed effect, shaped (levels, columns). One solution of many
-    noise: Array  # the weighted norm below which what is left of a column, or of a combination, is only error
+    norms: Array  # weighted, of `within`
+    noise: Array  # the norm below which what is left of a column, or of a combination, is only error
     converged: bool
 
 
@@ -70,18 +71,19 @@ class Absorber:
         solution = self._solve(centred, weights, inverse_sizes)
         within = np.empty((len(vectors), len(weights)))
 
-        def subtract(j: int) -> None:
+        def subtract(j: int) -> float:
             largest = for_kernel(solution.largest[:, j])
             others = for_kernel(solution.others[:, j])
-            _subtract(vectors[j], self._largest.codes, self._levels, centred[j].means, largest, others, within[j])
+            codes = self._largest.codes
+            return _subtract(vectors[j], weights, codes, self._levels, centred[j].means, largest, others, within[j])
 
-        threads.each(subtract, range(len(vectors)))
+        norms = np.sqrt(threads.each(subtract, range(len(vectors))))
         means = np.column_stack([column.means for column in centred])
         effects = np.split(solution.others, self._bounds[1:])[:-1]
         effects.insert(self._position, means + solution.largest)
         squares = np.array([column.squares for column in centred])
         noise = _SOLVER_ERROR * np.sqrt(squares) + _ROUNDING * np.sqrt(squares + sizes @ means**2)
-        return Absorbed(within=within.T, effects=effects, noise=noise, converged=solution.converged)
+        return Absorbed(within=within.T, effects=effects, norms=norms, noise=noise, converged=solution.converged)
 
     def _centre(self, column: Array, weights: Array, inverse_sizes: Array) -> _Centred:
         means = self._largest.totals(column[:, None], weights)[:, 0] * inverse_sizes
@@ -156,11 +158,21 @@ def _add_centred(
 
 @kernel
 def _subtract(
-    column: Array, codes: Array, levels: Array, means: Array, largest: Array, others: Array, within: Array
-) -> None:
-    """The means go first and alone, since they can be far larger than the rest."""
+    column: Array,
+    weights: Array,
+    codes: Array,
+    levels: Array,
+    means: Array,
+    largest: Array,
+    others: Array,
+    within: Array,
+) -> float:
+    """Returns the sum of squares that is left. The means go first and alone, since they can be far the largest."""
+    squares = 0.0
     for i in range(len(column)):
         left = (column[i] - means[codes[i]]) - largest[codes[i]]
         for effect in range(levels.shape[1]):
             left -= others[levels[i, effect]]
         within[i] = left
+        squares += weights[i] * left * left
+    return squares

@@ -9,7 +9,7 @@ from leastwise.errors import InputError
 from leastwise.methods import weighted
 from leastwise.methods.linear.assumptions import HC3, Assumptions
 from leastwise.methods.linear.inference import Inference
-from leastwise.methods.panel.absorbing import Absorber, sum_at
+from leastwise.methods.panel.absorbing import Absorbed, Absorber, sum_at
 from leastwise.methods.panel.groups import Groups, count_parameters
 from leastwise.methods.panel.reduced import inverse_or_zero
 from leastwise.runtime.arrays import Array
@@ -42,7 +42,7 @@ class AbsorbedInference(Inference):
         absorbed = self.absorber.absorb([y, *X.T], weights)
         self._effects_of_columns = absorbed.effects  # the target's come first
         self.converged = absorbed.converged
-        rounding = _clear_absorbed(absorbed.within, absorbed.noise, weights)
+        rounding = _clear_absorbed(absorbed)
         self.is_absorbed = rounding[1:] == 0
         if self.is_absorbed.all():
             raise InputError(
@@ -88,7 +88,7 @@ class AbsorbedInference(Inference):
 
     def _as_fitted(self, columns: Array) -> tuple[Array, Array]:
         absorbed = self.absorber.absorb(columns.T, self.weights)
-        return absorbed.within, _clear_absorbed(absorbed.within, absorbed.noise, self.weights)
+        return absorbed.within, _clear_absorbed(absorbed)
 
     @cached_property
     def _typical_size(self) -> Array:
@@ -106,9 +106,8 @@ class AbsorbedInference(Inference):
         return np.where(self.absorber.are_estimable(levels), value, np.nan)
 
 
-def _clear_absorbed(within: Array, noise: Array, weights: Array) -> Array:
+def _clear_absorbed(absorbed: Absorbed) -> Array:
     """Set to zero the columns of which only error is left. Returns each one's relative error, and 0 for those."""
-    norms = np.sqrt([np.einsum("i,i,i", weights, column, column) for column in within.T])
-    is_absorbed = norms <= noise
-    within[:, is_absorbed] = 0
-    return np.where(is_absorbed, 0, noise * inverse_or_zero(norms))
+    is_absorbed = absorbed.norms <= absorbed.noise
+    absorbed.within[:, is_absorbed] = 0
+    return np.where(is_absorbed, 0, absorbed.noise * inverse_or_zero(absorbed.norms))

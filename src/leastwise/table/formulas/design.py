@@ -191,7 +191,8 @@ def _read(
         raise InputError(f"{source.name} has no rows.")
     found_ids = {name: Ids.read(cells[name], dialect) for name in dict.fromkeys(ids)}
     # Other columns of numbers can show the codes for missing, as they do to `fit`.
-    cells = cells.select([name for name in cells.column_names if name in names or is_numeric(cells[name])])
+    amounts = {name for name in cells.column_names if is_numeric(cells[name]) and name not in ids}
+    cells = cells.select([name for name in cells.column_names if name in names or name in amounts])
     # In a data frame, text that looks like numbers was made text on purpose.
     codes = [name for name in predictors if not source.files and is_text(plain(cells[name][:0]))]
     interpret = Interpreter(cells, source.name, dialect, categorical=codes, numeric=targets)
