@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -81,9 +82,9 @@ def _run(file):
 
 
 def outcomes_by_file(wanted):
-    for name, file in _FILES.items():
-        if wanted(f"{name} {file}"):
-            yield name, _run(file)
+    files = {name: file for name, file in _FILES.items() if wanted(f"{name} {file}")}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield from zip(files, pool.map(_run, files.values()), strict=True)
 
 
 def _row(name, counts):
