@@ -30,6 +30,8 @@ BROKEN = re.compile(r"Error:|Warning:|not finite|settings changed|did not predic
 # A 90% interval is finite from this many scored rows.
 ROWS_FOR_AN_INTERVAL = 9
 TABLES_PER_EXPORT = 3
+# Of the tables that are drawn. Without it, the sweep would pass if all but the easiest were refused.
+LEAST_FITTED_SHARE = 0.45
 QUANTILES = [0.001, 0.05, 0.3, 0.5, 0.6, 0.95]
 
 
@@ -51,6 +53,7 @@ def test_the_main_job(tmp_path):
 
     sweep()
     assert sum(fitted) == TABLES
+    assert np.mean(fitted) > LEAST_FITTED_SHARE
 
 
 def run_job(job, tmp_path):
