@@ -1,19 +1,20 @@
 """What calibrates intervals and quantiles: out-of-fold residuals, measured against a model of their size."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from leastwise.errors import require_level
 from leastwise.features.encoder import Encoder
 from leastwise.methods.isotonic import Isotonic
-from leastwise.methods.state import State, indexes_into, require
+from leastwise.methods.state import Average, State, indexes_into, require
 from leastwise.methods.student import t_equivalent
+from leastwise.methods.trees.forest import Forest
 from leastwise.model.spread import Spread, Trials
 from leastwise.runtime.arrays import Array, Floats
 from leastwise.runtime.stored import Stored
@@ -109,6 +110,17 @@ def _widening_for_groups(level: float, degrees_of_freedom: float, n_scores: int)
     return max(t_equivalent(z, degrees_of_freedom) / t_equivalent(z, n_scores), 1)
 
 
+class _Step(NamedTuple):
+    """The ends of the step in which each prediction lies, and the share of it that lies below the prediction."""
+
+    low: Array
+    high: Array
+    share: Array
+
+    def between(self, at_low: Array, at_high: Array) -> Array:
+        return at_low + self.share * (at_high - at_low)
+
+
 @dataclass(frozen=True)
 class Noise(Stored):
     """The usual size of the error, from a row's features and its prediction.
@@ -123,19 +135,35 @@ class Noise(Stored):
     step: float = 0.0  # without one, they are read at the prediction itself
 
     def __call__(self, raw: Array, predicted: Array) -> Array:
-        return self.read_by(self.root_size.predict, self.encoder(raw), predicted)
-
-    def read_by(self, predict_roots: Callable[[Array], Array], features: Array, predicted: Array) -> Array:
-        def roots_at(place: Array) -> Array:
-            return predict_roots(np.column_stack([features, place]))
-
+        features = self.encoder(raw)
         if not self.step:
-            return self.size(roots_at(predicted))
+            return self.size(self._roots(features, predicted))
+        step = self.step_around(predicted)
+        below = self._roots(features, step.low)
+        above = below.copy()
+        # The trees say the same at both ends of a step in which none of them splits.
+        is_split = np.searchsorted(self._thresholds, step.low) != np.searchsorted(self._thresholds, step.high)
+        if is_split.any():
+            above[is_split] = self._roots(features[is_split], step.high[is_split])
+        return self.size(step.between(below, above))
+
+    def step_around(self, predicted: Array) -> _Step:
         steps = predicted / self.step
         whole_steps = np.floor(steps)
-        below = roots_at(whole_steps * self.step)
-        above = roots_at((whole_steps + 1) * self.step)
-        return self.size(below + (steps - whole_steps) * (above - below))
+        return _Step(low=whole_steps * self.step, high=(whole_steps + 1) * self.step, share=steps - whole_steps)
+
+    def _roots(self, features: Array, predicted: Array) -> Array:
+        return self.root_size.predict(np.column_stack([features, predicted]))
+
+    @property
+    def _forests(self) -> Sequence[State]:
+        return self.root_size.states if isinstance(self.root_size, Average) else [self.root_size]
+
+    @cached_property
+    def _thresholds(self) -> Array:
+        """At which any tree splits the prediction, rising."""
+        forests = cast(Sequence[Forest], self._forests)
+        return np.unique(np.concatenate([forest.thresholds(len(self.encoder)) for forest in forests]))
 
     def size(self, roots: Array) -> Array:
         return np.maximum(roots, self.floor) ** 2
@@ -144,6 +172,7 @@ class Noise(Stored):
         self.encoder.check(n_columns)
         self.root_size.check(len(self.encoder) + 1)
         require(0 <= self.step < np.inf, "noise")
+        require(not self.step or all(isinstance(forest, Forest) for forest in self._forests), "noise")
 
 
 @dataclass(frozen=True)

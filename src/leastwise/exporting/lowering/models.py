@@ -1,7 +1,6 @@
 """A comparison's model: its blend, and its intervals."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -90,4 +89,16 @@ def _sizes(intervals: Intervals, raw: Array, prediction: Array, trials: Array | 
     if not isinstance(noise, Noise):
         return intervals.sizes(raw, prediction, trials)
     without_noise = replace(intervals, noise=None).sizes(raw, prediction, trials)
-    return noise.read_by(partial(predicted, noise.root_size), Features(raw)(noise.encoder), prediction) * without_noise
+    return noise.size(_roots(noise, raw, prediction)) * without_noise
+
+
+def _roots(noise: Noise, raw: Array, prediction: Array) -> Array:
+    features = Features(raw)(noise.encoder)
+
+    def roots_at(place: Array) -> Array:
+        return predicted(noise.root_size, np.column_stack([features, place]))
+
+    if not noise.step:
+        return roots_at(prediction)
+    step = noise.step_around(prediction)
+    return step.between(roots_at(step.low), roots_at(step.high))

@@ -8,7 +8,7 @@ import numpy as np
 
 from leastwise.methods.state import State, indexes_into, require
 from leastwise.methods.trees.descend import SWEPT_ROWS, NodesByKind, Query, Walkers, sweep, walk
-from leastwise.methods.trees.nodes import LEAF, N_KINDS, count_tests
+from leastwise.methods.trees.nodes import LEAF, N_KINDS, column_of, count_tests
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, aligned_zeros, blocks, for_kernel
 
@@ -79,6 +79,10 @@ class Forest(State):
         nodes = slice(self.starts[index], self.starts[index + 1])
         starts = self.starts[index : index + 2] - nodes.start
         return Forest(starts=starts, test=self.test[nodes], number=self.number[nodes], left=self.left[nodes])
+
+    def thresholds(self, column: int) -> Array:
+        """Of the splits on a column of numbers."""
+        return self.number[(self.test != LEAF) & (column_of(self.test) == column)]
 
     def predict(self, X: Array) -> Array:
         return self.staged(X, np.array([len(self)]))[0]
