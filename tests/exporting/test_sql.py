@@ -22,6 +22,7 @@ from leastwise.methods.state import Average
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.nodes import LEAF, column_of
 from leastwise.model.model import Model
+from leastwise.model.size import size_of
 
 RELEASED = Path(__file__).parents[1] / "store" / "released"
 AREA, TOWN = 'the "area"; -- {0} %s', "town's */ ? \\"
@@ -132,6 +133,23 @@ FRESH = pd.DataFrame(1.2 * curved(60, seed=1)[0]).add_prefix("c")
 def test_estimators(model, engine, write):
     model.fit(FRAME, y - y.min() + 1)
     assert_allclose(run_sql(write(model), FRESH, engine).prediction, model.predict(FRESH), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lw.AdditiveRegressor(3),
+        lw.DecisionTreeRegressor(),
+        lw.ModelTreeRegressor(),
+        lw.HistGradientBoostingRegressor(max_iter=40),
+        lw.MLPRegressor((30, 30), max_iter=5, random_state=0),
+    ],
+    ids=repr,
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_planned_size_is_a_little_over_the_querys(model, engine, write):
+    model.fit(FRAME, y + 5 * FRAME.c0 * FRAME.c1)
+    assert 0.4 < len(write(model)) / size_of(model.state_) < 1
 
 
 def test_several_targets(engine, write):
@@ -315,6 +333,7 @@ def of_every_kind_of_column():
         (["a", "A"], {"dialect": "sqlite"}, "'a' and 'A' for one column"),
         (["a\0"], {}, "cannot be written in duckdb"),
         (["a`"], {"dialect": "bigquery"}, "cannot be written in bigquery"),
+        (["a${b}"], {"dialect": "spark"}, r"holds '\$\{b\}', which spark would replace"),
         ([f"c{j}" for j in range(1700)], {"dialect": "postgres"}, "working columns.*--for sql"),
     ],
 )

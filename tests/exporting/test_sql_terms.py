@@ -6,13 +6,16 @@ import pytest
 from databases import ENGINES, POSTGRES, connected, fetch, run_sql, store
 from numpy.testing import assert_allclose, assert_array_equal
 
+from leastwise.exporting.graph import operations as ops
 from leastwise.exporting.graph.program import Program
 from leastwise.exporting.lowering.inputs import number_input
 from leastwise.exporting.sql import literals
+from leastwise.exporting.sql.arithmetic import Arithmetic
 from leastwise.exporting.sql.printing import print_sql
 
 VALUES = [np.nan, -3, -0.1, 0, 1e-200, 0.1, 1, 2, 1000]
 PAIRS = pd.DataFrame([(a, b) for a in VALUES for b in VALUES], columns=["a", "b"])
+KNOTS = np.array([-0.1, -0.1, 0, 0, 0, 0.5, 2, 2])
 
 
 def query_for(function, engine):
@@ -54,6 +57,10 @@ FUNCTIONS = {
     "discarded logarithm": lambda a, b: np.where(a > 0, np.log(a), np.sqrt(b)),
     "discarded overflow": lambda a, b: np.where(a < 5, np.exp(a), np.exp(-a)),
     "underflow": lambda a, b: a * b,
+    "underflow by a tiny weight": lambda a, b: 1e-30 * np.exp(-a) + b,
+    "sine": lambda a, b: np.maximum(np.sin(a), np.sin(3 * b)),
+    "hyperbolic tangent": lambda a, b: 3 + np.tanh(a) - np.tanh(-b),
+    "lines between equal knots": lambda a, b: np.interp(a, KNOTS, np.arange(len(KNOTS)) ** 2),
     "power": lambda a, b: np.clip(a, 0, 0.5) ** np.abs(np.where(np.isnan(a + b), 2, b)),
     "zero times a gap": lambda a, b: 0 * a + b,
     "shared": shared_forty_times,
@@ -69,6 +76,11 @@ def test_it_works_as_numpy_does(name, engine):
     query = f"SELECT * FROM (SELECT * FROM ({query_for(FUNCTIONS[name], engine)}) AS one) AS two"
     found = run_sql(f"{query} WHERE out IS NULL OR out > -1e300", PAIRS, engine)
     assert_allclose(found.out.astype(float), in_numpy(FUNCTIONS[name]), rtol=1e-12, atol=1e-100)
+
+
+@pytest.mark.parametrize("function", [*ops.ARITHMETIC, *ops.CURVED, *ops.TESTS, ops.WHERE])
+def test_every_function_of_the_graph_has_a_form(function):
+    assert hasattr(Arithmetic, function)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -81,7 +81,8 @@ def _isin(values: Array, known: Sequence[float]) -> Array:
 
 
 def _interp(x: Array, knots: Array, heights: Array) -> Array:
-    return interpolated(x[:, None], [knots], [heights])[:, 0]
+    """Mirrored, since NumPy gives a value on equal knots the last of their heights."""
+    return interpolated(-x[:, None], [-knots[::-1]], [heights[::-1]])[:, 0]
 
 
 _MADE_OF_OTHERS: dict[str, Callable[..., Any]] = {

@@ -75,7 +75,7 @@ def _search_tree(column: int, knots: Array) -> Forest:
 
 
 def interpolated(values: Array, knots: Sequence[Array], heights: Sequence[Array]) -> Array:
-    """`numpy.interp` of each column, on its own knots. A gap stays a gap."""
+    """`numpy.interp` of each column, on its own knots. A gap stays a gap. Of equal knots, the first counts."""
     lines = [_lines_between(own, np.asarray(up, float)) for own, up in zip(knots, heights, strict=True)]
     line = look_up_each(lines, count_below(values, knots))
     origin, height, slope = line[:, :, 0], line[:, :, 1], line[:, :, 2]
@@ -84,7 +84,9 @@ def interpolated(values: Array, knots: Sequence[Array], heights: Sequence[Array]
 
 def _lines_between(knots: Array, heights: Array) -> Array:
     """The origin, height and slope of each piece, with a level one at each end."""
-    slopes = np.concatenate([[0], np.diff(heights) / np.diff(knots), [0]])
+    widths = np.diff(knots)
+    widths = np.where(widths > 0, widths, np.inf)  # no value lies between equal knots
+    slopes = np.concatenate([[0], np.diff(heights) / widths, [0]])
     return np.column_stack([np.append(knots[0], knots), np.append(heights[0], heights), slopes])
 
 

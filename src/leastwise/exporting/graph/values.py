@@ -11,6 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
 from leastwise.exporting.graph import operations as ops
+from leastwise.exporting.graph.order import in_order
 from leastwise.runtime.arrays import Array
 
 # To the type checker a value is an array, as it is to the code that it is handed to.
@@ -129,17 +130,5 @@ def reduced(function: str, source: Value, axis: int) -> Value:
     return Value(ops.Reduce(function=function, source=source, axis=axis), shape, source.dtype)
 
 
-def in_order(
-    results: Iterable[Value], reads: Callable[[Value], list[Value]] = lambda value: value.operation.inputs
-) -> list[Value]:
-    """Every value that these need, each after all that it reads."""
-    done: dict[int, Value] = {}
-    waiting = list(results)[::-1]
-    while waiting:
-        needed = [value for value in reads(waiting[-1]) if id(value) not in done]
-        if needed:
-            waiting += needed[::-1]
-        else:
-            value = waiting.pop()
-            done.setdefault(id(value), value)
-    return list(done.values())
+def values_needed(results: Iterable[Value]) -> list[Value]:
+    return in_order(results, lambda value: value.operation.inputs)

@@ -6,7 +6,8 @@ from functools import singledispatchmethod
 import numpy as np
 
 from leastwise.exporting.graph import operations as ops
-from leastwise.exporting.graph.values import Value, in_order
+from leastwise.exporting.graph.order import in_order
+from leastwise.exporting.graph.values import Value
 from leastwise.exporting.onnx.blocks import rows_in_a_block, write_in_blocks
 from leastwise.exporting.onnx.nearest import Ranked, write_nearest
 from leastwise.exporting.onnx.trees import write_trees

@@ -4,6 +4,5 @@
 those layers around the user's table. SQLGlot quotes the user's text. The rest is written directly, since a syntax tree
 of a megabyte of SQL is slow to build and to print.
 
-With thresholds of 17 digits, a leaf takes about 50 bytes in a sum of trees and 66 in a lone tree. A curve's knot takes
-about 110, a cell of a pair 35, and any other number in a table up to 24.
+`model/size.py` says how many bytes each part of a model takes, and must follow any change in how one is written.
 """

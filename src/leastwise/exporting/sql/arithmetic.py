@@ -15,11 +15,17 @@ MOST_ADDED = 32
 _MOST_EXPONENT = 700.0
 # Adding this and taking it away rounds any smaller number so that a product of two cannot underflow.
 _TINY = "1e-130"
+# Times this, no normal double becomes zero.
+_LEAST_SAFE_FACTOR = 1e-15
 _MOST_REPEATED_FACTORS = 8
 
 
 def _any_can_be_null(*terms: Term) -> bool:
     return any(term.span.can_be_null for term in terms)
+
+
+def _is_safe_factor(x: Term) -> bool:
+    return x.is_constant and abs(x.value) >= _LEAST_SAFE_FACTOR
 
 
 class Arithmetic(Logic):
@@ -59,12 +65,12 @@ class Arithmetic(Logic):
         span = Span.around(ends, _any_can_be_null(x, y))
         if x is y:
             span = span._replace(low=max(span.low, 0))
-        if self.dialect.fails_on_underflow and not (x.is_constant or y.is_constant):
+        if self.dialect.fails_on_underflow and not (_is_safe_factor(x) or _is_safe_factor(y)):
             x, y = self._never_tiny(x), self._never_tiny(y)
         return self.term("({0} * {1})", x, y, span=span)
 
     def _never_tiny(self, x: Term) -> Term:
-        return self.term(f"({{0}} + {_TINY} - {_TINY})", x, span=x.span)
+        return x if x.is_constant else self.term(f"({{0}} + {_TINY} - {_TINY})", x, span=x.span)
 
     def divide(self, x: Term, y: Term) -> Term:
         """By zero it gives NULL."""

@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.exporting.graph import operations as ops
-from leastwise.exporting.graph import values
-from leastwise.exporting.graph.values import Value
+from leastwise.exporting.graph.values import Value, values_needed
 from leastwise.exporting.limits import NotExportable
-from leastwise.exporting.sql import inputs, terms, trees
+from leastwise.exporting.sql import inputs, trees
 from leastwise.exporting.sql.arithmetic import Arithmetic
 from leastwise.exporting.sql.logic import FALSE, TRUE
 from leastwise.exporting.sql.lookups import looked_up
-from leastwise.exporting.sql.terms import CASE_DEPTH, Form, Span, Stage, Term
+from leastwise.exporting.sql.terms import CASE_DEPTH, Form, Span, Stage, Term, terms_needed
 from leastwise.runtime.arrays import Array
 
 
@@ -36,7 +35,7 @@ class Cells:
 
     def of(self, results: Sequence[Value]) -> list[Array]:
         """For each, an array of terms in its own shape."""
-        for value in values.in_order(results):
+        for value in values_needed(results):
             # Arithmetic on the ends of spans meets infinities.
             with np.errstate(all="ignore"):
                 cells = self._translate(value.operation, value)
@@ -61,8 +60,6 @@ class Cells:
 
     @_translate.register
     def _elementwise(self, operation: ops.Elementwise, result: Value) -> object:
-        if not hasattr(self.make, operation.function):
-            raise NotExportable(f"The model uses {operation.function}, which cannot be written in SQL. Use --for sql.")
         return _each(getattr(self.make, operation.function), *map(self._cells, operation.operands))
 
     @_translate.register
@@ -135,7 +132,7 @@ class Cells:
         variations = operation.variations.operation
         assert isinstance(variations, ops.Variations)
         source = self._cells(operation.source).item()
-        needed = set(terms.in_order([source]))
+        needed = set(terms_needed([source]))
         given, varied = self._cells(variations.source).ravel(), self._cells(operation.variations).ravel()
         gaps = [
             (given[column], numbers)

@@ -45,6 +45,7 @@ class Dialect:
     has_booleans: bool = True  # or else stores them as 1 and 0
     names_ignore_case: bool = True
     not_in_names: str = ""  # characters that a quoted name cannot be trusted to hold
+    expands_variables: bool = False  # whether it replaces ${name} before it parses, even within quotes and comments
 
     # Functions.
     log: str = "LN"
@@ -137,6 +138,7 @@ _CLICKHOUSE = Dialect(
 _SPARK = Dialect(
     name="spark",
     row_number="MONOTONICALLY_INCREASING_ID()",
+    expands_variables=True,
     seconds="UNIX_MICROS(CAST({0} AS TIMESTAMP)) / 1e6",
 )
 _MYSQL = Dialect(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from leastwise.exporting.sql.terms import Form, Stage, Term, in_order
+from leastwise.exporting.sql.terms import Form, Stage, Term, terms_needed
 
 # Before 3.46, SQLite's parser has a stack of 100. This leaves room for the statement, and for a view around it. It
 # also keeps within SQL Server's ten levels of CASE.
@@ -49,7 +49,7 @@ class Layers:
 
 def arrange(results: Sequence[Term], is_made: Term | None, prefix: str) -> Layers:
     roots = [*results, is_made] if is_made else results
-    ordered = in_order(roots)
+    ordered = terms_needed(roots)
     shared = _shared(ordered, roots, is_made)
     written: dict[Term, Written] = {}
     columns: dict[Place, dict[str, Written]] = defaultdict(dict)

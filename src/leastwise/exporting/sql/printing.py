@@ -1,11 +1,12 @@
 """A program as one SELECT, which keeps a table's columns and adds the outputs."""
 
+import re
 from collections.abc import Iterable
 
 from leastwise.errors import InputError
 from leastwise.exporting.graph import operations as ops
 from leastwise.exporting.graph.program import Program
-from leastwise.exporting.graph.values import in_order
+from leastwise.exporting.graph.values import values_needed
 from leastwise.exporting.limits import NotExportable
 from leastwise.exporting.sql import literals
 from leastwise.exporting.sql.arithmetic import Arithmetic
@@ -18,6 +19,7 @@ from leastwise.exporting.sql.terms import Term
 _PREFIX = "_w"
 # No node of a tree is shorter, so a vast forest can be refused before it is written.
 _LEAST_BYTES_OF_A_NODE = 10
+_VARIABLE = re.compile(r"\$\{[^\s}]*\}?")
 _REMEDY = "Fit with --for sql, which keeps a model small, or export it as .onnx."
 
 
@@ -45,6 +47,7 @@ def print_sql(program: Program, dialect: str, table: str) -> str:
     renamed = [f"The table has a column {old}, so that output is {new}." for old, new in columns.items() if old != new]
     sql = "\n".join([*map(literals.comment, [*program.about, *renamed]), statement.sql(), ""])
     _require_size(len(sql.encode()), engine)
+    _require_no_variables(sql, engine)
     return sql
 
 
@@ -74,7 +77,7 @@ def _unused_name(name: str, taken: Iterable[str]) -> str:
 
 
 def _count_nodes(program: Program) -> int:
-    operations = [value.operation for value in in_order(program.outputs.values())]
+    operations = [value.operation for value in values_needed(program.outputs.values())]
     return sum(len(forest.test) for one in operations if isinstance(one, ops.Trees) for forest in one.forests)
 
 
@@ -86,6 +89,14 @@ def _require_distinct(columns: list[str], dialect: Dialect) -> None:
             raise InputError(
                 f"{dialect.name} takes {first!r} and {column!r} for one column. Rename one, and fit again."
             )
+
+
+def _require_no_variables(sql: str, dialect: Dialect) -> None:
+    if dialect.expands_variables and (found := _VARIABLE.search(sql)):
+        raise InputError(
+            f"A name or a level holds {found[0]!r}, which {dialect.name} would replace even within quotes. "
+            "Rename it, and fit again."
+        )
 
 
 def _require_size(n_bytes: int, dialect: Dialect) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
+from leastwise.exporting.graph.order import in_order
+
 # What a template adds to the stack of SQLite's parser while an operand is read, at most.
 CALL_DEPTH, CASE_DEPTH = 3, 6
 
@@ -92,17 +94,5 @@ def verbatim(sql: str) -> str:
     return sql.replace("{", "{{").replace("}", "}}")
 
 
-def in_order(results: Iterable[Term]) -> list[Term]:
-    """Every term that these need, each after its operands."""
-    ordered: list[Term] = []
-    seen: set[Term] = set()
-    waiting = [(term, False) for term in results][::-1]
-    while waiting:
-        term, is_ready = waiting.pop()
-        if is_ready:
-            ordered.append(term)
-        elif term not in seen:
-            seen.add(term)
-            waiting.append((term, True))
-            waiting += [(operand, False) for operand in reversed(term.operands)]
-    return ordered
+def terms_needed(results: Iterable[Term]) -> list[Term]:
+    return in_order(results, lambda term: term.operands)
