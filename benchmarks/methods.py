@@ -159,6 +159,28 @@ def fixed_effects():
     return Race(ours, {"pyfixest": peer}, lambda both: np.divide(*both), tolerance=1e-7)
 
 
+def _panel_of_counts():
+    table = panel(500_000, 5, n_firms=25_000, n_years=20)
+    return table.assign(y=np.random.default_rng(0).poisson(np.exp(table["y"] / (2 * table["y"].std()))))
+
+
+def poisson_by_formula():
+    import statsmodels.api as sm
+    import statsmodels.formula.api as smf
+
+    table, formula = _panel_of_counts(), "y ~ x0 + x1 + x2 + x3 + x4"
+    peers = {"statsmodels": lambda: smf.glm(formula, table, family=sm.families.Poisson()).fit().tvalues}
+    return Race(lambda: lw.glm(formula, table, family="poisson").t, peers, tolerance=1e-4)  # the peer stops sooner
+
+
+def poisson_fixed_effects():
+    import pyfixest
+
+    table, formula = _panel_of_counts(), "y ~ x0 + x1 + x2 + x3 + x4 | firm + year"
+    peers = {"pyfixest": lambda: pyfixest.fepois(formula, table, vcov={"CRV1": "firm"}).tstat()}
+    return Race(lambda: lw.glm(formula, table, family="poisson", cluster="firm").t, peers, tolerance=1e-4)
+
+
 def nearest(n, p, m):
     import faiss
     from pykdtree.kdtree import KDTree
@@ -349,6 +371,8 @@ RACES = [
     ("Poisson regression, 500k × 40", 3, partial(poisson, 0.0)),
     ("Poisson regression, 500k × 40, correlated columns", 3, partial(poisson, 0.7)),
     ("two fixed effects, clustered, 1M × 5", 4, fixed_effects),
+    ("Poisson by formula, with errors, 500k × 5", 2, poisson_by_formula),
+    ("Poisson, two fixed effects, clustered, 500k × 5", 2, poisson_fixed_effects),
     ("SGD, 10 epochs, 200k × 20", 3, descent),
     ("k-NN, 200k × 3, 100k queries", 2, partial(nearest, 200_000, 3, 100_000)),
     ("k-NN, 100k × 8, 20k queries", 2, partial(nearest, 100_000, 8, 20_000)),

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from leastwise.api.curves import bias_variance, cross_validate, learning_curve, validation_curve
     from leastwise.api.evaluating import evaluate
     from leastwise.api.exporting import export
-    from leastwise.api.formulas import ols
+    from leastwise.api.formulas import glm, ols
     from leastwise.api.saving import load, save
     from leastwise.estimators.additive import AdditiveRegressor
     from leastwise.estimators.auto import AutoRegressor
@@ -44,7 +44,7 @@ _HOMES = {
     "api.curves": "bias_variance cross_validate learning_curve validation_curve",
     "api.evaluating": "evaluate",
     "api.exporting": "export",
-    "api.formulas": "ols",
+    "api.formulas": "glm ols",
     "api.saving": "load save",
     "estimators.additive": "AdditiveRegressor",
     "estimators.auto": "AutoRegressor",
@@ -108,6 +108,7 @@ __all__ = [
     "cross_validate",
     "evaluate",
     "export",
+    "glm",
     "learning_curve",
     "load",
     "metrics",

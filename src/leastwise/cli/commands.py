@@ -12,6 +12,7 @@ from typer import Argument, Option
 from leastwise.cli.declared import reads_table, takes
 from leastwise.cli.parsing import StrictCommand
 from leastwise.errors import InputError
+from leastwise.formula_options import FormulaOptions
 from leastwise.options import Options
 from leastwise.table.dialect import Dialect, DialectOptions
 
@@ -29,14 +30,7 @@ app = typer.Typer(
 
 Table = Annotated[str, Argument(metavar="TABLE", help="A file, folder or glob, or - for standard input.")]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that fit wrote.")]
-Errors = Annotated[
-    str, Option(metavar="classical|hc3|hac", help="HC3 allows for unequal noise, and hac for autocorrelation too.")
-]
-Clusters = Annotated[
-    list[str] | None, Option(metavar="COL", help="Allow for related errors within its groups. Give one or two.")
-]
-Lags = Annotated[int | None, Option(metavar="N", help="For hac: how many periods apart errors may be related.")]
-Periods = Annotated[str | None, Option(metavar="COL", help="For hac: the periods. By default, the rows in order.")]
+Formula = Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ x * z", or "y ~ x | firm + year".')]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 NewerValues = Annotated[
     str | None, Option("--history", metavar="TABLE", help="Newer actual values, for a model of series to go on from.")
@@ -276,32 +270,32 @@ def explain(
 
 
 @app.command(cls=StrictCommand)
-@reads_table
+@takes(options=FormulaOptions, dialect=Dialect)
 def ols(
-    table: Table,
-    formula: Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ x * z", or "y ~ x | firm + year".')],
-    errors: Errors = "classical",
-    cluster: Clusters = None,
-    lags: Lags = None,
-    time: Periods = None,
-    weight: Annotated[str | None, Option(metavar="COL", help="Row weights.")] = None,
-    weight_kind: Annotated[str | None, Option(metavar="frequency|precision", help="What the weights mean.")] = None,
-    as_json: Json = False,
-    *,
-    dialect: DialectOptions,
+    table: Table, formula: Formula, *, options: dict[str, Any], as_json: Json = False, dialect: DialectOptions
 ) -> None:
     """Fit a linear model by formula, with a statistician's write-up."""
     from leastwise.api import formulas
 
-    found = formulas.ols(
-        formula,
-        table,
-        errors=errors,
-        cluster=cluster,
-        lags=lags,
-        time=time,
-        weight=weight,
-        weight_kind=weight_kind,
-        **dialect,
-    )
+    found = formulas.ols(formula, table, **options, **dialect)
+    _print_json(found.to_dict()) if as_json else _print(found)
+
+
+@app.command(cls=StrictCommand)
+@takes(options=FormulaOptions, dialect=Dialect)
+def glm(
+    table: Table,
+    formula: Formula,
+    family: Annotated[str, Option(metavar="NAME", help="normal, poisson, gamma, tweedie or binomial.")],
+    exposure: Annotated[str | None, Option(metavar="COL", help="Means are in proportion to this column.")] = None,
+    power: Annotated[float | None, Option(metavar="P", help="For tweedie. By default, the likeliest.")] = None,
+    *,
+    options: dict[str, Any],
+    as_json: Json = False,
+    dialect: DialectOptions,
+) -> None:
+    """Fit a generalised linear model by formula, with rate or odds ratios."""
+    from leastwise.api import formulas
+
+    found = formulas.glm(formula, table, family=family, exposure=exposure, power=power, **options, **dialect)
     _print_json(found.to_dict()) if as_json else _print(found)

@@ -17,6 +17,7 @@ _SIGNALLED = 128
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 
+_COMMANDS_WITH_FORMULAS = ("ols", "glm")
 _COMMANDS_THAT_FIT_NOTHING = ("predict", "show", "evaluate", "explain")
 # Importing makes many objects and no garbage, so collecting is put off.
 _COLLECTION_THRESHOLDS = (200_000, 50, 50)
@@ -39,7 +40,9 @@ class _Absent:
 
 def _hide_unneeded_packages(arguments: list[str]) -> None:
     command = arguments[0] if arguments else None
-    needs_pandas = command == "ols" or any(argument.startswith("--scheduler") for argument in arguments)
+    needs_pandas = command in _COMMANDS_WITH_FORMULAS or any(
+        argument.startswith("--scheduler") for argument in arguments
+    )
     if needs_pandas:
         return
     unneeded = ["pandas"]

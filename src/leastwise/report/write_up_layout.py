@@ -13,49 +13,50 @@ from leastwise.methods.panel.groups import Groups
 if TYPE_CHECKING:
     from leastwise.report.write_up import WriteUp
     from leastwise.report.write_up_absorbed import AbsorbedWriteUp
+    from leastwise.report.write_up_base import BaseWriteUp
+    from leastwise.report.write_up_effects import WithEffects
 
-_Row: TypeAlias = dict[str, object]
-Section: TypeAlias = str | list[_Row]  # a paragraph or a table
+Row: TypeAlias = dict[str, object]
+Section: TypeAlias = str | list[Row]  # a paragraph or a table
 
 _SMALLEST_P_SHOWN = 1e-4
-_SIGNIFICANT = 0.05  # the customary level, at which a check gets a remark
+SIGNIFICANT = 0.05  # the customary level, at which a check gets a remark
 _COLLINEAR = 30  # the customary limit for a condition number
+
+NO_INTERVALS = "Predictions have no intervals, which would need the errors of the effects."
 
 
 def write_up_sections(fit: "WriteUp", inference: Inference, *, show_term_tests: bool) -> list[Section]:
     r2 = f"R² {figure(fit.r2)}, adjusted {figure(fit.adjusted_r2)}."
     return [
-        _heading(fit, inference),
-        _coefficient_table(fit),
+        heading(fit, inference),
+        coefficient_table(fit),
         f"{r2} {_fit_sentences(fit, inference.df)}",
-        *(_term_tests(fit) if show_term_tests else []),
+        *(term_tests(fit) if show_term_tests else []),
         _check_table(fit),
-        _influence_table(fit),
-        *_naming("Aliased, as combinations of earlier terms", fit.aliased),
+        influence_table(fit),
+        *naming_aliased(fit),
         *fit.notes,
     ]
 
 
 def absorbed_sections(fit: "AbsorbedWriteUp", inference: Inference, *, show_term_tests: bool) -> list[Section]:
-    effects = ", ".join(f"{name} ({count:,} levels)" for name, count in fit.levels.items())
     r2 = f"R² {figure(fit.r2)}, adjusted {figure(fit.adjusted_r2)}, within {figure(fit.within_r2)}."
-    influence = _influence_table(fit)
+    influence = influence_table(fit)
     left_out = "The tests of constant variance and autocorrelation do not hold with fixed effects, and are left out."
     if not influence:
         left_out += " So are leverage and Cook's distance, which are not known with several."
-    aliased = [name for name in fit.aliased if name not in fit.absorbed]
     return [
-        f"{_heading(fit, inference)}\nFixed effects: {effects}",
-        _coefficient_table(fit, absorbed=fit.absorbed),
+        f"{heading(fit, inference)}\n{effects_line(fit)}",
+        coefficient_table(fit, absorbed=fit.absorbed),
         f"{r2} {_fit_sentences(fit, inference.df)}",
-        *(_term_tests(fit) if show_term_tests else []),
-        [_condition_row(fit)],
+        *(term_tests(fit) if show_term_tests else []),
+        [condition_row(fit)],
         *([influence] if influence else []),
-        *_naming("Absorbed, as combinations of the fixed effects", fit.absorbed),
-        *_naming("Aliased, as combinations of earlier terms and the fixed effects", aliased),
+        *naming_absorbed(fit),
         *fit.notes,
         f"F, the VIFs and the condition number are of what the effects leave of the columns. {left_out}",
-        "Predictions have no intervals, which would need the errors of the effects.",
+        NO_INTERVALS,
     ]
 
 
@@ -63,11 +64,27 @@ def _naming(what: str, names: list[str]) -> list[Section]:
     return [f"{what}: {', '.join(names)}."] if names else []
 
 
-def _heading(fit: "WriteUp", inference: Inference) -> str:
-    heading = f"Least squares for {fit.target}: {fit.rows:,} rows, {describe_errors(inference.assumptions, fit.lags)}"
+def heading(fit: "BaseWriteUp", inference: Inference, method: str = "Least squares") -> str:
+    parts = [f"{fit.rows:,} rows", describe_errors(inference.assumptions, fit.lags)]
     if fit.weight_kind:
-        heading += f", {fit.weight_kind} weights"
-    return heading
+        parts.append(f"{fit.weight_kind} weights")
+    return f"{method} for {fit.target}: {', '.join(parts)}"
+
+
+def effects_line(fit: "WithEffects") -> str:
+    return "Fixed effects: " + ", ".join(f"{name} ({count:,} levels)" for name, count in fit.levels.items())
+
+
+def naming_aliased(fit: "BaseWriteUp") -> list[Section]:
+    return _naming("Aliased, as combinations of earlier terms", fit.aliased)
+
+
+def naming_absorbed(fit: "WithEffects") -> list[Section]:
+    aliased = [name for name in fit.aliased if name not in fit.absorbed]
+    return [
+        *_naming("Absorbed, as combinations of the fixed effects", fit.absorbed),
+        *_naming("Aliased, as combinations of earlier terms and the fixed effects", aliased),
+    ]
 
 
 def describe_errors(assumptions: Assumptions, lags: int | None) -> str:
@@ -87,21 +104,24 @@ def _describe_newey_west(periods: Groups | None, lags: int | None) -> str:
     return f"{name} standard errors ({reach}, over {periods.count:,} periods)"
 
 
-def _coefficient_table(fit: "WriteUp", absorbed: Collection[str] = ()) -> list[_Row]:
-    lower_percentile = f"{50 * (1 - fit.level):g}%"
-    upper_percentile = f"{50 * (1 + fit.level):g}%"
+def percentiles(level: float) -> tuple[str, str]:
+    return f"{50 * (1 - level):g}%", f"{50 * (1 + level):g}%"
+
+
+def coefficient_table(fit: "BaseWriteUp", absorbed: Collection[str] = (), statistic: str = "t") -> list[Row]:
+    lower_percentile, upper_percentile = percentiles(fit.level)
     table = []
     for index, name in enumerate(fit.names):
         estimate = fit.coef[index]
         t = fit.t[index]
         lower, upper = fit.conf_int[index]
         why_missing = "absorbed" if name in absorbed else "aliased"
-        row: _Row = {
+        row: Row = {
             "term": name,
             "estimate": why_missing if np.isnan(estimate) else figure(estimate, digits=5),
             "std. error": fit.standard_errors[index],
-            "t": "-" if np.isnan(t) else f"{t:.2f}",
-            "p": _write_p(fit.p_values[index]),
+            statistic: "-" if np.isnan(t) else f"{t:.2f}",
+            "p": write_p(fit.p_values[index]),
             lower_percentile: lower,
             upper_percentile: upper,
             "VIF": figure(fit.vif[index], digits=3),
@@ -112,48 +132,59 @@ def _coefficient_table(fit: "WriteUp", absorbed: Collection[str] = ()) -> list[_
 
 def _fit_sentences(fit: "WriteUp", f_denominator_df: float) -> str:
     noise = f"Residual standard error {figure(fit.residual_se)} on {fit.df_residual:,} degrees of freedom."
-    test = fit.f_test
-    f_test = f"F({test.df}, {f_denominator_df:,.0f}) = {figure(test.statistic)}, p {_write_p(test.p_value)}."
-    criteria = f"AIC {fit.aic:,.1f}, BIC {fit.bic:,.1f}."
-    return f"{noise}\n{f_test} {criteria}"
+    return f"{noise}\n{f_sentence(fit.f_test, f_denominator_df)} {criteria(fit)}"
 
 
-def _term_tests(fit: "WriteUp") -> list[Section]:
-    table: list[_Row] = [
-        {"term": name, "df": test.df, "F": test.statistic, "p": _write_p(test.p_value)}
+def f_sentence(test: Test, denominator_df: float) -> str:
+    return f"F({test.df}, {denominator_df:,.0f}) = {figure(test.statistic)}, p {write_p(test.p_value)}."
+
+
+def criteria(fit: "BaseWriteUp") -> str:
+    return f"AIC {fit.aic:,.1f}, BIC {fit.bic:,.1f}."
+
+
+def term_tests(fit: "BaseWriteUp", statistic: str = "F") -> list[Section]:
+    table: list[Row] = [
+        {"term": name, "df": test.df, statistic: test.statistic, "p": write_p(test.p_value)}
         for name, test in fit.term_tests.items()
     ]
     return ["Type II tests: each term after all the terms that do not contain it.", table]
 
 
-def _check_table(fit: "WriteUp") -> list[_Row]:
+def _check_table(fit: "WriteUp") -> list[Row]:
     unequal = "unequal; use HC3 errors" if fit.errors == CLASSICAL else "unequal"
+    return [
+        _test_row("constant variance (Breusch-Pagan)", fit.breusch_pagan, if_significant=unequal),
+        *autocorrelation_rows(fit),
+        condition_row(fit),
+    ]
+
+
+def autocorrelation_rows(fit: "BaseWriteUp") -> list[Row]:
     related = "neighbouring rows' errors are related"
     if fit.errors in (CLASSICAL, HC3):
         related += "; use --errors hac"
     return [
-        _test_row("constant variance (Breusch-Pagan)", fit.breusch_pagan, if_significant=unequal),
         _test_row("autocorrelation (Breusch-Godfrey)", fit.breusch_godfrey, if_significant=related),
-        _check_row("Durbin-Watson", fit.durbin_watson),
-        _condition_row(fit),
+        check_row("Durbin-Watson", fit.durbin_watson),
     ]
 
 
-def _condition_row(fit: "WriteUp") -> _Row:
+def condition_row(fit: "BaseWriteUp") -> Row:
     collinear = "collinear columns" if fit.condition_number > _COLLINEAR else ""
-    return _check_row("condition number", fit.condition_number, reading=collinear)
+    return check_row("condition number", fit.condition_number, reading=collinear)
 
 
-def _test_row(check: str, test: Test, if_significant: str) -> _Row:
-    reading = if_significant if test.p_value < _SIGNIFICANT else ""
-    return _check_row(check, test.statistic, p=_write_p(test.p_value), reading=reading)
+def _test_row(check: str, test: Test, if_significant: str) -> Row:
+    reading = if_significant if test.p_value < SIGNIFICANT else ""
+    return check_row(check, test.statistic, p=write_p(test.p_value), reading=reading)
 
 
-def _check_row(check: str, statistic: float, p: str = "", reading: str = "") -> _Row:
+def check_row(check: str, statistic: float, p: str = "", reading: str = "") -> Row:
     return {"check": check, "statistic": statistic, "p": p, "reading": reading}
 
 
-def _influence_table(fit: "WriteUp") -> list[_Row]:
+def influence_table(fit: "BaseWriteUp") -> list[Row]:
     return [
         {
             "most influential": f"row {row['row']:,}",
@@ -165,7 +196,7 @@ def _influence_table(fit: "WriteUp") -> list[_Row]:
     ]
 
 
-def _write_p(value: float) -> str:
+def write_p(value: float) -> str:
     if np.isnan(value):
         return "-"
     if value < _SMALLEST_P_SHOWN:

@@ -19,8 +19,6 @@ class FitStatistics:
     adjusted_r2: float
     residual_se: float
     log_likelihood: float
-    aic: float
-    bic: float
 
 
 def fit_statistics(fit: Inference) -> FitStatistics:
@@ -33,8 +31,6 @@ def fit_statistics(fit: Inference) -> FitStatistics:
         adjusted_r2=1 - (1 - r2) * fit.df_total / fit.df_residual,
         residual_se=np.sqrt(fit.variance),
         log_likelihood=log_likelihood,
-        aic=2 * fit.n_parameters - 2 * log_likelihood,
-        bic=np.log(fit.n) * fit.n_parameters - 2 * log_likelihood,
     )
 
 
@@ -56,7 +52,7 @@ def condition_number(fit: Inference) -> float:
 
 def cooks_distance(fit: Inference) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
-        scaled = fit.precision * fit.residuals**2 / (fit.n_parameters * fit.variance)
+        scaled = fit.scaled_residuals**2 / (fit.n_parameters * fit.variance)
         distance = scaled * fit.leverage / (1 - fit.leverage) ** 2
     return np.where(fit.leverage < FULL_LEVERAGE, distance, np.nan)
 
@@ -64,8 +60,7 @@ def cooks_distance(fit: Inference) -> Array:
 def durbin_watson(fit: Inference) -> float:
     if not fit.squared_error:
         return np.nan
-    scaled = fit.residuals * np.sqrt(fit.precision)
-    return float((np.diff(scaled) ** 2).sum() / fit.squared_error)
+    return float((np.diff(fit.scaled_residuals) ** 2).sum() / fit.squared_error)
 
 
 def breusch_pagan(fit: Inference) -> Test:
@@ -76,8 +71,8 @@ def breusch_pagan(fit: Inference) -> Test:
 
 def breusch_godfrey(fit: Inference) -> Test:
     """Does each residual help to predict the next?"""
-    root = np.sqrt(fit.precision)
-    scaled = fit.residuals * root
+    root = np.sqrt(fit.expected_precision)
+    scaled = fit.scaled_residuals
     previous = np.append(0, scaled[:-1])
     columns = np.column_stack([fit.design.centred * root[:, None], previous])
     return _score_test(columns, scaled, fit.counts, df=1)

@@ -49,14 +49,17 @@ class Glm:
         """How fast half of each row's deviance falls as its linear predictor rises."""
         return weights * (y - means) * (self.link.slope(means) / self.family.variance(means))
 
-    def working(self, y: Array, means: Array, weights: Array) -> Working:
-        """By the observed curvature. With the expected one, a gamma fit converges only linearly."""
-        residuals = (y - means) / self.link.slope(means)
-        weights = weights * self.information(means)
+    def expected_working(self, y: Array, means: Array, weights: Array) -> Working:
+        """By the expected curvature, with which a gamma fit converges only linearly."""
+        return Working(residuals=(y - means) / self.link.slope(means), weights=weights * self.information(means))
+
+    def working(self, y: Array, means: Array, weights: Array, least_share: float = _LEAST_CURVATURE) -> Working:
+        """By the observed curvature, taken to be at least this share of the expected."""
+        expected = self.expected_working(y, means, weights)
         if not self._excess_power:
-            return Working(residuals=residuals, weights=weights)
-        observed_share = np.maximum(1 + self._excess_power * (y / means - 1), _LEAST_CURVATURE)
-        return Working(residuals=residuals / observed_share, weights=weights * observed_share)
+            return expected
+        observed_share = np.maximum(1 + self._excess_power * (y / means - 1), least_share)
+        return Working(residuals=expected.residuals / observed_share, weights=expected.weights * observed_share)
 
     @property
     def _excess_power(self) -> float:

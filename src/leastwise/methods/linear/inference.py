@@ -76,7 +76,7 @@ class Inference:
         self.errors = assumptions.errors
         self.frequency = assumptions.frequency
         self.basis = basis
-        self.counts = weights if assumptions.frequency else np.ones(len(y))
+        self.counts = self.given_weights if assumptions.frequency else np.ones(len(y))
         self.precision = weights / self.counts
 
         self._rounding = np.full(X.shape[1], rounding_of(X)) if rounding is None else rounding
@@ -89,6 +89,11 @@ class Inference:
         self._compare_with_constant(y)
         self._estimate_covariance_of_effects()
         self._describe_coefficients()
+
+    @property
+    def given_weights(self) -> Array:
+        """The user's."""
+        return self.weights
 
     def _columns(self, X: Array) -> Extended:
         return self.basis.extended(X) if self.basis else Extended.of(X)
@@ -107,14 +112,20 @@ class Inference:
         self.df_residual = self.n - self.n_parameters
         if not self.rank:
             raise InputError("There is no coefficient to estimate. Add a term, or keep the intercept.")
+        self.residuals = _residuals_on_threads(self.sweep, columns, y)
+        self._measure_noise()
+
+    def _measure_noise(self) -> None:
+        self._require_spare_rows()
+        self.squared_error = float(self.weights @ self.residuals**2)
+        self.variance = self.squared_error / self.df_residual
+
+    def _require_spare_rows(self) -> None:
         if self.df_residual <= 0:
             raise InputError(
                 f"{self.n:g} rows leave nothing to estimate the noise from after {self.n_parameters:,} coefficients. "
                 "Use more rows or fewer terms."
             )
-        self.residuals = _residuals_on_threads(self.sweep, columns, y)
-        self.squared_error = float(self.weights @ self.residuals**2)
-        self.variance = self.squared_error / self.df_residual
 
     def _orthonormalise(self, gram: ExtendedGram, columns: Array, y: Array) -> None:
         self.design = OrthonormalDesign(columns, self.weights, self.intercept, self.kept, products=gram.sums[0])
@@ -130,6 +141,16 @@ class Inference:
     @cached_property
     def fitted(self) -> Array:
         return self.y - self.residuals
+
+    @property
+    def expected_precision(self) -> Array:
+        """Of each row, in a form that does not depend on its own residual."""
+        return self.precision
+
+    @property
+    def scaled_residuals(self) -> Array:
+        """Such that each has the same variance."""
+        return self.residuals * np.sqrt(self.precision)
 
     @cached_property
     def leverage(self) -> Array:
@@ -217,8 +238,13 @@ class Inference:
         return float(special.stdtrit(self.df, (1 + level) / 2))
 
     @property
+    def _can_test(self) -> bool:
+        """If the target is constant, slopes and their errors are both rounding."""
+        return bool(self.total_squares)
+
+    @property
     def t(self) -> Array:
-        if not self.total_squares:  # the target is constant, so slopes and their errors are both rounding
+        if not self._can_test:
             return np.full(len(self.coef), np.nan)
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.coef / self.standard_errors
@@ -279,7 +305,7 @@ class Inference:
     def _wald_test(self, span: Array) -> Test:
         """That the effects are zero along these orthonormal directions."""
         df = span.shape[1]
-        if not df or not self.total_squares:
+        if not df or not self._can_test:
             return Test.undefined(df)
         covariance = span.T @ self._effects_covariance @ span
         if np.linalg.eigvalsh(covariance)[0] <= self._least_variance:

@@ -17,9 +17,9 @@ from leastwise.runtime import threads
 TOLERANCE = 1e-8
 MOST_STEPS = 100
 
-_MOST_HALVINGS = 40
+MOST_HALVINGS = 40
 _SUFFICIENT_DECREASE = 0.1  # Armijo's rule: this share of what the slope promises
-_DEVIANCE_ROUNDING = 1e-11
+DEVIANCE_ROUNDING = 1e-11
 # Steps below this size that no longer shrink are rounding errors.
 _ROUNDING_STEP = 1e-6
 # Separation is looked for, at the cost of a pass, once so many steps are taken and the last shrank by less than half.
@@ -62,8 +62,8 @@ class Reweighting:
         """
         step = goal - here.line
         slope, curvature = here.slope(step), here.curvature(step)
-        rounding = _DEVIANCE_ROUNDING * (here.deviance + here.weight)
-        for halvings in range(_MOST_HALVINGS):
+        rounding = DEVIANCE_ROUNDING * (here.deviance + here.weight)
+        for halvings in range(MOST_HALVINGS):
             length = 0.5**halvings
             there = self.expand(here.line.moved(step, length))
             beyond_slope = (there.deviance - here.deviance) / 2 + length * slope

@@ -21,28 +21,35 @@ _MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
-class _Moves:
+class Moves:
     """Of the linear predictor. A move is harmless if it is toward an end of the support where the row's target is."""
 
     greatest: float
     greatest_harmful: float
 
-    def __add__(self, other: "_Moves") -> "_Moves":
-        return _Moves(
+    @classmethod
+    def of(cls, moves: Array, family: LinkedFamily, y: Array) -> "Moves":
+        is_harmless = moves * end_of_support(family, y) > 0
+        sizes = np.abs(moves)
+        return cls(greatest=sizes.max(initial=0), greatest_harmful=sizes[~is_harmless].max(initial=0))
+
+    def __add__(self, other: "Moves") -> "Moves":
+        return Moves(
             greatest=max(self.greatest, other.greatest),
             greatest_harmful=max(self.greatest_harmful, other.greatest_harmful),
         )
 
+    @property
+    def run_off(self) -> bool:
+        """Whether they could go on for ever."""
+        return self.greatest_harmful < _SLACK * self.greatest
+
 
 def separates(step: Linear, family: LinkedFamily, rows: Rows) -> bool:
-    def summarise(X: Array, Y: Array, weights: Array) -> _Moves:
-        moves = step.predict(X) * (weights > 0)
-        is_harmless = moves * end_of_support(family, Y[:, 0]) > 0
-        sizes = np.abs(moves)
-        return _Moves(greatest=sizes.max(initial=0), greatest_harmful=sizes[~is_harmless].max(initial=0))
+    def summarise(X: Array, Y: Array, weights: Array) -> Moves:
+        return Moves.of(step.predict(X) * (weights > 0), family, Y[:, 0])
 
-    moves = rows.reduce(summarise)
-    return moves.greatest_harmful < _SLACK * moves.greatest
+    return rows.reduce(summarise).run_off
 
 
 def end_of_support(family: LinkedFamily, y: Array) -> Array:
@@ -52,13 +59,16 @@ def end_of_support(family: LinkedFamily, y: Array) -> Array:
 
 def separation_error(step: Linear, problem: Moments | Rows, names: Sequence[str]) -> InputError:
     """`problem` gives the columns their units."""
-    culprits = "the columns"
-    if isinstance(problem, Moments):
-        parts = np.abs(step.coef) * problem.spread[:-1]
-        notable = list(compress(names, parts > _NOTABLE_PART * parts.max(initial=0)))
-        if 0 < len(notable) <= _MOST_NAMED:
-            culprits = ", ".join(notable)
+    parts = np.abs(step.coef) * problem.spread[:-1] if isinstance(problem, Moments) else np.empty(0)
+    return separation_by(parts, names)
+
+
+def separation_by(parts: Array, names: Sequence[str]) -> InputError:
+    """`parts` say how much each column moves the linear predictor."""
+    notable = list(compress(names, parts > _NOTABLE_PART * parts.max(initial=0)))
+    culprits = ", ".join(notable) if 0 < len(notable) <= _MOST_NAMED else "the columns"
     return InputError(
         f"Perfect separation: some rows whose targets are all 0 (or all 1, for shares) can be told from the rest by "
-        f"{culprits}, so the best coefficients are infinite. Use a penalty, merge rare levels or drop a column."
+        f"{culprits}, so the best coefficients are infinite. Merge rare levels, drop a column, or use a method that "
+        "has a penalty."
     )

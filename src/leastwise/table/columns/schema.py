@@ -25,6 +25,12 @@ _TRUE = ("true", "yes", "y", "t", "1")
 _FALSE = ("false", "no", "n", "f", "0")
 
 
+def truth_of(level: str) -> bool | None:
+    """None for a level that means neither yes nor no."""
+    key = level_key(level)
+    return key in _TRUE if key in _TRUE + _FALSE else None
+
+
 @dataclass(frozen=True)
 class Column(Stored):
     """A number is itself, a date is days since 1970, and a category is its position in `levels`.

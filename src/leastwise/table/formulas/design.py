@@ -9,9 +9,16 @@ import pandas as pd
 import pyarrow as pa
 
 from leastwise.errors import InputError
+from leastwise.formula_options import FormulaOptions
+from leastwise.methods.families.family import Family
+from leastwise.methods.families.linked import LinkedFamily
+from leastwise.methods.families.normal import NORMAL
+from leastwise.methods.families.tweedie import Poisson
+from leastwise.methods.glm.choosing import require_absorbable
 from leastwise.methods.linear.assumptions import FREQUENCY
 from leastwise.methods.linear.terms import Term
-from leastwise.methods.panel.groups import Groups, singletons
+from leastwise.methods.panel.groups import Groups
+from leastwise.methods.panel.perfect_fits import PerfectFits, perfect_fits
 from leastwise.runtime.arrays import Array
 from leastwise.table.cells import is_numeric, is_text, plain
 from leastwise.table.columns.inference import Interpreted, Interpreter
@@ -24,6 +31,7 @@ from leastwise.table.formulas.ids import Grouping, Ids, on_rows
 from leastwise.table.formulas.levels import in_order, pandas_categoricals
 from leastwise.table.formulas.names import mask
 from leastwise.table.formulas.new_rows import NewRows, Variable, choose_probes
+from leastwise.table.formulas.target import Target, require_finite, target_of
 from leastwise.table.inputs import TableLike
 from leastwise.table.names import listing
 from leastwise.table.source import Source
@@ -42,8 +50,10 @@ class Design:
     X: Array
     y: Array
     weights: Array
+    exposure: Array | None
     effects: list[Grouping]  # those that are absorbed
     n_singletons: int  # rows that were left out for being alone in a level of one
+    n_all_zero: int  # or for being in a level whose targets are all zero
     clusters: list[Grouping]
     periods: Groups | None
     row_numbers: Array
@@ -69,24 +79,26 @@ def design_for(
     formula: str,
     rows: TableLike,
     dialect: Dialect,
+    options: FormulaOptions,
     *,
-    weight: str | None = None,
-    weight_kind: str | None = None,
-    cluster: str | Sequence[str] | None = None,
-    time: str | None = None,
+    family: Family = NORMAL,
+    exposure: str | None = None,
 ) -> Design:
     words_of_target = re.findall(r"\w+", formula.partition("~")[0])
     source = open_table(rows, dialect, numeric=words_of_target)
-    weight = source.find([weight])[0] if weight else None
-    time = source.find([time])[0] if time else None
-    clusters = _cluster_columns(source, cluster)
-    reserved = [name for name in (weight, time) if name]
+    weight = source.find([options.weight])[0] if options.weight else None
+    time = source.find([options.time])[0] if options.time else None
+    exposure = source.find([exposure])[0] if exposure else None
+    clusters = _cluster_columns(source, options.cluster)
+    reserved = [name for name in (weight, time, exposure) if name]
     masked = mask(formula, source.columns, source.name, [*reserved, *clusters])
     sides = formula_matrix.parse(masked, formula)
     left = masked.columns_in(str(sides.left))
     right = masked.columns_in(str(sides.right))
     if not left:
         raise InputError(f"The target of {formula!r} names no column.")
+    if masked.effects and isinstance(family, LinkedFamily):
+        require_absorbable(family)
     ids = [*(name for effect in masked.effects for name in effect), *clusters]
     table = _read(
         source, dialect, targets=list(left.values()), predictors=list(right.values()), reserved=reserved, ids=ids
@@ -99,32 +111,39 @@ def design_for(
     weights = _weights(table.columns[weight], complete) if weight else np.ones(len(complete))
     # Rows of zero weight go first, so that they choose no reference level, knot or centre.
     used = np.flatnonzero(complete & (weights > 0))
-    effects = table.groupings(masked.effects, used)
-    is_single = _singletons(list(effects.values()), on_rows(weights, used), weight_kind)
-    if is_single.any():
-        used = used[~is_single]
-        effects = table.groupings(masked.effects, used)
-
-    variables = _variables(table, left | right, used, categoricals=pandas_categoricals(rows, source))
-    frame = _frame(table, variables.values(), used)
-
-    response = formula_matrix.evaluate(sides.left, frame, masked)
-    if response.shape[1] != 1 or response.model_spec.factor_contrasts:
-        raise InputError(f"The target {listing(list(left.values()))} must be one column of numbers.")
-    formula_matrix.require_few_dummies(sides.right, frame, masked)
-    matrix = formula_matrix.evaluate(sides.right, frame, masked)
-    spec = matrix.model_spec
-    target = masked.unmask(response.columns[0])
-    names = formula_matrix.column_names(spec, masked)
-    y = np.asarray(response, float)[:, 0]
-    X = formula_matrix.without_intercept(matrix)
-    row_numbers = used + 1
-    _require_finite(y[:, None], [target], row_numbers)
-    _require_finite(X, names, row_numbers)
-
     notes = list(table.notes)
     if not complete.all():
         notes.append(f"{np.count_nonzero(~complete):,} rows with missing values are left out.")
+    categoricals = pandas_categoricals(rows, source)
+
+    def target_on(chosen: Array) -> Target:
+        frame = _frame(table, _variables(table, left, chosen, categoricals).values(), chosen)
+        return target_of(sides.left, frame, masked, family, row_numbers=chosen + 1)
+
+    if exposure:
+        is_exposed = _are_exposed(table.columns[exposure], used)
+        if not is_exposed.all():
+            notes.append(f"{np.count_nonzero(~is_exposed):,} rows with an exposure of zero are left out.")
+            used = used[is_exposed]
+
+    effects = table.groupings(masked.effects, used)
+    is_zero = target_on(used).y == 0 if effects and isinstance(family, Poisson) else None
+    perfect = _fitted_perfectly(list(effects.values()), on_rows(weights, used), options.weight_kind, is_zero)
+    if perfect.rows.any():
+        used = used[~perfect.rows]
+        effects = table.groupings(masked.effects, used)
+
+    target = target_on(used)
+    variables = _variables(table, right, used, categoricals)
+    frame = _frame(table, variables.values(), used)
+    formula_matrix.require_few_dummies(sides.right, frame, masked)
+    matrix = formula_matrix.evaluate(sides.right, frame, masked)
+    spec = matrix.model_spec
+    names = formula_matrix.column_names(spec, masked)
+    X = formula_matrix.without_intercept(matrix)
+    row_numbers = used + 1
+    require_finite(X, names, row_numbers)
+
     predictors = [variables[placeholder] for placeholder in right]
     columns = tuple(variable.column for variable in predictors)
     probes = choose_probes(len(used))
@@ -136,17 +155,20 @@ def design_for(
         probe_rows=frame.iloc[probes],
         probe_X=X[probes],
         effects=list(effects.values()),
+        exposure=table.columns[exposure].column if exposure else None,
     )
     return Design(
-        target=target,
+        target=target.name,
         names=names,
         terms=formula_matrix.terms_of(spec, frame, masked),
         intercept=formula_matrix.has_intercept(spec),
         X=X,
-        y=y,
+        y=target.y,
         weights=on_rows(weights, used),
+        exposure=on_rows(table.columns[exposure].values, used) if exposure else None,
         effects=list(effects.values()),
-        n_singletons=int(np.count_nonzero(is_single)),
+        n_singletons=int(np.count_nonzero(perfect.is_single)),
+        n_all_zero=int(np.count_nonzero(perfect.is_all_zero)),
         clusters=[effects.get((name,)) or Grouping.of({name: table.ids[name]}, used) for name in clusters],
         periods=_periods(table.columns[time], used) if time else None,
         row_numbers=row_numbers,
@@ -162,17 +184,26 @@ def _cluster_columns(source: Source, cluster: str | Sequence[str] | None) -> lis
     return list(dict.fromkeys(source.find([name])[0] for name in names))
 
 
-def _singletons(effects: list[Grouping], weights: Array, weight_kind: str | None) -> Array:
-    if not effects:
-        return np.zeros(len(weights), bool)
-    is_repeated = weights > 1 if weight_kind == FREQUENCY else None
-    is_single = singletons([effect.groups for effect in effects], is_repeated)
-    if is_single.all():
+def _are_exposed(found: Interpreted, rows: Array) -> Array:
+    exposure = found.values[rows]
+    if found.column.kind != NUMBER or exposure.min() < 0 or not exposure.any():
+        raise InputError(f"The exposure {found.column.name!r} must hold numbers, none negative and not all zero.")
+    return exposure > 0
+
+
+def _fitted_perfectly(
+    effects: list[Grouping], weights: Array, weight_kind: str | None, is_zero: Array | None
+) -> PerfectFits:
+    is_repeated = weights > 1 if weight_kind == FREQUENCY else np.zeros(len(weights), bool)
+    perfect = perfect_fits([effect.groups for effect in effects], is_repeated, is_zero)
+    if perfect.rows.all():
+        or_zero = ", or its level has only zeros" if perfect.is_all_zero.any() else ""
         raise InputError(
             f"The fixed effects of {listing([effect.name for effect in effects])} fit every row exactly, since each is "
-            "alone in a level, or is once the others that are alone have gone. Absorb fewer or coarser effects."
+            f"alone in a level, or is once the others that are alone have gone{or_zero}. "
+            "Absorb fewer or coarser effects."
         )
-    return is_single
+    return perfect
 
 
 def _periods(found: Interpreted, rows: Array) -> Groups:
@@ -230,7 +261,7 @@ def _frame(table: _Table, variables: Iterable[Variable], rows: Array) -> pd.Data
     for variable in variables:
         values = table.columns[variable.column.name].values
         cells[variable.placeholder] = variable.cells(on_rows(values, rows))
-    return pd.DataFrame(cells, copy=False)
+    return pd.DataFrame(cells, index=range(len(rows)), copy=False)
 
 
 def _levels_in(found: Interpreted, rows: Array) -> list[str]:
@@ -244,10 +275,3 @@ def _weights(found: Interpreted, complete: Array) -> Array:
     if found.column.kind != NUMBER or weights.min() < 0 or not weights.any():
         raise InputError(f"The weight {found.column.name!r} must hold numbers, none negative and not all zero.")
     return found.values
-
-
-def _require_finite(values: Array, names: Sequence[str], row_numbers: Array) -> None:
-    is_finite = np.isfinite(values)
-    if not is_finite.all():
-        row, column = np.argwhere(~is_finite)[0]
-        raise InputError(f"{names[column]} is not a finite number in row {row_numbers[row]:,}.")

@@ -1,7 +1,7 @@
 """The design matrix of new rows, by a formula that has been fitted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import formulaic
@@ -48,6 +48,13 @@ class Variable:
 
 
 @dataclass(frozen=True)
+class NewDesign:
+    X: Array
+    levels: list[Array]  # each row's, of each fixed effect, or -1 for one that the fit never saw
+    exposure: Array | None  # NaN where it is missing or negative
+
+
+@dataclass(frozen=True)
 class NewRows:
     """Makes the design matrix of new rows, with NaN or infinity in any row that the formula cannot take."""
 
@@ -58,18 +65,30 @@ class NewRows:
     probe_rows: pd.DataFrame
     probe_X: Array
     effects: list[Grouping]
+    exposure: Column | None
 
     def __call__(self, rows: TableLike) -> Array:
-        return self._columns(open_table(rows, Dialect(), self.schema.names))
+        return self.read(rows).X
 
-    def with_levels(self, rows: TableLike) -> tuple[Array, list[Array]]:
-        """Also each row's level of each fixed effect, or -1 for one that the fit never saw."""
-        names = list(dict.fromkeys(name for effect in self.effects for name in effect.columns))
-        source = open_table(rows, Dialect(), [*self.schema.names, *names])
+    def read(self, rows: TableLike) -> NewDesign:
+        id_names = list(dict.fromkeys(name for effect in self.effects for name in effect.columns))
+        exposure_names = [self.exposure.name] if self.exposure else []
+        source = open_table(rows, Dialect(), [*self.schema.names, *id_names, *exposure_names])
+        return NewDesign(
+            levels=self._levels(source, id_names) if self.effects else [],
+            X=self._columns(source),
+            exposure=self._exposure(source, self.exposure) if self.exposure else None,
+        )
+
+    def _levels(self, source: Source, names: list[str]) -> list[Array]:
         spellings = source.find(names)
         cells = source.as_written(spellings).read()
         ids = {name: Ids.read(cells[spelling], Dialect()) for name, spelling in zip(names, spellings, strict=True)}
-        return self._columns(source), [effect.levels_of(ids) for effect in self.effects]
+        return [effect.levels_of(ids) for effect in self.effects]
+
+    def _exposure(self, source: Source, column: Column) -> Array:
+        values = _read(source, replace(self.schema, columns=(column,)))[:, 0]
+        return np.where(values >= 0, values, np.nan)
 
     def _columns(self, source: Source) -> Array:
         if self._looks_at_other_rows:
@@ -77,8 +96,7 @@ class NewRows:
                 "This formula cannot predict, because a term such as x - x.mean() depends on the other rows. "
                 "Make that column beforehand, or use center(x) or scale(x), at most once in an expression."
             )
-        source, read = open_by(self.schema, source, Dialect())
-        raw = read(source.read())
+        raw = _read(source, self.schema)
         columns = list(zip(self.variables, raw.T, strict=True))
         usable = np.ones(len(raw), bool)
         for variable, values in columns:
@@ -97,6 +115,11 @@ class NewRows:
         ]
         allowed = _PROBE_TOLERANCE * np.abs(self.probe_X).max(axis=0)
         return not (np.abs(np.vstack(alone) - self.probe_X) <= allowed).all()
+
+
+def _read(source: Source, schema: Schema) -> Array:
+    source, read = open_by(schema, source, Dialect())
+    return read(source.read())
 
 
 def choose_probes(n_rows: int) -> Array:

@@ -1,0 +1,1 @@
+"""Generalised linear models without a penalty, with their standard errors and tests."""
