@@ -9,12 +9,16 @@ from sklearn.utils.validation import has_fit_parameter
 
 from leastwise.errors import InputError
 from leastwise.estimators.base import Data, Regressor, estimator, saves
-from leastwise.estimators.ensembles import out_of_bag_score, sampling_for
-from leastwise.estimators.parameters import Seed, count_or_share
-from leastwise.estimators.trees import DecisionTreeRegressor, rows_to_sample
+from leastwise.estimators.ensembles import Bagged, Pool
+from leastwise.estimators.parameters import count_or_share
+from leastwise.estimators.shap_form import SumOfTrees, WeightedForest
+from leastwise.estimators.trees import DecisionTreeRegressor
 from leastwise.methods import weighted
+from leastwise.methods.families.through_link import ThroughLink
 from leastwise.methods.state import require
-from leastwise.methods.trees.exact.sampling import Sampling, out_of_bag_mean
+from leastwise.methods.trees.exact.sampling import Sampling
+from leastwise.methods.trees.exact.tree import on_columns
+from leastwise.methods.trees.nodes import column_of
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.table.inputs import MatrixLike
@@ -33,12 +37,12 @@ def _seeded_copy(template: BaseEstimator, seed: int) -> BaseEstimator:
 
 
 def _only_columns(X: Array, columns: Array) -> Array:
-    """`columns` are sorted, so all of them need no copy."""
-    return X if len(columns) == X.shape[1] else X.take(columns, axis=1)
+    """All of them in order need no copy."""
+    return X if np.array_equal(columns, np.arange(X.shape[1])) else X.take(columns, axis=1)
 
 
 @estimator
-class BaggingRegressor(Regressor):
+class BaggingRegressor(Bagged, SumOfTrees):
     """The mean of copies of a regressor, each fitted to a random sample of rows and columns.
 
     Parameters
@@ -52,21 +56,32 @@ class BaggingRegressor(Regressor):
         How many columns each member sees. A float is a share.
     bootstrap : bool, default=True
         Whether each member's rows are drawn with replacement.
-    oob_score : bool, default=False
+    bootstrap_features : bool, default=False
+        Whether each member's columns are drawn with replacement.
+    oob_score : bool or callable, default=False
         Whether to score each row by the members that did not see it. Some rows must be left out of each sample.
+        A function of the targets and the predictions takes the place of R².
     max_samples : int, float or None, default=None
         How many rows are drawn for each member. A float is a share, and None is as many as there are.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the samples of rows and columns, and each member's own `random_state`.
+    warm_start : bool, default=False
+        Whether `fit` keeps the members that it has, and adds more up to `n_estimators`.
+    verbose : int, default=0
+        It has no effect.
     n_jobs : int or None, default=None
         The most threads to use. None is every core.
 
     Attributes
     ----------
+    estimator_ : regressor
+        What the members are copies of.
     estimators_ : list of regressors
         The fitted members.
     estimators_features_ : list of ndarray
         The columns that each member sees.
+    estimators_samples_ : list of ndarray
+        The rows that were drawn for each member.
     oob_prediction_ : ndarray
         With `oob_score`: each training row's mean over the members that did not see it, or NaN if all did.
     oob_score_ : float
@@ -89,13 +104,10 @@ class BaggingRegressor(Regressor):
     estimator: BaseEstimator | None = None
     n_estimators: int = 10
     _: KW_ONLY
-    max_samples: int | float | None = None
     max_features: int | float = 1.0
-    bootstrap: bool = True
-    oob_score: bool = False
-    random_state: Seed = None
+    bootstrap_features: bool = False
 
-    _saved = saves("estimators_features_", "oob_prediction_", "oob_score_")
+    _saved = saves("estimators_features_")
 
     def _template(self) -> BaseEstimator:
         return DecisionTreeRegressor() if self.estimator is None else self.estimator
@@ -110,8 +122,8 @@ class BaggingRegressor(Regressor):
     def _counts_rows(self) -> bool:
         return self.estimator is not None or self.max_samples is not None
 
-    def _sampling(self, data: Data, takes_weights: bool) -> Sampling:
-        sampling = sampling_for(self, data)
+    def _sampling_for(self, data: Data, takes_weights: bool) -> Sampling:
+        sampling = self._sampling(data)
         if takes_weights or weighted.are_equal(data.weights):
             return sampling
         if not self.bootstrap:
@@ -124,15 +136,20 @@ class BaggingRegressor(Regressor):
     def _draw_columns(self, seed: int) -> Array:
         count = count_or_share(self.max_features, self.n_features_in_)
         random = np.random.default_rng(seed + 1)  # apart from the draws that the member makes from `seed`
+        if self.bootstrap_features:
+            return np.sort(random.integers(self.n_features_in_, size=count))
         return np.sort(random.permutation(self.n_features_in_)[:count])
 
-    def _fit(self, data: Data) -> list[BaseEstimator]:
-        data = rows_to_sample(data, kept_whole=self._counts_rows or self.oob_score)
+    def _fit(self, given: Data) -> list[BaseEstimator]:
+        new = self._new_members(given, self.n_estimators)
+        pool = Pool.of(given, kept_whole=self._counts_rows or bool(self.oob_score))
+        data = pool.data
         template = self._template()
         takes_weights = has_fit_parameter(template, "sample_weight")
-        sampling = self._sampling(data, takes_weights)
+        sampling = self._sampling_for(data, takes_weights)
         seeds = [_seed_of(sampling, member) for member in range(self.n_estimators)]
-        columns = [self._draw_columns(seed) for seed in seeds]
+        columns: list[Array] = list(self.estimators_features_) if self._is_warm else []
+        columns += [self._draw_columns(seeds[member]) for member in new]
 
         def take(member: int, rows: Array) -> Array:
             return _only_columns(data.X.take(rows, axis=0), columns[member])
@@ -142,26 +159,33 @@ class BaggingRegressor(Regressor):
             repeats = sampling.repeats(member)
             if takes_weights:
                 rows = np.flatnonzero(repeats)
-                return copy.fit(take(member, rows), data.y[rows], sample_weight=data.weights[rows] * repeats[rows])
-            rows = np.repeat(np.arange(len(repeats)), repeats)
-            return copy.fit(take(member, rows), data.y[rows])
+                copy.fit(take(member, rows), data.y[rows], sample_weight=data.weights[rows] * repeats[rows])
+            else:
+                rows = np.repeat(np.arange(len(repeats)), repeats)
+                copy.fit(take(member, rows), data.y[rows])
+            return copy
 
-        members = threads.each(fit, range(self.n_estimators))
-        self.estimators_features_ = columns
+        members = self.estimators_ if self._is_warm else []
+        members += threads.each(fit, new)
 
         def predict(member: int, rows: Array) -> Array:
             return members[member].predict(take(member, rows))
 
-        if self.oob_score:
-            predicted = out_of_bag_mean(predict, sampling, len(members))
-            self.oob_prediction_ = data.per_given_row(predicted)
-            self.oob_score_ = out_of_bag_score(data, predicted)
+        self._keep_samples(self._all_samples(given, pool, sampling, new), pool, [predict])
+        self.estimators_features_: list[Array] = columns
         return members
 
     @property
     def estimators_(self) -> list[BaseEstimator]:
         """The fitted members."""
+        self._require_fitted()
         return list(self.state_)
+
+    @property
+    def estimator_(self) -> BaseEstimator:
+        """What the members are copies of."""
+        self._require_fitted()
+        return self._template()
 
     def predict(self, X: MatrixLike) -> Array:
         """Predict by the mean of the members.
@@ -186,10 +210,27 @@ class BaggingRegressor(Regressor):
         with threads.limit(self.n_jobs):
             return np.mean(threads.each(predict, range(len(members))), axis=0)
 
+    def _weighted_forests(self) -> list[WeightedForest]:
+        members = self.estimators_
+        parts = []
+        for member, columns in zip(members, self.estimators_features_, strict=True):
+            if not isinstance(member, SumOfTrees):
+                raise InputError(f"to_shap is for leastwise's own trees, and a {type(member).__name__} is none.")
+            if isinstance(member.state_, ThroughLink):
+                raise InputError("to_shap cannot express a mean of members that each predict through a link.")
+            for part in member._weighted_forests():
+                forest = part.forest
+                member._refuse_categories(column_of(forest.test))
+                test = on_columns(forest.test, columns)
+                share = replace(forest, test=test, base=forest.base / len(members), scale=forest.scale / len(members))
+                parts.append(part._replace(forest=share))
+        return parts
+
     def _check_loaded(self) -> None:
         members = self.estimators_
         require(len(members) == len(self.estimators_features_) > 0, "members")
         require(all(isinstance(member, Regressor) for member in members), "members")
+        self._check_samples(len(members))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

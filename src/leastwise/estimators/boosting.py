@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.errors import InputError
+from leastwise.estimators.abilities import HoldsRowsOut
 from leastwise.estimators.base import Data, estimator, saves
+from leastwise.estimators.boosting_options import Groups, Scoring, interactions_from, judge_by
 from leastwise.estimators.categories import WithCategories
+from leastwise.estimators.growing_on import GrowsOn, require_kept
 from leastwise.estimators.parameters import (
     FLAG,
     NONE,
     POSITIVE,
     PROPER_SHARE,
+    SCORER,
     SHARE,
     Rule,
     Seed,
@@ -22,15 +26,16 @@ from leastwise.estimators.parameters import (
     seed_from,
     whole,
 )
+from leastwise.estimators.shap_form import SumOfTrees, WeightedForest
 from leastwise.estimators.splits import hold_out
 from leastwise.estimators.validation import require_support
 from leastwise.methods.families.derivatives import curvature_at, starting_mean
 from leastwise.methods.families.links import LINKS
 from leastwise.methods.families.through_link import ThroughLink, path_through
 from leastwise.methods.families.tweedie import GAMMA, POISSON, Tweedie
-from leastwise.methods.state import Path, State
+from leastwise.methods.state import Path, State, require
 from leastwise.methods.trees.boosting.binning import MOST_BINS, Bins
-from leastwise.methods.trees.boosting.booster import Booster, Boosting, boosting_path
+from leastwise.methods.trees.boosting.booster import Booster, Boosting, Start, boosting_path
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.importances import shares
 from leastwise.runtime.arrays import Array, blocks
@@ -42,7 +47,7 @@ _FAMILIES: dict[str, Tweedie] = {family.loss: family for family in (POISSON, GAM
 
 
 @estimator
-class HistGradientBoostingRegressor(WithCategories):
+class HistGradientBoostingRegressor(GrowsOn, HoldsRowsOut, SumOfTrees, WithCategories):
     """Gradient boosting of trees, grown leaf by leaf on binned columns.
 
     Columns may have gaps, given as NaN, and may be categories.
@@ -79,15 +84,26 @@ class HistGradientBoostingRegressor(WithCategories):
     monotonic_cst : array-like or dict, optional
         For each column, in order or by name: 1 if predictions may only rise with it, -1 if they may only fall,
         and 0 if they are free.
+    interaction_cst : {"pairwise", "no_interactions"} or sequence of groups of columns, optional
+        The columns that one branch of a tree may split on: any two, any one, or those of one group. Columns are
+        given by name or position, and those that no group lists make one more.
     early_stopping : bool or "auto", default="auto"
         Whether to hold out rows, stop when their loss stalls, and keep the best round. "auto" does so above
         10,000 rows.
-    validation_fraction : float, default=0.1
-        The share of the rows that early stopping holds out.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches: the loss, a scikit-learn scorer or its name, or R² for None. A scorer is
+        handed the rows as an array, with categories as numbers.
+    validation_fraction : float, int or None, default=0.1
+        The share or number of the rows that early stopping holds out. With None it watches the training rows.
     n_iter_no_change : int, default=10
         How many rounds without progress end an early-stopped fit.
     tol : float, default=1e-7
-        The share by which the held-out loss must fall to count as progress.
+        The share by which the held-out loss or score must improve to count as progress. It is relative, where
+        scikit-learn's is absolute.
+    warm_start : bool, default=False
+        Whether `fit` keeps the trees that it has, and adds more up to `max_iter`.
+    verbose : int, default=0
+        It has no effect.
     random_state : int, RandomState or Generator, optional
         Seeds the held-out rows, and the draws of rows, columns and thresholds.
     categorical_features : "from_dtype", array-like or None, default="from_dtype"
@@ -100,7 +116,8 @@ class HistGradientBoostingRegressor(WithCategories):
     n_iter_ : int
         The number of trees kept.
     validation_score_ : ndarray
-        Minus the held-out loss, at the start and after each round. It is empty without early stopping.
+        The held-out score, or minus the loss, at the start and after each round.
+        It is empty without early stopping.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the gain of all splits in the trees kept.
     categories_ : dict
@@ -136,8 +153,10 @@ class HistGradientBoostingRegressor(WithCategories):
     max_thresholds: int | None = None
     max_bins: int = MOST_BINS
     monotonic_cst: ArrayLike | Mapping[str, int] | None = None
+    interaction_cst: Groups = None
     early_stopping: bool | str = "auto"
-    validation_fraction: float = 0.1
+    scoring: Scoring = "loss"
+    validation_fraction: float | int | None = 0.1
     n_iter_no_change: int = 10
     tol: float = 1e-7
     random_state: Seed = None
@@ -152,8 +171,17 @@ class HistGradientBoostingRegressor(WithCategories):
         "max_thresholds": whole(1) | NONE,
         "max_bins": whole(2, MOST_BINS),
         "early_stopping": FLAG | one_of("auto"),
+        "scoring": one_of("loss", None) | SCORER,
+        "validation_fraction": PROPER_SHARE | whole(1) | NONE,
     }
-    _saved = saves("feature_importances_", "n_iter_", "validation_score_")
+    _saved = saves(
+        "feature_importances_",
+        "n_iter_",
+        "validation_score_",
+        gains="_gains",
+        node_weights="_node_weights",
+        seed="_seed",
+    )
 
     def staged_predict(self, X: MatrixLike) -> Iterator[Array]:
         """Predict with the first tree, then the first two, and so on.
@@ -171,7 +199,7 @@ class HistGradientBoostingRegressor(WithCategories):
         self._require_fitted()
         matrix = self._matrix(X)
         is_linked = isinstance(self.state_, ThroughLink)
-        forest = self.state_.predictor if is_linked else self.state_
+        forest = self._forest
         rounds = np.arange(1, len(forest) + 1)
         rounds_at_once = max(_STAGED_CELLS // matrix.shape[0], 1)
         for part in blocks(len(rounds), rounds_at_once):
@@ -186,6 +214,20 @@ class HistGradientBoostingRegressor(WithCategories):
     def _family(self) -> Tweedie | None:
         return _FAMILIES.get(self.loss)
 
+    @property
+    def _forest(self) -> Forest:
+        return cast(Forest, self.state_.predictor if isinstance(self.state_, ThroughLink) else self.state_)
+
+    def _weighted_forests(self) -> list[WeightedForest]:
+        require_kept(self, "_node_weights", "to_shap")
+        return [WeightedForest(forest=self._forest, weights=self._node_weights)]
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        if hasattr(self, "_node_weights"):
+            require(isinstance(self._forest, Forest) and self._node_weights.shape == self._forest.test.shape, "nodes")
+            require(self._gains.shape == (self.n_features_in_,) and isinstance(self._seed, int), "boosting")
+
     def _fit(self, data: Data) -> State:
         forest = self._boost(data)
         return ThroughLink(link=self._family.link.name, predictor=forest) if self._family else forest
@@ -195,31 +237,59 @@ class HistGradientBoostingRegressor(WithCategories):
             require_support(data.y, self._family, f"loss={self.loss!r}")
         if self.loss == "quantile" and self.quantile is None:
             raise InputError("loss='quantile' needs a value for the 'quantile' parameter.")
-        seed = seed_from(self.random_state)
-        held_out = None
-        if self._stops_early(data):
-            data, held_out = hold_out(data.canonical(), self.validation_fraction, seed)
-        elif self.subsample < 1:
-            data = data.canonical()
-
+        if self._is_warm:
+            self._require_same_run()
+        seed = self._seed if self._is_warm else seed_from(self.random_state)  # so that the same rows are held out
+        data, watched = self._split(data, seed)
         booster = self._booster(data, seed)
-        if held_out is None:
-            booster.advance(self.max_iter)
-            self.n_iter_ = self.max_iter
-            self.validation_score_ = np.empty(0)
+        n_earlier = booster.rounds
+        if watched is None:
+            booster.advance(self.max_iter - n_earlier)
+            n_kept = self.max_iter
+            scores = np.empty(0)
         else:
             losses = booster.run_until_stalled(
                 most=self.max_iter,
-                X=held_out.X,
-                y=held_out.y,
-                weights=held_out.weights,
+                X=watched.X,
+                y=watched.y,
+                weights=watched.weights,
                 patience=self.n_iter_no_change,
                 tol=self.tol,
+                judge=judge_by(self.scoring, booster, self._family.link if self._family else None, watched),
             )
-            self.n_iter_ = max(int(np.argmin(losses)), 1)
-            self.validation_score_ = -losses
-        self.feature_importances_ = shares(booster.gains_by_column(self.n_iter_))
-        return booster.forest().first(self.n_iter_)
+            n_kept = max(n_earlier + int(np.argmin(losses)), 1)
+            scores = np.append(self._earlier_scores(n_earlier), -losses)
+
+        gains = booster.gains_by_column(n_kept)
+        node_weights = booster.node_weights(n_kept)
+        self._gains: Array = self._gains + gains if self._is_warm else gains
+        self._node_weights: Array = np.append(self._node_weights, node_weights) if self._is_warm else node_weights
+        self._seed: int = seed
+        self.n_iter_ = n_kept
+        self.validation_score_: Array = scores
+        self.feature_importances_ = shares(self._gains)
+        return booster.forest().first(n_kept)
+
+    def _require_same_run(self) -> None:
+        require_kept(self, "_node_weights", "warm_start")
+        self._require_no_fewer("max_iter", len(self._forest))
+        if isinstance(self.state_, ThroughLink) != bool(self._family):
+            raise InputError("With warm_start, the loss cannot change between one with a link and one without.")
+
+    def _earlier_scores(self, n_rounds: int) -> Array:
+        """Before each round of earlier fits, or NaN if the last did not stop early."""
+        if n_rounds and len(self.validation_score_):
+            return self.validation_score_[:n_rounds]
+        return np.full(n_rounds, np.nan)
+
+    def _split(self, data: Data, seed: int) -> tuple[Data, Data | None]:
+        """The rows to train on, and any that early stopping watches."""
+        if not self._stops_early(data):
+            return (data.canonical() if self.subsample < 1 else data), None
+        data = data.canonical()
+        if self.validation_fraction is None:
+            return data, data
+        return hold_out(data, self.validation_fraction, seed)
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         if name != "max_iter" or self._stops_early(data):
@@ -247,9 +317,13 @@ class HistGradientBoostingRegressor(WithCategories):
             loss=self._family or self.loss,
             level=self.quantile or 0.5,
             seed=seed,
+            interactions=interactions_from(self.interaction_cst, self._column_names()),
+            tallies_weights=True,
         )
         bins = Bins.of(data.X, data.weights, self._native, self.max_bins)
-        return Booster(bins, bins.codes(data.X), data.y, data.weights, recipe, self._directions(self.monotonic_cst))
+        directions = self._directions(self.monotonic_cst)
+        start = Start(forest=self._forest, predicted=self._forest.predict(data.X)) if self._is_warm else None
+        return Booster(bins, bins.codes(data.X), data.y, data.weights, recipe, directions, start)
 
     def _mean_curvature(self, data: Data) -> float:
         """Of a row's loss at the start. As in Ridge, the penalty is set against the weights as given."""

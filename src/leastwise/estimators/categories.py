@@ -95,13 +95,17 @@ class WithCategories(Regressor):
         return np.array([code_of.get(text, np.nan) for text in texts])
 
     def _data(self, X: MatrixLike, y: ArrayLike | None, sample_weight: ArrayLike | None, reset: bool = True) -> Data:
+        if not reset and self._effects:
+            name = self._column_names()[min(self._effects)]
+            raise InputError(f"warm_start cannot add to a fit in which {name!r} is target encoded for its many levels.")
         data = super()._data(X, y, sample_weight, reset)
         with_many_levels = [j for j, levels in self.categories_.items() if len(levels) > self._most_levels]
         if with_many_levels:
             data = data.canonical()  # so that the folds of the cross-fitting do not depend on the rows' order
         for j in with_many_levels:
             self._target_encode(data, j)
-        self._had_gaps = _columns_with_gaps(data.X)
+        has_gaps = _columns_with_gaps(data.X)
+        self._had_gaps: Array = has_gaps if reset else has_gaps | self._had_gaps
         return data
 
     def _target_encode(self, data: Data, column: int) -> None:

@@ -1,20 +1,22 @@
 """Random forests and extra trees."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Any, ClassVar, cast
 
 import numpy as np
+from scipy.sparse import csr_matrix, hstack
 
 from leastwise.estimators.base import Data, estimator, saves
-from leastwise.estimators.ensembles import out_of_bag_score, sampling_for
-from leastwise.estimators.trees import DecisionTreeRegressor, ExactTrees, each_target, join_targets, rows_to_sample
+from leastwise.estimators.ensembles import Bagged, Pool
+from leastwise.estimators.tree_arrays import paths_to
+from leastwise.estimators.trees import DecisionTreeRegressor, ExactTrees, each_target, join_targets
 from leastwise.methods.state import Path, State
-from leastwise.methods.trees.exact.bagging import grow_forest
+from leastwise.methods.trees.exact.bagging import GrownTree, grow_forest
 from leastwise.methods.trees.exact.growing import SortedColumns
-from leastwise.methods.trees.exact.sampling import Sampling, out_of_bag_mean
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.importances import shares
+from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.table.inputs import MatrixLike
 
@@ -22,27 +24,34 @@ from leastwise.table.inputs import MatrixLike
 _SHARED_WITH_TREES = ("n_features_in_", "feature_names_in_", "categories_", "_effects", "_had_gaps", "_target_shape")
 
 
-def _predict_out_of_bag(forest: Forest, X: Array, sampling: Sampling) -> Array:
-    return out_of_bag_mean(lambda member, rows: forest.tree(member).predict(X[rows]), sampling, len(forest))
+def _trees_of(forest: Forest) -> list[Forest]:
+    return [forest.tree(index) for index in range(len(forest))]
+
+
+def _predictor_by_tree(forest: Forest, X: Array) -> Callable[[int, Array], Array]:
+    return lambda member, rows: forest.tree(member).predict(X[rows])
 
 
 @estimator
-class RandomForestRegressor(ExactTrees):
+class RandomForestRegressor(Bagged, ExactTrees):
     """The mean of exact trees, each grown on a bootstrap sample and trying `max_features` columns at a node.
 
     Parameters
     ----------
     n_estimators : int, default=100
         The number of trees.
-    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+    criterion : {"squared_error", "friedman_mse", "absolute_error", "poisson"}, default="squared_error"
         The loss that splits reduce. A leaf predicts its rows' mean or their median. "poisson" is half the
         deviance of a target of zero or more, and leaves a value above zero on each side of every split.
+        "friedman_mse" is another name for "squared_error".
     max_depth : int or None, default=None
         The most splits between the root and a leaf.
     min_samples_split : int or float, default=2
         The fewest rows in a node that is split. A float is a share of all rows.
     min_samples_leaf : int or float, default=1
         The fewest rows in a leaf. A float is a share of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the training weight in a leaf.
     max_features : int, float, {"sqrt", "log2"} or None, default=1.0
         How many columns, drawn at random, are tried at each node. A float is a share, and None is all of them.
     max_leaf_nodes : int or None, default=None
@@ -53,14 +62,22 @@ class RandomForestRegressor(ExactTrees):
         The charge for each leaf in cost-complexity pruning, per unit of the training weight.
     bootstrap : bool, default=True
         Whether each member's rows are drawn with replacement.
-    oob_score : bool, default=False
+    oob_score : bool or callable, default=False
         Whether to score each row by the members that did not see it. Some rows must be left out of each sample.
+        A function of the targets and the predictions takes the place of R².
     max_samples : int, float or None, default=None
         How many rows are drawn for each member. A float is a share, and None is as many as there are.
+    monotonic_cst : array-like, dict or None, default=None
+        For each column, in order or by name: 1 if predictions may only rise with it, -1 if they may only fall,
+        and 0 if they are free. It is for one target.
     categorical_features : "from_dtype", array-like or None, default="from_dtype"
         The columns that are categories, by name, by position or as a mask. By default a frame's dtypes tell.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the samples of rows, the choice of columns and any random cuts.
+    warm_start : bool, default=False
+        Whether `fit` keeps the members that it has, and adds more up to `n_estimators`.
+    verbose : int, default=0
+        It has no effect.
     n_jobs : int or None, default=None
         The most threads to use. None is every core.
 
@@ -70,10 +87,14 @@ class RandomForestRegressor(ExactTrees):
         The fitted trees.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the loss that the splits remove.
+    estimators_samples_ : list of ndarray
+        The rows that were drawn for each member.
     oob_prediction_ : ndarray
         With `oob_score`: each training row's mean over the members that did not see it, or NaN if all did.
     oob_score_ : float
         With `oob_score`: the R² of those predictions.
+    n_outputs_ : int
+        The number of targets.
     categories_ : dict of int to list of str
         The levels of each categorical column.
     n_features_in_ : int
@@ -96,33 +117,45 @@ class RandomForestRegressor(ExactTrees):
     n_estimators: int = 100
     _: KW_ONLY
     max_features: int | float | str | None = 1.0
-    bootstrap: bool = True
-    oob_score: bool = False
-    max_samples: int | float | None = None
 
     _random_cuts: ClassVar[bool] = False
-    _saved = saves("feature_importances_", "oob_prediction_", "oob_score_", importances="_importances")
+    _saved = saves("feature_importances_", importances="_importances")
 
     @property
     def _counts_rows(self) -> bool:
         return super()._counts_rows or self.max_samples is not None
 
     def _fit(self, data: Data) -> State:
-        data = rows_to_sample(data, kept_whole=self._counts_rows or self.oob_score)
-        columns = SortedColumns.of(data.X, self._native)
-        sampling = sampling_for(self, data)
-        limits = self._limits(len(data.y), self._random_cuts)
-        grown = [grow_forest(columns, y, sampling, self.n_estimators, limits) for y in each_target(data)]
-        forests = [target.forest for target in grown]
+        members = self._new_members(data, self.n_estimators)
+        pool = Pool.of(data, kept_whole=self._counts_rows or bool(self.oob_score))
+        columns = SortedColumns.of(pool.data.X, self._native)
+        sampling = self._sampling(pool.data)
+        limits = self._limits(len(pool.data.y), self._random_cuts)
+        grown = [grow_forest(columns, y, sampling, members, limits, pool.weight_unit) for y in each_target(pool.data)]
+        if self._is_warm:
+            grown = [earlier + new for earlier, new in zip(self._grown_trees(), grown, strict=True)]
+        forests = [Forest.mean_of([tree.forest for tree in trees]) for trees in grown]
 
-        self._importances = np.mean([target.importances for target in grown], axis=0)
+        predictors = [_predictor_by_tree(forest, columns.X) for forest in forests]
+        self._keep_samples(self._all_samples(data, pool, sampling, members), pool, predictors)
+        self._node_facts = [[tree.facts for tree in trees] for trees in grown]
+        self._importances = np.mean([[tree.importances for tree in trees] for trees in grown], axis=0)
         self.feature_importances_ = shares(self._importances.sum(axis=0))
-        if self.oob_score:
-            by_target = [_predict_out_of_bag(forest, columns.X, sampling) for forest in forests]
-            predicted = np.column_stack(by_target).reshape(data.y.shape)
-            self.oob_prediction_ = data.per_given_row(predicted)
-            self.oob_score_ = out_of_bag_score(data, predicted)
         return join_targets(forests)
+
+    def _grown_trees(self) -> list[list[GrownTree]]:
+        """Those of the last fit, by target. Each has the mean of its importances over the targets."""
+        return [
+            [
+                GrownTree(forest=forest.tree(index), importances=self._importances[index], facts=facts)
+                for index, facts in enumerate(by_tree)
+            ]
+            for forest, by_tree in zip(self._forests(), self._node_facts, strict=True)
+        ]
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        self._check_samples(len(self._importances))
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         if name != "n_estimators":
@@ -143,6 +176,7 @@ class RandomForestRegressor(ExactTrees):
         """The trees as fitted estimators, which are made when asked for."""
         forests = self._forests()
         parameters = {name: getattr(self, name) for name in DecisionTreeRegressor().get_params() if hasattr(self, name)}
+        parameters["splitter"] = "random" if self._random_cuts else "best"
         fitted = {name: getattr(self, name) for name in _SHARED_WITH_TREES if hasattr(self, name)}
         trees = []
         for index, importances in enumerate(self._importances):
@@ -150,6 +184,8 @@ class RandomForestRegressor(ExactTrees):
             tree.__dict__.update(fitted)
             tree.state_ = join_targets([forest.tree(index) for forest in forests])
             tree.feature_importances_ = importances
+            if hasattr(self, "_node_facts"):
+                tree._node_facts = [[by_tree[index]] for by_tree in self._node_facts]
             trees.append(tree)
         return trees
 
@@ -166,7 +202,30 @@ class RandomForestRegressor(ExactTrees):
         ndarray of shape (n_rows, n_estimators) or (n_rows, n_estimators, n_targets)
             The leaves' numbers among their trees' nodes.
         """
-        return np.stack([tree.apply(X) for tree in self.estimators_], axis=1)
+        with threads.limit(self.n_jobs):
+            forests = self._forests()
+            matrix = self._matrix(X)
+            by_target = [np.column_stack([tree.leaves(matrix) for tree in _trees_of(forest)]) for forest in forests]
+        return np.stack(by_target, axis=-1) if self._target_shape else by_target[0]
+
+    def decision_path(self, X: MatrixLike) -> tuple[csr_matrix, Array]:
+        """Find the nodes that each row passes through, in a forest of one target.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+            The rows.
+
+        Returns
+        -------
+        indicator : sparse matrix of shape (n_rows, n_nodes)
+            A 1 at each node on a row's way. The trees' nodes lie side by side.
+        starts : ndarray of shape (n_estimators + 1,)
+            The column at which each tree's nodes start, and then the number of nodes.
+        """
+        forest = self._only_forest("decision_path")
+        paths = list(map(paths_to, self.apply(X).T, _trees_of(forest)))
+        return hstack(paths, format="csr"), forest.starts.astype(np.intp)
 
 
 @estimator
@@ -177,15 +236,18 @@ class ExtraTreesRegressor(RandomForestRegressor):
     ----------
     n_estimators : int, default=100
         The number of trees.
-    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+    criterion : {"squared_error", "friedman_mse", "absolute_error", "poisson"}, default="squared_error"
         The loss that splits reduce. A leaf predicts its rows' mean or their median. "poisson" is half the
         deviance of a target of zero or more, and leaves a value above zero on each side of every split.
+        "friedman_mse" is another name for "squared_error".
     max_depth : int or None, default=None
         The most splits between the root and a leaf.
     min_samples_split : int or float, default=2
         The fewest rows in a node that is split. A float is a share of all rows.
     min_samples_leaf : int or float, default=1
         The fewest rows in a leaf. A float is a share of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the training weight in a leaf.
     max_features : int, float, {"sqrt", "log2"} or None, default=1.0
         How many columns, drawn at random, are tried at each node. A float is a share, and None is all of them.
     max_leaf_nodes : int or None, default=None
@@ -196,14 +258,22 @@ class ExtraTreesRegressor(RandomForestRegressor):
         The charge for each leaf in cost-complexity pruning, per unit of the training weight.
     bootstrap : bool, default=False
         Whether each member's rows are drawn with replacement.
-    oob_score : bool, default=False
+    oob_score : bool or callable, default=False
         Whether to score each row by the members that did not see it. Some rows must be left out of each sample.
+        A function of the targets and the predictions takes the place of R².
     max_samples : int, float or None, default=None
         How many rows are drawn for each member. A float is a share, and None is as many as there are.
+    monotonic_cst : array-like, dict or None, default=None
+        For each column, in order or by name: 1 if predictions may only rise with it, -1 if they may only fall,
+        and 0 if they are free. It is for one target.
     categorical_features : "from_dtype", array-like or None, default="from_dtype"
         The columns that are categories, by name, by position or as a mask. By default a frame's dtypes tell.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the samples of rows, the choice of columns and any random cuts.
+    warm_start : bool, default=False
+        Whether `fit` keeps the members that it has, and adds more up to `n_estimators`.
+    verbose : int, default=0
+        It has no effect.
     n_jobs : int or None, default=None
         The most threads to use. None is every core.
 
@@ -213,10 +283,14 @@ class ExtraTreesRegressor(RandomForestRegressor):
         The fitted trees.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the loss that the splits remove.
+    estimators_samples_ : list of ndarray
+        The rows that were drawn for each member.
     oob_prediction_ : ndarray
         With `oob_score`: each training row's mean over the members that did not see it, or NaN if all did.
     oob_score_ : float
         With `oob_score`: the R² of those predictions.
+    n_outputs_ : int
+        The number of targets.
     categories_ : dict of int to list of str
         The levels of each categorical column.
     n_features_in_ : int

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
+from sklearn.metrics import get_scorer_names
 from sklearn.utils import check_random_state
 
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
@@ -85,6 +86,9 @@ SEED = Rule(
     allows=lambda value: value is None or isinstance(value, (Integral, np.random.RandomState, np.random.Generator)),
 )
 CALLABLE = Rule(wording="a function", allows=callable)
+SCORER = CALLABLE | Rule(
+    wording="a scorer's name", allows=lambda value: isinstance(value, str) and value in get_scorer_names()
+)
 
 RULES: dict[str, Rule] = {
     "algorithm": one_of("auto", "ball_tree", "kd_tree", "brute"),
@@ -92,9 +96,10 @@ RULES: dict[str, Rule] = {
     "beta_1": DECAY,
     "beta_2": DECAY,
     "bootstrap": FLAG,
+    "bootstrap_features": FLAG,
     "ccp_alpha": NOT_NEGATIVE,
     "copy_X": FLAG,
-    "criterion": one_of("squared_error", "absolute_error", "poisson"),
+    "criterion": one_of("squared_error", "friedman_mse", "absolute_error", "poisson"),
     "degree": COUNT,
     "early_stopping": FLAG,
     "eps": SHARE,
@@ -111,16 +116,17 @@ RULES: dict[str, Rule] = {
     "max_iter": COUNT,
     "max_landmarks": COUNT,
     "max_leaf_nodes": whole(2) | NONE,
-    "max_samples": COUNT | SHARE | NONE,
+    "max_samples": POSITIVE | NONE,
     "min_impurity_decrease": NOT_NEGATIVE,
     "min_samples_leaf": COUNT | PROPER_SHARE,
     "min_samples_split": whole(2) | SHARE,
+    "min_weight_fraction_leaf": real("a share from 0 to 0.5", lambda value: 0 <= value <= 0.5),
     "n_committees": COUNT,
     "n_estimators": COUNT,
     "n_iter_no_change": COUNT,
     "n_jobs": NONE | THREADS,
     "n_neighbors": COUNT,
-    "oob_score": FLAG,
+    "oob_score": FLAG | CALLABLE,
     "positive": FLAG,
     "power_t": NOT_NEGATIVE,
     "pruning": NOT_NEGATIVE,

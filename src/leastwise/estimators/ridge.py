@@ -7,13 +7,24 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer
 
 from leastwise.errors import InputError
 from leastwise.estimators.abilities import HoldsRowsOut
 from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.linear import LinearModel, choose_setting, falling, rows_of, solve_least_squares
-from leastwise.estimators.parameters import CALLABLE, COUNT, FLAG, NONE, NOT_NEGATIVE, Rule, Seed, each, inert, one_of
+from leastwise.estimators.parameters import (
+    COUNT,
+    FLAG,
+    NONE,
+    NOT_NEGATIVE,
+    SCORER,
+    Rule,
+    Seed,
+    each,
+    inert,
+    one_of,
+)
 from leastwise.estimators.ridge_search import (
     Choice,
     Scorer,
@@ -39,10 +50,6 @@ from leastwise.runtime.arrays import Array
 from leastwise.table.inputs import MatrixLike
 
 _GRID_SIZE = 80  # several penalties to each power of ten
-
-
-def _names_a_scorer(value: object) -> bool:
-    return isinstance(value, str) and value in get_scorer_names()
 
 
 @estimator
@@ -225,7 +232,7 @@ class RidgeCV(HoldsRowsOut, RidgeFamily):
 
     _rules: ClassVar[dict[str, Rule]] = {
         "alphas": NONE | NOT_NEGATIVE | each(NOT_NEGATIVE),
-        "scoring": NONE | CALLABLE | Rule(wording="a scorer's name", allows=_names_a_scorer),
+        "scoring": NONE | SCORER,
         "store_cv_results": FLAG,
         "alpha_per_target": FLAG,
     }

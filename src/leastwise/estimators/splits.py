@@ -10,6 +10,7 @@ from sklearn.model_selection import BaseCrossValidator, check_cv
 
 from leastwise.errors import InputError
 from leastwise.estimators.base import DROPPED, Data
+from leastwise.estimators.parameters import count_or_share
 from leastwise.estimators.validation import Matrix
 from leastwise.evaluation.folds import Fold, make_folds
 from leastwise.methods.duplicates import canonical_order
@@ -37,10 +38,10 @@ def given_folds(cv: CrossValidator, X: MatrixLike, y: Array, groups: ArrayLike |
     return [Fold(train=rows[train], test=rows[test]) for train, test in check_cv(cv).split(X, y, groups)]
 
 
-def hold_out(data: Data, share: float, seed: int) -> tuple[Data, Data | None]:
+def hold_out(data: Data, size: int | float, seed: int) -> tuple[Data, Data | None]:
     """Rows to train on, and rows to stop on: None if there are too few to tell when to stop."""
     n_rows = len(data.y)
-    n_held = int(np.ceil(share * n_rows))
+    n_held = count_or_share(size, n_rows, np.ceil)
     if min(n_held, n_rows - n_held) < _LEAST_ROWS_A_SIDE:
         return data, None
     random = np.random.default_rng(seed)

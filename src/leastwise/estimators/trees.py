@@ -1,30 +1,40 @@
 """Single trees, and what the estimators made of exact trees share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, replace
 from numbers import Integral
 from typing import Any, ClassVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_matrix
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
+from leastwise.errors import InputError
 from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.categories import WithCategories
+from leastwise.estimators.ensembles import Pool
+from leastwise.estimators.growing_on import require_kept
 from leastwise.estimators.parameters import Rule, Seed, count_or_share, one_of, seed_from
+from leastwise.estimators.shap_form import SumOfTrees, WeightedForest
+from leastwise.estimators.tree_arrays import Splits, TreeArrays, paths_to
 from leastwise.estimators.validation import require_support
 from leastwise.methods.families.tweedie import POISSON
-from leastwise.methods.state import Path, PerTarget, State
+from leastwise.methods.state import Path, PerTarget, State, require
 from leastwise.methods.trees.exact.growing import Limits, SortedColumns, grow
 from leastwise.methods.trees.exact.prune import collapse_points, pruning_path
-from leastwise.methods.trees.exact.tree import Tree, depths
+from leastwise.methods.trees.exact.tree import NodeFacts, Tree, depths
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.importances import shares
 from leastwise.methods.trees.rules import count_rules, write_rules
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.table.inputs import MatrixLike
+
+# Scripts read `model.tree_` again for each node. Kept here, it is made once, is never saved, and goes with its fit.
+_ARRAYS: WeakKeyDictionary[NodeFacts, TreeArrays] = WeakKeyDictionary()
 
 
 def each_target(data: Data) -> list[Array]:
@@ -38,12 +48,6 @@ def join_targets(states: Sequence[State]) -> State:
 def split_targets(state: State) -> Sequence[State]:
     # A committee is a subclass of `PerTarget`, but has only one target.
     return state.states if type(state) is PerTarget else [state]
-
-
-def rows_to_sample(data: Data, kept_whole: bool) -> Data:
-    """The rows as a randomised method sees them. They must be `kept_whole` if counted, or scored out of the bag."""
-    data = data.canonical()
-    return data if kept_whole else data.as_repeats()
 
 
 @estimator
@@ -94,19 +98,27 @@ class WithRules(WithCategories):
 
 
 @estimator
-class ExactTrees(WithCategories):
+class ExactTrees(SumOfTrees, WithCategories):
     _: KW_ONLY
     criterion: str = "squared_error"
     max_depth: int | None = None
     min_samples_split: int | float = 2
     min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
     max_features: int | float | str | None = None
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
+    monotonic_cst: ArrayLike | Mapping[str, int] | None = None
     random_state: Seed = None
 
     _takes_several_targets = True
+    _saved = saves(node_facts="_node_facts")
+
+    @property
+    def n_outputs_(self) -> int:
+        """The number of targets."""
+        return len(self._forests())
 
     @property
     def _counts_rows(self) -> bool:
@@ -120,24 +132,58 @@ class ExactTrees(WithCategories):
             require_support(data.y, POISSON, f"criterion={self.criterion!r}")
         return data
 
+    @property
+    def _columns_tried(self) -> int:
+        return min(count_or_share(self.max_features, self.n_features_in_), self.n_features_in_)
+
     def _forests(self) -> Sequence[Forest]:
         """The fitted trees of each target."""
         self._require_fitted()
         return cast(Sequence[Forest], split_targets(self.state_))
 
+    def _only_forest(self, purpose: str, error: type[Exception] = InputError) -> Forest:
+        forest, *others = self._forests()
+        if others:
+            raise error(f"{purpose} is for one target, since each target has trees of its own. Fit them one at a time.")
+        return forest
+
+    def _weighted_forests(self) -> list[WeightedForest]:
+        require_kept(self, "_node_facts", "to_shap")
+        return [
+            WeightedForest(forest=forest, weights=np.concatenate([tree.weight for tree in facts]), target=target)
+            for target, (forest, facts) in enumerate(zip(self._forests(), self._node_facts, strict=True))
+        ]
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        if not hasattr(self, "_node_facts"):
+            return
+        self._node_facts: list[list[NodeFacts]]  # by target, and then by tree
+        forests = self._forests()
+        require(all(isinstance(forest, Forest) for forest in forests), "trees")
+        require(list(map(len, self._node_facts)) == list(map(len, forests)), "nodes")
+        for forest, by_tree in zip(forests, self._node_facts, strict=True):
+            for n_nodes, facts in zip(np.diff(forest.starts), by_tree, strict=True):
+                require(isinstance(facts, NodeFacts), "nodes")
+                facts.check(n_nodes)
+
     def _limits(self, n_rows: int, random_cuts: bool) -> Limits:
-        n_columns = self.n_features_in_
+        directions = self._directions(self.monotonic_cst)
+        if directions.any() and self._target_shape:
+            raise InputError("monotonic_cst is for one target, but y has several.")
         return Limits(
             depth=self.max_depth,
             leaf_size=count_or_share(self.min_samples_leaf, n_rows, np.ceil),
             split_size=count_or_share(self.min_samples_split, n_rows, np.ceil),
+            leaf_share=self.min_weight_fraction_leaf,
             gain=self.min_impurity_decrease,
-            columns=min(count_or_share(self.max_features, n_columns), n_columns),
+            columns=self._columns_tried,
             random_cuts=random_cuts,
             absolute=self.criterion == "absolute_error",
             poisson=self.criterion == POISSON.loss,
             leaves=self.max_leaf_nodes,
             alpha=self.ccp_alpha,
+            directions=directions if directions.any() else None,
         )
 
 
@@ -150,15 +196,18 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
 
     Parameters
     ----------
-    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+    criterion : {"squared_error", "friedman_mse", "absolute_error", "poisson"}, default="squared_error"
         The loss that splits reduce. A leaf predicts its rows' mean or their median. "poisson" is half the
         deviance of a target of zero or more, and leaves a value above zero on each side of every split.
+        "friedman_mse" is another name for "squared_error".
     max_depth : int or None, default=None
         The most splits between the root and a leaf.
     min_samples_split : int or float, default=2
         The fewest rows in a node that is split. A float is a share of all rows.
     min_samples_leaf : int or float, default=1
         The fewest rows in a leaf. A float is a share of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the training weight in a leaf.
     max_features : int, float, {"sqrt", "log2"} or None, default=None
         How many columns, drawn at random, are tried at each node. A float is a share, and None is all of them.
     max_leaf_nodes : int or None, default=None
@@ -169,6 +218,9 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
         The charge for each leaf in cost-complexity pruning, per unit of the training weight.
     splitter : {"best", "random"}, default="best"
         Whether every cut of a column is tried, or one at random.
+    monotonic_cst : array-like, dict or None, default=None
+        For each column, in order or by name: 1 if predictions may only rise with it, -1 if they may only fall,
+        and 0 if they are free. It is for one target.
     categorical_features : "from_dtype", array-like or None, default="from_dtype"
         The columns that are categories, by name, by position or as a mask. By default a frame's dtypes tell.
     random_state : int, RandomState, Generator or None, default=None
@@ -178,8 +230,14 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
 
     Attributes
     ----------
+    tree_ : TreeArrays
+        The nodes of a tree of one target, in scikit-learn's arrays. They are read-only.
+    max_features_ : int
+        How many columns are tried at each node.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the loss that the splits remove.
+    n_outputs_ : int
+        The number of targets.
     categories_ : dict of int to list of str
         The levels of each categorical column.
     n_features_in_ : int
@@ -202,28 +260,35 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
     _rules: ClassVar[dict[str, Rule]] = {"splitter": one_of("best", "random")}
     _saved = saves("feature_importances_")
 
-    def _grow(self, data: Data, pruned: bool = True) -> list[Tree]:
-        """A tree for each target."""
+    def _grow(self, data: Data, pruned: bool = True) -> tuple[list[Tree], float]:
+        """A tree for each target, and the `Pool.weight_unit` of their nodes."""
         limits = self._limits(len(data.y), random_cuts=self.splitter == "random")
         if not pruned:
             limits = replace(limits, alpha=0.0)
         seed = 0
+        weight_unit = 1.0
         if limits.random_cuts or limits.columns != self.n_features_in_:
             seed = seed_from(self.random_state) + 1  # 0 would draw nothing
-            data = rows_to_sample(data, kept_whole=self._counts_rows)
+            data, _, weight_unit = Pool.of(data, kept_whole=self._counts_rows)
         columns = SortedColumns.of(data.X, self._native)
         targets = each_target(data)
-        return [grow(columns, y, data.weights, limits, seed, consume=len(targets) == 1) for y in targets]
+        trees = [grow(columns, y, data.weights, limits, seed, consume=len(targets) == 1) for y in targets]
+        return trees, weight_unit
+
+    def _first_tree(self, data: Data, pruned: bool) -> Tree:
+        trees, _ = self._grow(data, pruned)
+        return trees[0]
 
     def _fit(self, data: Data) -> State:
-        trees = self._grow(data)
+        trees, weight_unit = self._grow(data)
+        self._node_facts = [[tree.node_facts(weight_unit)] for tree in trees]
         importances = [tree.importances(self.n_features_in_) for tree in trees]
         self.feature_importances_ = shares(np.sum(importances, axis=0))
         return join_targets([tree.forest() for tree in trees])
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         if name == "ccp_alpha":
-            return pruning_path(self._grow(data, pruned=False)[0], np.array(values, float))
+            return pruning_path(self._first_tree(data, pruned=False), np.array(values, float))
         # Pruning and the choice of the best leaves look below a node, so then a shallow tree is not a deep one's top.
         if name == "max_depth" and not self.ccp_alpha and not self.max_leaf_nodes:
             return self._depth_path(data, values)
@@ -232,7 +297,7 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
     def _depth_path(self, data: Data, max_depths: Sequence[int | None]) -> Path:
         limits = [depth or np.inf for depth in max_depths]
         self.max_depth = max_depths[int(np.argmax(limits))]
-        tree = self._grow(data)[0]
+        tree = self._first_tree(data, pruned=True)
         node_depths = depths(tree.test, tree.left)
         return Path.of([tree.cut(node_depths < limit).forest() for limit in limits], settings=limits)
 
@@ -257,13 +322,46 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
         """
         copy = clone(self)
         copy._check_parameters()
-        tree = copy._grow(copy._data(X, y, sample_weight), pruned=False)[0]
+        tree = copy._first_tree(copy._data(X, y, sample_weight), pruned=False)
         is_split = ~tree.is_leaf
         points = collapse_points(tree)[is_split]
         alphas = np.unique(np.append(0, points))
         lost_gains = np.bincount(np.searchsorted(alphas, points), weights=tree.gains()[is_split], minlength=len(alphas))
         losses = tree.loss[tree.is_leaf].sum() + lost_gains.cumsum()
         return Bunch(ccp_alphas=alphas, impurities=losses / tree.weight[0])
+
+    @property
+    def max_features_(self) -> int:
+        """How many columns are tried at each node."""
+        self._require_fitted()
+        return self._columns_tried
+
+    @property
+    def tree_(self) -> TreeArrays:
+        """The nodes, in scikit-learn's arrays. They are made when first asked for."""
+        tree = self._only_forest("tree_", AttributeError)
+        require_kept(self, "_node_facts", "tree_", AttributeError)
+        facts = self._node_facts[0][0]
+        if facts not in _ARRAYS:
+            splits = Splits.of(tree, self.categories_, self._effects)
+            _ARRAYS[facts] = TreeArrays.with_facts(splits, tree, facts, self.n_features_in_)
+        return _ARRAYS[facts]
+
+    def decision_path(self, X: MatrixLike) -> csr_matrix:
+        """Find the nodes that each row passes through, in a tree of one target.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_rows, n_features)
+            The rows.
+
+        Returns
+        -------
+        sparse matrix of shape (n_rows, n_nodes)
+            A 1 at each node on a row's way, numbered as in `tree_`.
+        """
+        tree = self._only_forest("decision_path")
+        return paths_to(self.apply(X), tree)
 
     def get_depth(self) -> int:
         """Measure the tree's depth.

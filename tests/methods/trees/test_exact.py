@@ -14,6 +14,7 @@ import leastwise as lw
 from leastwise.methods.trees.exact.bagging import forest_path, grow_forest
 from leastwise.methods.trees.exact.growing import Limits, SortedColumns
 from leastwise.methods.trees.exact.sampling import Sampling
+from leastwise.methods.trees.forest import Forest
 
 X, y = curved(3000, 5)
 X = X.astype(np.float32).astype(float)
@@ -75,7 +76,7 @@ def test_a_forest_path_ends_at_the_whole_forest(random_cuts):
     columns = SortedColumns.of(X)
     sampling = Sampling(weights=WEIGHTS["fractions"], seed=0)
     limits = Limits(columns=2, random_cuts=random_cuts)
-    forest = grow_forest(columns, y, sampling, 3, limits).forest
+    forest = Forest.mean_of([tree.forest for tree in grow_forest(columns, y, sampling, range(3), limits)])
     path = forest_path(columns, y, sampling, 3, limits, sizes=np.array([20, 2]))
     assert_allclose(path.predict(X)[-1], forest.predict(X), atol=1e-12)
 

@@ -1,7 +1,9 @@
 """Gradient boosting of histogram trees: the part that runs in Python."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import Bins
 from leastwise.methods.trees.boosting.histogram import Layout
 from leastwise.methods.trees.boosting.inputs import Columns, LinkedRows, Rows, Rules
+from leastwise.methods.trees.boosting.interactions import Interactions
 from leastwise.methods.trees.boosting.losses import DEVIANCE, Loss
 from leastwise.methods.trees.boosting.rounds import UNUSED, Trees, boost
 from leastwise.methods.trees.boosting.splitting import EVERY_THRESHOLD
@@ -33,6 +36,12 @@ _DEEPEST_BINDING = 30  # a greater depth allows more leaves than any tree has
 _DIVERGED = 1e12  # a residual, in units of the target's spread
 _DIVERGED_CURVATURE = 1000  # times what it was at the start. Twice as much would overflow a histogram.
 _RELEASE_ALL = 2**40  # more arrivals than any member can be waiting for
+_TOTAL_TALLY = 2.0**60  # weights are tallied as whole numbers, so that no sum depends on the number of threads
+
+
+_NO_TREES = Forest(
+    starts=np.zeros(1, np.int32), test=np.empty(0, np.int32), number=np.empty(0), left=np.empty(0, np.int32)
+)
 
 
 @dataclass(frozen=True)
@@ -50,36 +59,66 @@ class Boosting:
     loss: str | LinkedFamily = "squared_error"  # for a family, the trees add up to its linear predictor
     level: float = 0.5  # of the quantile loss
     seed: int = 0
+    interactions: Interactions | None = None
+    tallies_weights: bool = False  # whether `node_weights` heeds unequal weights, which takes a pass in each round
+
+
+class Start(NamedTuple):
+    """The trees of an earlier run, and what they predict for this run's rows."""
+
+    forest: Forest
+    predicted: Array
 
 
 class Booster:
     """A run in progress. It holds the rows only as bin codes."""
 
     def __init__(
-        self, bins: Bins, codes: Array, y: Array, weights: Array, recipe: Boosting, directions: Array | None = None
+        self,
+        bins: Bins,
+        codes: Array,
+        y: Array,
+        weights: Array,
+        recipe: Boosting,
+        directions: Array | None = None,
+        start: Start | None = None,
     ) -> None:
         n_rows, n_columns = codes.shape
-        self.rounds = 0
-        self._pieces: list[Forest] = []
-        self._gains: list[Array] = []  # of each piece's nodes
+        self.rounds = len(start.forest) if start else 0
+        self._pieces: list[Forest] = [start.forest] if start else []
+        self._first_new_node = len(start.forest.test) if start else 0
+        self._gains = [np.empty(0)]  # of the nodes that this run grew, piece by piece
+        self._tallies = [np.empty(0, np.int64)]
+        self._interactions = recipe.interactions
         self._weights = for_kernel(weights)
         self._family = recipe.loss if isinstance(recipe.loss, LinkedFamily) else None
 
         equal_weights = self._family is None and weighted.are_equal(self._weights)
         layout = Layout.of(n_rows, int(bins.sizes.sum()), equal_weights)
         if isinstance(recipe.loss, LinkedFamily):
-            likelihood = Likelihood.at(recipe.loss, starting_mean(recipe.loss, y, weights))
+            mean = (
+                recipe.loss.link.mean(np.array(start.forest.base)) if start else starting_mean(recipe.loss, y, weights)
+            )
+            likelihood = Likelihood.at(recipe.loss, mean)
             self._loss = Loss(kind=DEVIANCE, likelihood=likelihood)
             self._base = likelihood.base
             self._scale = 1.0
             self._rows = _linked_rows_for(codes, y, self._weights)
+            if start:
+                self._rows.linked.changes[:] = start.predicted - self._base
         else:
             # Trees are fitted to the standardised target, so that no tolerance depends on its unit.
             self._loss = Loss.named(recipe.loss, recipe.level)
             _, spread = weighted.mean_and_spread(y, weights)
-            self._base = self._loss.starting_value(y, weights)
-            self._scale = float(spread)
-            self._rows = _rows_for(codes, (y - self._base) / self._scale, self._weights, layout)
+            self._base = start.forest.base if start else self._loss.starting_value(y, weights)
+            self._scale = start.forest.scale if start else float(spread)
+            residuals = y - (start.predicted if start else self._base)
+            self._rows = _rows_for(codes, residuals / self._scale, self._weights, layout)
+        self._tally_unit = float(self._weights[0])
+        if recipe.tallies_weights and not weighted.are_equal(self._weights):
+            self._tally_unit = self._weights.sum() / _TOTAL_TALLY
+            tallies = np.maximum(np.rint(self._weights / self._tally_unit), 1)  # no leaf may weigh nothing
+            self._rows = self._rows._replace(tallies=tallies.astype(np.int64))
         self._columns = _columns_for(bins, directions)
         self._rules = _rules_for(recipe, n_rows, layout)
 
@@ -102,35 +141,57 @@ class Booster:
             self._pieces.append(self._grow(count))
             self.rounds += count
             self._require_convergence()
-        return Forest.join(self._pieces[first_piece:], base=0.0, scale=self._scale)
+        return Forest.join([_NO_TREES, *self._pieces[first_piece:]], base=0.0, scale=self._scale)
 
     def forest(self) -> Forest:
         """The model so far."""
-        return Forest.join(self._pieces, base=self._base, scale=self._scale)
+        return Forest.join([_NO_TREES, *self._pieces], base=self._base, scale=self._scale)
 
     def gains_by_column(self, rounds: int) -> Array:
-        """Summed over the splits of the first trees."""
-        tests = self.forest().first(rounds).test
+        """Summed over the splits that this run made in the first trees."""
+        tests = self._new_tests(rounds)
         splits = np.flatnonzero(tests != LEAF)
         gains = np.concatenate(self._gains)[splits]
         return np.bincount(column_of(tests[splits]), gains, minlength=self._rows.codes.shape[1])
 
-    def run_until_stalled(self, most: int, X: Array, y: Array, weights: Array, patience: int, tol: float) -> Array:
+    def node_weights(self, rounds: int) -> Array:
+        """The training weight in each node that this run grew in the first trees."""
+        return np.concatenate(self._tallies)[: len(self._new_tests(rounds))] * self._tally_unit
+
+    def _new_tests(self, rounds: int) -> Array:
+        return self.forest().first(rounds).test[self._first_new_node :]
+
+    def run_until_stalled(
+        self,
+        most: int,
+        X: Array,
+        y: Array,
+        weights: Array,
+        patience: int,
+        tol: float,
+        judge: Callable[[int, Array], float] | None = None,
+    ) -> Array:
         """Boost until `patience` rounds fail to lower these rows' loss by the share `tol`.
 
-        Return the loss at the start and after each round.
+        Return the loss at the start and after each round. A `judge` gives another loss, from the number of trees
+        and their sum for each row.
         """
         family = self._family
 
-        def mean_loss(residuals: Array) -> float:
+        # A target may have no linear predictor, so under a link the residuals are measured from zero.
+        goal = y if family is None else np.zeros(len(y))
+
+        def mean_loss(rounds: int, residuals: Array) -> float:
+            if judge is not None:
+                return judge(rounds, goal - residuals)
             if family is None:
                 return self._loss.mean(residuals, weights)
             return float(weighted.mean(family.deviance(y, family.link.mean(-residuals)), weights)) / 2
 
-        # A target may have no linear predictor, so under a link the residuals are measured from zero.
-        residuals = (y if family is None else np.zeros(len(y))) - self._base
-        losses = [mean_loss(residuals)]
-        to_beat = losses[0] * (1 - tol)
+        first_round = self.rounds
+        residuals = goal - (self.forest().predict(X) if first_round else self._base)
+        losses = [mean_loss(first_round, residuals)]
+        to_beat = _lowered(losses[0], tol)
         stalled_for = 0
         while self.rounds < most:
             count = min(max(patience, _LEAST_ROUNDS_PER_VALIDATION), most - self.rounds)
@@ -138,11 +199,11 @@ class Booster:
             staged_residuals = residuals - changes
             residuals = staged_residuals[-1]
             for after_a_round in staged_residuals:
-                loss = mean_loss(after_a_round)
+                loss = mean_loss(first_round + len(losses), after_a_round)
                 losses.append(loss)
                 stalled_for += 1
                 if loss < to_beat:
-                    to_beat = loss * (1 - tol)
+                    to_beat = _lowered(loss, tol)
                     stalled_for = 0
                 if stalled_for == patience:
                     return np.array(losses)
@@ -155,6 +216,7 @@ class Booster:
             number=np.empty(shape),
             left=np.empty(shape, np.int32),
             gains=np.zeros(shape),
+            tallies=np.empty((self._team.size, *shape), np.int64),
         )
 
         def work(rank: int) -> None:
@@ -162,14 +224,25 @@ class Booster:
             sample = self._samples[rank]
             try:
                 boost(
-                    self._rows, self._columns, self._rules, self._loss, self._team, member, sample, self.rounds, trees
+                    self._rows,
+                    self._columns,
+                    self._interactions,
+                    self._rules,
+                    self._loss,
+                    self._team,
+                    member,
+                    sample,
+                    self.rounds,
+                    trees,
                 )
             except BaseException:
                 self._team.arrivals[0] += _RELEASE_ALL
                 raise
 
         threads.team(work, self._team.size)
-        self._gains.append(trees.gains[trees.test != UNUSED])
+        used = trees.test != UNUSED
+        self._gains.append(trees.gains[used])
+        self._tallies.append(trees.tallies.sum(axis=0)[used])
         return _as_forest(trees)
 
     def _require_convergence(self) -> None:
@@ -189,6 +262,11 @@ def boosting_path(forest: Forest, rounds: Array) -> Path:
     )
 
 
+def _lowered(loss: float, share: float) -> float:
+    """A judge's loss may be negative or infinite."""
+    return loss if loss == np.inf else loss * (1 - share if loss > 0 else 1 + share)
+
+
 def _rows_for(codes: Array, residuals: Array, weights: Array, layout: Layout) -> Rows:
     relative = weights / weights.mean() if layout.weight_plane else np.ones(len(weights))
     whole = np.maximum(np.rint(relative * layout.mean_weight), 1)  # no leaf may weigh nothing
@@ -199,6 +277,7 @@ def _rows_for(codes: Array, residuals: Array, weights: Array, layout: Layout) ->
         whole_weights=whole.astype(np.int64),
         packed=np.empty(len(weights), np.int64),
         total_weight=float(relative.sum()),
+        tallies=np.empty(0, np.int64),
         linked=LinkedRows(y=np.empty(0), weights=np.empty(0), changes=np.empty(0)),
     )
 
@@ -213,6 +292,7 @@ def _linked_rows_for(codes: Array, y: Array, weights: Array) -> Rows:
         whole_weights=np.empty(n_rows, np.int64),
         packed=np.empty(n_rows, np.int64),
         total_weight=float(n_rows),
+        tallies=np.empty(0, np.int64),
         linked=LinkedRows(y=for_kernel(y), weights=weights / weights.mean(), changes=np.zeros(n_rows)),
     )
 

@@ -23,6 +23,7 @@ class Rows(NamedTuple):
     whole_weights: Array  # the same in fixed point: what the row adds to a histogram's plane of weights
     packed: Array  # its gradient and a count of 1: what it adds to the first plane
     total_weight: float
+    tallies: Array  # whole numbers to add up in each node, as `Trees.tallies`. If it is empty, each row counts 1.
     linked: LinkedRows
 
 

@@ -1,6 +1,6 @@
 """Grow one histogram tree, always splitting the leaf that gains most. Every member of the team runs these steps."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from leastwise.methods.trees.boosting.histogram import (
     rows_in,
 )
 from leastwise.methods.trees.boosting.inputs import Columns, Rows, Rules
+from leastwise.methods.trees.boosting.interactions import Interactions
 from leastwise.methods.trees.boosting.splitting import has_rows_to_split, offer_split
 from leastwise.methods.trees.boosting.workspace import ROOT, Member, Record, Team
 from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT, column_of, kind_of
@@ -101,7 +102,7 @@ def _adopt_best_offer(leaf: Record, offers: Array, sibling: int, rules: Rules, v
 
 
 @step
-def _take_best_leaf(frontier: Array, size: int, nodes: Array) -> Record:
+def _take_best_leaf(frontier: Array, size: int, nodes: Array) -> int:
     """Remove the leaf that gains most from the frontier, whose last entry fills the gap."""
     best = 0
     best_gain = -np.inf
@@ -110,9 +111,9 @@ def _take_best_leaf(frontier: Array, size: int, nodes: Array) -> Record:
         if gain > best_gain:
             best = at
             best_gain = gain
-    leaf = nodes[frontier[best]]
+    leaf = np.int64(frontier[best])
     frontier[best] = frontier[size - 1]
-    return leaf
+    return int(leaf)
 
 
 @step
@@ -126,13 +127,20 @@ def _count_rows(node: Record, order: Array, rows: Rows, offsets: Array, layout: 
 
 @step
 def grow_tree(
-    rows: Rows, columns: Columns, rules: Rules, team: Team, member: Member, variance: float, draws: int
+    rows: Rows,
+    columns: Columns,
+    interactions: Interactions | None,
+    rules: Rules,
+    team: Team,
+    member: Member,
+    variance: float,
+    draws: int,
 ) -> int:
     """Grow the member's copy of the tree from a root that has its rows. Return the number of nodes.
 
     `variance` is that of a row's gradient, in the units of a gain. The tree's random counters run from `draws`.
     """
-    nodes = member.nodes
+    nodes: Any = member.nodes  # of records
     own_offsets = columns.offsets[member.column_start : member.column_stop + 1]
     draws_per_node = 2 * len(columns.categorical) + 1
     nodes[ROOT].test = LEAF
@@ -151,7 +159,17 @@ def grow_tree(
             for leaf in range(newest, n_nodes):
                 histogram = team.histograms[nodes[leaf].slot]
                 offer = team.offers[member.rank, leaf - newest]
-                offer_split(histogram, columns, member, rules, variance, draws + leaf * draws_per_node, offer)
+                offer_split(
+                    histogram,
+                    leaf,
+                    columns,
+                    interactions,
+                    member,
+                    rules,
+                    variance,
+                    draws + leaf * draws_per_node,
+                    offer,
+                )
             meet(team.arrivals, team.size)
             for leaf in range(newest, n_nodes):
                 if _adopt_best_offer(nodes[leaf], team.offers, leaf - newest, rules, variance):
@@ -161,12 +179,14 @@ def grow_tree(
         if n_waiting == 0 or n_nodes == rules.most_nodes:
             return n_nodes
 
-        parent = _take_best_leaf(member.frontier, n_waiting, nodes)
+        best_leaf = _take_best_leaf(member.frontier, n_waiting, nodes)
+        parent = nodes[best_leaf]
         n_waiting -= 1
         newest = n_nodes
         n_nodes += 2
         sides = _sides_of_best_split(parent, rows.codes, columns.offsets, member.goes_right)
         _split(nodes, parent, newest, sides, team.order, member.spare_rows)
+        nodes[newest].parent = nodes[newest + 1].parent = best_leaf
 
         # Only the smaller child is counted, into the next free slot. The larger takes over its parent's histogram.
         smaller = nodes[newest]

@@ -6,6 +6,7 @@ import numpy as np
 
 from leastwise.methods.trees.boosting.histogram import Layout, pack_row
 from leastwise.methods.trees.boosting.inputs import Columns, Rows, Rules
+from leastwise.methods.trees.boosting.interactions import Interactions
 from leastwise.methods.trees.boosting.leafwise import grow_tree
 from leastwise.methods.trees.boosting.losses import DEVIANCE, Loss, negative_gradient, set_leaf_values
 from leastwise.methods.trees.boosting.monotone import enforce_directions
@@ -30,12 +31,13 @@ _EXPONENT_MASK = -1 << 52  # clearing a double's other bits rounds it down to a 
 
 
 class Trees(NamedTuple):
-    """What the rounds return. Each is shaped (trees, nodes), and the first three mean what they do in a `Forest`."""
+    """What the rounds return. The first four are shaped (trees, nodes), and three mean what they do in a `Forest`."""
 
     test: Array
     number: Array
     left: Array
     gains: Array  # of each split
+    tallies: Array  # (members, trees, nodes): over a member's rows in a node, in the bag or not
 
 
 class _Gradients(NamedTuple):
@@ -118,6 +120,24 @@ def _add_leaves(tree: Array, factor: float, order: Array, totals: Array) -> None
 
 
 @step
+def _tally(tree: Array, order: Array, by_row: Array, by_node: Array) -> None:
+    """Add up the tallies of the member's rows in each node, from the leaves up."""
+    for index in range(len(tree) - 1, -1, -1):
+        node = tree[index]
+        total = 0
+        if node.test != LEAF:
+            total = by_node[node.left] + by_node[node.left + 1]
+        elif len(by_row):
+            for at in range(node.start, node.stop):
+                total += item(by_row, item(order, at))
+            for at in range(node.out_of_bag_start, node.out_of_bag_stop):
+                total += item(by_row, item(order, at))
+        else:
+            total = node.stop - node.start + node.out_of_bag_stop - node.out_of_bag_start
+        by_node[index] = total
+
+
+@step
 def _record(tree: Array, edges: Array, rules: Rules, gradient_scale: float, trees: Trees, position: int) -> None:
     """Write a tree into `trees`, with thresholds in place of bins."""
     for index in range(len(tree)):
@@ -140,6 +160,7 @@ def _record(tree: Array, edges: Array, rules: Rules, gradient_scale: float, tree
 def boost(
     rows: Rows,
     columns: Columns,
+    interactions: Interactions | None,
     rules: Rules,
     loss: Loss,
     team: Team,
@@ -150,7 +171,7 @@ def boost(
 ) -> None:
     """Fill each row of `trees`, and apply that tree to the rows. All the team's members call this at once.
 
-    `sample` is from `Loss.allocate_sample`.
+    `sample` is from `Loss.allocate_sample`. Where it or `interactions` is None, the code for it is left uncompiled.
     """
     # A tree adds to the linear predictors, where there are any, and otherwise comes off the residuals.
     is_linked = loss.kind == DEVIANCE
@@ -166,12 +187,13 @@ def boost(
             linearise(rows, loss.likelihood, rules.layout, member)
         gradients = _pack_gradients(rows, loss, rules.layout, team, member)
         _draw_bag(team.order, member, rules.row_share, row_draws)
-        n_nodes = grow_tree(rows, columns, rules, team, member, gradients.variance, tree_draws)
+        n_nodes = grow_tree(rows, columns, interactions, rules, team, member, gradients.variance, tree_draws)
         tree = member.nodes[:n_nodes]
 
         set_leaf_values(tree, rows, rules, loss, gradients.scale, team, member.rank, sample)
         enforce_directions(tree, columns.directions)
 
         _add_leaves(tree, factor, team.order, totals)
+        _tally(tree, team.order, rows.tallies, trees.tallies[member.rank, position])
         if member.rank == 0:
             _record(tree, columns.edges, rules, gradients.scale, trees, position)

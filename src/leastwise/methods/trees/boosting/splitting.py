@@ -7,6 +7,7 @@ import numpy as np
 from leastwise.methods.trees.boosting.binning import MISSING_BIN, N_CODES
 from leastwise.methods.trees.boosting.histogram import gradient_in, rows_in
 from leastwise.methods.trees.boosting.inputs import Columns, Rules
+from leastwise.methods.trees.boosting.interactions import Interactions, mark_allowed, nth_allowed
 from leastwise.methods.trees.boosting.workspace import Member, Record
 from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_LEFT, MISSING_RIGHT, make_test
 from leastwise.methods.weighted import TIE
@@ -209,7 +210,15 @@ def _best_grouping(bins: _Bins, whole: _Totals, rules: Rules, variance: float, r
 
 @step
 def offer_split(
-    histogram: Array, columns: Columns, member: Member, rules: Rules, variance: float, draws: int, offer: Record
+    histogram: Array,
+    leaf: int,
+    columns: Columns,
+    interactions: Interactions | None,
+    member: Member,
+    rules: Rules,
+    variance: float,
+    draws: int,
+    offer: Record,
 ) -> None:
     """Write the best split among the member's columns into `offer`.
 
@@ -225,9 +234,14 @@ def offer_split(
         return
 
     n_columns = len(columns.categorical)
-    always_tried = draw_below(draws + 2 * n_columns, n_columns)
-    chance_of_others = (rules.column_share * n_columns - 1) / (n_columns - 1)
+    n_allowed = n_columns if interactions is None else mark_allowed(interactions, member.nodes, leaf, member.allowed)
+    always_tried = draw_below(draws + 2 * n_columns, n_allowed)
+    if interactions is not None:
+        always_tried = nth_allowed(member.allowed, always_tried)
+    chance_of_others = (rules.column_share * n_allowed - 1) / (n_allowed - 1)
     for column in range(member.column_start, member.column_stop):
+        if interactions is not None and not member.allowed[column]:
+            continue
         draw = draws + 2 * column
         may_be_skipped = rules.column_share < 1 and column != always_tried
         if may_be_skipped and scramble(draw) * 2.0**-63 > chance_of_others:

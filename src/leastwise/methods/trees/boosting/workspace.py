@@ -31,6 +31,7 @@ NODE = np.dtype(
     [
         ("test", np.int64),  # LEAF until the node is split
         ("left", np.int64),  # the right child follows the left
+        ("parent", np.int64),
         ("depth", np.int64),
         ("slot", np.int64),  # which of `Team.histograms` is its own, while it is a leaf
         # The member's rows in the node are two ranges of `Team.order`. Those out of the bag choose no split and no
@@ -117,6 +118,7 @@ class Member(NamedTuple):
     frontier: Array  # the leaves that have a split worth making
     spare_rows: Array  # for partitions
     goes_right: Array  # a flag for each bin of the column being split
+    allowed: Array  # a flag for each column: whether the leaf being searched may split on it
     ranked_levels: Array  # of RANKED_LEVEL
 
     @classmethod
@@ -134,5 +136,6 @@ class Member(NamedTuple):
             frontier=np.empty(len(team.histograms), np.uint32),
             spare_rows=np.empty(row_stop - row_start, np.uint32),
             goes_right=np.empty(N_CODES, np.uint8),
+            allowed=np.ones(n_columns, np.bool_),
             ranked_levels=np.empty(MOST_NATIVE_LEVELS + 1, RANKED_LEVEL),
         )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.methods.trees.exact.entries import rank_of, row_of
+from leastwise.methods.trees.exact.monotone import Monotone, admit_cut
 from leastwise.methods.trees.exact.records import NO_CUT, OpenNode
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
@@ -23,6 +24,9 @@ _NEXT = 1
 _DEVIATION = 0
 _WEIGHT = 1
 _GAIN = 2
+# The columns of `Monotone.medians`.
+_LEFT = 0
+_RIGHT = 1
 
 
 class TargetList(NamedTuple):
@@ -68,7 +72,27 @@ def describe_absolute(
 
 
 @step
-def _score_one_side(entries: Array, from_right: bool, place: Array, links: Array, cells: Array, loss: float) -> None:
+def _median_deviation(median: int, weight_below: float, weight_above: float, links: Array, cells: Array) -> float:
+    """That of the row at `median`. If just half of the weight lies on one side of it, midway to the next row there."""
+    half = (weight_below + weight_above) * (0.5 - TIE)
+    other = median
+    if weight_below >= half and links[median, _PREVIOUS] >= 0:
+        other = links[median, _PREVIOUS]
+    elif weight_above - cells[median, _WEIGHT] >= half and links[median, _NEXT] < len(links):
+        other = links[median, _NEXT]
+    return (cells[median, _DEVIATION] + cells[other, _DEVIATION]) / 2
+
+
+@step
+def _score_one_side(
+    entries: Array,
+    from_right: bool,
+    place: Array,
+    links: Array,
+    cells: Array,
+    node: OpenNode,
+    monotone: Monotone | None,
+) -> None:
     """Take rows away one at a time, and take the absolute error of those that remain off that cut's gain."""
     size = len(entries)
     # "Below" are the rows before the median, and "above" are the median and the rows after it.
@@ -126,18 +150,32 @@ def _score_one_side(entries: Array, from_right: bool, place: Array, links: Array
         if from_right:
             cells[position, _GAIN] -= error
         else:  # this pass comes first
-            cells[position + 1, _GAIN] = loss - error
+            cells[position + 1, _GAIN] = node.loss - error
+        if monotone is not None:
+            value = node.value + _median_deviation(median, weight_below, weight_above, links, cells)
+            if from_right:
+                monotone.medians[node.start + position, _LEFT] = value
+            else:
+                monotone.medians[node.start + position + 1, _RIGHT] = value
 
 
 @step
 def scan_absolute(
-    entries: Array, first: int, last: int, targets: TargetList, weights: Array, node: OpenNode, bar: float
+    entries: Array,
+    first: int,
+    last: int,
+    targets: TargetList,
+    weights: Array,
+    node: OpenNode,
+    bar: float,
+    monotone: Monotone | None,
+    column: int,
 ) -> tuple[int, float]:
     """The best cut in [first, last] that gains more than `bar`, and the bar that it sets for later cuts."""
-    links = targets.links[node.start :]
+    links = targets.links[node.start : node.stop]
     cells = targets.cells[node.start :]
     for from_right in (False, True):
-        _score_one_side(entries, from_right, targets.place, links, cells, node.loss)
+        _score_one_side(entries, from_right, targets.place, links, cells, node, monotone)
 
     best_cut = NO_CUT
     left_weight = 0.0
@@ -146,6 +184,10 @@ def scan_absolute(
         if cut >= first and cells[cut, _GAIN] > bar:
             values_differ = rank_of(entries[cut - 1]) != rank_of(entries[cut])
             if values_differ and min(left_weight, node.weight - left_weight) >= node.least_side_weight:
+                if monotone is not None:
+                    medians = monotone.medians[node.start + cut]
+                    if not admit_cut(monotone, column, node.number, medians[_LEFT], medians[_RIGHT]):
+                        continue
                 best_cut = cut
                 bar = cells[cut, _GAIN] + TIE * node.loss
     return best_cut, bar

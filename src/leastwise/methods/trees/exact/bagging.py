@@ -1,7 +1,6 @@
 """Random forests and extra trees: the mean of many randomised trees."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,7 +9,7 @@ from leastwise.methods import weighted
 from leastwise.methods.state import Path
 from leastwise.methods.trees.exact.growing import Limits, SortedColumns, grow
 from leastwise.methods.trees.exact.sampling import Sampling
-from leastwise.methods.trees.exact.tree import VALUE, Tree
+from leastwise.methods.trees.exact.tree import VALUE, NodeFacts, Tree
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.nodes import LEAF
 from leastwise.runtime import threads
@@ -27,7 +26,7 @@ def _grow_members(
     columns: SortedColumns,
     y: Array,
     sampling: Sampling,
-    n_trees: int,
+    members: range,
     limits: Limits,
     keep: Callable[[Tree, Array], _Kept],
 ) -> list[_Kept]:
@@ -40,24 +39,25 @@ def _grow_members(
 
     is_small = columns.X.size < _LEAST_THREADED_CELLS
     with threads.limit(1 if is_small else None):
-        return threads.each(grow_member, range(n_trees))
+        return threads.each(grow_member, members)
 
 
-@dataclass(frozen=True)
-class GrownForest:
-    forest: Forest
-    importances: Array  # (trees, columns)
+class GrownTree(NamedTuple):
+    forest: Forest  # of this tree alone
+    importances: Array
+    facts: NodeFacts
 
 
-def grow_forest(columns: SortedColumns, y: Array, sampling: Sampling, n_trees: int, limits: Limits) -> GrownForest:
-    def keep(tree: Tree, _: Array) -> GrownForest:
-        return GrownForest(forest=tree.forest(), importances=tree.importances(columns.n_columns)[None])
+def grow_forest(
+    columns: SortedColumns, y: Array, sampling: Sampling, members: range, limits: Limits, weight_unit: float = 1.0
+) -> list[GrownTree]:
+    """The trees of these numbers. Each is the same whichever others are grown."""
 
-    members = _grow_members(columns, y, sampling, n_trees, limits, keep)
-    return GrownForest(
-        forest=Forest.mean_of([member.forest for member in members]),
-        importances=np.concatenate([member.importances for member in members]),
-    )
+    def keep(tree: Tree, _: Array) -> GrownTree:
+        importances = tree.importances(columns.n_columns)
+        return GrownTree(forest=tree.forest(), importances=importances, facts=tree.node_facts(weight_unit))
+
+    return _grow_members(columns, y, sampling, members, limits, keep)
 
 
 class _CountedTree(NamedTuple):
@@ -78,7 +78,7 @@ def forest_path(
             node_rows = tree.rows_below(tree.forest().leaves(columns.X), repeats)
         return _CountedTree(tree=tree, node_rows=node_rows)
 
-    members = _grow_members(columns, y, sampling, n_trees, limits, keep)
+    members = _grow_members(columns, y, sampling, range(n_trees), limits, keep)
 
     def cut(index: int) -> Forest:
         return Forest.mean_of([tree.cut(node_rows >= sizes[index]).forest() for tree, node_rows in members])

@@ -4,11 +4,12 @@ import numpy as np
 
 from leastwise.methods.trees.exact.absolute import TargetList, describe_absolute
 from leastwise.methods.trees.exact.entries import rank_of, row_of
+from leastwise.methods.trees.exact.monotone import Monotone, bound_children
 from leastwise.methods.trees.exact.poisson import poisson_loss
 from leastwise.methods.trees.exact.records import NO_CUT, GrownNodes, OpenNode, SearchScratch, Settings, Training
 from leastwise.methods.trees.exact.splitting import as_test, best_split, is_rearranged
 from leastwise.methods.trees.exact.squared import describe_squared, remove_trend
-from leastwise.methods.trees.exact.tree import LOSS, NUMBER, VALUE, WEIGHT
+from leastwise.methods.trees.exact.tree import LOSS, NUMBER, ROWS, VALUE, WEIGHT
 from leastwise.methods.trees.nodes import LEAF
 from leastwise.methods.trees.partition import partition
 from leastwise.methods.weighted import TIE
@@ -58,6 +59,7 @@ def grow_from(
     settings: Settings,
     targets: TargetList | None,
     counts: Array | None,
+    monotone: Monotone | None,
     nodes: GrownNodes,
     goes_right: Array,
     scratch: SearchScratch,
@@ -66,8 +68,8 @@ def grow_from(
 ) -> int:
     """Grow from the one node on `stack`, or with `once` only split it. Return how many nodes remain there.
 
-    `targets` is for absolute error, and `counts` is the target again for the Poisson deviance. Where either is None,
-    the code for that loss is left uncompiled.
+    `targets` is for absolute error, and `counts` is the target again for the Poisson deviance. Where either of them
+    or `monotone` is None, the code for it is left uncompiled.
     """
     entries = data.entries
     home = len(entries) - 1  # the column from which a node's rows are read
@@ -89,18 +91,24 @@ def grow_from(
         nodes.facts[index, VALUE] = value
         nodes.facts[index, WEIGHT] = weight
         nodes.facts[index, LOSS] = loss
+        nodes.facts[index, ROWS] = len(own)
+        if monotone is not None:
+            nodes.facts[index, VALUE] = min(max(value, monotone.lowest[index]), monotone.highest[index])
         if depth >= settings.most_depth or loss == 0 or len(own) < settings.split_size:
+            continue
+        if weight < 2 * settings.least_leaf_weight:
             continue
 
         node = OpenNode(
+            number=index,
             start=start,
             stop=stop,
             value=value,
             weight=weight,
             loss=loss,
-            least_side_weight=weight * _LEAST_WEIGHT_SHARE,
+            least_side_weight=max(weight * _LEAST_WEIGHT_SHARE, settings.least_leaf_weight),
         )
-        split = best_split(data, settings, targets, counts, scratch, node)
+        split = best_split(data, settings, targets, counts, monotone, scratch, node)
         if split.cut == NO_CUT:
             continue
 
@@ -112,6 +120,8 @@ def grow_from(
         nodes.test[index] = test
         nodes.left[index] = left
         nodes.facts[index, NUMBER] = number
+        if monotone is not None:
+            bound_children(monotone, split.column, index, left)
 
         # Only the home column has to follow its rows into leaves, and a constant one is never read again.
         n_right = stop - middle

@@ -8,9 +8,11 @@ from leastwise.methods.trees.exact.absolute import TargetList
 from leastwise.methods.trees.exact.depth_first import STACK_SHAPE, START, STOP, grow_from, put_on_stack
 from leastwise.methods.trees.exact.entries import keep_weighted, make_entries
 from leastwise.methods.trees.exact.levels import RUNS_SHAPE
+from leastwise.methods.trees.exact.monotone import Monotone
 from leastwise.methods.trees.exact.prune import best_first, prune
 from leastwise.methods.trees.exact.records import GrownNodes, SearchScratch, Settings, Training
 from leastwise.methods.trees.exact.tree import N_FACTS, Tree
+from leastwise.methods.weighted import TIE
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, for_kernel
 from leastwise.runtime.sorting import sort_with_order
@@ -70,6 +72,7 @@ class Limits:
     depth: int | None = None
     leaf_size: int = 1
     split_size: int = 2
+    leaf_share: float = 0.0  # the least share of the training weight in a leaf
     gain: float = 0.0  # the least fall in loss, per unit of the training weight
     columns: int | None = None  # how many are tried at each node
     random_cuts: bool = False
@@ -81,6 +84,7 @@ class Limits:
     poisson: bool = False  # whether the loss is half the Poisson deviance
     leaves: int | None = None  # the most, of which the most gainful are kept
     alpha: float = 0.0  # of cost-complexity pruning
+    directions: Array | None = None  # as in `Monotone`
 
 
 def grow(
@@ -105,7 +109,8 @@ def grow(
     )
     targets = TargetList.empty(len(y), n_positions) if limits.absolute else None
     counts = y if limits.poisson else None
-    tree = _grow_on_threads(data, _settings(data, limits, seed), targets, counts)
+    monotone = None if limits.directions is None else Monotone.unbounded(limits.directions, n_positions)
+    tree = _grow_on_threads(data, _settings(data, limits, seed), targets, counts, monotone)
     if limits.leaves:
         tree = best_first(tree, limits.leaves)
     return prune(tree, limits.alpha)
@@ -136,6 +141,7 @@ def _settings(data: Training, limits: Limits, seed: int) -> Settings:
         most_depth=int(most_depth),
         leaf_size=int(limits.leaf_size),
         split_size=int(max(limits.split_size, 2 * limits.leaf_size)),
+        least_leaf_weight=float(limits.leaf_share * data.weights.sum() * (1 - TIE)) if limits.leaf_share else 0.0,
         least_gain=float(limits.gain * data.weights.sum()) if limits.gain else 0.0,
         tried_columns=int(limits.columns or data.X.shape[1]),
         random_cuts=bool(limits.random_cuts),
@@ -157,7 +163,9 @@ def _size(waiting: Array) -> int:
     return waiting[STOP] - waiting[START]
 
 
-def _grow_on_threads(data: Training, settings: Settings, targets: TargetList | None, counts: Array | None) -> Tree:
+def _grow_on_threads(
+    data: Training, settings: Settings, targets: TargetList | None, counts: Array | None, monotone: Monotone | None
+) -> Tree:
     n_positions = data.entries.shape[1]
     n_columns = data.X.shape[1]
     nodes = GrownNodes(
@@ -174,7 +182,7 @@ def _grow_on_threads(data: Training, settings: Settings, targets: TargetList | N
         stack[0] = waiting
         scratch = SearchScratch(column_order=np.empty(n_columns, np.int64), runs=np.empty(RUNS_SHAPE))
         once = _size(waiting) > most_rows
-        height = grow_from(data, settings, targets, counts, nodes, goes_right, scratch, stack, once)
+        height = grow_from(data, settings, targets, counts, monotone, nodes, goes_right, scratch, stack, once)
         return stack[:height]
 
     root = np.empty(STACK_SHAPE, np.int64)

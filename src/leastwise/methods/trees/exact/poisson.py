@@ -3,6 +3,7 @@
 import numpy as np
 
 from leastwise.methods.trees.exact.entries import rank_of, row_of
+from leastwise.methods.trees.exact.monotone import Monotone, admit_cut
 from leastwise.methods.trees.exact.records import NO_CUT, OpenNode, Training
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
@@ -30,7 +31,15 @@ def poisson_loss(entries: Array, counts: Array, weights: Array, mean: float) -> 
 
 @step
 def scan_poisson(
-    entries: Array, first: int, last: int, counts: Array, data: Training, node: OpenNode, bar: float
+    entries: Array,
+    first: int,
+    last: int,
+    counts: Array,
+    data: Training,
+    node: OpenNode,
+    bar: float,
+    monotone: Monotone | None,
+    column: int,
 ) -> tuple[int, float]:
     """As `scan_squared`. A cut gains the loss of each side's total against what the node's mean expects of it.
 
@@ -59,6 +68,11 @@ def scan_poisson(
         if values_differ and min(left_weight, right_weight) >= node.least_side_weight:
             gain = _half_deviance(excess, node.value * left_weight) + _half_deviance(-excess, node.value * right_weight)
             if gain > bar:
+                if monotone is not None:
+                    left_mean = node.value + excess / left_weight
+                    right_mean = node.value - excess / right_weight
+                    if not admit_cut(monotone, column, node.number, left_mean, right_mean):
+                        continue
                 cut = i + 1
                 bar = gain + TIE * node.loss
     return cut, bar

@@ -17,6 +17,7 @@ class Settings(NamedTuple):
     most_depth: int
     leaf_size: int
     split_size: int  # at least two leaves' worth
+    least_leaf_weight: float
     least_gain: float
     tried_columns: int
     random_cuts: bool
@@ -56,6 +57,7 @@ class SearchScratch(NamedTuple):
 class OpenNode(NamedTuple):
     """A node that is being split."""
 
+    number: int  # its place among the `GrownNodes`
     start: int
     stop: int
     value: float

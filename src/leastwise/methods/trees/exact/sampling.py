@@ -27,27 +27,32 @@ class Sampling:
         state = np.random.SeedSequence([self.seed, member]).generate_state(1)
         return int(state[0]) + 1
 
-    def repeats(self, member: int) -> Array:
-        """How many times each row is in the member's sample."""
+    def drawn(self, member: int) -> Array:
+        """The rows of the member's sample."""
         n_rows = len(self.weights)
         if not self.replace and self.share >= 1:
-            return np.ones(n_rows, np.int64)
+            return np.arange(n_rows)
         random = np.random.default_rng(self.member_seed(member))
         size = max(round(self.share * n_rows), 1)
-        drawn = random.choice(n_rows, size, replace=self.replace, p=self.chances)
-        return np.bincount(drawn, minlength=n_rows)
+        return random.choice(n_rows, size, replace=self.replace, p=self.chances)
+
+    def repeats(self, member: int) -> Array:
+        """How many times each row is in the member's sample."""
+        return np.bincount(self.drawn(member), minlength=len(self.weights))
 
 
-def out_of_bag_mean(predict: Callable[[int, Array], Array], sampling: Sampling, n_members: int) -> Array:
-    """For each row, the mean of `predict(member, rows)` over the members that did not see it, or NaN if all did."""
+def out_of_bag_mean(
+    predict: Callable[[int, Array], Array], unseen: Callable[[int], Array], n_rows: int, n_members: int
+) -> Array:
+    """For each row, the mean of `predict(member, rows)` over the members to which it is `unseen`, or else NaN."""
 
     def predict_unseen(member: int) -> tuple[Array, Array]:
-        rows = np.flatnonzero(sampling.repeats(member) == 0)
+        rows = unseen(member)
         predicted = predict(member, rows) if len(rows) else np.empty(0)
         return rows, predicted
 
-    sums = np.zeros(len(sampling.weights))
-    counts = np.zeros(len(sampling.weights))
+    sums = np.zeros(n_rows)
+    counts = np.zeros(n_rows)
     for batch in blocks(n_members, _MEMBERS_IN_A_BATCH):
         for rows, predicted in threads.each(predict_unseen, range(batch.start, batch.stop)):
             sums[rows] += predicted

@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.methods.trees.exact.absolute import TargetList, scan_absolute
 from leastwise.methods.trees.exact.entries import MISSING_RANK, rank_of, row_of
 from leastwise.methods.trees.exact.levels import arrange_levels, levels_on_right
+from leastwise.methods.trees.exact.monotone import Monotone
 from leastwise.methods.trees.exact.poisson import scan_poisson
 from leastwise.methods.trees.exact.records import NO_CUT, ExactSplit, OpenNode, SearchScratch, Settings, Training
 from leastwise.methods.trees.exact.squared import scan_squared
@@ -79,6 +80,7 @@ def best_split(
     settings: Settings,
     targets: TargetList | None,
     counts: Array | None,
+    monotone: Monotone | None,
     scratch: SearchScratch,
     node: OpenNode,
 ) -> ExactSplit:
@@ -144,13 +146,13 @@ def best_split(
                 continue
 
             if counts is not None:
-                cut, gain = scan_poisson(arranged, first, last, counts, data, node, bar)
+                cut, gain = scan_poisson(arranged, first, last, counts, data, node, bar, monotone, column)
             elif targets is None:
                 cut, gain = scan_squared(
-                    arranged, first, last, data.residuals, data.weights, settings.weighted, node, bar
+                    arranged, first, last, data.residuals, data.weights, settings.weighted, node, bar, monotone, column
                 )
             else:
-                cut, gain = scan_absolute(arranged, first, last, targets, data.weights, node, bar)
+                cut, gain = scan_absolute(arranged, first, last, targets, data.weights, node, bar, monotone, column)
             if cut != NO_CUT:
                 bar = gain
                 best = ExactSplit(entries=arranged, cut=cut, column=column, kind=kind, threshold=threshold)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from leastwise.methods.trees.exact.entries import rank_of, row_of
+from leastwise.methods.trees.exact.monotone import Monotone, admit_cut
 from leastwise.methods.trees.exact.records import NO_CUT, OpenNode
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
@@ -64,7 +65,16 @@ def remove_trend(entries: Array, X: Array, column: int, y: Array, weights: Array
 
 @step
 def scan_squared(
-    entries: Array, first: int, last: int, residuals: Array, weights: Array, weighted: bool, node: OpenNode, bar: float
+    entries: Array,
+    first: int,
+    last: int,
+    residuals: Array,
+    weights: Array,
+    weighted: bool,
+    node: OpenNode,
+    bar: float,
+    monotone: Monotone | None,
+    column: int,
 ) -> tuple[int, float]:
     """The best cut in [first, last] that gains more than `bar`, and the bar that it sets for later cuts.
 
@@ -89,6 +99,11 @@ def scan_squared(
         if left_sum * left_sum > bar_per_weight * balance:  # rarely true, so the rest stays off the hot path
             values_differ = rank_of(item(entries, i)) != rank_of(item(entries, i + 1))
             if values_differ and left_weight >= node.least_side_weight and right_weight >= node.least_side_weight:
+                if monotone is not None:
+                    left_mean = node.value + left_sum / left_weight
+                    right_mean = node.value - left_sum / right_weight
+                    if not admit_cut(monotone, column, node.number, left_mean, right_mean):
+                        continue
                 cut = i + 1
                 bar_per_weight = left_sum * left_sum / balance + TIE * node.loss / node.weight
     return cut, bar_per_weight * node.weight

@@ -4,18 +4,34 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leastwise.methods.state import require
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.importances import shares
 from leastwise.methods.trees.nodes import LEAF, column_of, kind_of, make_test
 from leastwise.runtime.arrays import Array, Floats, Ints
 from leastwise.runtime.kernel import kernel
+from leastwise.runtime.stored import Stored
 
 # A node's facts lie side by side, because they are written together and moved together.
 NUMBER = 0  # the split's, as in `Forest`
 VALUE = 1  # the mean or median of the node's rows
 WEIGHT = 2
 LOSS = 3
-N_FACTS = 4
+ROWS = 4  # how many, whatever they weigh
+N_FACTS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class NodeFacts(Stored):
+    """What one tree's nodes held in training. Predicting needs none of it."""
+
+    value: Floats
+    weight: Floats
+    impurity: Floats  # the loss for each unit of weight
+    rows: Ints
+
+    def check(self, n_nodes: int) -> None:
+        require(self.value.shape == self.weight.shape == self.impurity.shape == self.rows.shape == (n_nodes,), "nodes")
 
 
 @dataclass(frozen=True)
@@ -63,12 +79,20 @@ class Tree:
 
     def with_columns(self, columns: Array) -> "Tree":
         """A tree that was grown on these columns of a table, as one that reads the whole table."""
-        test = make_test(columns[column_of(self.test)], kind_of(self.test))
-        return Tree(test=np.where(self.is_leaf, LEAF, test).astype(np.int32), left=self.left, facts=self.facts)
+        return Tree(test=on_columns(self.test, columns), left=self.left, facts=self.facts)
 
     def forest(self) -> Forest:
         number = np.where(self.is_leaf, self.facts[:, VALUE], self.facts[:, NUMBER])
         return Forest(starts=np.array([0, self.n_nodes], np.int32), test=self.test, number=number, left=self.left)
+
+    def node_facts(self, weight_unit: float = 1.0) -> NodeFacts:
+        """`weight_unit` is what the user calls a weight that was 1 here."""
+        return NodeFacts(
+            value=self.facts[:, VALUE].copy(),
+            weight=self.weight * weight_unit,
+            impurity=self.loss / self.weight,
+            rows=self.facts[:, ROWS].astype(np.int32),
+        )
 
     def rows_below(self, leaves: Array, repeats: Array | None = None) -> Array:
         """How many rows pass through each node, from the leaf that each reaches and how often it is repeated."""
@@ -95,6 +119,12 @@ class Tree:
 
     def importances(self, n_columns: int) -> Array:
         return shares(self.column_gains(n_columns))
+
+
+def on_columns(test: Array, columns: Array) -> Array:
+    """Tests of these columns of a table, as tests of the whole table."""
+    moved = make_test(columns[column_of(test)], kind_of(test))
+    return np.where(test == LEAF, LEAF, moved).astype(np.int32)
 
 
 def depths(test: Array, left: Array) -> Array:
