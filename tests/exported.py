@@ -115,6 +115,21 @@ def with_built_columns():
 
 
 @cache
+def with_untidy_levels():
+    towns = ["Old  Town", "New\u00a0Town", "Quay\t", "E\u0301vry", "McLean", "Mclean ", "mcLEAN", "07", "007"]
+    table = pd.DataFrame({"town": towns * 20, "y": np.tile([1, 2, 3, 4, 9, 9, 9, 20, 20], 20)})
+    return lw.compare(table, "y", method="ridge").model, table
+
+
+@cache
+def by_the_hour():
+    """The times are text, with a zone."""
+    times = pd.date_range("2024-03-01 05:00", periods=300, freq="7h", tz="America/New_York")
+    table = pd.DataFrame({"at": times.astype(str), "y": np.sin(times.hour / 24 * 2 * np.pi)})
+    return lw.compare(table, "y", method="ridge").model, table
+
+
+@cache
 def seasonal_by_shop():
     days = np.tile(np.arange(140), 3)
     table = pd.DataFrame(

@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 import pandas as pd
 import pytest
-from exported import assert_as_predicted, run_onnx
+from exported import assert_as_predicted, by_the_hour, run_onnx, seasonal_by_shop
 
 import leastwise as lw
 
@@ -29,6 +29,15 @@ def test_python_and_the_file_say_whether_it_holds_rows(name, holds_rows, tmp_pat
         lw.export(lw.load(RELEASED / f"{name}.lwm"), tmp_path / "m.onnx")
     assert any("holds training rows" in str(one.message) for one in caught) == holds_rows
     assert ("holds training rows" in onnx.load(tmp_path / "m.onnx").doc_string) == holds_rows
+
+
+@pytest.mark.parametrize("name", ["m.onnx", "m.sql"])
+@pytest.mark.parametrize(("fitted", "has_times"), [(by_the_hour, True), (seasonal_by_shop, False)])
+def test_times_of_day_get_a_warning_of_zones(fitted, has_times, name, tmp_path):
+    model, _ = fitted()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        lw.export(model, tmp_path / name)
+    assert any("time zone" in str(one.message) for one in caught) == has_times
 
 
 @pytest.mark.parametrize("name", ["compared_knn", "compared_mlp"])

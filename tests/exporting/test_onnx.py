@@ -6,7 +6,15 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
-from exported import assert_as_predicted, awkward, export, run_onnx, seasonal_by_shop, with_built_columns
+from exported import (
+    assert_as_predicted,
+    awkward,
+    export,
+    run_onnx,
+    seasonal_by_shop,
+    with_built_columns,
+    with_untidy_levels,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated import houses
 
@@ -123,6 +131,10 @@ def test_spaces_around_a_level(towns, path):
     model = lw.compare(HOUSES[["town", "price"]], "price", method="ridge").model
     found = run_onnx(export(model, path), pd.DataFrame({"town": towns}))["prediction"]
     assert_allclose(found, model.predict(pd.DataFrame({"town": ["Ashby", *towns]}))[1:])
+
+
+def test_levels_as_untidy_as_in_training(path):
+    check(*with_untidy_levels(), path)
 
 
 def test_codes_for_missing_and_infinities_are_gaps(path):

@@ -10,7 +10,16 @@ import pandas as pd
 import pytest
 import sqlglot
 from databases import ENGINES, connected, fetch, quoted, run_sql, store
-from exported import OUTPUTS, assert_as_predicted, awkward, export, seasonal_by_shop, with_built_columns
+from exported import (
+    OUTPUTS,
+    assert_as_predicted,
+    awkward,
+    by_the_hour,
+    export,
+    seasonal_by_shop,
+    with_built_columns,
+    with_untidy_levels,
+)
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -260,6 +269,14 @@ def test_booleans(model, engine, write):
     typed = rows.astype({"other": "category"}) if isinstance(model, lw.DecisionTreeRegressor) else rows
     model.fit(typed, [3, 2, 1, 0])
     assert_allclose(run_sql(write(model), rows, engine).prediction, [3, 2, 1, 0], atol=1e-12)
+
+
+def test_levels_as_untidy_as_in_training(check):
+    check(*with_untidy_levels())
+
+
+def test_a_zone_in_text_is_ignored(check):
+    check(*by_the_hour())
 
 
 def test_dates_without_times(check):

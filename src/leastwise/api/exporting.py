@@ -12,10 +12,16 @@ from leastwise.exporting.graph.program import Program
 from leastwise.exporting.limits import NotExportable, parts_without_a_form
 from leastwise.exporting.lowering.models import lower_model
 from leastwise.model.model import Model
-from leastwise.options import ONNX
+from leastwise.options import ONNX, SQL
 from leastwise.runtime.files import PathLike
+from leastwise.table.columns.schema import DATE
+from leastwise.table.names import listing
 
 _USUAL_LEVEL = 0.9
+_ZONES = {
+    ONNX: "Drop any time zone without converting to UTC, and then count the seconds.",
+    SQL: "If it is stored with a time zone, set the session's zone to that of the training rows.",
+}
 
 
 class _Lowered(NamedTuple):
@@ -49,7 +55,7 @@ def export(
     Warns
     -----
     UserWarning
-        If training rows can be read out of the file.
+        If training rows can be read out of the file, or if a time zone could change what it predicts.
 
     Examples
     --------
@@ -76,8 +82,17 @@ def write_export(model: Any, destination: Destination, level: float) -> list[str
         about.append("It holds training rows.")
         remedy = " Fit with --no-rows for one that holds none." if found else ""
         notes.append(f"{destination.path} holds training rows, which anyone who has the file can read.{remedy}")
+    if found and (timed := _columns_with_times(found)):
+        about.append(f"The model reads {listing(timed)} by the clock of the training rows. {_ZONES[destination.form]}")
+        notes.append(about[-1])
     destination.write(replace(lowered.program, about=tuple(about)))
     return notes
+
+
+def _columns_with_times(model: Model) -> list[str]:
+    """The dates whose first or last in training had a time of day."""
+    ends = zip(model.schema.columns, model.domain.low, model.domain.high, strict=True)
+    return [column.name for column, low, high in ends if column.kind == DATE and (low % 1 > 0 or high % 1 > 0)]
 
 
 def _model_in(given: Any) -> Model | None:

@@ -33,7 +33,7 @@ def input_for(column: Column, schema: Schema) -> Value:
 
 def _codes_by_spelling(column: Column, declared_missing: Sequence[str]) -> dict[str, float]:
     """`predict` takes any spelling of a level. An export lists the usual ones, with the codes that `predict` gives."""
-    words = [*column.levels, *column.codes, *sorted(MISSING), *declared_missing]
+    words = [*column.levels, *column.other_spellings, *column.codes, *sorted(MISSING), *declared_missing]
     words += [f"{word}.0" for word in column.codes if word.isdigit()]
     spellings = dict.fromkeys(spelling for word in words for spelling in (word, word.lower()))
     are_missing = set(map(level_key, declared_missing))

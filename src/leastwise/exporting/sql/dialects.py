@@ -103,7 +103,9 @@ SQLITE = Dialect(
     # A cast alone would read '' and 'NA' as 0.
     number="CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END",
     text="CAST({0} AS TEXT)",
-    seconds="ROUND((JULIANDAY({0}) - 2440587.5) * 864e5) / 1e3",
+    # A zone after the time is cut off, or JULIANDAY would move the clock to UTC.
+    seconds="ROUND((JULIANDAY(SUBSTR({0}, 1, LENGTH({0}) - LENGTH(LTRIM(SUBSTR({0}, 12), '0123456789:.')))) "
+    "- 2440587.5) * 864e5) / 1e3",
     has_booleans=False,
     least="MIN",
     greatest="MAX",

@@ -123,17 +123,25 @@ class Interpreter:
 
         code_of_key: dict[str, int] = {}
         levels: list[str] = []
+        other_spellings = set()
         merged = []
         for text in texts.to_pylist():
             key = level_key(text)
             if key not in code_of_key:
                 code_of_key[key] = len(levels)
                 levels.append(tidy(text) if key else "")
+            if key and text.strip(" ") != levels[code_of_key[key]]:
+                other_spellings.add(text.strip(" "))
             merged.append(code_of_key[key])
         codes = np.array(merged, np.intp)[positions]
         # Codes follow frequency, then first appearance, so that no spelling can change a model.
         order = np.argsort(-np.bincount(codes), kind="stable")
-        column = Column(name, CATEGORY, levels=tuple(levels[code] for code in order))
+        column = Column(
+            name=name,
+            kind=CATEGORY,
+            levels=tuple(levels[code] for code in order),
+            other_spellings=tuple(sorted(other_spellings)),
+        )
         return Interpreted(column=column, values=np.argsort(order)[codes].astype(float))
 
     def _where(self, name: str) -> str:

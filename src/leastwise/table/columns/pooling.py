@@ -27,12 +27,19 @@ def bytes_to_list(level: str) -> int:
 
 def with_rare_levels_pooled(columns: Sequence[Interpreted]) -> list[Interpreted]:
     """The columns with the most levels give up their rarest, until those that a query can read fit their room."""
-    sizes = [np.array([bytes_to_list(level) + _IN_THE_TABLES for level in one.column.levels]) for one in columns]
+    sizes = [_bytes_by_level(one.column) for one in columns]
     allowance = _allowance(np.sort([own.sum() for own in sizes])[-MOST_SQL_COLUMNS:])
     return [
         _pooled(found, own.cumsum() <= allowance) if own.sum() > allowance else found
         for found, own in zip(columns, sizes, strict=True)
     ]
+
+
+def _bytes_by_level(column: Column) -> Array:
+    sizes = np.array([bytes_to_list(level) + _IN_THE_TABLES for level in column.levels])
+    for spelling in column.other_spellings:
+        sizes[int(column.code_of(spelling))] += bytes_to_list(spelling)
+    return sizes
 
 
 def _allowance(rising_sizes: Array) -> float:
@@ -54,7 +61,8 @@ def _pooled(found: Interpreted, fits: Array) -> Interpreted:
     if len(kept) == len(keys):
         return found
     codes = np.where(is_kept, np.cumsum(is_kept) - 1, len(kept)).astype(float)
-    column = replace(found.column, levels=(*kept, POOL), ends_with_pool=True)
+    spellings = tuple(one for one in found.column.other_spellings if is_kept[int(found.column.code_of(one))])
+    column = replace(found.column, levels=(*kept, POOL), other_spellings=spellings, ends_with_pool=True)
     return replace(found, column=column, values=codes[found.values.astype(np.intp)])
 
 

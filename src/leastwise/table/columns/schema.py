@@ -49,6 +49,7 @@ class Column(Stored):
     missing_codes: tuple[float, ...] = ()  # those that were guessed
     wording: str = ""  # how its words are read, if they are
     ends_with_pool: bool = False  # whether the last level stands for every string that is not listed
+    other_spellings: tuple[str, ...] = ()  # of the levels in training, which an export must list
 
     @property
     def style(self) -> NumberStyle:
