@@ -77,5 +77,5 @@ def test_the_automatic_regressor_keeps_its_intervals(tmp_path):
 
 def test_another_librarys_member_is_named(tmp_path):
     model = lw.BaggingRegressor(Ridge()).fit(X, y)
-    with pytest.raises(lw.InputError, match="Only leastwise's own regressors"):
+    with pytest.raises(lw.InputError, match="sklearn's Ridge is none"):
         lw.export(model, tmp_path / "model.onnx")

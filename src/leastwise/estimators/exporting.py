@@ -22,8 +22,10 @@ from leastwise.runtime.arrays import Array
 def states_of(estimator: Any) -> list[State]:
     """Its own, or those of its members."""
     if not isinstance(estimator, Regressor):
+        library = type(estimator).__module__.partition(".")[0]
         raise NotExportable(
-            f"Only leastwise's own regressors can be exported, and a {type(estimator).__name__} is none."
+            f"Only leastwise's own regressors can be exported, and {library}'s {type(estimator).__name__} is none. "
+            "Fit one such as lw.Ridge, or lw.AutoRegressor, which also prepares the columns."
         )
     estimator._require_fitted()
     if isinstance(estimator, BaggingRegressor):
