@@ -10,7 +10,7 @@ from simulated import curved
 from sklearn import linear_model, neighbors
 from sklearn.base import clone
 from sklearn.metrics import make_scorer, max_error
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import leastwise as lw
@@ -112,6 +112,13 @@ def test_a_warm_start_from_another_problem_reaches_the_same_optimum(model, colum
     with_constant = np.column_stack([np.ones(len(columns)), columns[:, 1:]])
     cold = clone(model).fit(with_constant, target)
     assert_allclose(warm.fit(with_constant, target).coef_, cold.coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize(("model", "columns", "target"), CONVEX, ids=name)
+def test_a_warm_start_gives_up_an_unwanted_intercept(model, columns, target):
+    warm = clone(model).set_params(warm_start=True).fit(columns, target).set_params(fit_intercept=False)
+    cold = clone(model).set_params(fit_intercept=False).fit(columns, target)
+    assert_allclose(warm.fit(columns, target).predict(columns), cold.predict(columns), atol=1e-5)
 
 
 @pytest.mark.parametrize(("model", "columns", "target"), CONVEX, ids=name)
@@ -223,6 +230,13 @@ def test_saving_after_a_request_for_metadata(tmp_path):
         make_pipeline(model).fit(X, y, sample_weight=WEIGHTS, groups=GROUPS)
     lw.save(model, tmp_path / "m.lwm")
     assert_array_equal(lw.load(tmp_path / "m.lwm").predict(QUERIES), model.predict(QUERIES))
+
+
+def test_routed_groups_can_be_for_the_splitter_alone():
+    unrouted = cross_val_score(lw.RidgeCV(), X, y, cv=GroupKFold(3), groups=GROUPS)
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = cross_val_score(lw.RidgeCV(), X, y, cv=GroupKFold(3), params={"groups": GROUPS})
+    assert_array_equal(routed, unrouted)
 
 
 def grouped_rows():

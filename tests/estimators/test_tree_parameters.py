@@ -152,6 +152,12 @@ def test_a_refused_warm_start_leaves_the_model(change, targets, words):
     assert_array_equal(model.predict(X), before)
 
 
+def test_groups_of_columns_can_be_saved_as_a_tuple_of_sets(tmp_path):
+    model = lw.HistGradientBoostingRegressor(max_iter=3, interaction_cst=({0, 1}, {2})).fit(X, y)
+    lw.save(model, tmp_path / "m.lwm")
+    assert_array_equal(lw.load(tmp_path / "m.lwm").fit(X, y).predict(X), model.predict(X))
+
+
 def test_a_function_scores_out_of_the_bag():
     model = lw.RandomForestRegressor(40, oob_score=mean_absolute_error, random_state=0).fit(X, y)
     assert_allclose(model.oob_score_, np.abs(y - model.oob_prediction_).mean())

@@ -1,7 +1,7 @@
 """What only some regressors can do: go on from their last fit, and hold rows out by group."""
 
 from dataclasses import KW_ONLY
-from typing import Self
+from typing import ClassVar, Self
 
 from numpy.typing import ArrayLike
 
@@ -24,6 +24,9 @@ class StartsWarm(Regressor):
 @estimator
 class HoldsRowsOut(Regressor):
     """One that tunes or stops itself on held-out rows. `folds_for` and `hold_out` keep the data's groups whole."""
+
+    # Under metadata routing, groups that are meant for a splitter would otherwise be an error.
+    __metadata_request__fit: ClassVar = {"groups": False}
 
     def fit(
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, groups: ArrayLike | None = None

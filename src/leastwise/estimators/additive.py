@@ -21,7 +21,7 @@ from leastwise.methods.additive.written import NamedCurve, NamedPair, named_curv
 from leastwise.methods.families.family import Family
 from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.families.listing import FAMILIES
-from leastwise.methods.families.through_link import ThroughLink, path_through
+from leastwise.methods.families.through_link import path_through, without_link
 from leastwise.methods.families.tweedie import TWEEDIE
 from leastwise.methods.state import Path, State, require
 from leastwise.runtime import threads
@@ -150,7 +150,7 @@ class AdditiveRegressor(HoldsRowsOut, WithCategories):
     @property
     def _model(self) -> Additive:
         self._require_fitted()
-        return cast(Additive, self.state_.predictor) if isinstance(self.state_, ThroughLink) else self.state_
+        return cast(Additive, without_link(self.state_))
 
     @property
     def _family(self) -> Family:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -85,6 +85,7 @@ class AutoRegressor(CommonOptions, Regressor):
     random_state: Any = 0
 
     _takes_gaps = True
+    __metadata_request__fit: ClassVar = {"groups": False}  # as in `HoldsRowsOut`
 
     def fit(
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, groups: ArrayLike | None = None

@@ -230,6 +230,9 @@ class BaggingRegressor(Bagged, SumOfTrees):
         members = self.estimators_
         require(len(members) == len(self.estimators_features_) > 0, "members")
         require(all(isinstance(member, Regressor) for member in members), "members")
+        for member, columns in zip(members, self.estimators_features_, strict=True):
+            require(columns.shape == (member.n_features_in_,), "members' columns")
+            require(np.isin(columns, range(self.n_features_in_)).all(), "members' columns")
         self._check_samples(len(members))
 
     def __sklearn_tags__(self) -> Tags:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from leastwise.errors import InputError
 from leastwise.estimators.abilities import HoldsRowsOut
 from leastwise.estimators.base import Data, estimator, saves
-from leastwise.estimators.boosting_options import Groups, Scoring, interactions_from, judge_by
+from leastwise.estimators.boosting_options import ColumnGroups, Scoring, interactions_from, judge_by
 from leastwise.estimators.categories import WithCategories
 from leastwise.estimators.growing_on import GrowsOn, require_kept
 from leastwise.estimators.parameters import (
@@ -31,7 +31,7 @@ from leastwise.estimators.splits import hold_out
 from leastwise.estimators.validation import require_support
 from leastwise.methods.families.derivatives import curvature_at, starting_mean
 from leastwise.methods.families.links import LINKS
-from leastwise.methods.families.through_link import ThroughLink, path_through
+from leastwise.methods.families.through_link import ThroughLink, path_through, without_link
 from leastwise.methods.families.tweedie import GAMMA, POISSON, Tweedie
 from leastwise.methods.state import Path, State, require
 from leastwise.methods.trees.boosting.binning import MOST_BINS, Bins
@@ -153,7 +153,7 @@ class HistGradientBoostingRegressor(GrowsOn, HoldsRowsOut, SumOfTrees, WithCateg
     max_thresholds: int | None = None
     max_bins: int = MOST_BINS
     monotonic_cst: ArrayLike | Mapping[str, int] | None = None
-    interaction_cst: Groups = None
+    interaction_cst: ColumnGroups = None
     early_stopping: bool | str = "auto"
     scoring: Scoring = "loss"
     validation_fraction: float | int | None = 0.1
@@ -216,7 +216,7 @@ class HistGradientBoostingRegressor(GrowsOn, HoldsRowsOut, SumOfTrees, WithCateg
 
     @property
     def _forest(self) -> Forest:
-        return cast(Forest, self.state_.predictor if isinstance(self.state_, ThroughLink) else self.state_)
+        return cast(Forest, without_link(self.state_))
 
     def _weighted_forests(self) -> list[WeightedForest]:
         require_kept(self, "_node_weights", "to_shap")

@@ -10,19 +10,19 @@ from sklearn.metrics import check_scoring
 
 from leastwise.errors import InputError
 from leastwise.estimators.base import Data
-from leastwise.methods import weighted
+from leastwise.estimators.scorers import Scorer, negated_score
 from leastwise.methods.families.links import Link
 from leastwise.methods.trees.boosting.booster import Booster
 from leastwise.methods.trees.boosting.interactions import Interactions
 from leastwise.runtime.arrays import Array
 
-Groups: TypeAlias = str | Sequence[Collection[int | str]] | None
-Scoring: TypeAlias = str | Callable[..., float] | None
+ColumnGroups: TypeAlias = str | Sequence[Collection[int | str]] | None
+Scoring: TypeAlias = str | Scorer | None
 
 _COLUMNS_IN_A_BRANCH = {"no_interactions": 1, "pairwise": 2}
 
 
-def interactions_from(given: Groups, names: list[str]) -> Interactions | None:
+def interactions_from(given: ColumnGroups, names: list[str]) -> Interactions | None:
     """The columns that no group lists make one more."""
     if given is None:
         return None
@@ -68,11 +68,9 @@ def judge_by(scoring: Scoring, booster: Booster, link: Link | None, rows: Data) 
     if scoring == "loss":
         return None
     scorer = check_scoring(scoring="r2" if scoring is None else scoring)
-    weighting = {} if weighted.are_equal(rows.weights) else {"sample_weight": rows.weights}
 
     def judge(rounds: int, sums: Array) -> float:
         stage = _Stage(booster=booster, link=link, rounds=rounds, held_out=rows.X, sums=sums)
-        score = float(scorer(stage, rows.X, rows.y, **weighting))
-        return np.inf if np.isnan(score) else -score  # as a correlation is, before there is a tree
+        return negated_score(scorer, stage, rows)
 
     return judge

@@ -11,7 +11,7 @@ from leastwise.estimators.base import Data, estimator, saves
 from leastwise.estimators.ensembles import Bagged, Pool
 from leastwise.estimators.tree_arrays import paths_to
 from leastwise.estimators.trees import DecisionTreeRegressor, ExactTrees, each_target, join_targets
-from leastwise.methods.state import Path, State
+from leastwise.methods.state import Path, State, require
 from leastwise.methods.trees.exact.bagging import GrownTree, grow_forest
 from leastwise.methods.trees.exact.growing import SortedColumns
 from leastwise.methods.trees.forest import Forest
@@ -155,7 +155,9 @@ class RandomForestRegressor(Bagged, ExactTrees):
 
     def _check_loaded(self) -> None:
         super()._check_loaded()
-        self._check_samples(len(self._importances))
+        n_trees = len(self._importances)
+        require(all(len(forest) == n_trees for forest in self._forests()), "importances")
+        self._check_samples(n_trees)
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:
         if name != "n_estimators":

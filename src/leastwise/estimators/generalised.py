@@ -17,7 +17,7 @@ from leastwise.estimators.validation import as_target, as_weights, require_suppo
 from leastwise.methods import weighted
 from leastwise.methods.families.links import IDENTITY_LINK, LOG_LINK, Link
 from leastwise.methods.families.normal import NORMAL
-from leastwise.methods.families.through_link import ThroughLink
+from leastwise.methods.families.through_link import ThroughLink, without_link
 from leastwise.methods.families.tweedie import GAMMA, POISSON, Tweedie
 from leastwise.methods.linear.expansion import Glm
 from leastwise.methods.linear.generalised import Newton
@@ -29,7 +29,7 @@ from leastwise.table.inputs import MatrixLike
 
 
 def _line_of(state: State) -> Linear:
-    return cast(Linear, state.predictor if isinstance(state, ThroughLink) else state)
+    return cast(Linear, without_link(state))
 
 
 @estimator

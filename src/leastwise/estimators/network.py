@@ -27,7 +27,7 @@ from leastwise.estimators.parameters import (
 from leastwise.estimators.splits import hold_out
 from leastwise.estimators.validation import require_support
 from leastwise.methods.families.linked import LinkedFamily
-from leastwise.methods.families.through_link import ThroughLink
+from leastwise.methods.families.through_link import ThroughLink, without_link
 from leastwise.methods.families.tweedie import POISSON
 from leastwise.methods.network.activations import ACTIVATIONS
 from leastwise.methods.network.batches import Rows
@@ -51,7 +51,7 @@ def _are_widths(sizes: ArrayLike) -> bool:
 
 
 def _network_of(state: State) -> Network:
-    return cast(Network, state.predictor if isinstance(state, ThroughLink) else state)
+    return cast(Network, without_link(state))
 
 
 def _require_below(limit: float, relative_loss: float) -> None:
@@ -132,7 +132,7 @@ class MLPRegressor(StartsWarm, HoldsRowsOut):
         The least of them.
     validation_scores_ : list of float or None
         With held-out rows, one minus their mean squared error after each epoch.
-    best_validation_score_ : float
+    best_validation_score_ : float or None
         The greatest of them, if there are any.
     n_iter_ : int
         The epochs run.
@@ -220,11 +220,10 @@ class MLPRegressor(StartsWarm, HoldsRowsOut):
 
     def _fit_from(self, earlier: State, data: Data) -> State:
         network = _network_of(earlier)
-        has_same_shape = list(network.hidden) == self._hidden
-        has_same_units = network.activation == self.activation and isinstance(earlier, ThroughLink) == bool(
-            self._family
-        )
-        if not (has_same_shape and has_same_units and len(network.centre) == _rows(data).Y.shape[1]):
+        has_same_layers = list(network.hidden) == self._hidden and network.activation == self.activation
+        has_same_link = isinstance(earlier, ThroughLink) == bool(self._family)
+        has_same_targets = len(network.centre) == _rows(data).Y.shape[1]
+        if not (has_same_layers and has_same_link and has_same_targets):
             raise InputError(
                 "warm_start needs the last fit's hidden_layer_sizes, activation, loss and number of targets."
             )
@@ -256,7 +255,7 @@ class MLPRegressor(StartsWarm, HoldsRowsOut):
             _require_below(limit, self._trainer.scaled_loss(network, rows))
         if plateau.best is not None:
             self.validation_scores_: list[float] | None = [*(self.validation_scores_ or []), *plateau.scores]
-            self.best_validation_score_ = max(plateau.scores)
+            self.best_validation_score_: float | None = max(plateau.scores)
             self._trainer = Trainer.resume(network, self._family)
         return self._state(network)
 
@@ -303,6 +302,7 @@ class MLPRegressor(StartsWarm, HoldsRowsOut):
         inputs = Inputs.standardised(rows.X, rows.weights, bounded=bool(self._hidden))
         self.loss_curve_: list[float] = []
         self.validation_scores_ = None
+        self.best_validation_score_ = None
         return Trainer.start(inputs, self._hidden, self.activation, rows, seed, self._family)
 
     def _resume(self, network: Network, rows: Rows) -> Trainer:

@@ -25,14 +25,8 @@ from leastwise.estimators.parameters import (
     inert,
     one_of,
 )
-from leastwise.estimators.ridge_search import (
-    Choice,
-    Scorer,
-    by_folds,
-    negated_score,
-    scored_leaving_one_out,
-    squared_error,
-)
+from leastwise.estimators.ridge_search import Choice, by_folds, scored_leaving_one_out, squared_error
+from leastwise.estimators.scorers import Scorer, negated_score
 from leastwise.estimators.splits import CrossValidator, folds_for
 from leastwise.evaluation.folds import Fold
 from leastwise.methods.linear.model import Linear

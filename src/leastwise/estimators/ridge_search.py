@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 
 from leastwise.estimators.base import Data
 from leastwise.estimators.linear import over_folds, rows_of
+from leastwise.estimators.scorers import Scorer, negated_score
 from leastwise.evaluation.folds import Fold
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.ridge import HeldOutErrors, leave_one_out_predictions
@@ -15,8 +16,6 @@ from leastwise.methods.linear.spectrum import Spectrum
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 
-# Takes an estimator, X and y, and perhaps `sample_weight`. Higher is better.
-Scorer: TypeAlias = Callable[..., float]
 # Of a line on held-out rows. Lower is better.
 Loss: TypeAlias = Callable[[Linear, Data], float]
 
@@ -39,13 +38,6 @@ class _Echo(RegressorMixin, BaseEstimator):
 def squared_error(line: Linear, test: Data) -> float:
     misses = line.predict(test.X) - rows_of(test).Y
     return float(np.average((misses**2).mean(axis=1), weights=test.weights))
-
-
-def negated_score(scorer: Scorer, estimator: BaseEstimator, test: Data) -> float:
-    """Not every scorer takes weights, so they are passed only if they differ. A score of NaN is the worst."""
-    weighting = {"sample_weight": test.weights} if np.ptp(test.weights) else {}
-    score = scorer(estimator, test.X, test.y, **weighting)
-    return np.inf if np.isnan(score) else -float(score)
 
 
 def by_folds(data: Data, folds: list[Fold], alphas: Array, intercept: bool, loss: Loss) -> HeldOutErrors:

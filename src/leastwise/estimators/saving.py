@@ -60,9 +60,10 @@ def _as_data(estimator: Estimator) -> SavedEstimator:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, Collection) and not isinstance(
-        value, str | tuple | dict | np.ndarray | Stored
-    ):  # such as a range or an Index
+    if type(value) is tuple:
+        return tuple(map(_plain, value))
+    is_storable = isinstance(value, str | tuple | dict | np.ndarray | Stored)
+    if isinstance(value, Collection) and not is_storable:  # such as a set, a range or an Index
         return [_plain(item) for item in value]
     return _as_data(_as_own(value)) if hasattr(value, "get_params") else value
 
@@ -87,4 +88,6 @@ def from_data(saved: SavedEstimator) -> Estimator:
 def _live(value: object) -> object:
     if isinstance(value, list):
         return [_live(item) for item in value]
+    if type(value) is tuple:
+        return tuple(map(_live, value))
     return from_data(value) if isinstance(value, SavedEstimator) else value

@@ -70,11 +70,13 @@ def folds_for(cv: CrossValidator, data: Data, seed: int) -> list[Fold]:
         folds = make_folds(len(order), count, seed, groups=None if data.groups is None else data.groups[order])
         return [Fold(train=order[fold.train], test=np.sort(order[fold.test])) for fold in folds]
     folds = _users_folds(cv, data)
-    if data.groups is not None and any(
-        np.isin(data.groups[fold.test], data.groups[fold.train]).any() for fold in folds
-    ):
+    if data.groups is not None and any(_splits_a_group(fold, data.groups) for fold in folds):
         raise InputError("cv trains and tests on rows of the same group. Give a number of folds, or GroupKFold.")
     return folds
+
+
+def _splits_a_group(fold: Fold, groups: Array) -> bool:
+    return bool(np.isin(groups[fold.test], groups[fold.train]).any())
 
 
 def _users_folds(cv: CrossValidator, data: Data) -> list[Fold]:

@@ -20,6 +20,11 @@ class ThroughLink(State):
         self.predictor.check(n_columns)
 
 
+def without_link(state: State) -> State:
+    """The model of the linear predictor, which is the state itself if it has no link."""
+    return state.predictor if isinstance(state, ThroughLink) else state
+
+
 def path_through(link: Link, predictors: Path) -> Path:
     return Path(
         settings=predictors.settings,

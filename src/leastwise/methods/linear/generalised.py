@@ -59,7 +59,8 @@ class Newton:
         start = self._from_sample(reweighting, sample) if sample else None
         start = start or reweighting.expand(self._constant(rows))
         if guess is not None:
-            guessed = reweighting.expand(guess)
+            # Without an intercept no step moves it, so the guess may not bring one.
+            guessed = reweighting.expand(guess if self.intercept else replace(guess, intercept=np.zeros(())))
             start = guessed if guessed.deviance < start.deviance else start
 
         has_units = self.glm.link.name == IDENTITY_LINK.name
