@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import tree as their
 from sklearn.base import clone
 from sklearn.metrics import mean_absolute_error, r2_score
+from sklearn.tree import export_graphviz
 
 import leastwise as lw
 from leastwise.methods.trees.nodes import LEAF, column_of
@@ -221,3 +222,15 @@ def test_boosting_stops_by_its_scoring(loss, scoring):
     model = lw.HistGradientBoostingRegressor(loss, scoring=scoring, **settings).fit(X, y)
     assert 3 < model.n_iter_ < 50
     assert_allclose(model.validation_score_[1:], [r2_score(y, stage) for stage in model.staged_predict(X)])
+
+
+def test_export_graphviz_draws_the_split():
+    model = lw.DecisionTreeRegressor().fit([[1], [2], [3], [4]], [0, 0, 5, 5])
+    assert "age <= 2.5" in export_graphviz(model, feature_names=["age"], filled=True)
+
+
+@pytest.mark.parametrize(("categorical", "expected"), [(None, None), ([1], [False, True])])
+def test_boosting_says_which_columns_are_categories(categorical, expected):
+    model = lw.HistGradientBoostingRegressor(max_iter=1, categorical_features=categorical)
+    model.fit([[1, 0], [2, 1], [3, 0], [4, 1]], [0, 1, 2, 3])
+    assert np.array_equal(model.is_categorical_, expected)

@@ -138,6 +138,29 @@ def test_leverage_equals_statsmodels():
     assert_allclose([label.xy for label in ax.texts], np.column_stack([influence.hat_matrix_diag, scaled])[worst])
 
 
+def test_leverage_scales_each_residual_by_its_weight():
+    weights = np.linspace(0.1, 9, len(y))
+    theirs = sm.WLS(y, sm.add_constant(X), weights).fit()
+    ax = lw.plot.leverage(lw.LinearRegression().fit(X, y, weights).summary())
+    assert_allclose(np.sort(ax.lines[0].get_ydata()), np.sort(theirs.resid_pearson))
+
+
+@pytest.mark.parametrize("formula", ["count ~ x + C(shop)", "count ~ x | shop"])
+def test_leverage_of_a_glm_equals_statsmodels(formula):
+    counts = np.random.default_rng(0).poisson(4, len(y))
+    table = pd.DataFrame({"count": counts, "x": X[:, 0], "shop": np.arange(len(y)) % 3})
+    theirs = sm.GLM.from_formula("count ~ x + C(shop)", table, family=sm.families.Poisson()).fit(tol=1e-12)
+    ax = lw.plot.leverage(lw.glm(formula, table, family="poisson"))
+    assert_points(ax.lines[0], theirs.get_hat_matrix_diag(), theirs.resid_pearson)
+
+
+def test_leverage_is_refused_with_several_fixed_effects():
+    rows = np.arange(len(y))
+    fit = lw.ols("y ~ x | shop + day", {"y": y, "x": X[:, 0], "shop": rows % 3, "day": rows % 7})
+    with pytest.raises(lw.InputError, match="several fixed effects"):
+        lw.plot.leverage(fit)
+
+
 def test_a_fitted_line_and_its_band_equal_statsmodels():
     x = X[:, 0]
     ax = lw.plot.fitted_curve(lw.LinearRegression().fit(x[:, None], y), x, y, level=0.8, beyond=0.5)

@@ -122,6 +122,8 @@ class HistGradientBoostingRegressor(GrowsOn, HoldsRowsOut, SumOfTrees, WithCateg
         Each column's share of the gain of all splits in the trees kept.
     categories_ : dict
         The levels of each categorical column, by its position.
+    is_categorical_ : ndarray of shape (n_features,) or None
+        Which columns are categories, or None if none is.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -205,6 +207,13 @@ class HistGradientBoostingRegressor(GrowsOn, HoldsRowsOut, SumOfTrees, WithCateg
         for part in blocks(len(rounds), rounds_at_once):
             staged = forest.staged(matrix, rounds[part])
             yield from LINKS[self.state_.link].mean(staged) if is_linked else staged
+
+    @property
+    def is_categorical_(self) -> Array | None:
+        """Which columns are categories, or None if none is."""
+        if not self.categories_:
+            return None
+        return np.isin(np.arange(self.n_features_in_), list(self.categories_))
 
     @property
     def _counts_rows(self) -> bool:

@@ -94,6 +94,11 @@ class TreeArrays(Splits):
             _tree=tree,
         )
 
+    @property
+    def n_classes(self) -> Array:
+        """One for each output, by which scikit-learn's `export_graphviz` knows a regression tree."""
+        return np.ones(self.n_outputs, np.intp)
+
     def apply(self, X: MatrixLike) -> Array:
         """The leaf that each row of numbers reaches."""
         if self.levels_on_left:

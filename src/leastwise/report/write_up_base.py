@@ -114,6 +114,12 @@ class BaseWriteUp(Tabular):
         """How far each row's target moves its own fitted value."""
         return self._inference.leverage
 
+    @property
+    def scaled_residuals(self) -> Array:
+        """Each residual in standard deviations of its own row's noise, which follow its weight and the family."""
+        unit = np.sqrt(self._inference.variance) or 1  # a perfect fit has no noise
+        return self._inference.scaled_residuals / unit
+
     @cached_property
     def cooks_distance(self) -> Array:
         """How far the fit would move without each row."""

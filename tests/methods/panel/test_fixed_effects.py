@@ -297,3 +297,19 @@ def test_the_command_gives_the_same_as_json(run):
     assert found["coefficients"][0]["standard_error"] == pytest.approx(expected.standard_errors[0])
     assert found["within_r2"] == pytest.approx(expected.within_r2)
     assert found["levels"] == expected.levels
+
+
+@pytest.mark.parametrize(
+    ("formula", "advice"),
+    [
+        ("y ~ x + factor(firm)", "for a category"),
+        ("y ~ x + i(firm)", "for a category"),
+        ("y ~ offset(log(x))", "exposure"),
+        ("cbind(y, x) ~ firm", "trials"),
+        ("y ~ 1 | firm | x ~ z", "instruments are not supported"),
+    ],
+)
+def test_a_formula_from_r_gets_advice(formula, advice):
+    table = {"y": [1, 3, 2, 5], "x": [1, 2, 4, 3], "z": [2, 1, 4, 4], "firm": [1, 1, 2, 2]}
+    with pytest.raises(lw.InputError, match=advice):
+        lw.ols(formula, table)

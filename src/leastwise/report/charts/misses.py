@@ -7,11 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from leastwise.errors import InputError
 from leastwise.report.charts.drawing import BLUE, GREY, ORANGE, axes, dots
 from leastwise.runtime.arrays import Array
 
 if TYPE_CHECKING:
-    from leastwise.report.write_up import WriteUp
+    from leastwise.report.write_up_base import BaseWriteUp
 
 # A Q-Q plot is read by its tails, so they are drawn in full, and the middle is thinned.
 _TAIL_POINTS = 50
@@ -124,13 +125,13 @@ def calibration(actual: Array, predicted: Array, weights: Array, *, ax: Axes | N
     return ax
 
 
-def leverage(summary: "WriteUp", *, ax: Axes | None = None) -> Axes:
+def leverage(summary: "BaseWriteUp", *, ax: Axes | None = None) -> Axes:
     """Residuals against leverage, with the most influential rows numbered.
 
     Parameters
     ----------
-    summary : WriteUp
-        From `ols`, or from a least-squares estimator's `summary()`.
+    summary : WriteUp or GlmWriteUp
+        From `ols`, `glm`, or a least-squares estimator's `summary()`. Its `scaled_residuals` are drawn.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -145,11 +146,13 @@ def leverage(summary: "WriteUp", *, ax: Axes | None = None) -> Axes:
     >>> lw.plot.leverage(summary).texts[0].get_text()
     'row 6'
     """
-    unit = summary.residual_se or 1  # a perfect fit has no standard error
+    if np.isnan(summary.leverage).all():
+        raise InputError("Leverage is not known with several fixed effects. Absorb one, and write the others as C(x).")
+    scaled = summary.scaled_residuals
     ax = axes(ax, "leverage", "residual, in standard errors")
-    dots(ax, summary.leverage, summary.residuals / unit, misses=summary.residuals)
+    dots(ax, summary.leverage, scaled, misses=scaled)
     for row in summary.influential_rows():
-        point = (row["leverage"], row["residual"] / unit)
+        point = (row["leverage"], scaled[summary.row_numbers == row["row"]][0])
         ax.plot(*point, "o", color=ORANGE, markersize=4)
         ax.annotate(f"row {row['row']}", point, (-4, 4), textcoords="offset points", fontsize="small", ha="right")
     ax.axhline(0, color=GREY, linewidth=1)

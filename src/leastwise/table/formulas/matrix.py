@@ -23,6 +23,13 @@ from leastwise.table.formulas.names import MaskedFormula
 _INTERCEPT = "Intercept"
 # The work grows as the cube of the columns, and beyond this it takes minutes.
 _MOST_DUMMIES = 2000
+# What to write in place of the functions that users of R and fixest reach for.
+_IN_PLACE_OF = {
+    "factor": "Write C(x) for a category.",
+    "i": "Write C(x) for a category, and C(x):z for a slope at each level.",
+    "offset": "For offset(log(x)), give x as the exposure of glm.",
+    "cbind": "For successes and failures, give their share as the target, and the trials as the weight.",
+}
 
 
 @stateful_transform
@@ -75,7 +82,10 @@ def _running(masked: MaskedFormula) -> Iterator[None]:
             warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
             yield
     except Exception as error:  # whatever the user's own expression raised
-        raise InputError(f"Cannot evaluate the formula: {masked.unmask_message(error)}") from error
+        message = f"Cannot evaluate the formula: {masked.unmask_message(error)}"
+        if isinstance(error.__cause__, NameError) and error.__cause__.name in _IN_PLACE_OF:
+            message += f" {_IN_PLACE_OF[error.__cause__.name]}"
+        raise InputError(message) from error
 
 
 def evaluate(

@@ -196,11 +196,13 @@ def mask(formula: str, columns: Sequence[str], source: str, reserved: Collection
     placeholders = {column: f"_leastwise_column_{position}_" for position, column in enumerate(columns)}
     places = list(_places(formula, columns))
     tildes = [place.token.start for place in places if place.token.text == "~" and not place.in_code]
+    bars = [index for index, place in enumerate(places) if place.token.text == "|" and not place.in_code]
+    if bars and len(tildes) > 1:  # as fixest writes instruments
+        raise InputError(_ONLY_COLUMNS_AFTER_BAR)
     if len(tildes) != 1 or places[0].token.text == "~":
         raise InputError(f'The formula needs a target and its terms, as in "y ~ x1 + x2", not {formula!r}.')
 
     finder = _Finder(columns)
-    bars = [index for index, place in enumerate(places) if place.token.text == "|" and not place.in_code]
     effects = []
     if bars:
         effects = _effects(places[bars[0] + 1 :], finder, columns, source)
