@@ -313,3 +313,8 @@ def test_a_formula_from_r_gets_advice(formula, advice):
     table = {"y": [1, 3, 2, 5], "x": [1, 2, 4, 3], "z": [2, 1, 4, 4], "firm": [1, 1, 2, 2]}
     with pytest.raises(lw.InputError, match=advice):
         lw.ols(formula, table)
+
+
+def test_one_row_left_out_is_in_the_singular():
+    fit = lw.ols("y ~ x", {"y": [1, 3, 2, 5, 4], "x": [1, 2, 4, 3, np.nan]})
+    assert "1 row with missing values is left out." in fit.notes

@@ -113,7 +113,7 @@ def design_for(
     used = np.flatnonzero(complete & (weights > 0))
     notes = list(table.notes)
     if not complete.all():
-        notes.append(f"{np.count_nonzero(~complete):,} rows with missing values are left out.")
+        notes.append(_left_out_note(~complete, "missing values"))
     categoricals = pandas_categoricals(rows, source)
 
     def target_on(chosen: Array) -> Target:
@@ -123,7 +123,7 @@ def design_for(
     if exposure:
         is_exposed = _are_exposed(table.columns[exposure], used)
         if not is_exposed.all():
-            notes.append(f"{np.count_nonzero(~is_exposed):,} rows with an exposure of zero are left out.")
+            notes.append(_left_out_note(~is_exposed, "an exposure of zero"))
             used = used[is_exposed]
 
     effects = table.groupings(masked.effects, used)
@@ -182,6 +182,11 @@ def _cluster_columns(source: Source, cluster: str | Sequence[str] | None) -> lis
         return []
     names = [cluster] if isinstance(cluster, str) else cluster
     return list(dict.fromkeys(source.find([name])[0] for name in names))
+
+
+def _left_out_note(is_left_out: Array, reason: str) -> str:
+    count = np.count_nonzero(is_left_out)
+    return f"1 row with {reason} is left out." if count == 1 else f"{count:,} rows with {reason} are left out."
 
 
 def _are_exposed(found: Interpreted, rows: Array) -> Array:
