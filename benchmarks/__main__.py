@@ -26,7 +26,7 @@ SECTIONS = (
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 _LIBRARIES = (
     "numba numpy duckdb pyarrow scikit-learn scikit-learn-intelex "
-    "lightgbm xgboost faiss-cpu pykdtree adelie celer cubist"
+    "lightgbm xgboost faiss-cpu pykdtree adelie celer cubist interpret-core pyfixest onnxruntime"
 )
 
 

@@ -13,7 +13,8 @@ Each figure is our loss over a peer's, as a geometric mean over tables, so lower
 
 - TabArena: eight of its regression tables, on its first split alone, against AutoGluon 1.4's `best_quality` preset
   after four hours, as published. The split is rebuilt from OpenML's procedure and not checked against an index file;
-  fold-to-fold errors correlate with the published ones at 0.66 to 0.94.
+  fold-to-fold errors correlate with the published ones at 0.66 to 0.94. The additive model is set against the published
+  tuned EBM instead.
 - Text: four tables, three splits each, against the better of AutoGluon (default preset, at most 120 s) and skrub.
 - Series: four tables, each forecast from its last three origins, against the best with hindsight of the last value, the
   last season, statsforecast's exponential smoothing and mlforecast with LightGBM.
@@ -39,10 +40,11 @@ def _row(title, names, ratios, seconds, target):
     }
 
 
-def _arena(title, target, *options):
+def _arena(title, target, peer, *options):
     names = list(yardstick.module("arena").TARGETS)
     text = yardstick.printed_by("arena.py", *options)
-    return _row(title, names, _numbers("leastwise", text)[:-1], _numbers("seconds", text)[:-1], target)
+    ratios = np.divide(_numbers("leastwise", text), _numbers(peer, text))
+    return _row(title, names, ratios[:-1], _numbers("seconds", text)[:-1], target)
 
 
 def _jobs(title, target, kind):
@@ -69,8 +71,9 @@ def rows(wanted):
     if not yardstick.is_here():
         return
     runs = [
-        (_arena, "TabArena", 0.985),
-        (_arena, "TabArena, `--effort thorough`", 0.96, "--effort", "thorough"),
+        (_arena, "TabArena", 0.985, "autogluon_best_4h"),
+        (_arena, "TabArena, `--effort thorough`", 0.96, "autogluon_best_4h", "--effort", "thorough"),
+        (_arena, "TabArena, `--method additive`", 0.98, "ebm_tuned", "--method", "additive"),
         (_jobs, "text", 0.93, "text"),
         (_jobs, "series", 0.9, "series"),
         (_jobs, "counts", None, "counts"),

@@ -94,5 +94,5 @@ def test_every_field_of_a_record_is_listed(name):
 def test_every_fitted_attribute_is_listed(name):
     estimator = fitted(PUBLIC[name])
     candidates = [one for one in dir(estimator) if one.endswith("_") and not one.startswith("_")]
-    attributes = {one for one in candidates if hasattr(estimator, one)}
+    attributes = {one for one in candidates if hasattr(estimator, one)} - estimator.get_params().keys()
     assert attributes - INTERNAL - listed(PUBLIC[name], "Attributes") == set()

@@ -407,6 +407,11 @@ def test_a_target_of_one_column_gives_scikit_learns_shape(kind):
     assert ours.fit(X, y[:, None]).predict(X).shape == theirs.fit(X, y[:, None]).predict(X).shape
 
 
+def test_a_ragged_list_is_named():
+    with pytest.raises(lw.InputError, match="'alpha' parameter"):
+        lw.Ridge(alpha=[[1, 2], [3]]).fit(X, y)
+
+
 def test_bad_parameters_are_named():
     with pytest.raises(lw.InputError, match=r"'n_neighbors' parameter of KNeighborsRegressor must be a whole number"):
         lw.KNeighborsRegressor(0).fit(X, y)

@@ -65,7 +65,7 @@ def real(wording: str, test: Callable[[float], bool]) -> Rule:
 
 def each(rule: Rule) -> Rule:
     def allows(values: Sequence[float]) -> bool:
-        return np.ndim(values) == 1 and len(values) > 0 and all(map(rule.allows, values))
+        return np.asarray(values, object).ndim == 1 and len(values) > 0 and all(map(rule.allows, values))
 
     return Rule(wording="a list of such", allows=allows)
 
