@@ -33,7 +33,8 @@ def tree_file(tmp_path):
 @pytest.mark.parametrize(("field", "value"), [("left", 10**6), ("left", 0), ("left", -1), ("test", 99)])
 def test_an_index_out_of_range_is_refused(tree_file, field, value):
     def change(manifest, arrays):
-        np.frombuffer(arrays, np.int32, 1, manifest["objects"][0]["fields"][field]["array"])[0] = value
+        [forest] = [one for one in manifest["objects"] if one["kind"] == "Forest"]
+        np.frombuffer(arrays, np.int32, 1, forest["fields"][field]["array"])[0] = value
 
     with pytest.raises(lw.ModelFileError, match="inconsistent tree"):
         lw.load(rewritten(tree_file, change))
