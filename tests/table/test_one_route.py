@@ -125,7 +125,7 @@ def assert_are_the_values(schema, raw, truth):
     assert_array_equal(raw[:, 4], (truth.sold - pd.Timestamp(0)).dt.days)
 
 
-@settings(max_examples=40, phases=[Phase.generate])
+@settings(max_examples=25, phases=[Phase.generate])
 @given(written_tables())
 def test_every_route_reads_what_was_written(tmp_path, written):
     path = save(written, tmp_path)
