@@ -11,7 +11,7 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 import leastwise
-from leastwise.runtime.kernel import sources_of
+from leastwise.runtime.sources import sources_of
 
 PACKAGE = Path(leastwise.__file__).parent
 

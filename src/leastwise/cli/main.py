@@ -18,7 +18,6 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 _COMMANDS_WITH_FORMULAS = ("ols", "glm")
-_COMMANDS_THAT_FIT_NOTHING = ("predict", "show", "evaluate", "explain")
 # Importing makes many objects and no garbage, so collecting is put off.
 _COLLECTION_THRESHOLDS = (200_000, 50, 50)
 
@@ -26,8 +25,7 @@ _COLLECTION_THRESHOLDS = (200_000, 50, 50)
 class _Absent:
     """Makes optional packages look uninstalled.
 
-    Arrow and DuckDB import pandas, and Numba SciPy's BLAS, merely to see whether they exist, which
-    takes longer than a small prediction does.
+    Arrow and DuckDB import pandas merely to see whether it exists, which takes longer than a small prediction does.
     """
 
     def __init__(self, *names: str) -> None:
@@ -43,12 +41,8 @@ def _hide_unneeded_packages(arguments: list[str]) -> None:
     needs_pandas = command in _COMMANDS_WITH_FORMULAS or any(
         argument.startswith("--scheduler") for argument in arguments
     )
-    if needs_pandas:
-        return
-    unneeded = ["pandas"]
-    if command in _COMMANDS_THAT_FIT_NOTHING:
-        unneeded.append("scipy.linalg.cython_blas")
-    sys.meta_path.insert(0, _Absent(*unneeded))
+    if not needs_pandas:
+        sys.meta_path.insert(0, _Absent("pandas"))
 
 
 def _terminate(number: int, _frame: FrameType | None) -> NoReturn:

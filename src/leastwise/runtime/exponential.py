@@ -10,7 +10,7 @@ import numpy as np
 
 from leastwise.runtime.instructions import reinterpret
 from leastwise.runtime.kernel import step
-from leastwise.runtime.simd import fma
+from leastwise.runtime.simd import multiply_add
 
 _SINGLE_LIMIT = np.float32(80)  # within it, the result is a normal float32
 _SINGLE_LOG2_E = np.float32(1.442695041)
@@ -34,14 +34,14 @@ def exp_single(x: np.float32) -> np.float32:
     """A float32 exponential, good to two units in the last place."""
     x = min(max(x, -_SINGLE_LIMIT), _SINGLE_LIMIT)
     power = np.rint(x * _SINGLE_LOG2_E)
-    rest = fma(power, -_SINGLE_LN2_HIGH, x)
-    rest = fma(power, -_SINGLE_LN2_LOW, rest)
-    series = fma(rest, np.float32(1 / 720), np.float32(1 / 120))
-    series = fma(rest, series, np.float32(1 / 24))
-    series = fma(rest, series, np.float32(1 / 6))
-    series = fma(rest, series, np.float32(1 / 2))
-    series = fma(rest, series, np.float32(1))
-    series = fma(rest, series, np.float32(1))
+    rest = multiply_add(power, -_SINGLE_LN2_HIGH, x)
+    rest = multiply_add(power, -_SINGLE_LN2_LOW, rest)
+    series = multiply_add(rest, np.float32(1 / 720), np.float32(1 / 120))
+    series = multiply_add(rest, series, np.float32(1 / 24))
+    series = multiply_add(rest, series, np.float32(1 / 6))
+    series = multiply_add(rest, series, np.float32(1 / 2))
+    series = multiply_add(rest, series, np.float32(1))
+    series = multiply_add(rest, series, np.float32(1))
     exponent = np.int32(power) + _SINGLE_BIAS
     return series * reinterpret(np.int32(exponent << _SINGLE_FRACTION_BITS), np.float32)
 
@@ -51,10 +51,10 @@ def decay(x: float) -> float:
     """exp(-x) in double precision, for x from 0 to `DECAY_LIMIT`."""
     x = min(x, DECAY_LIMIT)
     halvings = np.rint(x * _LOG2_E)
-    rest = fma(halvings, _LN2_HIGH, -x)
-    rest = fma(halvings, _LN2_LOW, rest)
+    rest = multiply_add(halvings, _LN2_HIGH, -x)
+    rest = multiply_add(halvings, _LN2_LOW, rest)
     series = _LAST_COEFFICIENT
     for coefficient in _EARLIER_COEFFICIENTS:
-        series = fma(series, rest, coefficient)
+        series = multiply_add(series, rest, coefficient)
     exponent = _BIAS - np.int64(np.int32(halvings))
     return series * reinterpret(exponent << _FRACTION_BITS, np.float64)

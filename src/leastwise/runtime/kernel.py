@@ -1,16 +1,14 @@
 """The one way in which loops are compiled."""
 
-import re
-import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
 from numba import extending
 from numba.core import event
+
+from leastwise.runtime.kernel_cache import KernelCache
 
 Kernel = Callable[..., Any]
 
@@ -19,48 +17,12 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False
 # Blanket fastmath would also assume that nothing is NaN.
 _REORDERED_SUMS = {"reassoc", "contract"}
 
-_PACKAGE = Path(__file__).parents[1]
-# Parsing the sources would add a tenth of a second to every start.
-_OWN_IMPORT = re.compile(r"^from leastwise\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
-
-
-@cache
-def _imported_files(file: Path) -> list[Path]:
-    """The package's own files that this one imports at its top. An imported name may itself be a module."""
-    candidates = []
-    for module, names in _OWN_IMPORT.findall(file.read_text(encoding="utf-8")):
-        home = _PACKAGE.joinpath(*module.split("."))
-        candidates.append(home.with_suffix(".py"))
-        if home.is_dir():
-            candidates += [home / f"{name}.py" for name in re.findall(r"\w+", names)]
-    return [candidate for candidate in candidates if candidate.is_file()]
-
-
-def sources_of(file: Path) -> set[Path]:
-    """Every file from which a kernel in this one can take a step or a constant."""
-    found = set()
-    waiting = [file]
-    while waiting:
-        source = waiting.pop()
-        if source not in found:
-            found.add(source)
-            waiting += _imported_files(source)
-    return found
-
-
-@cache
-def _digest(file: Path) -> int:
-    return zlib.crc32(b"".join(source.read_bytes() for source in sorted(sources_of(file))))
-
 
 def kernel(function: Kernel, **options: Any) -> Kernel:
     """Compile a loop that Python calls. It releases the GIL, checks no bounds and is cached on disk."""
-    # Numba checks only a kernel's own file for staleness, so the sources of its steps go into its cached name.
-    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename)):x}"
-    try:
-        return numba.njit(function, cache=True, **_OPTIONS, **options)
-    except RuntimeError:  # neither the install nor the home folder is writable
-        return numba.njit(function, **_OPTIONS, **options)
+    dispatcher: Any = numba.njit(function, **_OPTIONS, **options)
+    dispatcher._cache = KernelCache(function)  # Numba has no public way to choose one
+    return dispatcher
 
 
 def intrinsic(define: Kernel) -> Kernel:

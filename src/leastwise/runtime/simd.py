@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, cast
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core.datamodel import DataModelManager
 from numba.extending import models, overload, register_model
@@ -30,8 +30,9 @@ from leastwise.runtime.llvm import (
     address,
     call,
 )
+from leastwise.runtime.processor import REGISTER_BITS
 
-VECTOR_BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64
+VECTOR_BYTES = 2 * REGISTER_BITS // 8
 # The lanes in a vector of float32, and in one of float64.
 SINGLES = VECTOR_BYTES // 4
 DOUBLES = VECTOR_BYTES // 8
@@ -140,14 +141,39 @@ def _splatting(vector: Vector, array: ArrayType) -> Definition:
 
 
 @intrinsic
-def fma(_: TypingContext, a: Operand, b: Operand, c: Operand) -> Definition:
-    """`a * b + c` with one rounding, for scalars or vectors."""
-    suffix = f"v{a.lanes}f{a.dtype.bitwidth}" if isinstance(a, Vector) else f"f{a.bitwidth}"
+def multiply_add(_: TypingContext, a: Operand, b: Operand, c: Operand) -> Definition:
+    """`a * b + c` for scalars or vectors, in one instruction where the processor has it."""
+    return _of_three("fmuladd", a)
+
+
+@intrinsic
+def fused_multiply_add(_: TypingContext, a: Operand, b: Operand, c: Operand) -> Definition:
+    """`a * b + c` with one rounding. Without `HAS_FMA` it is a call for each lane, and tens of times slower."""
+    return _of_three("fma", a)
+
+
+def _of_three(operation: str, operand: Operand) -> Definition:
+    suffix = f"v{operand.lanes}f{operand.dtype.bitwidth}" if isinstance(operand, Vector) else f"f{operand.bitwidth}"
 
     def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
-        return call(builder, f"llvm.fma.{suffix}", args[0].type, args)
+        return call(builder, f"llvm.{operation}.{suffix}", args[0].type, args)
 
-    return a(a, a, a), generate
+    return operand(operand, operand, operand), generate
+
+
+@intrinsic
+def leading_half(_: TypingContext, a: Operand) -> Definition:
+    """A double, or each in a vector, rounded to 26 bits. The rest fits in 26 too, so all their products are exact."""
+    dropped_bits = 27
+
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
+        words = ir.VectorType(INT64, a.lanes) if isinstance(a, Vector) else INT64
+        bits = builder.bitcast(args[0], words)
+        raised = builder.add(bits, ir.Constant(words, 1 << dropped_bits - 1))
+        rounded = builder.and_(raised, ir.Constant(words, -1 << dropped_bits))
+        return builder.bitcast(rounded, args[0].type)
+
+    return a(a), generate
 
 
 @intrinsic
@@ -245,3 +271,19 @@ def _define_operator(operation: Callable[..., object], instruction: str) -> None
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+
+
+@intrinsic
+def _negate(_: TypingContext, a: Vector) -> Definition:
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
+        return builder.fneg(args[0])
+
+    return a(a), generate
+
+
+@overload(operator.neg, jit_options={"forceinline": True})
+def _negate_vector(a: NumbaType) -> Callable[..., object] | None:
+    def implementation(a: NumbaType) -> object:
+        return _negate(a)
+
+    return implementation if isinstance(a, Vector) else None

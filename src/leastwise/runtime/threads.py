@@ -1,7 +1,6 @@
 """One thread pool, used at one level at a time, with BLAS held to a single thread inside it."""
 
 import os
-import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -29,17 +28,26 @@ class _Scope(NamedTuple):
     failures: tuple[list[BaseException], ...] = ()  # one list for each enclosing `each`
 
 
+@cache
 def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Those that this process may run on, within a container's quota."""
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+@cache
+def _default_threads() -> int:
+    """Process pools, such as joblib's and Dask's, tell each of their workers its share in this variable."""
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores(), int(share)) if share.isdecimal() and int(share) else cores()
 
 
 _scope: ContextVar[_Scope | None] = ContextVar("leastwise_threads", default=None)
 
 
 def _current() -> _Scope:
-    return _scope.get() or _Scope(cores())
+    return _scope.get() or _Scope(_default_threads())
 
 
 def count() -> int:
@@ -146,16 +154,3 @@ def _run_together(task: Callable[[], None], workers: int) -> None:
             raise
     if failures:
         raise failures[0]
-
-
-def team(function: Callable[[int], None], members: int) -> None:
-    """Run `function(member)` for all members at once, for kernels that wait for each other.
-
-    Members get threads of their own: one queued behind other work on the pool would stall the rest.
-    """
-    others = [threading.Thread(target=function, args=(member,), daemon=True) for member in range(1, members)]
-    for other in others:
-        other.start()
-    function(0)
-    for other in others:
-        other.join()

@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import step
-from leastwise.runtime.simd import Vector, fma, item, load, splat
+from leastwise.runtime.simd import Vector, item, load, multiply_add, splat
 
 TILE_ROWS = 4
 Tile: TypeAlias = tuple[Vector, Vector, Vector, Vector]
@@ -20,10 +20,10 @@ def tile_product(a: Array, a_at: int, a_row: int, a_step: int, b: Array, b_at: i
     first = second = third = fourth = splat(b, 0)
     for _ in range(depth):
         strip = load(b, b_at)
-        first = fma(splat(b, item(a, a_at)), strip, first)
-        second = fma(splat(b, item(a, a_at + a_row)), strip, second)
-        third = fma(splat(b, item(a, a_at + 2 * a_row)), strip, third)
-        fourth = fma(splat(b, item(a, a_at + 3 * a_row)), strip, fourth)
+        first = multiply_add(splat(b, item(a, a_at)), strip, first)
+        second = multiply_add(splat(b, item(a, a_at + a_row)), strip, second)
+        third = multiply_add(splat(b, item(a, a_at + 2 * a_row)), strip, third)
+        fourth = multiply_add(splat(b, item(a, a_at + 3 * a_row)), strip, fourth)
         a_at += a_step
         b_at += b_step
     return first, second, third, fourth

@@ -1,5 +1,7 @@
 """The parts of boosting that a fitted model's accuracy would not show to be wrong."""
 
+import itertools
+
 import numba
 import numpy as np
 import pytest
@@ -8,10 +10,11 @@ from simulated import curved
 
 import leastwise as lw
 from leastwise.methods import weighted
-from leastwise.methods.trees.boosting import booster
+from leastwise.methods.trees.boosting import booster, crew, rounds
 from leastwise.methods.trees.boosting.binning import MISSING_BIN, Bins
 from leastwise.methods.trees.boosting.quickselect import WEIGHTED_VALUE, weighted_quantile
-from leastwise.runtime import threads
+from leastwise.methods.trees.boosting.workspace import Member
+from leastwise.runtime import barrier, teams, threads
 
 
 def awkward_rows():
@@ -50,18 +53,56 @@ def test_quickselect_gives_the_quantile_that_sorting_does():
             assert select(sample, level) == weighted.quantile(values, weights, level)
 
 
-@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "huber", "poisson"])
-def test_a_team_with_uneven_shares_grows_the_trees_of_one_thread(monkeypatch, loss):
-    monkeypatch.setattr(booster, "_CELLS_PER_MEMBER", 1)
-    monkeypatch.setattr(threads, "cores", lambda: 3)
+LOSSES = ["squared_error", "absolute_error", "huber", "poisson"]
+
+
+def predictions_of(loss, rounds, n_jobs):
     X, y, weights = awkward_rows()
-    y = np.abs(y)
     model = lw.HistGradientBoostingRegressor(
-        loss, max_iter=5, subsample=0.7, max_features=0.6, categorical_features=[0], random_state=0
+        loss, max_iter=rounds, subsample=0.7, max_features=0.6, categorical_features=[0], random_state=0, n_jobs=n_jobs
     )
-    alone = model.set_params(n_jobs=1).fit(X, y, weights).predict(X)
-    together = model.set_params(n_jobs=3).fit(X, y, weights).predict(X)
-    assert_array_equal(together, alone)
+    return model.fit(X, np.abs(y), weights).predict(X)
+
+
+@pytest.fixture
+def lost_seconds(monkeypatch):
+    """Small tables get teams of up to three, and this lists each time that one closes its barrier."""
+    losses = []
+    monkeypatch.setattr(crew, "_CELLS_PER_MEMBER", 1)
+    monkeypatch.setattr(threads, "cores", lambda: 3)
+    monkeypatch.setattr(teams, "_resting_until", 0.0)
+    monkeypatch.setattr(teams, "note_loss", losses.append)
+    return losses
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_team_with_uneven_shares_grows_the_trees_of_one_thread(monkeypatch, lost_seconds, loss):
+    monkeypatch.setattr(barrier, "GRACE", 10**12)
+    assert_array_equal(predictions_of(loss, rounds=3, n_jobs=3), predictions_of(loss, rounds=3, n_jobs=1))
+    assert not lost_seconds
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_rounds_that_a_team_abandons_are_grown_again(monkeypatch, lost_seconds, loss):
+    sizes = itertools.cycle([3, 3, 2, 2, 1])
+    monkeypatch.setattr(teams, "affordable_size", lambda: min(next(sizes), threads.count()))
+    monkeypatch.setattr(booster, "_ROUNDS_PER_CALL", 3)
+    monkeypatch.setattr(barrier, "GRACE", 0)
+    assert_array_equal(predictions_of(loss, rounds=40, n_jobs=3), predictions_of(loss, rounds=40, n_jobs=1))
+    assert lost_seconds
+
+
+@pytest.mark.parametrize("failing_rank", [0, 1])
+def test_a_members_failure_is_raised_and_leaves_no_thread_spinning(monkeypatch, lost_seconds, failing_rank):
+    def boost(*arguments):
+        member = next(argument for argument in arguments if isinstance(argument, Member))
+        if member.rank == failing_rank:
+            raise KeyboardInterrupt
+        return rounds.boost(*arguments)
+
+    monkeypatch.setattr(crew, "boost", boost)
+    with pytest.raises(KeyboardInterrupt):
+        predictions_of("squared_error", rounds=3, n_jobs=2)
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "absolute_error"])

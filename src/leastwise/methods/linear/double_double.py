@@ -6,7 +6,8 @@ import numpy as np
 
 from leastwise.runtime.arrays import Array, for_kernel
 from leastwise.runtime.kernel import step
-from leastwise.runtime.simd import fma
+from leastwise.runtime.processor import HAS_FMA
+from leastwise.runtime.simd import fused_multiply_add, leading_half, multiply_add
 
 _NO_LOW_PARTS = np.empty((0, 0))
 
@@ -39,10 +40,29 @@ def add_pairs(a: float, a_low: float, b: float, b_low: float) -> tuple[float, fl
 
 
 @step
+def _fused_error(a: float, b: float, product: float) -> float:
+    return fused_multiply_add(a, b, -product)
+
+
+@step
+def _dekker_error(a: float, b: float, product: float) -> float:
+    a_high = leading_half(a)
+    b_high = leading_half(b)
+    a_low = a - a_high
+    b_low = b - b_high
+    return (((a_high * b_high - product) + a_high * b_low) + a_low * b_high) + a_low * b_low
+
+
+# What rounding took from a product, exactly.
+_product_error = _fused_error if HAS_FMA else _dekker_error
+
+
+@step
 def multiply_pairs(a: float, a_low: float, b: float, b_low: float) -> tuple[float, float]:
+    """It also takes vectors."""
     product = a * b
-    error = fma(a, b, -product)
-    return product, fma(a, b_low, fma(a_low, b, error))
+    error = _product_error(a, b, product)
+    return product, multiply_add(a, b_low, multiply_add(a_low, b, error))
 
 
 @step

@@ -12,7 +12,7 @@ from leastwise.methods.linear.double_double import Extended, add_pairs, divide_p
 from leastwise.methods.linear.moments import require_finite
 from leastwise.runtime.arrays import Array, for_kernel, round_up
 from leastwise.runtime.kernel import kernel
-from leastwise.runtime.simd import DOUBLES, fma, item, load, splat, store
+from leastwise.runtime.simd import DOUBLES, item, load, splat, store
 
 _PANEL_ROWS = 64  # so that the panels stay in a near cache
 # A column is aliased when what the earlier ones leave of it is no more than their rounding error.
@@ -145,9 +145,7 @@ def _accumulate(X: Extended, Y: Array, weights: Array, panels: Array, sums: Arra
                     a_low = splat(sums, item(weighted_low, at + row))
                     b = load(high, at + strip)
                     b_low = load(low, at + strip)
-                    product = a * b
-                    product_error = fma(a, b, zero - product)
-                    product_low = fma(a_low, b, fma(a, b_low, product_error))
+                    product, product_low = multiply_pairs(a, a_low, b, b_low)
                     total, lost = two_sum(total, product)
                     error = error + (lost + product_low)
                 high_at = row * width + strip

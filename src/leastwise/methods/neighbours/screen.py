@@ -10,7 +10,7 @@ from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, aligned_zeros, blocks, count_blocks, for_kernel, round_up
 from leastwise.runtime.instructions import lowest_bit
 from leastwise.runtime.kernel import kernel
-from leastwise.runtime.simd import DOUBLES, SINGLES, VECTOR_BYTES, fma, item, lanes_below, load, splat, store
+from leastwise.runtime.simd import DOUBLES, SINGLES, VECTOR_BYTES, item, lanes_below, load, multiply_add, splat, store
 from leastwise.runtime.tiles import TILE_ROWS, tile_product
 
 # With this many more on the shortlist than are wanted, rounding seldom leaves any doubt.
@@ -139,13 +139,13 @@ def _measure(points: Array, queries: Array, candidates: Array, shortlist: Array,
                 lanes = splat(shortlist, 0)
                 for j in range(0, in_vectors, DOUBLES):
                     gaps = load(points, index * p + j) - load(queries, q * p + j)
-                    lanes = fma(gaps, gaps, lanes)
+                    lanes = multiply_add(gaps, gaps, lanes)
                 store(sums, 0, lanes)
                 for lane in range(DOUBLES):
                     total += sums[lane]
             for j in range(in_vectors, p):
                 gap = points[index, j] - queries[q, j]
-                total = fma(gap, gap, total)
+                total = multiply_add(gap, gap, total)
             insert(shortlist, total, index)
 
         for m in range(nearest.distances.shape[1]):

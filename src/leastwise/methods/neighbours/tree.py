@@ -10,7 +10,18 @@ from leastwise.methods.neighbours.shortlist import DISTANCES, INDICES, NEAREST, 
 from leastwise.runtime.arrays import Array, aligned_zeros, count_blocks
 from leastwise.runtime.instructions import lowest_bit
 from leastwise.runtime.kernel import kernel, step
-from leastwise.runtime.simd import DOUBLES, Vector, fma, item, lanes_below, least, load, splat, store, where_below
+from leastwise.runtime.simd import (
+    DOUBLES,
+    Vector,
+    item,
+    lanes_below,
+    least,
+    load,
+    multiply_add,
+    splat,
+    store,
+    where_below,
+)
 
 _LOW, _HIGH = range(2)
 
@@ -145,7 +156,7 @@ def _search(tree: Tree, manhattan: bool, queries: Array, scratch: _Scratch, near
                     below = load(boxes, lows + j * DOUBLES) - x
                     above = x - load(boxes, highs + j * DOUBLES)
                     gap = _larger(_larger(below, above), zero)
-                    total = total + gap if manhattan else fma(gap, gap, total)
+                    total = total + gap if manhattan else multiply_add(gap, gap, total)
                 store(gaps, level * DOUBLES, total)
                 is_new_node = False
 
@@ -171,7 +182,7 @@ def _search(tree: Tree, manhattan: bool, queries: Array, scratch: _Scratch, near
                 for j in range(p):
                     x = splat(shortlist, item(queries, q * p + j))
                     gap = load(leaves, (child * p + j) * leaf_size + start) - x
-                    total = total + _larger(gap, zero - gap) if manhattan else fma(gap, gap, total)
+                    total = total + _larger(gap, zero - gap) if manhattan else multiply_add(gap, gap, total)
                 closer = lanes_below(total, splat(shortlist, bound))
                 if closer:
                     store(gaps, leaf_gaps, total)

@@ -13,21 +13,18 @@ from leastwise.methods.families.derivatives import Likelihood, starting_mean
 from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import Bins
+from leastwise.methods.trees.boosting.crew import Crew
 from leastwise.methods.trees.boosting.histogram import Layout
 from leastwise.methods.trees.boosting.inputs import Columns, LinkedRows, Rows, Rules
 from leastwise.methods.trees.boosting.interactions import Interactions
 from leastwise.methods.trees.boosting.losses import DEVIANCE, Loss
-from leastwise.methods.trees.boosting.rounds import UNUSED, Trees, boost
+from leastwise.methods.trees.boosting.rounds import UNUSED, Trees
 from leastwise.methods.trees.boosting.splitting import EVERY_THRESHOLD
-from leastwise.methods.trees.boosting.workspace import Member, Team
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.nodes import LEAF, column_of
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, for_kernel
 
-# Members meet twice for each split. With less work each, or more of them, the waiting costs more than they save.
-_CELLS_PER_MEMBER = 50_000
-_LARGEST_TEAM = 8
 # A kernel cannot be interrupted, so each call does a bounded amount of work.
 _CELLS_PER_CALL = 10**8
 _ROUNDS_PER_CALL = 100
@@ -35,7 +32,6 @@ _LEAST_ROUNDS_PER_VALIDATION = 10  # predicting the held-out rows has a fixed co
 _DEEPEST_BINDING = 30  # a greater depth allows more leaves than any tree has
 _DIVERGED = 1e12  # a residual, in units of the target's spread
 _DIVERGED_CURVATURE = 1000  # times what it was at the start. Twice as much would overflow a histogram.
-_RELEASE_ALL = 2**40  # more arrivals than any member can be waiting for
 _TOTAL_TALLY = 2.0**60  # weights are tallied as whole numbers, so that no sum depends on the number of threads
 
 
@@ -83,13 +79,12 @@ class Booster:
         directions: Array | None = None,
         start: Start | None = None,
     ) -> None:
-        n_rows, n_columns = codes.shape
+        n_rows = len(codes)
         self.rounds = len(start.forest) if start else 0
         self._pieces: list[Forest] = [start.forest] if start else []
         self._first_new_node = len(start.forest.test) if start else 0
         self._gains = [np.empty(0)]  # of the nodes that this run grew, piece by piece
         self._tallies = [np.empty(0, np.int64)]
-        self._interactions = recipe.interactions
         self._weights = for_kernel(weights)
         self._family = recipe.loss if isinstance(recipe.loss, LinkedFamily) else None
 
@@ -119,12 +114,8 @@ class Booster:
             self._tally_unit = self._weights.sum() / _TOTAL_TALLY
             tallies = np.maximum(np.rint(self._weights / self._tally_unit), 1)  # no leaf may weigh nothing
             self._rows = self._rows._replace(tallies=tallies.astype(np.int64))
-        self._columns = _columns_for(bins, directions)
         self._rules = _rules_for(recipe, n_rows, layout)
-
-        self._team = Team.allocate(_team_size(codes), n_rows, self._rules)
-        self._members = [Member.allocate(self._team, rank, n_columns) for rank in range(self._team.size)]
-        self._samples = [self._loss.allocate_sample(n_rows) for _ in self._members]
+        self._crew = Crew(self._rows, _columns_for(bins, directions), recipe.interactions, self._rules)
 
     def advance(self, rounds: int) -> Forest:
         """Add trees, and return them as the change that they make to a prediction."""
@@ -138,8 +129,7 @@ class Booster:
             else:
                 affordable = max(_CELLS_PER_CALL // self._rows.codes.size, 1)
                 count = min(goal - self.rounds, affordable, _ROUNDS_PER_CALL)
-            self._pieces.append(self._grow(count))
-            self.rounds += count
+            self._keep(self._crew.grow(self._loss, self.rounds, count))
             self._require_convergence()
         return Forest.join([_NO_TREES, *self._pieces[first_piece:]], base=0.0, scale=self._scale)
 
@@ -209,41 +199,12 @@ class Booster:
                     return np.array(losses)
         return np.array(losses)
 
-    def _grow(self, count: int) -> Forest:
-        shape = (count, self._rules.most_nodes)
-        trees = Trees(
-            test=np.full(shape, UNUSED, np.int32),
-            number=np.empty(shape),
-            left=np.empty(shape, np.int32),
-            gains=np.zeros(shape),
-            tallies=np.empty((self._team.size, *shape), np.int64),
-        )
-
-        def work(rank: int) -> None:
-            member = self._members[rank]
-            sample = self._samples[rank]
-            try:
-                boost(
-                    self._rows,
-                    self._columns,
-                    self._interactions,
-                    self._rules,
-                    self._loss,
-                    self._team,
-                    member,
-                    sample,
-                    self.rounds,
-                    trees,
-                )
-            except BaseException:
-                self._team.arrivals[0] += _RELEASE_ALL
-                raise
-
-        threads.team(work, self._team.size)
+    def _keep(self, trees: Trees) -> None:
         used = trees.test != UNUSED
         self._gains.append(trees.gains[used])
         self._tallies.append(trees.tallies.sum(axis=0)[used])
-        return _as_forest(trees)
+        self._pieces.append(_as_forest(trees))
+        self.rounds += len(trees.test)
 
     def _require_convergence(self) -> None:
         residuals = self._rows.residuals
@@ -326,12 +287,6 @@ def _rules_for(recipe: Boosting, n_rows: int, layout: Layout) -> Rules:
         column_share=float(recipe.column_share),
         seed=int(recipe.seed),
     )
-
-
-def _team_size(codes: Array) -> int:
-    """Members spin while they wait, so each needs a core. Each also needs a column."""
-    most_by_work = max(codes.size // _CELLS_PER_MEMBER, 1)
-    return int(min(threads.count(), threads.cores(), _LARGEST_TEAM, codes.shape[1], most_by_work))
 
 
 def _as_forest(trees: Trees) -> Forest:

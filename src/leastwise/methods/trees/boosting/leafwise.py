@@ -25,6 +25,8 @@ from leastwise.runtime.barrier import meet
 from leastwise.runtime.kernel import step
 from leastwise.runtime.simd import item
 
+ABANDONED = 0  # the number of nodes of a tree whose team closed its barrier
+
 # A gain is rounding error up to these shares of what the node explains unsplit, and of a gradient's variance.
 _NOISE_IN_SCORE = 1e-6
 _NOISE_IN_VARIANCE = 1e-9
@@ -154,7 +156,8 @@ def grow_tree(
     while True:
         if worth_searching:
             _count_rows(smaller, team.order, rows, columns.offsets, rules.layout, team.partials[member.rank])
-            meet(team.arrivals, team.size)
+            if not meet(team.barrier, member.rank):
+                return ABANDONED
             merge(team.partials, own_offsets, rules.layout, team.histograms, smaller.slot, parent_slot)
             for leaf in range(newest, n_nodes):
                 histogram = team.histograms[nodes[leaf].slot]
@@ -170,7 +173,8 @@ def grow_tree(
                     draws + leaf * draws_per_node,
                     offer,
                 )
-            meet(team.arrivals, team.size)
+            if not meet(team.barrier, member.rank):
+                return ABANDONED
             for leaf in range(newest, n_nodes):
                 if _adopt_best_offer(nodes[leaf], team.offers, leaf - newest, rules, variance):
                     member.frontier[n_waiting] = leaf

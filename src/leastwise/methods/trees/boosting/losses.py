@@ -88,14 +88,14 @@ def set_leaf_values(
     team: Team,
     rank: int,
     sample: Array | None,
-) -> None:
-    """Give each leaf the value that lowers its rows' loss most. Every member of the team calls this."""
+) -> bool:
+    """Give each leaf the value that lowers its rows' loss most. Say whether the team, which all call this, held."""
     if sample is None:
         _set_leaves_to_means(tree, rules, gradient_scale)
         if loss.kind == DEVIANCE:
             bound_steps(tree)
-    else:
-        _set_leaves_to_quantiles(tree, rows, loss, team, rank, sample)
+        return True
+    return _set_leaves_to_quantiles(tree, rows, loss, team, rank, sample)
 
 
 @step
@@ -111,12 +111,13 @@ def _set_leaves_to_means(tree: Array, rules: Rules, gradient_scale: float) -> No
 
 
 @step
-def _set_leaves_to_quantiles(tree: Array, rows: Rows, loss: Loss, team: Team, rank: int, sample: Array) -> None:
+def _set_leaves_to_quantiles(tree: Array, rows: Rows, loss: Loss, team: Team, rank: int, sample: Array) -> bool:
     """Each leaf takes the quantile of its residuals.
 
     Members take turns at the leaves. Each gathers a leaf's rows from all the shards, and tells everyone the result.
     """
-    meet(team.arrivals, team.size)
+    if not meet(team.barrier, rank):
+        return False
     for index in range(rank, len(tree), team.size):
         if tree[index].test != LEAF:
             continue
@@ -131,4 +132,4 @@ def _set_leaves_to_quantiles(tree: Array, rows: Rows, loss: Loss, team: Team, ra
         value = weighted_quantile(sample, size, loss.level) if size else 0.0
         for other in range(team.size):
             team.nodes[other, index].value = value
-    meet(team.arrivals, team.size)
+    return meet(team.barrier, rank)

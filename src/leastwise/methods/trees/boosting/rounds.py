@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.methods.trees.boosting.histogram import Layout, pack_row
 from leastwise.methods.trees.boosting.inputs import Columns, Rows, Rules
 from leastwise.methods.trees.boosting.interactions import Interactions
-from leastwise.methods.trees.boosting.leafwise import grow_tree
+from leastwise.methods.trees.boosting.leafwise import ABANDONED, grow_tree
 from leastwise.methods.trees.boosting.losses import DEVIANCE, Loss, negative_gradient, set_leaf_values
 from leastwise.methods.trees.boosting.monotone import enforce_directions
 from leastwise.methods.trees.boosting.newton import linearise
@@ -15,7 +15,7 @@ from leastwise.methods.trees.boosting.workspace import ROOT, Member, Team
 from leastwise.methods.trees.nodes import LEAF, LEVELS, column_of, kind_of
 from leastwise.methods.trees.partition import partition
 from leastwise.runtime.arrays import Array
-from leastwise.runtime.barrier import meet
+from leastwise.runtime.barrier import begin_work, meet
 from leastwise.runtime.draws import scramble
 from leastwise.runtime.instructions import reinterpret
 from leastwise.runtime.kernel import kernel, step
@@ -38,6 +38,26 @@ class Trees(NamedTuple):
     left: Array
     gains: Array  # of each split
     tallies: Array  # (members, trees, nodes): over a member's rows in a node, in the bag or not
+
+    @classmethod
+    def allocate(cls, count: int, n_nodes: int, n_members: int) -> "Trees":
+        shape = (count, n_nodes)
+        return cls(
+            test=np.full(shape, UNUSED, np.int32),
+            number=np.empty(shape),
+            left=np.empty(shape, np.int32),
+            gains=np.zeros(shape),
+            tallies=np.empty((n_members, *shape), np.int64),
+        )
+
+    def first(self, count: int) -> "Trees":
+        return Trees(
+            test=self.test[:count],
+            number=self.number[:count],
+            left=self.left[:count],
+            gains=self.gains[:count],
+            tallies=self.tallies[:, :count],
+        )
 
 
 class _Gradients(NamedTuple):
@@ -65,7 +85,7 @@ def _pack_gradients(rows: Rows, loss: Loss, layout: Layout, team: Team, member: 
         squared += gradient * gradient * item(rows.weights, row)
     team.gradient_sums[member.rank].absolute = absolute
     team.gradient_sums[member.rank].squared = squared
-    meet(team.arrivals, team.size)
+    meet(team.barrier, member.rank)  # if this fails, so does the tree's first meeting
 
     absolute = 0.0
     squared = 0.0
@@ -168,8 +188,11 @@ def boost(
     sample: Array | None,
     first_round: int,
     trees: Trees,
-) -> None:
+) -> int:
     """Fill each row of `trees`, and apply that tree to the rows. All the team's members call this at once.
+
+    Return the number of trees, which falls short if the team closed its barrier. A round changes no prediction until
+    after its last meeting, so another team can start that round again.
 
     `sample` is from `Loss.allocate_sample`. Where it or `interactions` is None, the code for it is left uncompiled.
     """
@@ -178,6 +201,7 @@ def boost(
     totals = rows.linked.changes if is_linked else rows.residuals
     factor = rules.rate if is_linked else -rules.rate
 
+    begin_work(team.barrier, member.rank)
     for position in range(len(trees.test)):
         # A round's random counters start at a random place: first one for each row, and then the tree's.
         row_draws = scramble(rules.seed + scramble(first_round + position)) >> 1
@@ -188,12 +212,16 @@ def boost(
         gradients = _pack_gradients(rows, loss, rules.layout, team, member)
         _draw_bag(team.order, member, rules.row_share, row_draws)
         n_nodes = grow_tree(rows, columns, interactions, rules, team, member, gradients.variance, tree_draws)
+        if n_nodes == ABANDONED:
+            return position
         tree = member.nodes[:n_nodes]
 
-        set_leaf_values(tree, rows, rules, loss, gradients.scale, team, member.rank, sample)
+        if not set_leaf_values(tree, rows, rules, loss, gradients.scale, team, member.rank, sample):
+            return position
         enforce_directions(tree, columns.directions)
 
         _add_leaves(tree, factor, team.order, totals)
         _tally(tree, team.order, rows.tallies, trees.tallies[member.rank, position])
         if member.rank == 0:
             _record(tree, columns.edges, rules, gradients.scale, trees, position)
+    return len(trees.test)

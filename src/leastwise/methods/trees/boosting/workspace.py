@@ -12,6 +12,7 @@ from leastwise.methods.categories import MOST_NATIVE_LEVELS
 from leastwise.methods.trees.boosting.binning import N_CODES
 from leastwise.methods.trees.boosting.inputs import Rules
 from leastwise.runtime.arrays import Array, aligned_zeros
+from leastwise.runtime.barrier import Barrier
 from leastwise.runtime.memory import require_memory
 
 # An element of an array of one of the dtypes below. Kernels read and write its fields in place, as attributes.
@@ -81,7 +82,7 @@ class Team(NamedTuple):
     """What the members share. One reads what another wrote only after they have met."""
 
     size: int
-    arrivals: Array  # the barrier's counter
+    barrier: Barrier
     order: Array  # row numbers, in which each member keeps its own shard grouped by node
     nodes: Array  # (members, nodes) of NODE
     gradient_sums: Array  # (members,) of GRADIENT_SUMS
@@ -96,7 +97,7 @@ class Team(NamedTuple):
         require_memory(8.0 * width * leaves, f"Boosting with {leaves:,} leaves a tree", "Allow fewer leaves.")
         return cls(
             size=size,
-            arrivals=np.zeros(2 * _CACHE_LINE // 8, np.int64),
+            barrier=Barrier.of(size),
             order=np.empty(n_rows, np.uint32),
             nodes=np.zeros((size, rules.most_nodes + 1), NODE),  # the extra one keeps members off each other's lines
             gradient_sums=np.zeros(size, GRADIENT_SUMS),
