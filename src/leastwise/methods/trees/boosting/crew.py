@@ -57,5 +57,4 @@ class Crew:
         grown = min(threads.each(work, self._members))
         if grown < count:
             teams.note_loss(team.barrier.seconds_since_work_began() / (grown + 1))
-            team.partials.fill(0)
         return trees.first(grown)

@@ -21,6 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.runtime.arrays import Array, round_up
+from leastwise.runtime.instructions import prefetch
 from leastwise.runtime.kernel import step
 from leastwise.runtime.simd import item
 
@@ -29,6 +30,7 @@ NO_SLOT = -1
 _WEIGHT_BITS = 52  # that all the weights together take up in fixed point, so that a double holds any sum exactly
 _ALL_BITS = -1
 _BINS_PER_CACHE_LINE = 8
+_ROWS_AHEAD = 24  # a node's rows lie scattered, so each is asked for this long before it is counted
 
 
 class Layout(NamedTuple):
@@ -79,6 +81,18 @@ def rows_in(sums: int, layout: Layout) -> int:
 
 
 @step
+def _add_to_bin(plane: Array, first_bin: int, code: int, amount: int) -> None:
+    plane[np.uint64(first_bin + code)] += amount
+
+
+@step
+def _fetch_row(codes: Array, amounts: Array, row: int) -> None:
+    prefetch(amounts, row)
+    prefetch(codes, row * codes.shape[1])
+    prefetch(codes, (row + 1) * codes.shape[1] - 1)
+
+
+@step
 def add_rows(codes: Array, offsets: Array, amounts: Array, rows: Array, plane: Array) -> None:
     """Add each row's amount to its bin of every column, in one plane of a histogram.
 
@@ -87,6 +101,9 @@ def add_rows(codes: Array, offsets: Array, amounts: Array, rows: Array, plane: A
     n_columns = codes.shape[1]
     n_in_fours = len(rows) - len(rows) % 4
     for i in range(0, n_in_fours, 4):
+        if i + _ROWS_AHEAD < n_in_fours:
+            for k in range(4):
+                _fetch_row(codes, amounts, np.int64(item(rows, i + _ROWS_AHEAD + k)))
         row_0 = np.int64(item(rows, i))
         row_1 = np.int64(item(rows, i + 1))
         row_2 = np.int64(item(rows, i + 2))
@@ -96,20 +113,20 @@ def add_rows(codes: Array, offsets: Array, amounts: Array, rows: Array, plane: A
         amount_2 = item(amounts, row_2)
         amount_3 = item(amounts, row_3)
         for column in range(n_columns):
-            bins = plane[np.uint64(item(offsets, column)) :]
-            bins[item(codes, row_0 * n_columns + column)] += amount_0
-            bins[item(codes, row_1 * n_columns + column)] += amount_1
-            bins[item(codes, row_2 * n_columns + column)] += amount_2
-            bins[item(codes, row_3 * n_columns + column)] += amount_3
+            first_bin = item(offsets, column)
+            _add_to_bin(plane, first_bin, item(codes, row_0 * n_columns + column), amount_0)
+            _add_to_bin(plane, first_bin, item(codes, row_1 * n_columns + column), amount_1)
+            _add_to_bin(plane, first_bin, item(codes, row_2 * n_columns + column), amount_2)
+            _add_to_bin(plane, first_bin, item(codes, row_3 * n_columns + column), amount_3)
     for i in range(n_in_fours, len(rows)):
         row = np.int64(item(rows, i))
         for column in range(n_columns):
-            plane[np.uint64(item(offsets, column) + item(codes, row * n_columns + column))] += item(amounts, row)
+            _add_to_bin(plane, item(offsets, column), item(codes, row * n_columns + column), item(amounts, row))
 
 
 @step
 def merge(partials: Array, offsets: Array, layout: Layout, histograms: Array, slot: int, parent_slot: int) -> None:
-    """Move the members' partial histograms of a node into its slot, for the columns that `offsets` bounds.
+    """Sum the members' partial histograms of a node into its slot, for the columns that `offsets` bounds.
 
     Taking the result off the parent's histogram, if there is a parent, turns that into the sibling's.
     """
@@ -119,20 +136,17 @@ def merge(partials: Array, offsets: Array, layout: Layout, histograms: Array, sl
         start = origin + item(offsets, 0)
         stop = origin + item(offsets, len(offsets) - 1)
 
-        # The first member's partial histogram gathers the others', and all are left empty.
-        total = partials[0, start:stop]
+        # Partial histograms are only read, since writing to one would take it out of its own member's cache.
+        total = partials[0]
         for other in range(1, len(partials)):
-            partial = partials[other, start:stop]
-            for b in range(len(total)):
-                total[b] += partial[b]
-                partial[b] = 0
+            for b in range(start, stop):
+                merged[np.uint64(b)] = item(total, b) + item(partials, other * layout.width + b)
+            total = merged
         for column in range(len(offsets) - 1):
             cumulative = 0
             for b in range(origin + item(offsets, column), origin + item(offsets, column + 1)):
-                cumulative += item(partials, b)
+                cumulative += item(total, b)
                 merged[np.uint64(b)] = cumulative
-        for b in range(len(total)):
-            total[b] = 0
 
         if parent_slot != NO_SLOT:
             parent = histograms[parent_slot, start:stop]

@@ -120,7 +120,9 @@ def _take_best_leaf(frontier: Array, size: int, nodes: Array) -> int:
 
 @step
 def _count_rows(node: Record, order: Array, rows: Rows, offsets: Array, layout: Layout, partial: Array) -> None:
-    """Add the member's rows in a node to its partial histogram."""
+    """Make the member's partial histogram that of its rows in a node."""
+    for b in range(len(partial)):
+        partial[b] = 0
     own_rows = order[node.start : node.stop]
     for plane in range(count_planes(layout)):
         amounts = rows.whole_weights if plane else rows.packed

@@ -86,7 +86,7 @@ class Team(NamedTuple):
     order: Array  # row numbers, in which each member keeps its own shard grouped by node
     nodes: Array  # (members, nodes) of NODE
     gradient_sums: Array  # (members,) of GRADIENT_SUMS
-    partials: Array  # (members, width): a histogram of each member's rows in one node. All zero between uses.
+    partials: Array  # (members, width): a histogram of each member's rows in one node
     histograms: Array  # (leaves, width): merged and cumulative
     offers: Array  # (members, 2) of OFFER: one for each of two siblings
 
