@@ -11,6 +11,7 @@ import pytest
 from numba.core.dispatcher import Dispatcher
 
 import leastwise
+from leastwise.runtime import threads
 from leastwise.runtime.sources import sources_of
 
 PACKAGE = Path(leastwise.__file__).parent
@@ -74,7 +75,7 @@ def files_compiled_into(module):
     waiting = [(module, name) for name in kernels_in(module)]
     while waiting:
         use = waiting.pop()
-        if use not in found:
+        if use not in found and use[0] is not threads:  # which a named tuple's Python methods may call
             found.add(use)
             waiting += used_by(*use)
     return {Path(home.__file__) for home, _ in found}

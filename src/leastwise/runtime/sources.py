@@ -8,6 +8,8 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parents[1]
 # Parsing the sources would add a tenth of a second to every start.
 _OWN_IMPORT = re.compile(r"^from leastwise\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+# Most files with kernels import this to call them. Nothing of it, or of what it imports, can be compiled.
+_THREADS = _PACKAGE / "runtime" / "threads.py"
 
 
 @cache
@@ -19,7 +21,7 @@ def _imported_files(file: Path) -> list[Path]:
         candidates.append(home.with_suffix(".py"))
         if home.is_dir():
             candidates += [home / f"{name}.py" for name in re.findall(r"\w+", names)]
-    return [candidate for candidate in candidates if candidate.is_file()]
+    return [candidate for candidate in candidates if candidate.is_file() and candidate != _THREADS]
 
 
 def sources_of(file: Path) -> set[Path]:

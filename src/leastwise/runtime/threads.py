@@ -1,21 +1,19 @@
-"""One thread pool, used at one level at a time, with BLAS held to a single thread inside it."""
+"""Running tasks on threads, within limits on their number and on time, with BLAS held to a single thread."""
 
 import os
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import NamedTuple, TypeVar
 
 from leastwise.errors import InputError
 from leastwise.runtime import blas
+from leastwise.runtime.jobs import Batch, Job, borrowed_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-# Several of the user's threads can be fitting at once, and a pool starts its threads only as they are needed.
-_LEAST_POOL_SIZE = 32
 
 
 class Stopped(BaseException):
@@ -26,6 +24,7 @@ class _Scope(NamedTuple):
     threads: int
     deadline: float = float("inf")
     failures: tuple[list[BaseException], ...] = ()  # one list for each enclosing `each`
+    jobs: tuple[Job, ...] = ()  # the enclosing ones that may lend cores, the outermost first
 
 
 @cache
@@ -51,8 +50,14 @@ def _current() -> _Scope:
 
 
 def count() -> int:
-    """How many threads the caller may use."""
+    """How many threads are the caller's own. Inside a task, that is one."""
     return _current().threads
+
+
+def available() -> int:
+    """The caller's own threads and those that are idle just now: into how many tasks it is worth cutting work."""
+    scope = _current()
+    return scope.threads + sum(job.spare_cores for job in scope.jobs)
 
 
 def seconds_left() -> float:
@@ -68,15 +73,6 @@ def checkpoint() -> None:
     scope = _scope.get()
     if scope and (any(scope.failures) or time.monotonic() > scope.deadline):
         raise Stopped
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max(cores(), _LEAST_POOL_SIZE), thread_name_prefix="leastwise")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 class limit:
@@ -105,52 +101,69 @@ class limit:
         _scope.reset(self.token)
 
 
-def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`[function(item) for item in items]` on the pool. Calls made inside `function` run serially."""
-    items = list(items)
-    if len(items) == 1:
-        checkpoint()
-        return [function(items[0])]
-
-    results: dict[int, Result] = {}
-    pending = iter(enumerate(items))
-
-    def drain() -> None:
-        for index, item in pending:
-            checkpoint()
-            results[index] = function(item)
-
-    workers = min(count(), len(items))
-    if workers <= 1:
-        drain()
-    else:
-        _run_together(drain, workers)
-    return [results[index] for index in range(len(items))]
+@contextmanager
+def _within(scope: _Scope) -> Iterator[None]:
+    token = _scope.set(scope)
+    try:
+        yield
+    finally:
+        _scope.reset(token)
 
 
-def _run_together(task: Callable[[], None], workers: int) -> None:
-    """Run a task on this thread and on others of the pool. The first failure stops them all, and is raised."""
+def working_on(job: Job) -> AbstractContextManager[None]:
+    """A `with` block whose tasks can use the cores of the threads that wait for this job."""
     scope = _current()
-    failures: list[BaseException] = []
-    inner = _Scope(threads=1, deadline=scope.deadline, failures=(*scope.failures, failures))
+    return _within(scope._replace(jobs=(*scope.jobs, job)))
 
-    def work() -> None:
-        token = _scope.set(inner)
+
+@contextmanager
+def reserved(most: int) -> Iterator[None]:
+    """A `with` block that makes idle threads its own, up to `most` in all. So `count()` tasks can run at once."""
+    scope = _current()
+    own = min(scope.threads, most)
+    with borrowed_cores(scope.jobs, most - own) as borrowed, _within(scope._replace(threads=own + borrowed, jobs=())):
+        yield
+
+
+def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[function(item) for item in items]` on threads. A call made inside `function` gets those that fall idle."""
+    items = list(items)
+    scope = _current()
+    if len(items) > 1 and (scope.threads > 1 or scope.jobs):
+        return _each_together(function, items, scope)
+    results = []
+    for item in items:
+        checkpoint()
+        results.append(function(item))
+    return results
+
+
+def _each_together(function: Callable[[Item], Result], items: list[Item], scope: _Scope) -> list[Result]:
+    """The first failure stops the other tasks, and is raised."""
+    results: dict[int, Result] = {}
+    failures: list[BaseException] = []
+    context = copy_context()  # which has NumPy's handling of errors too
+
+    def task(index: int) -> None:
         try:
-            task()
+            if not failures:
+                results[index] = context.copy().run(call, items[index])
         except BaseException as error:
             failures.append(error)
-        finally:
-            _scope.reset(token)
 
+    def call(item: Item) -> Result:
+        _scope.set(inner)
+        checkpoint()
+        return function(item)
+
+    batch = Batch(len(items), scope.jobs, spare_cores=scope.threads - 1)
+    inner = scope._replace(threads=1, failures=(*scope.failures, failures), jobs=(*scope.jobs, batch))
     with limit():
-        helpers = [_pool().submit(work) for _ in range(workers - 1)]
         try:
-            work()
-            started = [helper for helper in helpers if not helper.cancel()]
-            wait(started)
+            batch.run(task)
         except BaseException as error:
             failures.append(error)
             raise
     if failures:
         raise failures[0]
+    return [results[index] for index in range(len(items))]

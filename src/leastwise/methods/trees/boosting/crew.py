@@ -21,11 +21,14 @@ class Crew:
         self._rules = rules
         self._form_team(self._team_size())
 
-    def _team_size(self) -> int:
+    def _useful_size(self) -> int:
         codes = self._rows.codes
         most_by_work = max(codes.size // _CELLS_PER_MEMBER, 1)
         most_by_columns = codes.shape[1]
-        return min(teams.affordable_size(), _LARGEST_TEAM, most_by_columns, most_by_work)
+        return min(_LARGEST_TEAM, most_by_columns, most_by_work)
+
+    def _team_size(self) -> int:
+        return min(teams.affordable_size(), self._useful_size())
 
     def _form_team(self, size: int) -> None:
         n_rows, n_columns = self._rows.codes.shape
@@ -34,6 +37,10 @@ class Crew:
 
     def grow(self, loss: Loss, first_round: int, count: int) -> Trees:
         """The next `count` trees, or as many as a team grew before it closed its barrier."""
+        with threads.reserved(self._useful_size()):
+            return self._grow(loss, first_round, count)
+
+    def _grow(self, loss: Loss, first_round: int, count: int) -> Trees:
         if (size := self._team_size()) != self._team.size:
             self._form_team(size)
         team = self._team._replace(barrier=Barrier.of(size))
