@@ -20,6 +20,7 @@ SECTIONS = (
     "shapes",
     "startup",
     "large",
+    "cores",
     "export",
     "compatibility",
 )

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import leastwise as lw
-from benchmarks.simulated import friedman
+from benchmarks.simulated import friedman, friedman_table
 from benchmarks.timing import best_times, run_process, seconds_text, verdict
 from leastwise.table.dialect import Dialect
 from leastwise.table.files.opening import open_table
@@ -28,8 +28,7 @@ _SCANS = (
 
 
 def _table(rows, seed):
-    X, y = friedman(rows, 20, seed)
-    return pa.table({f"x{j}": X[:, j] for j in range(20)} | {"y": y})
+    return friedman_table(rows, 20, seed)
 
 
 def _write_parts(folder, count):
@@ -71,7 +70,7 @@ def _default_fit(folder):
         actual, peer.predict(queries)
     )
     measured = f"{seconds_text(seconds)}, {seconds / peer_seconds:.1f}× LightGBM; error × {ratio:.3f}; {memory:.2f} GB"
-    return measured, "15×, a lower error, 2 GB", seconds <= 15 * peer_seconds and ratio < 1 and memory < 2
+    return measured, "4×, a lower error, 2 GB", seconds <= 4 * peer_seconds and ratio < 1 and memory < 2
 
 
 def _predicting(folder):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 
 def linear(n, p, correlation=0.0, used=None, seed=0):
@@ -46,3 +47,8 @@ def friedman(n, p, seed=0):
     X = random.random((n, p))
     a, b, c, d, e = (X[:, j % p] for j in range(5))
     return X, 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e + random.normal(size=n)
+
+
+def friedman_table(n, p, seed=0):
+    X, y = friedman(n, p, seed)
+    return pa.table({f"x{j}": X[:, j] for j in range(p)} | {"y": y})
