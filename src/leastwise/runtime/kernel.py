@@ -9,11 +9,13 @@ from numba import extending
 from numba.core import event
 
 from leastwise.runtime.kernel_cache import KernelCache
+from leastwise.runtime.step_compiler import StepCompiler
 
 Kernel = Callable[..., Any]
 
 # Kernels never allocate, so reference counting would only slow them and their compilation.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_STEP_OPTIONS = _OPTIONS | {"forceinline": True, "pipeline_class": StepCompiler}
 # Blanket fastmath would also assume that nothing is NaN.
 _REORDERED_SUMS = {"reassoc", "contract"}
 
@@ -51,9 +53,9 @@ def when_compiling(call: Callable[[], None]) -> AbstractContextManager[object]:
 def step(function: Kernel) -> Kernel:
     """A part of a kernel, which only other compiled code calls."""
     # As an overload it compiles once for all whole numbers; as a kernel it would compile again for each constant.
-    return extending.register_jitable(forceinline=True, fastmath=False, **_OPTIONS)(function)
+    return extending.register_jitable(fastmath=False, **_STEP_OPTIONS)(function)
 
 
 def summing_step(function: Kernel) -> Kernel:
     """A step whose sums may be reordered. A plain step keeps its order even inside a `summing_kernel`."""
-    return extending.register_jitable(forceinline=True, fastmath=_REORDERED_SUMS, **_OPTIONS)(function)
+    return extending.register_jitable(fastmath=_REORDERED_SUMS, **_STEP_OPTIONS)(function)
