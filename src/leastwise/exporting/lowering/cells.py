@@ -45,23 +45,18 @@ def _measured(state: InCells, X: Array, precision: DTypeLike) -> _Measured:
     points = state.embedding(X)
     cells = _cells_of(points, state.cells)
     members = _by_cell(state.cells, state.cells.orders)
-    differences = coordinates_of_group(state.cells.points, members, cells) - points[:, None, :, None]
-    squares = (differences * differences).astype(precision)
-    return _Measured(cells=cells, distances=np.sqrt(squares.sum(axis=2)))
+    coordinates = coordinates_of_group(state.cells.points, members, cells).astype(precision)
+    differences = coordinates - points.astype(precision)[:, None, :, None]
+    return _Measured(cells=cells, distances=np.sqrt((differences * differences).sum(axis=2)))
 
 
 def _by_cell(cells: Cells, in_order: Array, padding: float | None = None) -> Array:
-    """From (partitions, points) to (cells, members). A short cell is filled up with the padding, or its last member."""
-    starts, stops = cells.arrays.starts[:-1, None], cells.arrays.starts[1:, None]
-    positions = starts + np.arange((stops - starts).max())
-    table = in_order[:, np.minimum(positions, stops - 1)]
-    if padding is not None:
-        table[:, positions >= stops] = padding
-    return table.reshape(-1, positions.shape[1])
+    """From (partitions, points) to (cells, members)."""
+    return np.concatenate(cells.by_cell(in_order, padding))
 
 
 def _cells_of(points: Array, cells: Cells) -> Array:
-    """Copies of one training row can lie on a cut, so the heights are rounded just as `measure_cell` rounds them."""
+    """Copies of one training row can lie on a cut, so the heights are rounded just as `Cells.visits` rounds them."""
     partitions, n_cuts, n_axes = cells.directions.shape
     heights = points.astype(float)  # a partition without cuts reads none
     if n_cuts:

@@ -1,28 +1,26 @@
 """Points cut into cells of equal size, several times over: a row near a border in one partition is not in the next."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from leastwise.methods.embedded.distances import measure
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, Ints, Singles, for_kernel
-from leastwise.runtime.kernel import step
+from leastwise.runtime.arrays import Array, Ints, Singles, aligned_zeros, for_kernel, round_up
+from leastwise.runtime.kernel import step, summing_kernel
+from leastwise.runtime.simd import VECTOR_BYTES, item, load, multiply_add, splat, store
 from leastwise.runtime.stored import Stored
 
 _JUDGED_POINTS = 128  # from which the direction of a cut is chosen
 
 
-class CellArrays(NamedTuple):
-    """`Cells`, for a kernel."""
+class Visits(NamedTuple):
+    """Each is (partitions, rows)."""
 
-    directions: Array
-    thresholds: Array
-    starts: Array  # of each cell in a partition's order, and last the end
-    coordinates: Array  # (partitions, axes, points), each in its partition's order
+    rows: Array  # cell after cell, so that a cell's points are fetched once
+    cells: Array  # in which each row falls
 
 
 @dataclass(frozen=True)
@@ -47,18 +45,36 @@ class Cells(Stored):
         """Of the cells, in any partition's order."""
         return _spans(len(self.points), self.thresholds.shape[1] + 1)
 
-    @cached_property
-    def arrays(self) -> CellArrays:
-        return CellArrays(
-            directions=for_kernel(self.directions, np.float32),
-            thresholds=for_kernel(self.thresholds, np.float32),
-            starts=np.array([0, *(span.stop for span in self.spans)]),
-            coordinates=for_kernel(self.points[self.orders].transpose(0, 2, 1), np.float32),
-        )
+    def by_cell(self, in_order: Array, padding: float | None = None, multiple: int = 1) -> Array:
+        """From (partitions, points) to (partitions, cells, members), with members to a multiple of some number.
 
-    def scratch(self) -> Array:
-        """Room for the distances to any cell's points."""
-        return np.empty(self.arrays.starts[1] + 1, np.float32)
+        A short cell is filled up with the padding, or its last member.
+        """
+        starts, stops = np.array([[span.start, span.stop] for span in self.spans]).T[:, :, None]
+        positions = starts + np.arange(round_up((stops - starts).max(), multiple))
+        table = in_order.take(np.minimum(positions, stops - 1), axis=1)
+        if padding is not None:
+            table[:, positions >= stops] = padding
+        return table
+
+    def in_vectors(self, in_order: Array, precision: DTypeLike) -> Array:
+        """`by_cell`, filled up with zeros to whole vectors."""
+        return self.by_cell(in_order, padding=0, multiple=_lanes(precision)).astype(precision)
+
+    def coordinates(self, precision: DTypeLike) -> Array:
+        """(partitions, cells, vectors, axes, lanes), as `measure_cell` reads them."""
+        lanes = _lanes(precision)
+        members = self.by_cell(self.orders, multiple=lanes)
+        members = members.reshape(*members.shape[:2], -1, lanes)
+        coordinates = aligned_zeros((*members.shape[:3], self.points.shape[1], lanes), precision)
+        for partition, own in enumerate(members):
+            coordinates[partition] = self.points[own].swapaxes(-1, -2)
+        return coordinates
+
+    def visits(self, points: Array) -> Visits:
+        cells = np.empty((len(self.orders), len(points)), np.int32)
+        _locate(for_kernel(self.directions, np.float32), for_kernel(self.thresholds, np.float32), points, cells)
+        return Visits(rows=cells.argsort(axis=1), cells=cells)
 
     def check(self, n_axes: int) -> None:
         require(self.orders.ndim == 2 and self.orders.size, "cells")
@@ -106,17 +122,38 @@ def _long_direction(points: Array, random: np.random.Generator) -> Array:
     return centred.T @ (centred @ random.standard_normal(points.shape[1]))
 
 
+def _lanes(precision: DTypeLike) -> int:
+    return VECTOR_BYTES // np.dtype(precision).itemsize
+
+
+@summing_kernel
+def _locate(directions: Array, thresholds: Array, points: Array, cells: Array) -> None:
+    """All rows go down a level together, so that none waits for its last cut."""
+    n_cuts = thresholds.shape[1]
+    for partition in range(len(cells)):
+        nodes = cells[partition]
+        for row in range(len(points)):
+            nodes[row] = 0
+        n_passed = 0
+        while n_passed < n_cuts:
+            for row in range(len(points)):
+                node = np.uint32(nodes[row])
+                height = 0.0
+                for axis in range(points.shape[1]):
+                    height += points[row, axis] * directions[partition, node, axis]
+                nodes[row] = 2 * node + 1 + (height > thresholds[partition, node])
+            n_passed = 2 * n_passed + 1
+        for row in range(len(points)):
+            nodes[row] -= n_cuts
+
+
 @step
-def measure_cell(cells: CellArrays, partition: int, point: Array, scratch: Array) -> tuple[int, Array]:
-    """The cell in which a point falls, and its distances to that cell's points."""
-    n_cuts = cells.thresholds.shape[1]
-    node = 0
-    while node < n_cuts:
-        height = 0.0
-        for axis in range(len(point)):
-            height += point[axis] * cells.directions[partition, node, axis]
-        node = 2 * node + 1 + (height > cells.thresholds[partition, node])
-    cell = node - n_cuts
-    distances = scratch[: cells.starts[cell + 1] - cells.starts[cell]]
-    measure(point, cells.coordinates[partition], cells.starts[cell], distances)
-    return cell, distances
+def measure_cell(coordinates: Array, point: Array, squares: Array) -> None:
+    """A point's squared distances to those of one cell. They are summed from differences, as in training."""
+    n_vectors, n_axes, lanes = coordinates.shape
+    for vector in range(n_vectors):
+        total = splat(squares, 0)
+        for axis in range(n_axes):
+            difference = load(coordinates, (vector * n_axes + axis) * lanes) - splat(squares, item(point, axis))
+            total = multiply_add(difference, difference, total)
+        store(squares, vector * lanes, total)

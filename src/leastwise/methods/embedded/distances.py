@@ -15,17 +15,17 @@ def distances_among(points: Array) -> Array:
 @kernel
 def _measure_all(points: Array, coordinates: Array, distances: Array) -> None:
     for row in range(len(points)):
-        measure(points[row], coordinates, 0, distances[row])
+        _measure(points[row], coordinates, distances[row])
 
 
 @step
-def measure(point: Array, coordinates: Array, start: int, distances: Array) -> None:
-    """Fill `distances` for the points from `start` on. `coordinates` has a row for each axis."""
+def _measure(point: Array, coordinates: Array, distances: Array) -> None:
+    """`coordinates` has a row for each axis."""
     for other in range(len(distances)):
         distances[other] = 0
     for axis in range(len(point)):
         own = point[axis]
-        others = coordinates[axis, start:]
+        others = coordinates[axis]
         for other in range(len(distances)):
             difference = others[other] - own
             distances[other] += difference * difference

@@ -6,18 +6,19 @@ the marginal likelihood.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.errors import InputError
-from leastwise.methods.embedded.cells import CellArrays, measure_cell
+from leastwise.methods.embedded.cells import Visits, measure_cell
 from leastwise.methods.embedded.distances import distances_among
 from leastwise.methods.embedded.learning import Rows, Sizes, embed
 from leastwise.methods.embedded.model import InCells
 from leastwise.methods.kernel.adam import Adam
 from leastwise.methods.state import require
 from leastwise.runtime import lapack, threads
-from leastwise.runtime.arrays import Array, Singles
+from leastwise.runtime.arrays import Array, Singles, aligned_zeros
 from leastwise.runtime.exponential import decay, exp_single
 from leastwise.runtime.kernel import kernel, step, summing_kernel
 
@@ -33,6 +34,12 @@ _LONGEST_SINGLE_DUALS = 64
 _LEAST_VARIANCE = 1e-12  # a neighbourhood can have one target throughout
 
 
+class _ByCell(NamedTuple):
+    coordinates: Array
+    means: Array
+    duals: Array
+
+
 @dataclass(frozen=True)
 class RoughKernel(InCells):
     smoothness: float
@@ -42,13 +49,19 @@ class RoughKernel(InCells):
     @cached_property
     def precision(self) -> type[np.floating]:
         """Where there is little noise, the duals are large and nearly cancel, so that rounding shows in their sum."""
-        squares = np.add.reduceat(self.duals.astype(float) ** 2, self.cells.arrays.starts[:-1], axis=1)
+        squares = np.add.reduceat(self.duals.astype(float) ** 2, [span.start for span in self.cells.spans], axis=1)
         return np.float64 if squares.max() > _LONGEST_SINGLE_DUALS**2 else np.float32
+
+    @cached_property
+    def _by_cell(self) -> _ByCell:
+        duals = self.cells.in_vectors(self.duals, self.precision)
+        return _ByCell(coordinates=self.cells.coordinates(self.precision), means=self.means, duals=duals)
 
     def add_predictions(self, points: Array, totals: Array) -> None:
         add = _add_predictions if self.precision == np.float32 else _add_precise_predictions
-        scratch = self.cells.scratch().astype(self.precision)
-        add(self.cells.arrays, self.means, self.duals, self.precision(self.smoothness), points, scratch, totals)
+        visits = self.cells.visits(points)
+        squares = aligned_zeros(self._by_cell.duals.shape[2:], self.precision)
+        add(self._by_cell, self.precision(self.smoothness), points.astype(self.precision), visits, squares, totals)
 
     def check(self, n_columns: int) -> None:
         super().check(n_columns)
@@ -164,29 +177,30 @@ def _write_slopes(distances: Array, smoothness: np.float32, dual: Array, inverse
 
 @summing_kernel
 def _add_predictions(
-    cells: CellArrays, means: Array, duals: Array, smoothness: np.float32, points: Array, scratch: Array, totals: Array
+    cells: _ByCell, smoothness: np.float32, points: Array, visits: Visits, squares: Array, totals: Array
 ) -> None:
-    for partition in range(len(duals)):
-        for row in range(len(points)):
-            cell, distances = measure_cell(cells, partition, points[row], scratch)
-            cell_duals = duals[partition, cells.starts[cell] :]
-            total = means[partition, cell]
-            for other in range(len(distances)):
-                total += cell_duals[other] * _similarity(distances[other], smoothness)
+    for partition in range(len(visits.rows)):
+        for row in visits.rows[partition]:
+            cell = visits.cells[partition, row]
+            measure_cell(cells.coordinates[partition, cell], points[row], squares)
+            duals = cells.duals[partition, cell]
+            total = cells.means[partition, cell]
+            for other in range(len(squares)):
+                total += duals[other] * _similarity(np.sqrt(squares[other]), smoothness)
             totals[row] += total
 
 
 @summing_kernel
 def _add_precise_predictions(
-    cells: CellArrays, means: Array, duals: Array, smoothness: float, points: Array, scratch: Array, totals: Array
+    cells: _ByCell, smoothness: float, points: Array, visits: Visits, squares: Array, totals: Array
 ) -> None:
-    """`scratch` is of doubles, so the squared differences are summed in double precision too."""
-    for partition in range(len(duals)):
-        for row in range(len(points)):
-            cell, distances = measure_cell(cells, partition, points[row], scratch)
-            cell_duals = duals[partition, cells.starts[cell] :]
-            total = np.float64(means[partition, cell])
-            for other in range(len(distances)):
-                distance = min(distances[other], UNRELATED)
-                total += cell_duals[other] * (1 + smoothness * distance) * decay(distance)
+    for partition in range(len(visits.rows)):
+        for row in visits.rows[partition]:
+            cell = visits.cells[partition, row]
+            measure_cell(cells.coordinates[partition, cell], points[row], squares)
+            duals = cells.duals[partition, cell]
+            total = np.float64(cells.means[partition, cell])
+            for other in range(len(squares)):
+                distance = min(np.sqrt(squares[other]), UNRELATED)
+                total += duals[other] * (1 + smoothness * distance) * decay(distance)
             totals[row] += total

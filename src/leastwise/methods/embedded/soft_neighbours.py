@@ -5,14 +5,15 @@ The embedding is learned so that each row is predicted well by the others: neigh
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods.embedded.cells import CellArrays, measure_cell
+from leastwise.methods.embedded.cells import Visits, measure_cell
 from leastwise.methods.embedded.learning import Rows, Sizes, embed
 from leastwise.methods.embedded.model import InCells
 from leastwise.methods.state import require
-from leastwise.runtime.arrays import Array, Singles
+from leastwise.runtime.arrays import Array, Singles, aligned_zeros
 from leastwise.runtime.exponential import exp_single
 from leastwise.runtime.instructions import reinterpret
 from leastwise.runtime.kernel import step, summing_kernel
@@ -20,18 +21,29 @@ from leastwise.runtime.kernel import step, summing_kernel
 UNRELATED = np.float32(30)  # beyond the nearest. Further, products of shares would be subnormal, which is slow
 
 
+class _ByCell(NamedTuple):
+    coordinates: Array
+    targets: Array
+    weights: Array
+
+
 @dataclass(frozen=True)
 class SoftNeighbours(InCells):
     targets: Singles
     weights: Singles
 
-    @cached_property
+    @property
     def in_order(self) -> tuple[Array, Array]:
         return self.targets[self.cells.orders], self.weights[self.cells.orders]
 
+    @cached_property
+    def _by_cell(self) -> _ByCell:
+        targets, weights = (self.cells.in_vectors(values, np.float32) for values in self.in_order)
+        return _ByCell(coordinates=self.cells.coordinates(np.float32), targets=targets, weights=weights)
+
     def add_predictions(self, points: Array, totals: Array) -> None:
-        targets, weights = self.in_order
-        _add_predictions(self.cells.arrays, targets, weights, points, self.cells.scratch(), totals)
+        squares = aligned_zeros(self._by_cell.targets.shape[2:], np.float32)
+        _add_predictions(self._by_cell, points, self.cells.visits(points), squares, totals)
 
     def check(self, n_columns: int) -> None:
         super().check(n_columns)
@@ -75,32 +87,26 @@ def fit_soft_neighbours(X: Array, y: Array, weights: Array, sizes: Sizes, seed: 
 
 
 @summing_kernel
-def _add_predictions(
-    cells: CellArrays,
-    targets: Array,
-    weights: Array,
-    points: Array,
-    scratch: Array,
-    totals: Array,
-) -> None:
-    for partition in range(len(targets)):
-        for row in range(len(points)):
-            cell, distances = measure_cell(cells, partition, points[row], scratch)
-            cell_targets = targets[partition, cells.starts[cell] :]
-            cell_weights = weights[partition, cells.starts[cell] :]
-            nearest = _least(distances)
+def _add_predictions(cells: _ByCell, points: Array, visits: Visits, squares: Array, totals: Array) -> None:
+    for partition in range(len(visits.rows)):
+        for row in visits.rows[partition]:
+            cell = visits.cells[partition, row]
+            measure_cell(cells.coordinates[partition, cell], points[row], squares)
+            cell_targets = cells.targets[partition, cell]
+            cell_weights = cells.weights[partition, cell]
+            nearest = np.sqrt(_least(squares))
             total = weight = np.float32(0)
-            for other in range(len(distances)):
-                share = cell_weights[other] * exp_single(max(nearest - distances[other], -UNRELATED))
+            for other in range(len(squares)):
+                share = cell_weights[other] * exp_single(max(nearest - np.sqrt(squares[other]), -UNRELATED))
                 total += share * cell_targets[other]
                 weight += share
             totals[row] += total / weight
 
 
 @step
-def _least(distances: Array) -> np.float32:
+def _least(squares: Array) -> np.float32:
     """None is negative, so their bits are in the same order, and a minimum of integers vectorises."""
-    least = reinterpret(distances[0], np.int32)
-    for other in range(len(distances)):
-        least = min(least, reinterpret(distances[other], np.int32))
+    least = reinterpret(squares[0], np.int32)
+    for other in range(len(squares)):
+        least = min(least, reinterpret(squares[other], np.int32))
     return reinterpret(least, np.float32)

@@ -1,6 +1,6 @@
 """A fitted network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from leastwise.methods.network.activations import ACTIVATIONS
 from leastwise.methods.network.inputs import ORIGIN, SLOPE, Inputs
 from leastwise.methods.network.layout import Dense, Layout
 from leastwise.methods.network.passes import forward
+from leastwise.methods.network.ramps import Ramps, are_ramps
 from leastwise.methods.state import State, require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Singles, aligned_zeros, blocks
@@ -19,8 +20,18 @@ _ROWS_PER_TASK = 16 * _BATCH
 
 
 class _Packed(NamedTuple):
+    """With `ramps`, their sums come after the `inputs`, and each passes straight to its unit."""
+
+    inputs: Inputs
+    ramps: Ramps | None
     layout: Layout
     parameters: Array
+
+    def first_values(self, X: Array) -> Array:
+        values = self.inputs(X)
+        if self.ramps is None:
+            return values
+        return np.hstack([values, self.ramps.sums(X)])
 
 
 @dataclass(frozen=True)
@@ -39,23 +50,34 @@ class Network(State):
 
     @cached_property
     def _packed(self) -> _Packed:
-        layout = Layout(inputs=len(self.inputs.source), hidden=self.hidden, targets=len(self.centre))
+        inputs = self.inputs
+        ramps = None
+        first, *later = self.weights
+        is_ramp = are_ramps(inputs)
+        if np.count_nonzero(is_ramp) > first.shape[1]:
+            ramps = Ramps.of(inputs.source[is_ramp], inputs.shapes[:, is_ramp], first[is_ramp])
+            inputs = replace(inputs, source=inputs.source[~is_ramp], shapes=inputs.shapes[:, ~is_ramp].copy())
+            padding = np.zeros((inputs.width - len(inputs.source), first.shape[1]))
+            first = np.vstack([first[~is_ramp], padding, np.eye(ramps.table.shape[2], first.shape[1])])
+
+        layout = Layout(inputs=len(first), hidden=self.hidden, targets=len(self.centre))
         parameters = aligned_zeros((layout.size,), np.float32)
-        layout.fill(parameters, self.weights, self.biases)
-        return _Packed(layout=layout, parameters=parameters)
+        layout.fill(parameters, (first, *later), self.biases)
+        return _Packed(inputs=inputs, ramps=ramps, layout=layout, parameters=parameters)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_packed"}
 
     def predict(self, X: Array) -> Array:
-        layout, parameters = self._packed
+        packed = self._packed
+        layout, parameters = packed.layout, packed.parameters
         activation = ACTIVATIONS.index(self.activation)
         scaled = np.empty((X.shape[0], layout.targets), np.float32)
         no_dropout = 0.0
         no_seed = 0
 
         def run(rows: slice) -> None:
-            inputs = self.inputs(X[rows])
+            inputs = packed.first_values(X[rows])
             outputs = scaled[rows]
             work = layout.workspace(min(len(inputs), _BATCH))
             for part in blocks(len(inputs), _BATCH):

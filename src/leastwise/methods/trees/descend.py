@@ -1,4 +1,4 @@
-"""The compiled predictor. Rows are taken a tile at a time, and nothing branches on their values.
+"""The predictor for large trees or few rows. Rows are taken a tile at a time, and nothing branches on their values.
 
 Row t of `tile` holds what test t compares, so that missing values and levels cost nothing later.
 """
@@ -11,10 +11,7 @@ from leastwise.methods.trees.nodes import LEAF, LEVELS, MISSING_RIGHT, column_of
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.instructions import choose, reinterpret
 from leastwise.runtime.kernel import kernel, step
-from leastwise.runtime.simd import DOUBLES, add_where, item, lanes_below, lanes_overlap, load, splat, store
-
-SWEPT_ROWS = 4 * DOUBLES  # their sums stay in four vector registers
-_ALL_ROWS = -1  # every bit is set
+from leastwise.runtime.simd import item
 
 
 class Query(NamedTuple):
@@ -35,15 +32,6 @@ class Walkers(NamedTuple):
     node: Array  # where each row is
     moving: Array  # the rows that are not yet at a leaf
     total: Array
-
-
-class NodesByKind(NamedTuple):
-    """The splits of all trees, and their leaves, with the place at which each tree's start."""
-
-    splits: Array
-    split_starts: Array
-    leaves: Array
-    leaf_starts: Array
 
 
 @step
@@ -114,58 +102,3 @@ def walk(query: Query, X: Array, first_row: int, tile: Array, walkers: Walkers, 
         if len(ends):
             for row in range(n_rows):
                 ends[first_row + start + row] = at[row]
-
-
-@step
-def _rows_going_right(test: int, number: float, tile: Array) -> int:
-    """A bit for each row of the tile."""
-    numbers = splat(tile, number)
-    values = np.int64(test) * tile.shape[1]
-    right = 0
-    if tests_levels(test):
-        for lane in range(0, SWEPT_ROWS, DOUBLES):
-            right |= lanes_overlap(numbers, load(tile, values + lane)) << lane
-    else:
-        for lane in range(0, SWEPT_ROWS, DOUBLES):
-            right |= lanes_below(numbers, load(tile, values + lane)) << lane
-    return right
-
-
-@kernel
-def sweep(query: Query, X: Array, first_row: int, tile: Array, by_kind: NodesByKind, reach: Array) -> None:
-    """For small trees it is quicker to put every row to every test. `reach` has a bit for each row at each node."""
-    for start in range(0, len(X), SWEPT_ROWS):
-        n_rows = min(SWEPT_ROWS, len(X) - start)
-        _fill(X[start : start + n_rows], query.used, tile)
-        total0 = total1 = total2 = total3 = splat(tile, 0)
-
-        tree = 0
-        for stage in range(len(query.stops)):
-            while tree < query.stops[stage]:
-                root = query.starts[tree]
-                reach[0] = _ALL_ROWS
-                for k in range(by_kind.split_starts[tree], by_kind.split_starts[tree + 1]):
-                    node = item(by_kind.splits, k)
-                    right = _rows_going_right(np.uint32(item(query.test, node)), item(query.number, node), tile)
-                    here = item(reach, node - root)
-                    left_child = np.uint32(item(query.left, node))
-                    reach[left_child] = here & ~right
-                    reach[left_child + np.uint32(1)] = here & right
-
-                for k in range(by_kind.leaf_starts[tree], by_kind.leaf_starts[tree + 1]):
-                    node = item(by_kind.leaves, k)
-                    here = item(reach, node - root)
-                    value = splat(tile, item(query.number, node))
-                    total0 = add_where(here, total0, value)
-                    total1 = add_where(here >> DOUBLES, total1, value)
-                    total2 = add_where(here >> 2 * DOUBLES, total2, value)
-                    total3 = add_where(here >> 3 * DOUBLES, total3, value)
-                tree += 1
-
-            # No test reads the tile's first row, so the sums pass through it on their way out.
-            store(tile, 0, total0)
-            store(tile, DOUBLES, total1)
-            store(tile, 2 * DOUBLES, total2)
-            store(tile, 3 * DOUBLES, total3)
-            for row in range(n_rows):
-                query.sums[stage, first_row + start + row] = tile[LEAF, row]

@@ -7,14 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.methods.state import State, indexes_into, require
-from leastwise.methods.trees.descend import SWEPT_ROWS, NodesByKind, Query, Walkers, sweep, walk
+from leastwise.methods.trees.descend import Query, Walkers, walk
+from leastwise.methods.trees.moves import MOST_NODES, Moves, Nodes, Readings, as_moves
 from leastwise.methods.trees.nodes import LEAF, N_KINDS, column_of, count_tests
+from leastwise.methods.trees.sweep import TILE_ROWS, Tile, sweep
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, aligned_zeros, blocks, for_kernel
 
-# A sweep puts a whole tile to every test, which pays only for small trees and a tile that is half full.
-_MOST_SWEPT_NODES = 300
-_LEAST_SWEPT_ROWS = SWEPT_ROWS // 2
+# A sweep puts a whole tile to every test, however few rows that holds.
+_LEAST_SWEPT_ROWS = 32
 # A walk's tile should stay in the second-level cache.
 _TILE_BYTES = 2**18
 _LEAST_TILE_ROWS = 8
@@ -90,12 +91,9 @@ class Forest(State):
     def staged(self, X: Array, stops: Array) -> Array:
         """The prediction of the first `stop` trees, for each of the rising `stops`."""
         X = for_kernel(X)
-        query = self._query(X, stops)
-        if len(X) >= _LEAST_SWEPT_ROWS and 0 < len(self.test) <= _MOST_SWEPT_NODES * len(self):
-            self._sweep(query, X)
-        else:
-            self._walk(query, X, _NO_ENDS)
-        predicted = query.sums
+        stops = np.asarray(stops, np.int64)
+        is_swept = len(X) >= _LEAST_SWEPT_ROWS and self._has_small_trees
+        predicted = self._sweep(X, stops) if is_swept else self._walk(X, stops, _NO_ENDS)
         if self.scale != 1:
             predicted *= self.scale
         predicted += self.base
@@ -105,7 +103,7 @@ class Forest(State):
         """The node at which each row ends in the last tree."""
         X = for_kernel(X)
         ends = np.empty(len(X), np.int64)
-        self._walk(self._query(X, np.array([len(self)])), X, ends)
+        self._walk(X, np.array([len(self)], np.int64), ends)
         return ends
 
     def _query(self, X: Array, stops: Array) -> Query:
@@ -120,7 +118,7 @@ class Forest(State):
             number=self.number,
             left=self.left,
             used=used,
-            stops=np.asarray(stops, np.int64),
+            stops=stops,
             sums=np.empty((len(stops), len(X))),
         )
 
@@ -130,7 +128,8 @@ class Forest(State):
         n_tiles = max(most_rows // tile_rows, 1)
         return blocks(n_rows, n_tiles * tile_rows)
 
-    def _walk(self, query: Query, X: Array, ends: Array) -> None:
+    def _walk(self, X: Array, stops: Array, ends: Array) -> Array:
+        query = self._query(X, stops)
         row_bytes = N_KINDS * X.shape[1] * X.itemsize
         tile_rows = max(_TILE_BYTES // row_bytes, _LEAST_TILE_ROWS)
         tile_rows = min(tile_rows, _MOST_TILE_ROWS, max(len(X), 1))
@@ -141,32 +140,29 @@ class Forest(State):
                 moving=np.empty(tile_rows, np.uint32),
                 total=np.empty(tile_rows),
             )
-            walk(query, X[rows], rows.start, _new_tile(query, tile_rows), walkers, ends)
+            tile = aligned_zeros((len(query.used), tile_rows + _TILE_PADDING))
+            walk(query, X[rows], rows.start, tile, walkers, ends)
 
         threads.each(run, self._tasks(len(X), tile_rows))
+        return query.sums
 
-    def _sweep(self, query: Query, X: Array) -> None:
+    def _sweep(self, X: Array, stops: Array) -> Array:
+        readings, moves = self._moves
+        sums = np.empty((len(stops), len(X)))
+
         def run(rows: slice) -> None:
-            reach = np.empty(self._largest_tree, np.int64)
-            sweep(query, X[rows], rows.start, _new_tile(query, SWEPT_ROWS), self._nodes_by_kind, reach)
+            sweep(readings, moves, X[rows], rows.start, stops, Tile.of(readings), sums)
 
-        threads.each(run, self._tasks(len(X), SWEPT_ROWS))
-
-    @cached_property
-    def _largest_tree(self) -> int:
-        return int(self._tree_sizes.max())
+        threads.each(run, self._tasks(len(X), TILE_ROWS))
+        return sums
 
     @cached_property
-    def _nodes_by_kind(self) -> NodesByKind:
-        (splits,) = np.nonzero(self.test != LEAF)
-        (leaves,) = np.nonzero(self.test == LEAF)
-        split_starts = splits.searchsorted(self.starts)
-        return NodesByKind(
-            splits=splits,
-            split_starts=split_starts,
-            leaves=leaves,
-            leaf_starts=self.starts - split_starts,
-        )
+    def _has_small_trees(self) -> bool:
+        return len(self) > 0 and bool(self._tree_sizes.max() <= MOST_NODES)
+
+    @cached_property
+    def _moves(self) -> tuple[Readings, Moves]:
+        return as_moves(Nodes(starts=self.starts, test=self.test, number=self.number, left=self.left))
 
     def check(self, n_columns: int) -> None:
         n_nodes = self.test.size
@@ -181,9 +177,5 @@ class Forest(State):
         last_index = np.repeat(sizes - 1, sizes)
         leads_onward = (self.left > own_index) & (self.left < last_index)
         require(np.where(self.test == LEAF, self.left == own_index, leads_onward).all(), "tree children")
-        n_splits = np.count_nonzero(self.test)
-        require(2 * n_splits + len(self) == n_nodes, "tree sizes")
-
-
-def _new_tile(query: Query, n_rows: int) -> Array:
-    return aligned_zeros((len(query.used), n_rows + _TILE_PADDING))
+        splits_before = np.append(0, np.cumsum(self.test != LEAF))
+        require((2 * np.diff(splits_before[self.starts]) + 1 == sizes).all(), "tree sizes")
