@@ -1,4 +1,4 @@
-"""The manual's examples run. Running this file redraws the tutorial's pictures."""
+"""The manual's examples run. Running this file redraws the pictures of the tour."""
 
 import os
 import re
@@ -36,4 +36,4 @@ def test_links_lead_somewhere(page):
 
 if __name__ == "__main__":
     os.chdir(ROOT / "docs" / "images")
-    exec("".join(code for _, code in examples(ROOT / "docs" / "tutorial.md")), {})
+    exec("".join(code for _, code in examples(ROOT / "docs" / "tour.md")), {})

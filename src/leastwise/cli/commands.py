@@ -299,3 +299,15 @@ def glm(
 
     found = formulas.glm(formula, table, family=family, exposure=exposure, power=power, **options, **dialect)
     _print_json(found.to_dict()) if as_json else _print(found)
+
+
+@app.command("compile", cls=StrictCommand)
+def compile_ahead() -> None:
+    """Compile now and not on first use, as when building a container image."""
+    from leastwise.api import compiling
+    from leastwise.cli.display import say
+    from leastwise.runtime.kernel_cache import writable_folder
+
+    folder = writable_folder()
+    compiling.compile_ahead(lambda job: say(f"Compiling: {job}."))
+    say(f"The compiled code is in {folder}.")

@@ -17,7 +17,7 @@ _SIGNALLED = 128
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 
-_COMMANDS_WITH_FORMULAS = ("ols", "glm")
+_COMMANDS_WITH_PANDAS = ("ols", "glm", "compile")
 # Importing makes many objects and no garbage, so collecting is put off.
 _COLLECTION_THRESHOLDS = (200_000, 50, 50)
 
@@ -38,9 +38,7 @@ class _Absent:
 
 def _hide_unneeded_packages(arguments: list[str]) -> None:
     command = arguments[0] if arguments else None
-    needs_pandas = command in _COMMANDS_WITH_FORMULAS or any(
-        argument.startswith("--scheduler") for argument in arguments
-    )
+    needs_pandas = command in _COMMANDS_WITH_PANDAS or any(argument.startswith("--scheduler") for argument in arguments)
     if not needs_pandas:
         sys.meta_path.insert(0, _Absent("pandas"))
 

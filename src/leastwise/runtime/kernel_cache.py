@@ -8,6 +8,7 @@ import hashlib
 import os
 import pickle
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -38,6 +39,16 @@ def folders() -> list[Path]:
     in_package = Path(__file__).parents[1] / "__pycache__"
     users_own = Path(AppDirs(appname="leastwise", appauthor=False).user_cache_dir)
     return [in_package, users_own]
+
+
+def writable_folder() -> Path:
+    for folder in folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    tried = " or ".join(map(str, folders()))
+    raise InputError(f"Cannot write compiled code to {tried}. Set NUMBA_CACHE_DIR to a folder that can be written.")
 
 
 def _checksum(content: bytes) -> bytes:
@@ -79,9 +90,5 @@ class KernelCache(NullCache):
             return
         name = self._file_name(signature, compiled.target_context)
         content = serialize.dumps(compiled._reduce())
-        for folder in folders():
-            with suppress(OSError, InputError):
-                folder.mkdir(parents=True, exist_ok=True)
-                with write_atomically(folder / name) as file:
-                    file.write(_checksum(content) + content)
-                return
+        with suppress(InputError), write_atomically(writable_folder() / name) as file:
+            file.write(_checksum(content) + content)
