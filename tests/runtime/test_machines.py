@@ -94,6 +94,12 @@ def test_a_process_keeps_to_its_share_of_the_cores(setting):
     assert printed_with({setting: "1"}, "from leastwise.runtime import threads; print(threads.count())") == "1"
 
 
+def test_the_share_that_a_local_cluster_sets_for_its_workers_is_not_ours():
+    code = "import os, distributed; os.environ['OMP_NUM_THREADS'] = '1'"  # as Dask's nanny does
+    code += "; from leastwise.runtime import threads; print(threads.count())"
+    assert printed_with({}, code) == str(threads.cores())
+
+
 def test_work_goes_on_alone_for_a_while_after_a_team_lost_time(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: 100.0)
     monkeypatch.setattr(teams, "time", clock)

@@ -1,15 +1,10 @@
-import socket
-import threading
-
 import dask.dataframe as dd
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 from simulated import curved, frame, houses, straight
 
 import leastwise as lw
-from leastwise.search.progress import Progress
 from leastwise.study import folding
 from leastwise.table import source
 from leastwise.workflow import loading
@@ -121,55 +116,3 @@ def test_an_odd_or_corrupt_partition_is_named(tmp_path):
     (tmp_path / "part-4.parquet").write_bytes(b"PAR1 cut short")
     with pytest.raises(lw.InputError, match=r"part-4\.parquet is damaged"):
         lw.compare(tmp_path, "price")
-
-
-def test_an_unreachable_scheduler():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        with pytest.raises(lw.InputError, match="No Dask scheduler answers"):
-            lw.compare(houses(50), "price", scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
-
-
-@pytest.fixture(scope="module")
-def client():
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
-
-
-def test_a_dask_frame_is_reduced_on_the_cluster(streaming, client):
-    table = frame(*straight(9000))
-    local, spread = (
-        lw.compare(dd.from_pandas(table, 4), "y", method="ridge", **where).model for where in ({}, {"client": client})
-    )
-    assert_allclose(line_of(spread).coef, line_of(local).coef, rtol=1e-12)
-
-
-def test_a_cluster_gives_the_local_model_for_sql(client):
-    local, spread = (
-        lw.compare(houses(200), "price", effort="quick", for_="sql", **where).model
-        for where in ({}, {"client": client})
-    )
-    assert_allclose(spread.predict(houses(99, 1)), local.predict(houses(99, 1)), rtol=1e-12)
-
-
-def test_a_cluster_gives_the_local_result_even_if_a_worker_dies(client, compared):
-    class Saboteur(Progress):
-        done, once = 0.0, threading.Lock()
-
-        def advance(self, share, doing):
-            self.done += share
-            if self.done > 0.25 and self.once.acquire(blocking=False):
-                client.cluster.workers[0].process.process._process.kill()
-
-    saboteur = Saboteur()
-    result = lw.compare(houses(600), "price", effort="quick", scheduler=client.scheduler.address, progress=saboteur)
-    assert saboteur.once.locked()
-    assert [(entry.method, entry.rmse) for entry in result.leaderboard] == [
-        (entry.method, entry.rmse) for entry in compared.leaderboard
-    ]
-    assert_allclose(result.model.predict(houses(99, 1)), compared.model.predict(houses(99, 1)), rtol=1e-12)

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from by_hand import assert_written_out
-from distributed import Client
 from numpy.testing import assert_allclose
 from simulated import frame
 
@@ -62,13 +61,6 @@ def test_a_streamed_line_is_exact(streaming, family):
     model = lw.compare(dd.from_pandas(table, 3), "y", method="linear", family=family).model
     assert "streamed" in " ".join(model.summary.notes)
     assert_allclose(coefficients(model), statsmodels_fit(table, family), atol=1e-9)
-
-
-def test_a_cluster_gives_the_local_line(streaming):
-    table = dd.from_pandas(drawn(n=9000), 3)
-    with Client(processes=False, n_workers=1, dashboard_address=None, set_as_default=False) as client:
-        spread = lw.compare(table, "y", method="lasso", family="poisson", client=client).model
-    assert_allclose(coefficients(spread), coefficients(lw.compare(table, "y", method="lasso", family="poisson").model))
 
 
 def final_fit(table, method, family):

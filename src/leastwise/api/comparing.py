@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leastwise.declaring import as_parameter, declared_in, values_for, with_options_documented, with_python_names
-from leastwise.evaluation.cluster import runner_for
+from leastwise.evaluation.cluster.connecting import runner_for
 from leastwise.evaluation.scores import Scores
 from leastwise.evaluation.tabulate import printable
 from leastwise.model.model import Model

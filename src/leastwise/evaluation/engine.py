@@ -3,28 +3,37 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from leastwise.errors import InputError
 from leastwise.runtime import threads
 
 Candidate = TypeVar("Candidate")
+Shared = TypeVar("Shared")
+Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+
+class RunnerError(InputError):
+    """The runner cannot go on. No candidate is to blame, so it ends the whole comparison."""
 
 
 class Runner(Protocol):
     def __call__(
         self,
-        function: Callable[[Any, Any], Any],
-        shared: Any,
-        tasks: Sequence[Any],
-        deliver: Callable[[int, Any], None],
+        function: Callable[[Shared, Task], Result],
+        shared: Shared,
+        tasks: Sequence[Task],
+        deliver: Callable[[int, Result], None],
     ) -> None:
         """Call `deliver(index, function(shared, task))` for each task, in any order. May raise `Stopped`."""
 
 
 def run_here(
-    function: Callable[[Any, Any], Any], shared: Any, tasks: Sequence[Any], deliver: Callable[[int, Any], None]
+    function: Callable[[Shared, Task], Result],
+    shared: Shared,
+    tasks: Sequence[Task],
+    deliver: Callable[[int, Result], None],
 ) -> None:
     threads.each(lambda index: deliver(index, function(shared, tasks[index])), range(len(tasks)))
 
@@ -37,23 +46,27 @@ class Failure:
 OUT_OF_TIME = Failure("the time limit ended before it had finished every fold")
 
 
-def attempt(work: Callable[..., Result], *arguments: Any) -> Result | Failure:
+def attempt(work: Callable[..., Result], *arguments: object) -> Result | Failure:
     """One candidate's failure, of whatever kind, must not cost the others' results."""
     try:
         return work(*arguments)
+    except RunnerError:
+        raise
     except InputError as error:
         return Failure(str(error))
     except Exception as error:
         return Failure(f"{type(error).__name__}: {error}")
 
 
-def _attempt_task(fit: Callable[..., Result], shared: Any, task: tuple[Any, int]) -> Result | Failure:
+def _attempt_task(
+    fit: Callable[[Shared, Candidate, int], Result], shared: Shared, task: tuple[Candidate, int]
+) -> Result | Failure:
     return attempt(fit, shared, *task)
 
 
 def run_folds(
-    fit: Callable[[Any, Candidate, int], Result],
-    shared: Any,
+    fit: Callable[[Shared, Candidate, int], Result],
+    shared: Shared,
     candidates: Sequence[Candidate],
     n_folds: int,
     runner: Runner = run_here,
@@ -61,9 +74,9 @@ def run_folds(
 ) -> list[list[Result] | Failure]:
     """For each candidate, `fit(shared, candidate, fold)` for every fold, or the first failure among them."""
     tasks = [(candidate, fold) for candidate in candidates for fold in range(n_folds)]
-    results: list[Any] = [OUT_OF_TIME] * len(tasks)
+    results: list[Result | Failure] = [OUT_OF_TIME] * len(tasks)
 
-    def deliver(index: int, result: Any) -> None:
+    def deliver(index: int, result: Result | Failure) -> None:
         results[index] = result
         on_done(tasks[index][0])
 
@@ -72,5 +85,13 @@ def run_folds(
     except threads.Stopped:
         if not threads.out_of_time():
             raise
-    by_candidate = [results[start : start + n_folds] for start in range(0, len(tasks), n_folds)]
-    return [next((result for result in folds if isinstance(result, Failure)), folds) for folds in by_candidate]
+    return [_all_or_first_failure(results[start : start + n_folds]) for start in range(0, len(tasks), n_folds)]
+
+
+def _all_or_first_failure(outcomes: Sequence[Result | Failure]) -> list[Result] | Failure:
+    results = []
+    for outcome in outcomes:
+        if isinstance(outcome, Failure):
+            return outcome
+        results.append(outcome)
+    return results

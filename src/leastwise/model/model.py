@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from leastwise.errors import InputError
+from leastwise.evaluation.cluster.partitions import map_partitions
 from leastwise.features.history.history import History
 from leastwise.methods.state import require
 from leastwise.model.added_columns import added_table, beside_arrow, beside_pandas
@@ -134,7 +136,7 @@ class Model(Stored):
             For a Dask DataFrame, it is a lazy Dask array.
         """
         if is_dask_frame(rows):
-            return rows.map_partitions(self.predict, **dialect, meta=np.empty(0))
+            return map_partitions(partial(self.predict, **dialect), rows, like=np.empty(0))
         with threads.limit():
             return np.concatenate([self.predict_raw(*batch) for batch in self._read(rows, Dialect(**dialect))])
 
@@ -168,7 +170,8 @@ class Model(Stored):
         quantiles = as_probabilities(quantiles)
         if is_dask_frame(rows):
             without_rows = self.predict_table(rows._meta, level, quantiles)
-            return rows.map_partitions(self.predict_table, level, quantiles, **dialect, meta=without_rows)
+            predict = partial(self.predict_table, level=level, quantiles=quantiles, **dialect)
+            return map_partitions(predict, rows, like=without_rows)
 
         opened = self.open(rows, Dialect(**dialect), with_trials=True)
         batches = opened.source.as_written().scan()

@@ -1,8 +1,9 @@
 """Running tasks on threads, within limits on their number and on time, with BLAS held to a single thread."""
 
 import os
+import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -38,8 +39,17 @@ def cores() -> int:
 @cache
 def _default_threads() -> int:
     """Process pools, such as joblib's and Dask's, tell each of their workers its share in this variable."""
-    share = os.environ.get("OMP_NUM_THREADS", "")
+    share = _own_environment().get("OMP_NUM_THREADS", "")
     return min(cores(), int(share)) if share.isdecimal() and int(share) else cores()
+
+
+def _own_environment() -> Mapping[str, str]:
+    """Starting a local Dask cluster writes its workers' share into this process's environment too, and leaves it."""
+    if "distributed" not in sys.modules:
+        return os.environ
+    import psutil
+
+    return psutil.Process().environ()  # as it was when the process started
 
 
 _scope: ContextVar[_Scope | None] = ContextVar("leastwise_threads", default=None)

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -121,10 +121,10 @@ class BatchReader:
         return outcomes, read.strays.get(self.target.name, Strays())
 
 
-def _reduce_part(shared: tuple[BatchReader, Callable[[Batch], Summary]], part: tuple[int, Any]) -> Summary | None:
-    """None for a part without batches. A runner hands over the part as a plain tuple."""
+def _reduce_part(shared: tuple[BatchReader, Callable[[Batch], Summary]], part: Part) -> Summary | None:
+    """None for a part without batches."""
     reader, summarise = shared
-    summaries = map(summarise, reader(Part(*part)))
+    summaries = map(summarise, reader(part))
     first = next(summaries, None)
     return None if first is None else reduce(operator.add, summaries, first)
 

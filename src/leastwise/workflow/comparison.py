@@ -3,9 +3,11 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from leastwise.catalogue.listing import choose_methods
 from leastwise.catalogue.method import Method
+from leastwise.evaluation.cluster.partitions import compute_by
 from leastwise.evaluation.engine import Runner, run_here
 from leastwise.model.model import Model
 from leastwise.model.provenance import Provenance
@@ -79,7 +81,9 @@ def run_comparison(
     named_family = family_asked_for(options)
     methods = choose_methods(options)
     roles = roles_of(target, options)
-    source = open_table(rows, dialect, expected=[roles.target], numeric=roles.numeric)
+    source = open_table(
+        rows, dialect, expected=[roles.target], numeric=roles.numeric, compute=partial(compute_by, runner)
+    )
     provenance = record_fit(rows, options, dialect, route)
     loader = Loader(roles=roles.resolved(source), dialect=dialect, options=options, methods=methods, runner=runner)
     study = loader.study(source)

@@ -7,9 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -18,13 +16,10 @@ from leastwise.table.dialect import Dialect
 from leastwise.table.files.folders import File, added_columns, files_of, require_same_columns, with_partition
 from leastwise.table.files.frames import arrow_table
 from leastwise.table.files.parquet import RowGroup, open_parquet
+from leastwise.table.files.partitions import Compute, Partition, compute_by_default, open_partitions
 from leastwise.table.files.text import COMPRESSED, STANDARD_INPUT, TextFile, wrong_encoding
-from leastwise.table.inputs import TableLike, is_dask_frame, is_dask_task, is_path
-from leastwise.table.names import unique_names
-from leastwise.table.source import Part, Source, add_note
-
-if TYPE_CHECKING:
-    import dask.dataframe as dd
+from leastwise.table.inputs import TableLike, is_dask_frame, is_path
+from leastwise.table.source import Source, add_note
 
 _FRAME = "the table"
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".ods")
@@ -37,11 +32,15 @@ _DAMAGE = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
 def open_table(
-    table: TableLike, dialect: Dialect, expected: Sequence[str] = (), numeric: Collection[str] = ()
+    table: TableLike,
+    dialect: Dialect,
+    expected: Sequence[str] = (),
+    numeric: Collection[str] = (),
+    compute: Compute = compute_by_default,
 ) -> Source:
     """`expected` names some of the columns, which settles where the header is. `numeric` ones must be numbers."""
     if is_dask_frame(table):
-        return _open_partitions(table)
+        return open_partitions(table, _FRAME, compute)
     if not is_path(table):
         return Source.of(_FRAME, arrow_table(table))
 
@@ -66,14 +65,12 @@ def open_table(
     return replace(source, files=[str(file.path) for file in files])
 
 
-def read_part(piece: Any) -> Iterator[pa.Table]:
-    """The batches of a row group, a whole source, or a Dask partition that may not have been computed yet."""
-    if isinstance(piece, RowGroup):
-        return piece.batches()
+def read_part(piece: object) -> Iterator[pa.Table]:
+    """The batches of a row group, a whole source, or a Dask partition."""
     if isinstance(piece, Source):
         return piece.scan()
-    frame = piece.compute() if is_dask_task(piece) else piece
-    return Source.of(_FRAME, arrow_table(frame)).scan()
+    assert isinstance(piece, RowGroup | Partition)
+    return piece.batches()
 
 
 def chain(name: str, members: Sequence[Source]) -> Source:
@@ -163,14 +160,3 @@ def _open_text(file: TextFile, suffix: str, dialect: Dialect, expected: Sequence
     if suffix in _JSON_LINES or first_line.startswith('{"'):
         return delimited.open_json_lines(file)
     return delimited.open_delimited(file, dialect, expected)
-
-
-def _open_partitions(frame: "dd.DataFrame") -> Source:
-    """A Dask DataFrame, whose partitions are computed one at a time wherever they are needed."""
-    *starts, rows = accumulate(map(int, frame.map_partitions(len).compute()), initial=0)
-    parts = [Part(rows_before=start, piece=piece) for start, piece in zip(starts, frame.to_delayed(), strict=True)]
-
-    def batches(_: frozenset[str]) -> Iterator[pa.Table]:
-        return (table for part in parts for table in read_part(part.piece))
-
-    return Source(name=_FRAME, columns=unique_names(frame.columns), batches=batches, rows=rows, parts=parts)
