@@ -11,7 +11,8 @@ from sklearn import ensemble, tree
 
 import leastwise as lw
 from leastwise.methods.trees.exact.bagging import forest_path
-from leastwise.methods.trees.exact.growing import Limits, SortedColumns
+from leastwise.methods.trees.exact.columns import TreeColumns
+from leastwise.methods.trees.exact.growing import Limits
 from leastwise.methods.trees.exact.sampling import Sampling
 
 X, y = curved(400)
@@ -66,7 +67,7 @@ def test_a_model_tree_fits_a_light_region_closely():
 def test_a_forest_path_cuts_by_rows():
     sizes = np.array([80, 20])
     sampling = Sampling(weights=PEOPLE, seed=0, replace=False)
-    path = forest_path(SortedColumns.of(X), y, sampling, 1, Limits(), sizes)
+    path = forest_path(TreeColumns.of(X), y, sampling, 1, Limits(), sizes)
     expected = [tree.DecisionTreeRegressor(min_samples_split=size).fit(X, y, PEOPLE).predict(X) for size in sizes]
     assert_allclose(path.predict(X), expected)
     assert_allclose([path.state(index).predict(X) for index in range(2)], expected)

@@ -14,7 +14,6 @@ from leastwise.methods.state import Path
 from leastwise.methods.trees.exact.committee import ModelTreeRecipe, default_leaf_size, model_tree_path
 from leastwise.methods.trees.exact.growing import Limits, grow
 from leastwise.methods.trees.exact.prune import pruning_path
-from leastwise.methods.trees.exact.tree import LOSS, WEIGHT
 from leastwise.model import size
 from leastwise.model.target import PLAIN
 from leastwise.study.fold_data import FoldData, family_to_fit
@@ -42,7 +41,7 @@ def _fit_tree(data: FoldData, _: None) -> Path:
     absolute = family_to_fit(data).loss == LAPLACE.loss
     limits = Limits(leaf_size=1 + rows.count // _MOST_LEAVES, absolute=absolute)
     tree = grow(rows.sorted_columns, rows.y, rows.weights, limits)
-    return replace(pruning_path(tree, _PRUNING * tree.facts[0, LOSS] / tree.facts[0, WEIGHT]), settings=_PRUNING)
+    return replace(pruning_path(tree, _PRUNING * tree.loss[0] / tree.weight[0]), settings=_PRUNING)
 
 
 def _plan_tree(shape: Shape, seconds: float) -> list[Plan[None]]:

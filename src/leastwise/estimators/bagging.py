@@ -122,16 +122,16 @@ class BaggingRegressor(Bagged, SumOfTrees):
     def _counts_rows(self) -> bool:
         return self.estimator is not None or self.max_samples is not None
 
-    def _sampling_for(self, data: Data, takes_weights: bool) -> Sampling:
-        sampling = self._sampling(data)
-        if takes_weights or weighted.are_equal(data.weights):
+    def _sampling_for(self, pool: Pool, takes_weights: bool) -> Sampling:
+        sampling = self._sampling(pool)
+        if takes_weights or weighted.are_equal(pool.weights):
             return sampling
         if not self.bootstrap:
             raise InputError(
                 f"{type(self.estimator).__name__} takes no sample_weight, so the weights can only be "
                 "the rows' chances of being drawn. Set bootstrap=True."
             )
-        return replace(sampling, chances=data.weights / data.weights.sum())
+        return replace(sampling, chances=pool.weights / pool.weights.sum())
 
     def _draw_columns(self, seed: int) -> Array:
         count = count_or_share(self.max_features, self.n_features_in_)
@@ -143,26 +143,25 @@ class BaggingRegressor(Bagged, SumOfTrees):
     def _fit(self, given: Data) -> list[BaseEstimator]:
         new = self._new_members(given, self.n_estimators)
         pool = Pool.of(given, kept_whole=self._counts_rows or bool(self.oob_score))
-        data = pool.data
         template = self._template()
         takes_weights = has_fit_parameter(template, "sample_weight")
-        sampling = self._sampling_for(data, takes_weights)
+        sampling = self._sampling_for(pool, takes_weights)
         seeds = [_seed_of(sampling, member) for member in range(self.n_estimators)]
         columns: list[Array] = list(self.estimators_features_) if self._is_warm else []
         columns += [self._draw_columns(seeds[member]) for member in new]
 
         def take(member: int, rows: Array) -> Array:
-            return _only_columns(data.X.take(rows, axis=0), columns[member])
+            return _only_columns(pool.cells(rows), columns[member])
 
         def fit(member: int) -> BaseEstimator:
             copy = _seeded_copy(template, seeds[member])
             repeats = sampling.repeats(member)
             if takes_weights:
                 rows = np.flatnonzero(repeats)
-                copy.fit(take(member, rows), data.y[rows], sample_weight=data.weights[rows] * repeats[rows])
+                copy.fit(take(member, rows), pool.y[rows], sample_weight=pool.weights[rows] * repeats[rows])
             else:
                 rows = np.repeat(np.arange(len(repeats)), repeats)
-                copy.fit(take(member, rows), data.y[rows])
+                copy.fit(take(member, rows), pool.y[rows])
             return copy
 
         members = self.estimators_ if self._is_warm else []
@@ -171,7 +170,7 @@ class BaggingRegressor(Bagged, SumOfTrees):
         def predict(member: int, rows: Array) -> Array:
             return members[member].predict(take(member, rows))
 
-        self._keep_samples(self._all_samples(given, pool, sampling, new), pool, [predict])
+        self._keep_samples(self._all_samples(pool, sampling, new), pool, [predict])
         self.estimators_features_: list[Array] = columns
         return members
 

@@ -14,32 +14,52 @@ from leastwise.estimators.base import DROPPED, Data, estimator, saves
 from leastwise.estimators.growing_on import GrowsOn, require_kept
 from leastwise.estimators.parameters import Seed, count_or_share, seed_from
 from leastwise.evaluation.metrics import r2
+from leastwise.methods.duplicates import canonical_order
 from leastwise.methods.state import require
+from leastwise.methods.trees.exact.columns import ROW
 from leastwise.methods.trees.exact.sampling import Sampling, out_of_bag_mean
 from leastwise.runtime.arrays import Array, Floats, Ints
 from leastwise.runtime.stored import Stored
 
 
 class Pool(NamedTuple):
-    """The rows as a randomised method sees them."""
+    """The rows as a randomised method sees them: in an order of their own, and perhaps repeated. X is not copied."""
 
-    data: Data
-    origins: Array  # of each row among the user's
+    given: Data
+    sources: Array  # of each row among those of `given`
+    y: Array
+    weights: Array
     weight_unit: float  # what the user calls a weight that is 1 here
 
     @classmethod
     def of(cls, given: Data, kept_whole: bool) -> "Pool":
         """Rows must be `kept_whole` if they are counted, or scored out of the bag."""
-        data = given.canonical()
-        assert data.position is not None
-        kept = np.flatnonzero(data.position != DROPPED)
+        order = canonical_order(given.X, given.y).astype(ROW)
+        ordered = Data(X=order, y=given.y[order], weights=given.weights[order])
+        rows = ordered if kept_whole else ordered.as_repeats()
+        weight_unit = 1.0 if rows is ordered else float(given.weights.min())
+        return cls(given=given, sources=rows.X, y=rows.y, weights=rows.weights, weight_unit=weight_unit)
+
+    @property
+    def origins(self) -> Array:
+        """Of each row among the user's."""
+        position = self.given.position
+        if position is None:
+            return self.sources.astype(np.int32)
+        kept = np.flatnonzero(position != DROPPED)
         origins = np.empty(len(kept), np.int32)
-        origins[data.position[kept]] = kept
-        repeated = data if kept_whole else data.as_repeats()
-        if repeated is data:
-            return cls(data=data, origins=origins, weight_unit=1.0)
-        repeated_origins = data._replace(X=origins).as_repeats().X
-        return cls(data=repeated, origins=repeated_origins, weight_unit=float(data.weights.min()))
+        origins[position[kept]] = kept
+        return origins[self.sources]
+
+    def cells(self, rows: Array) -> Array:
+        """Those of X in these rows."""
+        return self.given.X.take(self.sources[rows], axis=0)
+
+    def per_given_row(self, values: Array) -> Array:
+        """A value for each row of a pool that was kept whole, put in the order of the user's."""
+        in_given_order = np.empty_like(values)
+        in_given_order[self.sources] = values
+        return self.given.per_given_row(in_given_order)
 
 
 @dataclass(frozen=True)
@@ -128,23 +148,23 @@ class Bagged(GrowsOn):
             warnings.warn("With warm_start and the same n_estimators, no member is added.", stacklevel=4)
         return range(n_fitted, n_estimators)
 
-    def _sampling(self, data: Data) -> Sampling:
-        n_rows = len(data.y)
+    def _sampling(self, pool: Pool) -> Sampling:
+        n_rows = len(pool.y)
         share = count_or_share(self.max_samples, n_rows, round) / n_rows
         if not (self.bootstrap or isinstance(self.max_samples, Integral) or share <= 1):
             raise InputError("A share above 1 as max_samples needs bootstrap=True.")
         leaves_rows_out = self.bootstrap or share < 1
         if self.oob_score and not leaves_rows_out:
             raise InputError("oob_score needs rows that are left out of the bag: set bootstrap=True.")
-        return Sampling(weights=data.weights, seed=seed_from(self.random_state), share=share, replace=self.bootstrap)
+        return Sampling(weights=pool.weights, seed=seed_from(self.random_state), share=share, replace=self.bootstrap)
 
-    def _all_samples(self, given: Data, pool: Pool, sampling: Sampling, members: range) -> list[MemberSamples]:
+    def _all_samples(self, pool: Pool, sampling: Sampling, members: range) -> list[MemberSamples]:
         """Those of any earlier fits, and then of these new members."""
         earlier = self._samples if self._is_warm else []
         new = MemberSamples(
             n_members=len(members),
             origins=pool.origins,
-            checksum=_checksum(given),
+            checksum=_checksum(pool.given),
             seed=sampling.seed,
             share=sampling.share,
             replace=bool(sampling.replace),
@@ -166,23 +186,23 @@ class Bagged(GrowsOn):
     def _score_out_of_bag(
         self, by_member: list[MemberSamples], pool: Pool, predictors: Sequence[Callable[[int, Array], Array]]
     ) -> None:
-        data = pool.data
-        n_given = pool.origins.max() + 1
+        origins = pool.origins
+        n_given = origins.max() + 1
 
         def unseen(member: int) -> Array:
             repeats = np.bincount(by_member[member].drawn(member), minlength=n_given)
-            return np.flatnonzero(repeats[pool.origins] == 0)
+            return np.flatnonzero(repeats[origins] == 0)
 
-        by_target = [out_of_bag_mean(predict, unseen, len(data.y), len(by_member)) for predict in predictors]
-        predicted = np.column_stack(by_target).reshape(data.y.shape)
+        by_target = [out_of_bag_mean(predict, unseen, len(pool.y), len(by_member)) for predict in predictors]
+        predicted = np.column_stack(by_target).reshape(pool.y.shape)
         scored = ~np.isnan(by_target[0])  # a row that every member saw has no such prediction
         if not scored.any():
             self.oob_score_ = np.nan
         elif callable(self.oob_score):
-            self.oob_score_ = self.oob_score(data.y[scored], predicted[scored])
+            self.oob_score_ = self.oob_score(pool.y[scored], predicted[scored])
         else:
-            self.oob_score_ = r2(data.y[scored], predicted[scored], data.weights[scored])
-        self.oob_prediction_ = data.per_given_row(predicted)
+            self.oob_score_ = r2(pool.y[scored], predicted[scored], pool.weights[scored])
+        self.oob_prediction_ = pool.per_given_row(predicted)
 
     def _check_samples(self, n_members: int) -> None:
         if hasattr(self, "_samples"):

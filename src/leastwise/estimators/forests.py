@@ -13,7 +13,8 @@ from leastwise.estimators.tree_arrays import paths_to
 from leastwise.estimators.trees import DecisionTreeRegressor, ExactTrees, each_target, join_targets
 from leastwise.methods.state import Path, State, require
 from leastwise.methods.trees.exact.bagging import GrownTree, grow_forest
-from leastwise.methods.trees.exact.growing import SortedColumns
+from leastwise.methods.trees.exact.columns import TreeColumns
+from leastwise.methods.trees.exact.growing import prepared
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.importances import shares
 from leastwise.runtime import threads
@@ -28,8 +29,8 @@ def _trees_of(forest: Forest) -> list[Forest]:
     return [forest.tree(index) for index in range(len(forest))]
 
 
-def _predictor_by_tree(forest: Forest, X: Array) -> Callable[[int, Array], Array]:
-    return lambda member, rows: forest.tree(member).predict(X[rows])
+def _predictor_by_tree(forest: Forest, pool: Pool) -> Callable[[int, Array], Array]:
+    return lambda member, rows: forest.tree(member).predict(pool.cells(rows))
 
 
 @estimator
@@ -128,16 +129,16 @@ class RandomForestRegressor(Bagged, ExactTrees):
     def _fit(self, data: Data) -> State:
         members = self._new_members(data, self.n_estimators)
         pool = Pool.of(data, kept_whole=self._counts_rows or bool(self.oob_score))
-        columns = SortedColumns.of(pool.data.X, self._native)
-        sampling = self._sampling(pool.data)
-        limits = self._limits(len(pool.data.y), self._random_cuts)
-        grown = [grow_forest(columns, y, sampling, members, limits, pool.weight_unit) for y in each_target(pool.data)]
+        sampling = self._sampling(pool)
+        limits = self._limits(len(pool.y), self._random_cuts)
+        columns = prepared(TreeColumns.of(data.X, self._native, pool.sources), limits)
+        grown = [grow_forest(columns, y, sampling, members, limits, pool.weight_unit) for y in each_target(pool.y)]
         if self._is_warm:
             grown = [earlier + new for earlier, new in zip(self._grown_trees(), grown, strict=True)]
         forests = [Forest.mean_of([tree.forest for tree in trees]) for trees in grown]
 
-        predictors = [_predictor_by_tree(forest, columns.X) for forest in forests]
-        self._keep_samples(self._all_samples(data, pool, sampling, members), pool, predictors)
+        predictors = [_predictor_by_tree(forest, pool) for forest in forests]
+        self._keep_samples(self._all_samples(pool, sampling, members), pool, predictors)
         self._node_facts = [[tree.facts for tree in trees] for trees in grown]
         self._importances = np.mean([[tree.importances for tree in trees] for trees in grown], axis=0)
         self.feature_importances_ = shares(self._importances.sum(axis=0))

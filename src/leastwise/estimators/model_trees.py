@@ -10,8 +10,8 @@ from leastwise.estimators.base import Data, estimator
 from leastwise.estimators.parameters import NONE, Rule, Seed, seed_from, whole
 from leastwise.estimators.trees import WithRules
 from leastwise.methods.state import Path, State
+from leastwise.methods.trees.exact.columns import TreeColumns
 from leastwise.methods.trees.exact.committee import ModelTreeRecipe, model_tree_path
-from leastwise.methods.trees.exact.growing import SortedColumns
 from leastwise.methods.trees.exact.model_tree import Corrected
 
 
@@ -93,7 +93,7 @@ class ModelTreeRegressor(WithRules):
             seed=seed_from(self.random_state),
         )
         data = data.canonical()
-        return model_tree_path(SortedColumns.of(data.X, self._native), data.y, data.weights, recipe)
+        return model_tree_path(TreeColumns.of(data.X, self._native).sorted(), data.y, data.weights, recipe)
 
     def _fit(self, data: Data) -> State:
         model = self._committees(data, self.n_committees).state(self.n_committees - 1)

@@ -23,7 +23,8 @@ from leastwise.estimators.tree_arrays import Splits, TreeArrays, paths_to
 from leastwise.estimators.validation import require_support
 from leastwise.methods.families.tweedie import POISSON
 from leastwise.methods.state import Path, PerTarget, State, require
-from leastwise.methods.trees.exact.growing import Limits, SortedColumns, grow
+from leastwise.methods.trees.exact.columns import TreeColumns
+from leastwise.methods.trees.exact.growing import Limits, grow, prepared
 from leastwise.methods.trees.exact.prune import collapse_points, pruning_path
 from leastwise.methods.trees.exact.tree import NodeFacts, Tree, depths
 from leastwise.methods.trees.forest import Forest
@@ -37,8 +38,16 @@ from leastwise.table.inputs import MatrixLike
 _ARRAYS: WeakKeyDictionary[NodeFacts, TreeArrays] = WeakKeyDictionary()
 
 
-def each_target(data: Data) -> list[Array]:
-    return list(data.y.reshape(len(data.y), -1).T)
+def each_target(y: Array) -> list[Array]:
+    return list(y.reshape(len(y), -1).T)
+
+
+def _grow_each(columns: TreeColumns, y: Array, weights: Array, limits: Limits, seed: int) -> list[Tree]:
+    """A tree for each target. A lone one sorts the columns itself, and so needs no copy of them."""
+    targets = each_target(y)
+    if len(targets) > 1:
+        columns = prepared(columns, limits)
+    return [grow(columns, target, weights, limits, seed) for target in targets]
 
 
 def join_targets(states: Sequence[State]) -> State:
@@ -265,15 +274,12 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
         limits = self._limits(len(data.y), random_cuts=self.splitter == "random")
         if not pruned:
             limits = replace(limits, alpha=0.0)
-        seed = 0
-        weight_unit = 1.0
-        if limits.random_cuts or limits.columns != self.n_features_in_:
-            seed = seed_from(self.random_state) + 1  # 0 would draw nothing
-            data, _, weight_unit = Pool.of(data, kept_whole=self._counts_rows)
-        columns = SortedColumns.of(data.X, self._native)
-        targets = each_target(data)
-        trees = [grow(columns, y, data.weights, limits, seed, consume=len(targets) == 1) for y in targets]
-        return trees, weight_unit
+        if not limits.random_cuts and limits.columns == self.n_features_in_:
+            return _grow_each(TreeColumns.of(data.X, self._native), data.y, data.weights, limits, seed=0), 1.0
+        seed = seed_from(self.random_state) + 1  # 0 would draw nothing
+        pool = Pool.of(data, kept_whole=self._counts_rows)
+        columns = TreeColumns.of(data.X, self._native, pool.sources)
+        return _grow_each(columns, pool.y, pool.weights, limits, seed), pool.weight_unit
 
     def _first_tree(self, data: Data, pruned: bool) -> Tree:
         trees, _ = self._grow(data, pruned)

@@ -13,7 +13,7 @@ from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import ArrayRows
 from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import Bins
-from leastwise.methods.trees.exact.growing import SortedColumns
+from leastwise.methods.trees.exact.columns import TreeColumns
 from leastwise.model.target import TargetScale
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.cache import Cache, Made
@@ -114,8 +114,8 @@ class FoldInMemory:
         return float(weighted.mean(self.y, self.weights))
 
     @property
-    def sorted_columns(self) -> SortedColumns:
-        return self.cached("sorted", lambda: SortedColumns.of(self.X, self.encoder.categorical))
+    def sorted_columns(self) -> TreeColumns:
+        return self.cached("sorted", lambda: TreeColumns.of(self.X, self.encoder.categorical).sorted())
 
     @property
     def bins(self) -> Bins:

@@ -8,7 +8,8 @@ from simulated import curved, straight
 from sklearn import ensemble, linear_model, preprocessing, svm
 
 import leastwise as lw
-from leastwise.methods.trees.exact.growing import Limits, SortedColumns, grow
+from leastwise.methods.trees.exact.columns import TreeColumns
+from leastwise.methods.trees.exact.growing import Limits, grow
 from leastwise.methods.trees.nodes import column_of
 
 X, y = curved(2000, 6)
@@ -174,7 +175,7 @@ def test_small_leaves_do_not_clamp_a_line():
 def test_removing_trends_leaves_each_side_the_residuals_of_its_weighted_line():
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
     targets = y.copy()
-    stump = grow(SortedColumns.of(X), targets, weights, Limits(depth=1, removes_trends=True))
+    stump = grow(TreeColumns.of(X), targets, weights, Limits(depth=1, removes_trends=True))
     x = X[:, column_of(stump.test[0])]
     leaves = stump.forest().leaves(X)
     for leaf in (1, 2):

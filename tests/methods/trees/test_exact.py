@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -6,13 +7,14 @@ import pytest
 from by_hand import work
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from simulated import curved, houses
 from sklearn import tree
 
 import leastwise as lw
 from leastwise.methods.trees.exact.bagging import forest_path, grow_forest
-from leastwise.methods.trees.exact.growing import Limits, SortedColumns
+from leastwise.methods.trees.exact.columns import TreeColumns
+from leastwise.methods.trees.exact.growing import Limits, grow
 from leastwise.methods.trees.exact.sampling import Sampling
 from leastwise.methods.trees.forest import Forest
 
@@ -73,12 +75,32 @@ def test_the_pruning_path_ignores_the_estimators_own_alpha():
 
 @pytest.mark.parametrize("random_cuts", [False, True])
 def test_a_forest_path_ends_at_the_whole_forest(random_cuts):
-    columns = SortedColumns.of(X)
+    columns = TreeColumns.of(X)
     sampling = Sampling(weights=WEIGHTS["fractions"], seed=0)
     limits = Limits(columns=2, random_cuts=random_cuts)
     forest = Forest.mean_of([tree.forest for tree in grow_forest(columns, y, sampling, range(3), limits)])
     path = forest_path(columns, y, sampling, 3, limits, sizes=np.array([20, 2]))
     assert_allclose(path.predict(X)[-1], forest.predict(X), atol=1e-12)
+
+
+@given(st.integers(0, 10_000), st.integers(2, 80), st.integers(1, 19), st.booleans())
+def test_the_unsorted_search_equals_the_sorted_one(seed, n, p, random_cuts):
+    random = np.random.default_rng(seed)
+    X = random.integers(0, random.choice([1, 2, 2, 4, 10**6], p), (n, p)).astype(float)
+    X[random.random((n, p)) < random.choice([0, 0, 0.2, 0.9], p)] = np.nan
+    y = random.integers(0, random.choice([3, 1000]), n).astype(float)
+    weights = np.append(1.0, random.choice([0, 1, 1, 2.5], n - 1))
+    columns = TreeColumns.of(X, categorical=(random.random(p) < 0.1) & ~(X > 3).any(axis=0))
+    limits = Limits(
+        leaf_size=random.integers(1, 4),
+        leaf_share=random.choice([0, 0.1]),
+        columns=random.integers(1, p + 1),
+        random_cuts=random_cuts,
+    )
+    only_sorted = replace(limits, directions=np.zeros(p))  # a constraint that never binds
+    mixed, expected = (grow(columns, y, weights, how, seed).forest() for how in (limits, only_sorted))
+    assert_array_equal(mixed.test, expected.test)
+    assert_allclose(mixed.number, expected.number, rtol=1e-12)
 
 
 def absolute_loss(y, weights):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods.trees.exact.entries import rank_of, row_of
+from leastwise.methods.trees.exact.cells import Column, differ
 from leastwise.methods.trees.exact.monotone import Monotone, admit_cut
 from leastwise.methods.trees.exact.records import NO_CUT, OpenNode
 from leastwise.methods.weighted import TIE
@@ -109,7 +109,7 @@ def _score_one_side(
 
     for taken in range(size - 1):
         position = size - 1 - taken if from_right else taken
-        gone = np.int64(item(place, row_of(item(entries, position))))
+        gone = np.int64(item(place, item(entries, position)))
         before = np.int64(links[gone, _PREVIOUS])
         after = np.int64(links[gone, _NEXT])
         if before >= 0:
@@ -169,7 +169,7 @@ def scan_absolute(
     node: OpenNode,
     bar: float,
     monotone: Monotone | None,
-    column: int,
+    column: Column,
 ) -> tuple[int, float]:
     """The best cut in [first, last] that gains more than `bar`, and the bar that it sets for later cuts."""
     links = targets.links[node.start : node.stop]
@@ -180,13 +180,13 @@ def scan_absolute(
     best_cut = NO_CUT
     left_weight = 0.0
     for cut in range(1, last + 1):
-        left_weight += item(weights, row_of(entries[cut - 1]))
+        left_weight += item(weights, entries[cut - 1])
         if cut >= first and cells[cut, _GAIN] > bar:
-            values_differ = rank_of(entries[cut - 1]) != rank_of(entries[cut])
+            values_differ = differ(column, entries[cut - 1], entries[cut])
             if values_differ and min(left_weight, node.weight - left_weight) >= node.least_side_weight:
                 if monotone is not None:
                     medians = monotone.medians[node.start + cut]
-                    if not admit_cut(monotone, column, node.number, medians[_LEFT], medians[_RIGHT]):
+                    if not admit_cut(monotone, column.number, node.number, medians[_LEFT], medians[_RIGHT]):
                         continue
                 best_cut = cut
                 bar = cells[cut, _GAIN] + TIE * node.loss

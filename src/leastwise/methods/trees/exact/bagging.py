@@ -7,9 +7,10 @@ import numpy as np
 
 from leastwise.methods import weighted
 from leastwise.methods.state import Path
-from leastwise.methods.trees.exact.growing import Limits, SortedColumns, grow
+from leastwise.methods.trees.exact.columns import TreeColumns
+from leastwise.methods.trees.exact.growing import Limits, grow, prepared
 from leastwise.methods.trees.exact.sampling import Sampling
-from leastwise.methods.trees.exact.tree import VALUE, NodeFacts, Tree
+from leastwise.methods.trees.exact.tree import NodeFacts, Tree
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.nodes import LEAF
 from leastwise.runtime import threads
@@ -23,7 +24,7 @@ _LEAST_THREADED_CELLS = 2000
 
 
 def _grow_members(
-    columns: SortedColumns,
+    columns: TreeColumns,
     y: Array,
     sampling: Sampling,
     members: range,
@@ -32,12 +33,14 @@ def _grow_members(
 ) -> list[_Kept]:
     """Grow a tree on each sample. Whole trees are large, so only `keep(tree, repeats of each row)` is held."""
 
+    columns = prepared(columns, limits)
+
     def grow_member(member: int) -> _Kept:
         repeats = sampling.repeats(member)
         tree = grow(columns, y, sampling.weights * repeats, limits, sampling.member_seed(member))
         return keep(tree, repeats)
 
-    is_small = columns.X.size < _LEAST_THREADED_CELLS
+    is_small = columns.n_rows * columns.n_columns < _LEAST_THREADED_CELLS
     with threads.limit(1 if is_small else None):
         return threads.each(grow_member, members)
 
@@ -49,7 +52,7 @@ class GrownTree(NamedTuple):
 
 
 def grow_forest(
-    columns: SortedColumns, y: Array, sampling: Sampling, members: range, limits: Limits, weight_unit: float = 1.0
+    columns: TreeColumns, y: Array, sampling: Sampling, members: range, limits: Limits, weight_unit: float = 1.0
 ) -> list[GrownTree]:
     """The trees of these numbers. Each is the same whichever others are grown."""
 
@@ -65,9 +68,7 @@ class _CountedTree(NamedTuple):
     node_rows: Array  # how many of the sampled rows each node holds, with their repeats
 
 
-def forest_path(
-    columns: SortedColumns, y: Array, sampling: Sampling, n_trees: int, limits: Limits, sizes: Array
-) -> Path:
+def forest_path(columns: TreeColumns, y: Array, sampling: Sampling, n_trees: int, limits: Limits, sizes: Array) -> Path:
     """One forest for all the falling `sizes`: a node with fewer of its tree's sampled rows than the size is a leaf."""
     equal_weights = weighted.are_equal(sampling.weights)
 
@@ -75,7 +76,7 @@ def forest_path(
         if equal_weights:  # then the nodes' weights tell, without another pass over the rows
             node_rows = np.rint(tree.weight / sampling.weights[0])
         else:
-            node_rows = tree.rows_below(tree.forest().leaves(columns.X), repeats)
+            node_rows = tree.rows_below(tree.forest().leaves(columns.X)[columns.sources], repeats)
         return _CountedTree(tree=tree, node_rows=node_rows)
 
     members = _grow_members(columns, y, sampling, range(n_trees), limits, keep)
@@ -88,7 +89,7 @@ def forest_path(
         for tree, node_rows in members:
             leaves = tree.forest().leaves(X)
             parent = np.empty(tree.n_nodes, np.int32)
-            _add_cut_values(tree.test, tree.left, tree.facts, node_rows, leaves, for_kernel(sizes), parent, total)
+            _add_cut_values(tree.test, tree.left, tree.value, node_rows, leaves, for_kernel(sizes), parent, total)
         return total / n_trees
 
     return Path(settings=sizes, state=cut, shortcut=predict)
@@ -96,7 +97,7 @@ def forest_path(
 
 @kernel
 def _add_cut_values(
-    test: Array, left: Array, facts: Array, node_rows: Array, leaves: Array, sizes: Array, parent: Array, total: Array
+    test: Array, left: Array, value: Array, node_rows: Array, leaves: Array, sizes: Array, parent: Array, total: Array
 ) -> None:
     """Climb from each row's leaf to where it would have stopped at each size."""
     for node in range(len(test)):
@@ -108,4 +109,4 @@ def _add_cut_values(
         for setting in range(len(sizes) - 1, -1, -1):
             while node != 0 and node_rows[parent[node]] < sizes[setting]:
                 node = parent[node]
-            total[setting, row] += facts[node, VALUE]
+            total[setting, row] += value[node]

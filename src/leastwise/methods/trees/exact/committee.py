@@ -11,7 +11,8 @@ from leastwise.methods.linear.rows import ArrayRows
 from leastwise.methods.linear.spectrum import Spectrum
 from leastwise.methods.rounding import constant_columns, divisor
 from leastwise.methods.state import Average, Path, State
-from leastwise.methods.trees.exact.growing import Limits, SortedColumns, grow
+from leastwise.methods.trees.exact.columns import TreeColumns
+from leastwise.methods.trees.exact.growing import Limits, grow
 from leastwise.methods.trees.exact.model_tree import ModelTree, fill_gaps, means_of_present
 from leastwise.methods.trees.exact.node_models import NodeSums, fit_nodes, sum_nodes
 from leastwise.methods.trees.exact.prune import collapse_points
@@ -58,7 +59,7 @@ class ModelTreeRecipe:
     seed: int = 0
 
 
-def model_tree_path(columns: SortedColumns, y: Array, weights: Array, recipe: ModelTreeRecipe) -> Path:
+def model_tree_path(columns: TreeColumns, y: Array, weights: Array, recipe: ModelTreeRecipe) -> Path:
     """Committees of every size. The first member's splits are exact, and the others' are cut at random."""
     members = threads.each(_MemberGrower(columns, y, weights, recipe).member, range(recipe.committee))
     sizes = np.arange(1, recipe.committee + 1)
@@ -113,7 +114,7 @@ def default_leaf_size(n_rows: int, most_leaves: float = _MOST_LEAVES) -> int:
 class _MemberGrower:
     """Holds what the members share. Growing one changes nothing here, so threads can grow several."""
 
-    def __init__(self, columns: SortedColumns, y: Array, weights: Array, recipe: ModelTreeRecipe) -> None:
+    def __init__(self, columns: TreeColumns, y: Array, weights: Array, recipe: ModelTreeRecipe) -> None:
         self.columns = columns
         self.y = y
         self.weights = for_kernel(weights / weights.mean())
@@ -163,7 +164,7 @@ class _MemberGrower:
             return self.scout
         return self._grow(index, self.split_columns).with_columns(self.split_on)
 
-    def _grow(self, index: int, columns: SortedColumns) -> Tree:
+    def _grow(self, index: int, columns: TreeColumns) -> Tree:
         random_cuts = index > 0
         leaf_size = self.recipe.leaf_size or default_leaf_size(len(self.y), self.recipe.most_leaves)
         limits = Limits(

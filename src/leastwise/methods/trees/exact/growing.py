@@ -5,64 +5,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.methods.trees.exact.absolute import TargetList
+from leastwise.methods.trees.exact.columns import ROW, TreeColumns, keep_rows
 from leastwise.methods.trees.exact.depth_first import STACK_SHAPE, START, STOP, grow_from, put_on_stack
-from leastwise.methods.trees.exact.entries import keep_weighted, make_entries
 from leastwise.methods.trees.exact.levels import RUNS_SHAPE
 from leastwise.methods.trees.exact.monotone import Monotone
 from leastwise.methods.trees.exact.prune import best_first, prune
-from leastwise.methods.trees.exact.records import GrownNodes, SearchScratch, Settings, Training
-from leastwise.methods.trees.exact.tree import N_FACTS, Tree
+from leastwise.methods.trees.exact.records import SearchScratch, Settings, Training
+from leastwise.methods.trees.exact.tree import Tree
+from leastwise.methods.trees.exact.unsorted_search import WORKSHEET_ROWS
 from leastwise.methods.weighted import TIE
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, for_kernel
-from leastwise.runtime.sorting import sort_with_order
+from leastwise.runtime.arrays import Array, for_kernel, round_up
+from leastwise.runtime.lines import LINE_DOUBLES
 
-# Up to here one call of NumPy for all columns beats a call for each.
-_MOST_CELLS_SORTED_TOGETHER = 20_000
+# Up to here, a pass over a node for each of its rows is quicker than keeping and scanning sorted columns.
+_MOST_UNSORTED_ROWS = 12
 # A node of fewer cells is not worth sharing among threads.
 _LEAST_SHARED_CELLS = 100_000
 # Even one thread grows a larger tree in pieces, so that it can be interrupted.
 _MOST_CELLS_IN_ONE_CALL = 1_000_000
 # Subtrees differ in cost, so each thread needs several if all are to finish together.
 _SUBTREES_PER_THREAD = 8
-
-
-@dataclass(frozen=True)
-class SortedColumns:
-    X: Array
-    categorical: Array
-    entries: Array  # (columns, rows)
-
-    @classmethod
-    def of(cls, X: Array, categorical: Array | None = None) -> "SortedColumns":
-        X = for_kernel(X)
-        if categorical is None:
-            categorical = np.zeros(X.shape[1], np.bool_)
-        return cls(X=X, categorical=categorical, entries=_sorted_entries(X))
-
-    @property
-    def n_columns(self) -> int:
-        return len(self.entries)
-
-    def take(self, columns: Array) -> "SortedColumns":
-        X = self.X.take(columns, axis=1)
-        return SortedColumns(X=X, categorical=self.categorical[columns], entries=self.entries[columns])
-
-
-def _sorted_entries(X: Array) -> Array:
-    entries = np.empty(X.T.shape, np.int64)
-
-    def sort(column: int) -> None:
-        values, order = sort_with_order(X[:, column])
-        make_entries(values[None], order[None], entries[column : column + 1])
-
-    if X.size <= _MOST_CELLS_SORTED_TOGETHER:
-        values = for_kernel(np.sort(X.T, axis=1))
-        order = for_kernel(np.argsort(X.T, axis=1), np.int64)
-        make_entries(values, order, entries)
-    else:
-        threads.each(sort, range(X.shape[1]))
-    return entries
 
 
 @dataclass(frozen=True)
@@ -87,51 +50,83 @@ class Limits:
     directions: Array | None = None  # as in `Monotone`
 
 
-def grow(
-    columns: SortedColumns, y: Array, weights: Array, limits: Limits, seed: int = 0, consume: bool = False
-) -> Tree:
-    """Rows of zero weight are left out, and any other counts once toward the sizes in `limits`.
+def prepared(columns: TreeColumns, limits: Limits) -> TreeColumns:
+    """Sorted, if trees within these limits need it. Otherwise each would sort them for itself."""
+    is_all_unsorted = limits.random_cuts and _is_plain_squared_error(limits) and not columns.categorical.any()
+    return columns if is_all_unsorted else columns.sorted()
 
-    With `consume` the sorted columns are rearranged in place, which saves a copy but spoils them.
-    """
-    y = for_kernel(y)
-    weights = for_kernel(weights)
-    entries = _working_entries(columns, y, weights, limits.absolute, consume)
-    n_positions = entries.shape[1]
-    data = Training(
-        X=columns.X,
-        categorical=columns.categorical,
-        entries=entries,
-        y=y.copy() if limits.removes_trends else y,
-        weights=weights,
-        residuals=np.empty(len(y)),
-        spare=np.empty((2, n_positions), np.int64),
-    )
-    targets = TargetList.empty(len(y), n_positions) if limits.absolute else None
-    counts = y if limits.poisson else None
-    monotone = None if limits.directions is None else Monotone.unbounded(limits.directions, n_positions)
-    tree = _grow_on_threads(data, _settings(data, limits, seed), targets, counts, monotone)
+
+def grow(columns: TreeColumns, y: Array, weights: Array, limits: Limits, seed: int = 0) -> Tree:
+    """Rows of zero weight are left out, and any other counts once toward the sizes in `limits`."""
+    tree, _ = Tree.reachable(list(_grow_nodes(columns, for_kernel(y), for_kernel(weights), limits, seed)))
     if limits.leaves:
         tree = best_first(tree, limits.leaves)
     return prune(tree, limits.alpha)
 
 
-def _working_entries(columns: SortedColumns, y: Array, weights: Array, absolute: bool, consume: bool) -> Array:
+def _is_plain_squared_error(limits: Limits) -> bool:
+    """Only then can columns of numbers be searched unsorted."""
+    return not (limits.absolute or limits.poisson) and limits.directions is None
+
+
+def _unsorted_limits(columns: TreeColumns, limits: Limits) -> Array:
+    """As in `Training`."""
+    by_column = np.zeros(round_up(columns.n_columns, LINE_DOUBLES))
+    if _is_plain_squared_error(limits):
+        always = True if limits.random_cuts else columns.has_few_values
+        by_column[: columns.n_columns] = np.where(always, columns.n_rows, _MOST_UNSORTED_ROWS) * ~columns.categorical
+    return by_column
+
+
+def _grow_nodes(given: TreeColumns, y: Array, weights: Array, limits: Limits, seed: int) -> Tree:
+    """A tree with holes, as `grow_from` leaves it."""
+    columns = prepared(given, limits)
+    unsorted_limits = _unsorted_limits(columns, limits)
+    entries = _working_entries(columns, y, weights, unsorted_limits, limits.absolute, is_shared=columns is given)
+    n_positions = entries.shape[1]
+    data = Training(
+        X=columns.X,
+        sources=columns.sources,
+        categorical=columns.categorical,
+        has_ties=columns.has_ties,
+        unsorted_limits=unsorted_limits,
+        entries=entries,
+        y=y.copy() if limits.removes_trends else y,
+        weights=weights,
+        residuals=np.empty(len(y)),
+        goes_right=np.empty(len(y), np.uint8),
+        spare=np.empty((2, n_positions), ROW),
+    )
+    targets = TargetList.empty(len(y), n_positions) if limits.absolute else None
+    counts = y if limits.poisson else None
+    monotone = None if limits.directions is None else Monotone.unbounded(limits.directions, n_positions)
+    return _grow_on_threads(data, _settings(data, limits, seed), targets, counts, monotone)
+
+
+def _working_entries(
+    columns: TreeColumns, y: Array, weights: Array, unsorted_limits: Array, absolute: bool, is_shared: bool
+) -> Array:
     """The entries of the rows with weight, in an array that the grower may rearrange."""
+    has_weight = weights != 0
+    n_weighted = np.count_nonzero(has_weight)
+    is_read = unsorted_limits[: columns.n_columns] < n_weighted
+    if not is_read.any():
+        return np.flatnonzero(has_weight).astype(ROW)[None]
+
     entries = columns.entries
     if absolute:
-        entries = np.vstack([entries, np.argsort(y)])
-    n_weighted = np.count_nonzero(weights)
-    if n_weighted < len(y):
-        kept = np.empty((len(entries), n_weighted), np.int64)
-        keep_weighted(entries, weights, kept)
-        return kept
-    if entries is columns.entries and not consume:
-        return entries.copy()
-    return entries
+        entries = np.vstack([entries, np.argsort(y).astype(ROW)])
+        is_read = np.append(is_read, True)
+    if n_weighted == len(y):
+        return entries.copy() if is_shared and not absolute else entries
+    is_read[-1] = True  # the home column
+    kept = np.empty((len(entries), n_weighted), ROW)
+    keep_rows(entries, is_read, has_weight, kept)
+    return kept
 
 
 def _settings(data: Training, limits: Limits, seed: int) -> Settings:
+    n_columns = data.X.shape[1]
     most_depth = len(data.y)
     if limits.depth is not None:
         most_depth = min(most_depth, limits.depth)
@@ -143,11 +138,11 @@ def _settings(data: Training, limits: Limits, seed: int) -> Settings:
         split_size=int(max(limits.split_size, 2 * limits.leaf_size)),
         least_leaf_weight=float(limits.leaf_share * data.weights.sum() * (1 - TIE)) if limits.leaf_share else 0.0,
         least_gain=float(limits.gain * data.weights.sum()) if limits.gain else 0.0,
-        tried_columns=int(limits.columns or data.X.shape[1]),
+        tried_columns=int(limits.columns or n_columns),
+        most_unsorted_rows=int(data.unsorted_limits[:n_columns].min()),
         random_cuts=bool(limits.random_cuts),
         cuts_among_rows=bool(limits.cuts_among_rows),
         removes_trends=bool(limits.removes_trends),
-        weighted=bool(np.count_nonzero(data.weights != 1)),
         seed=int(seed),
     )
 
@@ -168,21 +163,20 @@ def _grow_on_threads(
 ) -> Tree:
     n_positions = data.entries.shape[1]
     n_columns = data.X.shape[1]
-    nodes = GrownNodes(
-        test=np.empty(2 * n_positions, np.int32),
-        left=np.empty(2 * n_positions, np.int32),
-        facts=np.empty((2 * n_positions, N_FACTS)),
-    )
-    goes_right = np.empty(len(data.y), np.uint8)
+    nodes = Tree.empty(2 * n_positions)
     most_rows = _most_rows_in_one_call(n_positions, n_columns)
 
     def advance(waiting: Array) -> Array:
         """Split a large node once, and return its children; finish a small one."""
         stack = np.empty(STACK_SHAPE, np.int64)
         stack[0] = waiting
-        scratch = SearchScratch(column_order=np.empty(n_columns, np.int64), runs=np.empty(RUNS_SHAPE))
+        scratch = SearchScratch(
+            column_order=np.empty(n_columns, np.int64),
+            runs=np.empty(RUNS_SHAPE),
+            worksheet=np.empty((WORKSHEET_ROWS, len(data.unsorted_limits))),
+        )
         once = _size(waiting) > most_rows
-        height = grow_from(data, settings, targets, counts, monotone, nodes, goes_right, scratch, stack, once)
+        height = grow_from(data, settings, targets, counts, monotone, nodes, scratch, stack, once)
         return stack[:height]
 
     root = np.empty(STACK_SHAPE, np.int64)
@@ -191,5 +185,4 @@ def _grow_on_threads(
     while frontier:
         frontier.sort(key=_size, reverse=True)
         frontier = [child for children in threads.each(advance, frontier) for child in children]
-    tree, _ = Tree.reachable(nodes.test, nodes.left, nodes.facts)
-    return tree
+    return nodes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastwise.methods.trees.exact.entries import rank_of, row_of
+from leastwise.methods.trees.exact.cells import Column, differ, value_at
 from leastwise.methods.trees.nodes import LEVEL_BITS, level_bit
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
@@ -19,20 +19,23 @@ RUNS_SHAPE = (LEVEL_BITS, 3)
 
 
 @step
-def arrange_levels(entries: Array, residuals: Array, weights: Array, runs: Array, seed: int, arranged: Array) -> None:
+def arrange_levels(
+    entries: Array, column: Column, residuals: Array, weights: Array, runs: Array, seed: int, arranged: Array
+) -> None:
     """Copy the levels' runs to `arranged` in order of their means, or in random order given a seed."""
     n_runs = 0
     stop = 0
     while stop < len(entries):
         start = stop
-        level = rank_of(item(entries, start))
         total = 0.0
         weight = 0.0
-        while stop < len(entries) and rank_of(item(entries, stop)) == level:
-            row = row_of(item(entries, stop))
+        while True:
+            row = item(entries, stop)
             total += item(residuals, row)
             weight += item(weights, row)
             stop += 1
+            if stop == len(entries) or differ(column, row, item(entries, stop)):
+                break
         key = np.float64(scramble(seed + start)) if seed else total / weight
 
         # An insertion sort, in which means that differ only by rounding keep their order.
@@ -55,15 +58,14 @@ def arrange_levels(entries: Array, residuals: Array, weights: Array, runs: Array
 
 
 @step
-def levels_on_right(arranged: Array, cut: int, X: Array, column: int, right_is_heavier: bool) -> float:
+def levels_on_right(arranged: Array, cut: int, column: Column, right_is_heavier: bool) -> float:
     """The set of levels that go right, as a node's number. Those that the node never saw follow the heavier side."""
     seen = 0
     left = 0
     for i in range(len(arranged)):
-        if i == 0 or rank_of(arranged[i]) != rank_of(arranged[i - 1]):
-            bit = level_bit(X[row_of(arranged[i]), column])
-            seen |= bit
-            if i < cut:
-                left |= bit
+        bit = level_bit(value_at(column, item(arranged, i)))
+        seen |= bit
+        if i < cut:
+            left |= bit
     right = ~left if right_is_heavier else seen & ~left
     return reinterpret(right, np.float64)

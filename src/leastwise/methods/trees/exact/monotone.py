@@ -13,7 +13,7 @@ from leastwise.runtime.kernel import step
 
 
 class Monotone(NamedTuple):
-    """The columns' directions, and the bounds that follow from them. Nodes are numbered as in `GrownNodes`."""
+    """The columns' directions, and the bounds that follow from them. Nodes are numbered as in `grow_from`."""
 
     directions: Array  # by column: 1 if predictions may only rise with it, -1 if they may only fall, else 0
     lowest: Array  # by node

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastwise.methods.trees.exact.entries import rank_of, row_of
+from leastwise.methods.trees.exact.cells import Column, differ
 from leastwise.methods.trees.exact.monotone import Monotone, admit_cut
 from leastwise.methods.trees.exact.records import NO_CUT, OpenNode, Training
 from leastwise.methods.weighted import TIE
@@ -24,7 +24,7 @@ def _half_deviance(excess: float, expected: float) -> float:
 def poisson_loss(entries: Array, counts: Array, weights: Array, mean: float) -> float:
     loss = 0.0
     for i in range(len(entries)):
-        row = row_of(item(entries, i))
+        row = item(entries, i)
         loss += item(weights, row) * _half_deviance(item(counts, row) - mean, mean)
     return loss
 
@@ -39,14 +39,14 @@ def scan_poisson(
     node: OpenNode,
     bar: float,
     monotone: Monotone | None,
-    column: int,
+    column: Column,
 ) -> tuple[int, float]:
     """As `scan_squared`. A cut gains the loss of each side's total against what the node's mean expects of it.
 
     Each side must have a count above zero, for a leaf that predicted zero would find any new event infinitely wrong.
     """
     last_positive = len(entries) - 1
-    while last_positive and item(counts, row_of(item(entries, last_positive))) == 0:
+    while last_positive and item(counts, item(entries, last_positive)) == 0:
         last_positive -= 1
 
     cut = NO_CUT
@@ -54,7 +54,7 @@ def scan_poisson(
     left_weight = 0.0
     left_is_positive = False
     for i in range(min(last, last_positive)):
-        row = row_of(item(entries, i))
+        row = item(entries, i)
         excess += item(data.residuals, row)
         left_weight += item(data.weights, row)
         left_is_positive |= item(counts, row) > 0
@@ -64,14 +64,14 @@ def scan_poisson(
         pearson = excess / node.value * excess * node.weight / (left_weight * right_weight)
         if pearson <= bar or i + 1 < first or not left_is_positive:
             continue
-        values_differ = rank_of(item(entries, i)) != rank_of(item(entries, i + 1))
+        values_differ = differ(column, row, item(entries, i + 1))
         if values_differ and min(left_weight, right_weight) >= node.least_side_weight:
             gain = _half_deviance(excess, node.value * left_weight) + _half_deviance(-excess, node.value * right_weight)
             if gain > bar:
                 if monotone is not None:
                     left_mean = node.value + excess / left_weight
                     right_mean = node.value - excess / right_weight
-                    if not admit_cut(monotone, column, node.number, left_mean, right_mean):
+                    if not admit_cut(monotone, column.number, node.number, left_mean, right_mean):
                         continue
                 cut = i + 1
                 bar = gain + TIE * node.loss

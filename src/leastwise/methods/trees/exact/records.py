@@ -6,7 +6,11 @@ position, and no two growing nodes share a row or a position, so threads can sha
 
 from typing import NamedTuple
 
+import numpy as np
+
+from leastwise.methods.trees.exact.cells import Column
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.kernel import step
 
 NO_CUT = 0  # a cut is the number of rows on its left
 
@@ -20,10 +24,10 @@ class Settings(NamedTuple):
     least_leaf_weight: float
     least_gain: float
     tried_columns: int
+    most_unsorted_rows: int  # in a node that reads no sorted column
     random_cuts: bool
     cuts_among_rows: bool
     removes_trends: bool
-    weighted: bool
     seed: int  # 0 tries the columns in order
 
 
@@ -31,20 +35,24 @@ class Training(NamedTuple):
     """The rows that a tree learns from, and the space in which they are rearranged."""
 
     X: Array
-    categorical: Array
-    entries: Array  # (columns, positions). For absolute error, a last column is in order of the target.
+    sources: Array  # as in `Column`
+    categorical: Array  # by column
+    has_ties: Array
+    # By column: the most rows in a node that searches it unsorted. Zeros pad it to a whole number of vectors.
+    unsorted_limits: Array
+    # (columns, positions): the rows in order of each column. A node's rows are read from the last, its home.
+    # For absolute error, that is an extra one in order of the target. If no column is sorted, it is the only one.
+    entries: Array
     y: Array
     weights: Array
     residuals: Array  # by row: its weight times its deviation from its node's mean
+    goes_right: Array  # by row: its side in its node's split
     spare: Array  # (2, positions)
 
 
-class GrownNodes(NamedTuple):
-    """The arrays of a `Tree`, with holes: a split at position m owns nodes 2m - 1 and 2m, so threads never compete."""
-
-    test: Array
-    left: Array
-    facts: Array
+@step
+def column_at(data: Training, number: int) -> Column:
+    return Column(X=data.X, sources=data.sources, number=number, has_ties=data.has_ties[np.uint64(number)])
 
 
 class SearchScratch(NamedTuple):
@@ -52,25 +60,17 @@ class SearchScratch(NamedTuple):
 
     column_order: Array
     runs: Array  # a row for each level of a category
+    worksheet: Array  # for the unsorted search
 
 
 class OpenNode(NamedTuple):
     """A node that is being split."""
 
-    number: int  # its place among the `GrownNodes`
+    number: int  # its place among the nodes
     start: int
     stop: int
     value: float
     weight: float
     loss: float
     least_side_weight: float
-
-
-class ExactSplit(NamedTuple):
-    """A node's entries in some order, cut in two."""
-
-    entries: Array
-    cut: int
-    column: int
-    kind: int
-    threshold: float  # NaN unless it was drawn at random
+    draws: int  # its first random counter

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastwise.methods.trees.exact.entries import rank_of, row_of
+from leastwise.methods.trees.exact.cells import Column, differ, value_at
 from leastwise.methods.trees.exact.monotone import Monotone, admit_cut
 from leastwise.methods.trees.exact.records import NO_CUT, OpenNode
 from leastwise.methods.weighted import TIE
@@ -14,37 +14,38 @@ from leastwise.runtime.simd import item
 @step
 def describe_squared(entries: Array, y: Array, weights: Array, residuals: Array) -> tuple[float, float, float]:
     """The rows' mean, weight and squared error. Their weighted `residuals` are filled in."""
-    origin = item(y, row_of(entries[0]))  # measured from one of themselves, equal targets have no error at all
+    origin = item(y, entries[0])  # measured from one of themselves, equal targets have no error at all
     total = 0.0
     weight = 0.0
     for i in range(len(entries)):
-        row = row_of(item(entries, i))
+        row = item(entries, i)
         total += item(weights, row) * (item(y, row) - origin)
         weight += item(weights, row)
     offset = total / weight
 
     loss = 0.0
     for i in range(len(entries)):
-        row = row_of(item(entries, i))
+        row = item(entries, i)
         deviation = item(y, row) - origin - offset
         residual = item(weights, row) * deviation
-        residuals[np.uint64(row)] = residual
+        residuals[row] = residual
         loss += residual * deviation
     return origin + offset, weight, loss
 
 
 @step
-def remove_trend(entries: Array, X: Array, column: int, y: Array, weights: Array) -> None:
+def remove_trend(entries: Array, column: Column, y: Array, weights: Array) -> None:
     """Take the rows' least-squares slope in one column off their `y`. Rows with a gap there stay as they are."""
     origin = np.nan  # measured from one of themselves, equal values have no spread at all
     weight = x_sum = y_sum = squares = products = 0.0
     for i in range(len(entries)):
-        row = row_of(item(entries, i))
-        if np.isnan(X[row, column]):
+        row = item(entries, i)
+        value = value_at(column, row)
+        if np.isnan(value):
             continue
         if np.isnan(origin):
-            origin = X[row, column]
-        x = X[row, column] - origin
+            origin = value
+        x = value - origin
         row_weight = item(weights, row)
         weight += row_weight
         x_sum += row_weight * x
@@ -58,9 +59,10 @@ def remove_trend(entries: Array, X: Array, column: int, y: Array, weights: Array
         return
     slope = (products - x_mean * y_sum) / spread
     for i in range(len(entries)):
-        row = row_of(item(entries, i))
-        if not np.isnan(X[row, column]):
-            y[row] -= slope * (X[row, column] - origin - x_mean)
+        row = item(entries, i)
+        value = value_at(column, row)
+        if not np.isnan(value):
+            y[row] -= slope * (value - origin - x_mean)
 
 
 @step
@@ -70,11 +72,10 @@ def scan_squared(
     last: int,
     residuals: Array,
     weights: Array,
-    weighted: bool,
     node: OpenNode,
     bar: float,
     monotone: Monotone | None,
-    column: int,
+    column: Column,
 ) -> tuple[int, float]:
     """The best cut in [first, last] that gains more than `bar`, and the bar that it sets for later cuts.
 
@@ -83,26 +84,21 @@ def scan_squared(
     """
     left_sum = 0.0
     left_weight = 0.0
-    for i in range(first - 1):
-        row = row_of(item(entries, i))
-        left_sum += item(residuals, row)
-        left_weight += item(weights, row) if weighted else 1.0
-
     cut = NO_CUT
     bar_per_weight = bar / node.weight
-    for i in range(first - 1, last):
-        row = row_of(item(entries, i))
+    for i in range(last):
+        row = item(entries, i)
         left_sum += item(residuals, row)
-        left_weight += item(weights, row) if weighted else 1.0
+        left_weight += item(weights, row)
         right_weight = node.weight - left_weight
         balance = left_weight * right_weight
         if left_sum * left_sum > bar_per_weight * balance:  # rarely true, so the rest stays off the hot path
-            values_differ = rank_of(item(entries, i)) != rank_of(item(entries, i + 1))
-            if values_differ and left_weight >= node.least_side_weight and right_weight >= node.least_side_weight:
+            can_cut = i + 1 >= first and differ(column, row, item(entries, i + 1))
+            if can_cut and left_weight >= node.least_side_weight and right_weight >= node.least_side_weight:
                 if monotone is not None:
                     left_mean = node.value + left_sum / left_weight
                     right_mean = node.value - left_sum / right_weight
-                    if not admit_cut(monotone, column, node.number, left_mean, right_mean):
+                    if not admit_cut(monotone, column.number, node.number, left_mean, right_mean):
                         continue
                 cut = i + 1
                 bar_per_weight = left_sum * left_sum / balance + TIE * node.loss / node.weight

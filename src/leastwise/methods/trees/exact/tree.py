@@ -1,6 +1,7 @@
 """One grown tree, with what pruning and importances need to know about each node."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +12,6 @@ from leastwise.methods.trees.nodes import LEAF, column_of, kind_of, make_test
 from leastwise.runtime.arrays import Array, Floats, Ints
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.stored import Stored
-
-# A node's facts lie side by side, because they are written together and moved together.
-NUMBER = 0  # the split's, as in `Forest`
-VALUE = 1  # the mean or median of the node's rows
-WEIGHT = 2
-LOSS = 3
-ROWS = 4  # how many, whatever they weigh
-N_FACTS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,23 +27,45 @@ class NodeFacts(Stored):
         require(self.value.shape == self.weight.shape == self.impurity.shape == self.rows.shape == (n_nodes,), "nodes")
 
 
-@dataclass(frozen=True)
-class Tree:
-    """Nodes are numbered level by level. `test` and `left` are as in `Forest`."""
+class Tree(NamedTuple):
+    """Nodes are numbered level by level. `test`, `left` and a split's `number` are as in `Forest`."""
 
     test: Ints
     left: Ints
-    facts: Floats  # (nodes, N_FACTS)
+    number: Floats
+    value: Floats  # the mean or median of the node's rows
+    weight: Floats
+    loss: Floats
+    rows: Ints  # how many, whatever they weigh
 
     @classmethod
-    def reachable(cls, test: Array, left: Array, facts: Array) -> tuple["Tree", Array]:
-        """The tree below node 0, and the old index of each of its nodes."""
-        origins = np.empty(len(test), np.int32)
+    def empty(cls, n_nodes: int) -> "Tree":
+        return cls(
+            test=np.empty(n_nodes, np.int32),
+            left=np.empty(n_nodes, np.int32),
+            number=np.empty(n_nodes),
+            value=np.empty(n_nodes),
+            weight=np.empty(n_nodes),
+            loss=np.empty(n_nodes),
+            rows=np.empty(n_nodes, np.int32),
+        )
+
+    @classmethod
+    def reachable(cls, fields: list[Array]) -> tuple["Tree", Array]:
+        """The tree below node 0 of these `fields`, and the old index of each of its nodes.
+
+        The list gives up each array as it is copied, so that two whole trees need never be in memory.
+        """
+        test = fields.pop(0)
+        left = fields.pop(0)
+        origins = np.empty(len(test), np.intp)
         new_left = np.empty(len(test), np.int32)
         count = _number_by_level(test, left, origins, new_left)
         origins = origins[:count]
-        tree = cls(test=test.take(origins), left=new_left[:count].copy(), facts=facts.take(origins, axis=0))
-        return tree, origins
+        copies = [test.take(origins), new_left[:count].copy()]
+        while fields:
+            copies.append(fields.pop(0).take(origins))
+        return cls(*copies), origins
 
     @property
     def n_nodes(self) -> int:
@@ -60,14 +75,6 @@ class Tree:
     def is_leaf(self) -> Array:
         return self.test == LEAF
 
-    @property
-    def weight(self) -> Array:
-        return self.facts[:, WEIGHT]
-
-    @property
-    def loss(self) -> Array:
-        return self.facts[:, LOSS]
-
     def cut(self, splits: Array) -> "Tree":
         """Keep only the `splits` that are true and still reachable."""
         tree, _ = self.cut_with_origins(splits)
@@ -75,23 +82,23 @@ class Tree:
 
     def cut_with_origins(self, splits: Array) -> tuple["Tree", Array]:
         """The cut tree, and the index that each of its nodes has in this one."""
-        return Tree.reachable(np.where(splits, self.test, LEAF), self.left, self.facts)
+        return Tree.reachable(list(self._replace(test=np.where(splits, self.test, LEAF))))
 
     def with_columns(self, columns: Array) -> "Tree":
         """A tree that was grown on these columns of a table, as one that reads the whole table."""
-        return Tree(test=on_columns(self.test, columns), left=self.left, facts=self.facts)
+        return self._replace(test=on_columns(self.test, columns))
 
     def forest(self) -> Forest:
-        number = np.where(self.is_leaf, self.facts[:, VALUE], self.facts[:, NUMBER])
+        number = np.where(self.is_leaf, self.value, self.number)
         return Forest(starts=np.array([0, self.n_nodes], np.int32), test=self.test, number=number, left=self.left)
 
     def node_facts(self, weight_unit: float = 1.0) -> NodeFacts:
         """`weight_unit` is what the user calls a weight that was 1 here."""
         return NodeFacts(
-            value=self.facts[:, VALUE].copy(),
+            value=self.value,
             weight=self.weight * weight_unit,
             impurity=self.loss / self.weight,
-            rows=self.facts[:, ROWS].astype(np.int32),
+            rows=self.rows,
         )
 
     def rows_below(self, leaves: Array, repeats: Array | None = None) -> Array:
@@ -102,8 +109,10 @@ class Tree:
 
     def fall_in(self, cost: Array) -> Array:
         """Each node's `cost` less its children's, and 0 for a leaf."""
-        right = np.minimum(self.left + 1, self.n_nodes - 1)  # a leaf is its own left child, and may be the last node
-        return np.where(self.is_leaf, 0, cost - cost[self.left] - cost[right])
+        is_split = self.test != LEAF
+        fall = np.zeros(self.n_nodes)
+        fall[is_split] = cost[is_split] - cost[1::2] - cost[2::2]  # children come in the order of their parents
+        return fall
 
     def gains(self) -> Array:
         """The loss that each node's split removes."""
