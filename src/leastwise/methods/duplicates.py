@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.runtime.arrays import Array, for_kernel
-from leastwise.runtime.instructions import reinterpret
-from leastwise.runtime.kernel import kernel
+from leastwise.runtime.draws import scramble
+from leastwise.runtime.instructions import prefetch, reinterpret
+from leastwise.runtime.kernel import kernel, step
 from leastwise.runtime.sorting import sort_with_order
 
-_HASH_MULTIPLIER = 0x2545F4914F6CDD1D  # odd, with its bits well mixed
+_COLUMN_SALT = 0x2545F4914F6CDD1D  # odd, with its bits well mixed
+_LOOK_AHEAD = 16  # slots lie anywhere in the table, so they are fetched this many rows early
 _GAP = -0.618  # what a gap counts as among values scaled from 0 to 1: unlike any of them
 
 
@@ -33,7 +35,9 @@ def distinct_rows(X: Array) -> Groups:
     slots = 1 << (2 * len(X)).bit_length()  # a power of two, of which under half will be used
     first = np.empty(len(X), np.int64)
     group = np.empty(len(X), np.int64)
-    count = _group(for_kernel(X), np.zeros(slots, np.int32), first, group)
+    X = for_kernel(X)
+    _hash(X, group)
+    count = _group(X, np.zeros(slots, np.uint32), first, group)
     return Groups(first=first[:count], group=group)
 
 
@@ -92,35 +96,48 @@ def _mix_columns(X: Array, mix: Array, ranges: _Ranges, keys: Array) -> None:
 
 
 @kernel
-def _group(X: Array, table: Array, first: Array, group: Array) -> int:
-    """A hash table with open addressing. A slot holds a group's number plus one. Return the number of groups."""
-    mask = len(table) - 1
-    count = 0
+def _hash(X: Array, codes: Array) -> None:
+    """A row's code is a sum over its cells, so that they are scrambled side by side."""
     for i in range(len(X)):
         code = 0
         for j in range(X.shape[1]):
             bits = reinterpret(X[i, j] + 0.0, np.int64)  # adding zero turns -0.0 into 0.0
-            code = (code ^ bits ^ (bits >> 32)) * _HASH_MULTIPLIER
-            code ^= code >> 29
+            code += scramble(bits ^ (j * _COLUMN_SALT))
+        codes[i] = code
+
+
+@step
+def _are_same(ours: Array, theirs: Array) -> bool:
+    for j in range(len(ours)):
+        are_gaps = np.isnan(ours[j]) and np.isnan(theirs[j])
+        if ours[j] != theirs[j] and not are_gaps:
+            return False
+    return True
+
+
+@kernel
+def _group(X: Array, table: Array, first: Array, group: Array) -> int:
+    """Replace each row's code in `group` by its group, and return how many there are. The table has open addressing.
+
+    A slot's low bits hold a group's number plus one. The others are a tag from its code, which spares reading most rows
+    that only share the slot.
+    """
+    low_bits = len(table) - 1
+    count = 0
+    for i in range(len(X)):
+        prefetch(table, group[min(i + _LOOK_AHEAD, len(X) - 1)] & low_bits)
+        slot = group[i] & low_bits
+        tag = np.uint32(group[i]) & ~low_bits
 
         # Find the slot of this row's group, or else an empty one.
-        slot = (code >> 16) & mask
         while table[slot]:
-            other = first[table[slot] - 1]
-            is_same = True
-            for j in range(X.shape[1]):
-                ours = X[i, j]
-                theirs = X[other, j]
-                if ours != theirs and (ours == ours or theirs == theirs):  # two gaps are the same
-                    is_same = False
-                    break
-            if is_same:
+            if table[slot] & ~low_bits == tag and _are_same(X[i], X[first[(table[slot] & low_bits) - 1]]):
                 break
-            slot = (slot + 1) & mask
+            slot = (slot + 1) & low_bits
 
         if not table[slot]:
             first[count] = i
             count += 1
-            table[slot] = count
-        group[i] = table[slot] - 1
+            table[slot] = tag | count
+        group[i] = (table[slot] & low_bits) - 1
     return count

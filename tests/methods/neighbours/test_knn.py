@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from simulated import curved
 from sklearn import neighbors
 
 import leastwise as lw
+from leastwise.methods.duplicates import distinct_rows
+from leastwise.methods.neighbours.kd_order import kd_order
 
 
 def brute_force(X, y, queries, k, metric="euclidean"):
@@ -63,3 +65,29 @@ def test_timestamps_a_second_apart(p):
     X[::2, 0] += 3e7  # too far for single precision to tell the seconds apart
     queries = X[:200] + 0.3
     assert_allclose(lw.KNeighborsRegressor(3).fit(X, y).predict(queries), brute_force(X, y, queries, 3), atol=1e-10)
+
+
+@pytest.mark.parametrize("k", [3, 30])
+def test_many_columns_equal_brute_force(k):
+    (X, y), queries = curved(333, 301), curved(70, 301, seed=1)[0]
+    queries[0] += 1e20  # too far for single precision
+    found = lw.KNeighborsRegressor(k).fit(X, y).predict(queries)
+    assert_allclose(found, brute_force(X, y, queries, k), atol=1e-10)
+
+
+@given(st.integers(0, 99), st.sampled_from([1, 7, 100, 25_000]), st.sampled_from([3, 32]), st.sampled_from([0, 1.7e9]))
+def test_one_column_in_kd_order_is_sorted_leaf_by_leaf(seed, n, leaf, offset):
+    x = offset + np.random.default_rng(seed).integers(-500, 500, n).astype(float)
+    order = kd_order(x[:, None], leaf)
+    assert_array_equal(np.sort(order), np.arange(n))
+    by_leaf = np.lexsort([x[order], np.arange(n) // leaf])
+    assert_array_equal(x[order][by_leaf], np.sort(x))
+
+
+@given(st.integers(0, 99), st.sampled_from([1, 50, 3000]), st.sampled_from([1, 5, 40]))
+def test_identical_rows_are_grouped(seed, n, p):
+    random = np.random.default_rng(seed)
+    X = random.choice([0.0, -0.0, 1.0, np.nan], (n, p))[random.integers(n, size=n)]
+    _, first, sorted_group = np.unique(np.nan_to_num(X + 0.0, nan=2), axis=0, return_index=True, return_inverse=True)
+    found = distinct_rows(X)
+    assert_array_equal(found.first[found.group], first[sorted_group.ravel()])

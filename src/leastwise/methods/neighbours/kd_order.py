@@ -1,4 +1,8 @@
-"""Arrange points as a k-d tree would, so that every aligned run of them is compact."""
+"""Arrange points as a k-d tree would, so that every aligned run of them is compact.
+
+While it is being placed, a point is one integer key: the leading bits of a coordinate, and then the point's index. So
+no two keys are equal, and moving a point moves one word.
+"""
 
 from typing import NamedTuple
 
@@ -7,13 +11,18 @@ import numpy as np
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.draws import draw_below
+from leastwise.runtime.instructions import prefetch, reinterpret
 from leastwise.runtime.kernel import kernel, step
+from leastwise.runtime.simd import item
 
 # A cell's widest column is judged from about this many of its points. A poor choice costs only speed.
 _JUDGED_POINTS = 24
 # A cell of up to this many points is not worth sharing between threads.
 _SHARED_SIZE = 10_000
 _TASKS_PER_THREAD = 4
+_LOOK_AHEAD = 48  # a cell's points are scattered, so each is fetched this many early
+_INDEX_BITS = 2**32 - 1
+_MAGNITUDE_BITS = 2**63 - 1
 
 
 class _Cell(NamedTuple):
@@ -26,8 +35,7 @@ class _Cell(NamedTuple):
 def kd_order(points: Array, leaf: int) -> Array:
     """Runs of `leaf` times a power of two are cells of the tree, so it needs no links."""
     n = len(points)
-    order = np.arange(n, dtype=np.uint32)
-    keys = np.empty(n)
+    keys = np.arange(n, dtype=np.int64)
     most_unshared = max(_SHARED_SIZE, n // (_TASKS_PER_THREAD * threads.count()))
     span = leaf
     while span < n:
@@ -36,41 +44,48 @@ def kd_order(points: Array, leaf: int) -> Array:
         # Large cells are halved once and handed round again; small ones are finished in one go.
         final_span = span // 2 if span > most_unshared else leaf
         cells = [_Cell(start=at, stop=min(at + span, n), span=span, final_span=final_span) for at in range(0, n, span)]
-        threads.each(lambda cell: _split(points, order, keys, cell), cells)
+        threads.each(lambda cell: _split(points, keys, cell, np.empty((2, points.shape[1]))), cells)
         span = final_span
-    return order
+    return keys.astype(np.uint32)
 
 
 @kernel
-def _split(points: Array, order: Array, keys: Array, cell: _Cell) -> None:
-    """Halve the cell across its widest column, and then each half, and so on."""
-    span = cell.span
-    while span > cell.final_span:
-        half = span // 2
-        for start in range(cell.start, cell.stop - half, span):
-            stop = min(start + span, cell.stop)
-            column = _widest_column(points, order, start, stop)
-            for i in range(start, stop):
-                keys[i] = points[order[i], column]
-            _select(keys, order, start, stop, start + half)
-        span = half
+def _split(points: Array, keys: Array, cell: _Cell, sums: Array) -> None:
+    """Halve the cell across its widest column, and then each half, and so on.
+
+    Cells that start at one place are halved one after another, which is depth first: their points are still cached.
+    """
+    for start in range(cell.start, cell.stop, 2 * cell.final_span):
+        span = cell.span
+        while span > cell.final_span:
+            half = span // 2
+            if (start - cell.start) % span == 0 and start + half < cell.stop:
+                own_keys = keys[start : min(start + span, cell.stop)]
+                _key_by(_widest_column(points, own_keys, sums), points, own_keys)
+                _select(own_keys, half)
+            span = half
 
 
 @step
-def _widest_column(points: Array, order: Array, start: int, stop: int) -> int:
-    stride = max((stop - start) // _JUDGED_POINTS, 1)
+def _widest_column(points: Array, keys: Array, sums: Array) -> int:
+    totals = sums[0]
+    squares = sums[1]
+    for j in range(len(totals)):
+        totals[j] = squares[j] = 0.0
+    origin = points[keys[0] & _INDEX_BITS]
+    count = 0
+    for i in range(0, len(keys), max(len(keys) // _JUDGED_POINTS, 1)):
+        point = points[keys[i] & _INDEX_BITS]
+        for j in range(len(totals)):
+            value = point[j] - origin[j]
+            totals[j] += value
+            squares[j] += value * value
+        count += 1
+
     widest = 0
     most_scatter = -1.0
-    for j in range(points.shape[1]):
-        origin = points[order[start], j]
-        total = squares = 0.0
-        count = 0
-        for i in range(start, stop, stride):
-            value = points[order[i], j] - origin
-            total += value
-            squares += value * value
-            count += 1
-        scatter = squares - total * total / count
+    for j in range(len(totals)):
+        scatter = squares[j] - totals[j] * totals[j] / count
         if scatter > most_scatter:
             widest = j
             most_scatter = scatter
@@ -78,36 +93,47 @@ def _widest_column(points: Array, order: Array, start: int, stop: int) -> int:
 
 
 @step
-def _select(keys: Array, order: Array, start: int, stop: int, cut: int) -> None:
-    """Quickselect: afterwards no key before `cut` exceeds one after it."""
-    while start < cut < stop:
-        drawn = keys[start + draw_below(start + stop, stop - start)]
-        middle = keys[(start + stop) // 2]
-        last = keys[stop - 1]
-        pivot = max(min(drawn, middle), min(max(drawn, middle), last))  # the median of the three
+def _key_by(column: int, points: Array, keys: Array) -> None:
+    """Measured from a usual point of the cell, coordinates keep six digits of its width however far out it lies."""
+    p = points.shape[1]
+    last = len(keys) - 1
+    a = points[keys[0] & _INDEX_BITS, column]
+    b = points[keys[last // 2] & _INDEX_BITS, column]
+    c = points[keys[last] & _INDEX_BITS, column]
+    origin = max(min(a, b), min(max(a, b), c))  # their median
+    for i in range(len(keys)):
+        prefetch(points, (item(keys, min(i + _LOOK_AHEAD, last)) & _INDEX_BITS) * p + column)
+        index = keys[i] & _INDEX_BITS
+        bits = reinterpret(item(points, index * p + column) - origin, np.int64)
+        rising = bits ^ ((bits >> 63) & _MAGNITUDE_BITS)  # a negative double's bits run backwards
+        keys[i] = (rising & ~_INDEX_BITS) | index
 
-        for takes_equals in (False, True):  # the second pass makes progress when the pivot is the least key
-            edge = _partition(keys, order, start, stop, pivot, takes_equals)
-            if edge > start:
-                break
+
+@step
+def _select(keys: Array, cut: int) -> None:
+    """Quickselect: afterwards no key before `cut` exceeds one after it."""
+    start = 0
+    stop = len(keys)
+    while start < cut < stop:
+        middle = keys[(start + stop) // 2 - 1]
+        last = keys[stop - 1]
+        drawn = keys[start + draw_below(start + stop, stop - start)]
+        # The median of the three, or just above it, so that neither side is left empty.
+        pivot = min(max(drawn, min(middle, last) + 1), max(middle, last))
+        edge = _partition(keys, start, stop, pivot)
         if edge <= cut:
             start = edge
-        elif takes_equals:
-            return
         else:
             stop = edge
 
 
 @step
-def _partition(keys: Array, order: Array, start: int, stop: int, pivot: float, takes_equals: bool) -> np.int64:
+def _partition(keys: Array, start: int, stop: int, pivot: int) -> np.int64:
     """Move the keys below the pivot to the front, without branches, and return where they end."""
     edge = np.uint64(start)  # an unsigned index needs no test for a negative one
     for i in range(np.uint64(start), np.uint64(stop)):
         key = keys[i]
-        row = order[i]
         keys[i] = keys[edge]
-        order[i] = order[edge]
         keys[edge] = key
-        order[edge] = row
-        edge += np.uint64((key < pivot) | (takes_equals & (not key > pivot)))
+        edge += np.uint64(key < pivot)
     return np.int64(edge)

@@ -8,7 +8,10 @@ from leastwise.methods.neighbours.points import MOST_NEIGHBOURS, Neighbours, Poi
 from leastwise.methods.state import Path, State, require
 from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.instructions import prefetch
 from leastwise.runtime.kernel import kernel
+
+_LOOK_AHEAD = 2  # neighbours lie anywhere among the points, so they are fetched this many queries early
 
 
 @dataclass(frozen=True)
@@ -75,10 +78,16 @@ def _average(points: PointArrays, found: Neighbours, ks: Array, by_distance: boo
     """Walk outward a ring of tied points at a time; the ring that passes k counts only in part."""
     rows, distances, indices = found
     n_found = distances.shape[1]
+    n_targets = points.targets.shape[1]
     for q in range(len(rows)):
+        for point in indices[min(q + _LOOK_AHEAD, len(rows) - 1)]:
+            prefetch(points.targets, point * n_targets)
+            prefetch(points.weights, point)
+            prefetch(points.counts, point)
+
         # Weighted by distance, a point at the query itself outweighs all the others.
         is_on_point = by_distance and distances[q, 0] == 0
-        for t in range(points.targets.shape[1]):
+        for t in range(n_targets):
             origin = points.targets[indices[q, 0], t]
             total = weight = places = 0.0
             m = 0

@@ -4,12 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods.neighbours.shortlist import DISTANCES, INDICES, NEAREST, clear, insert, shortlist_shape
+from leastwise.methods.neighbours.shortlist import (
+    DISTANCES,
+    INDICES,
+    NEAREST,
+    clear,
+    insert,
+    insert_marked,
+    shortlist_shape,
+)
 from leastwise.methods.neighbours.tree import Nearest
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, aligned_zeros, blocks, count_blocks, for_kernel, round_up
-from leastwise.runtime.instructions import lowest_bit
-from leastwise.runtime.kernel import kernel
+from leastwise.runtime.kernel import kernel, step, summing_kernel, summing_step
 from leastwise.runtime.simd import DOUBLES, SINGLES, VECTOR_BYTES, item, lanes_below, load, multiply_add, splat, store
 from leastwise.runtime.tiles import TILE_ROWS, tile_product
 
@@ -17,7 +24,8 @@ from leastwise.runtime.tiles import TILE_ROWS, tile_product
 SPARE_CANDIDATES = 5
 
 _POINTS_FOR_CENTRE = 30
-_VECTORS_PER_TASK = 2048
+_VECTORS_PER_TASK = 8192
+_TRANSPOSED_COLUMNS = 128  # at a time, so that their part of a panel stays in the nearest cache
 _CACHED_POINT_BYTES = 2**15  # so many are put to all the queries before the next are read
 _FARTHEST = 1e15  # a scaled query's products with the points must be finite in single precision
 
@@ -52,29 +60,23 @@ class Screen(NamedTuple):
         scale = 1 / (np.abs(sample - centre).mean() or 1.0)
         panels = aligned_zeros((count_blocks(n_points, SINGLES), p + 1, SINGLES), np.float32)
 
-        def fill(part: slice) -> None:
-            scaled = (points[part.start * SINGLES : part.stop * SINGLES] - centre) * scale
-            rows = np.zeros(((part.stop - part.start) * SINGLES, p + 1), np.float32)
-            rows[:, p] = np.inf  # so that the padding is never shortlisted
-            with np.errstate(over="ignore"):
-                rows[: len(scaled), :p] = -2 * scaled
-                rows[: len(scaled), p] = np.einsum("ij,ij->i", scaled, scaled)
-            panels[part] = rows.reshape(-1, SINGLES, p + 1).transpose(0, 2, 1)
-
-        threads.each(fill, blocks(len(panels), max(_VECTORS_PER_TASK // p, 1)))
-        return cls(points=points, centre=centre, scale=scale, panels=panels)
+        screen = cls(points=points, centre=centre, scale=scale, panels=panels)
+        parts = blocks(len(panels), max(_VECTORS_PER_TASK // p, 1))
+        threads.each(lambda part: _fill_panels(screen, part.start, part.stop), parts)
+        return screen
 
     def search(self, queries: Array, nearest: Nearest) -> Array:
         """Fill in `nearest`, and return which queries may have lost a neighbour to rounding."""
         n_queries, p = queries.shape
-        scaled = np.clip((queries - self.centre) * self.scale, -_FARTHEST, _FARTHEST)
+        scaled = np.zeros((round_up(n_queries, TILE_ROWS), p + 1), np.float32)
+        lengths = np.empty(n_queries)
+        _scale_queries(self, queries, scaled, lengths)
         shortlists = self._shortlist(scaled, nearest.distances.shape[1] + SPARE_CANDIDATES)
         candidates = for_kernel(shortlists.entries[:n_queries, INDICES, NEAREST : NEAREST + shortlists.length])
         _measure(self.points, queries, candidates, shortlists.entries[0], np.empty(DOUBLES), nearest)
 
         # No point that was left out scores under the bound. These are all squares, on the panels' scale.
         bounds = shortlists.bounds[:n_queries]
-        lengths = np.einsum("ij,ij->i", scaled, scaled)
         reach = nearest.distances[:, -1] * self.scale**2
         magnitude = (2 * np.sqrt(lengths) + np.sqrt(reach)) ** 2
         rounding = (p + _FURTHER_ROUNDINGS) * _SINGLE_ROUNDOFF * magnitude + _UNDERFLOW
@@ -82,16 +84,59 @@ class Screen(NamedTuple):
         return ~is_certain
 
     def _shortlist(self, scaled: Array, length: int) -> _Shortlists:
-        n_queries, p = scaled.shape
-        padded = np.ones((round_up(n_queries, TILE_ROWS), p + 1), np.float32)
-        padded[:n_queries, :p] = scaled
         shortlists = _Shortlists(
-            entries=aligned_zeros((len(padded), *shortlist_shape(length))),
-            bounds=np.empty(len(padded), np.float32),
+            entries=aligned_zeros((len(scaled), *shortlist_shape(length))),
+            bounds=np.empty(len(scaled), np.float32),
             length=length,
         )
-        _score_all(self.panels, padded, shortlists, np.empty(SINGLES, np.float32))
+        _score_all(self.panels, scaled, shortlists, np.empty(SINGLES, np.float32))
         return shortlists
+
+
+@summing_kernel
+def _fill_panels(screen: Screen, first_panel: int, end_panel: int) -> None:
+    points, centre, scale, panels = screen
+    n_points, p = points.shape
+    for panel in range(first_panel, end_panel):
+        count = min(SINGLES, n_points - panel * SINGLES)
+        for start in range(0, p, _TRANSPOSED_COLUMNS):
+            for lane in range(count):
+                point = points[panel * SINGLES + lane]
+                for j in range(np.uint64(start), np.uint64(min(start + _TRANSPOSED_COLUMNS, p))):
+                    panels[panel, j, lane] = -2 * _scaled(point[j], centre[j], scale)
+        for lane in range(count):
+            panels[panel, p, lane] = _squared_length(points[panel * SINGLES + lane], centre, scale)
+        for lane in range(count, SINGLES):
+            panels[panel, p, lane] = np.inf  # so that the padding is never shortlisted
+
+
+@summing_kernel
+def _scale_queries(screen: Screen, queries: Array, scaled: Array, lengths: Array) -> None:
+    """Write each query as (q, 1), and its squared length."""
+    _, centre, scale, _ = screen
+    n_queries, p = queries.shape
+    for q in range(n_queries):
+        length = 0.0
+        for j in range(p):
+            value = min(max(_scaled(queries[q, j], centre[j], scale), -_FARTHEST), _FARTHEST)
+            scaled[q, j] = value
+            length += value * value
+        scaled[q, p] = 1
+        lengths[q] = length
+
+
+@step
+def _scaled(value: float, centre: float, scale: float) -> float:
+    """A step of its own, so that the subtraction comes first even where sums may be reordered."""
+    return (value - centre) * scale
+
+
+@summing_step
+def _squared_length(point: Array, centre: Array, scale: float) -> float:
+    total = 0.0
+    for j in range(len(point)):
+        total += _scaled(point[j], centre[j], scale) ** 2
+    return total
 
 
 @kernel
@@ -117,11 +162,9 @@ def _score_all(panels: Array, queries: Array, shortlists: _Shortlists, scores: A
                     continue
                 for r in range(TILE_ROWS):
                     closer = lanes_below(tile[r], splat(scores, item(bounds, q + r)))
-                    store(scores, 0, tile[r])
-                    while closer:
-                        lane = lowest_bit(closer)
-                        closer &= closer - 1
-                        insert(entries[q + r], np.float64(scores[lane]), panel * SINGLES + lane)
+                    if closer:
+                        store(scores, 0, tile[r])
+                        insert_marked(entries[q + r], closer, scores, panel * SINGLES)
                         bounds[q + r] = entries[q + r, DISTANCES, NEAREST + length - 1]
 
 

@@ -27,9 +27,9 @@ _LEAST_POINTS_PER_CANDIDATE = 8
 _LEAST_POINTS_PER_NEIGHBOUR = 50
 
 # Queries that are near each other need the same leaves. Taking them together pays once the points outgrow the cache.
-_LEAST_ORDERED_QUERIES = 4096
+_LEAST_ORDERED_QUERIES = 512
 _CACHE_BYTES = 2**19
-_QUERY_CELL = 128
+_QUERY_CELL = 16
 
 # Tasks are many enough to share out, long enough to be worth a call, and small enough to keep their results cached.
 _TASKS = 16
