@@ -30,14 +30,17 @@ class Standardised(NamedTuple):
     y_unit: float
 
     @classmethod
-    def of(cls, X: Array, y: Array, intercept: bool) -> "Standardised":
-        n_rows, n_columns = X.shape
+    def of(cls, X: Array, y: Array, intercept: bool, rows: Array | None = None) -> "Standardised":
+        """Of these `rows`, or of all."""
+        y = y if rows is None else y[rows]
+        n_rows = len(y)
+        n_columns = X.shape[1]
         require_room(n_rows, n_columns)
         design = np.empty((n_rows, intercept + n_columns), order="F")  # the solvers work down the columns
         design[:, :intercept] = 1
         columns = design[:, intercept:]
-        for rows in blocks(n_rows, _TRANSPOSED_ROWS):
-            columns[rows] = X[rows]
+        for part in blocks(n_rows, _TRANSPOSED_ROWS):
+            columns[part] = X[part] if rows is None else X.take(rows[part], axis=0)
         x_centre = _centre(columns) if intercept else np.zeros(n_columns)
         spread = np.sqrt(np.einsum("ij,ij->j", columns, columns) / n_rows)
         x_unit = np.where(spread > 0, spread, 1.0)

@@ -33,6 +33,7 @@ class Problem(NamedTuple):
     low: float
     high: float
     ridge: Array  # (columns, columns)
+    force: Array | float = 0.0  # on each coefficient, from rows that were left out: b'force is taken from the objective
 
 
 class Estimate(NamedTuple):
@@ -132,7 +133,7 @@ class _NewtonEquations:
         # How far each condition is from being met.
         forces = problem.weights * point.pulls
         self.row_errors = residuals - scale * point.pulls - point.prices[self.above] + point.prices[self.below]
-        self.imbalance = forces @ problem.X - problem.ridge @ point.coef
+        self.imbalance = forces @ problem.X + problem.force - problem.ridge @ point.coef
         self.scale_error = (1 - forces @ point.pulls) / 2 - point.slacks[-1]
 
         self.ratios = point.prices / point.slacks

@@ -91,7 +91,7 @@ def _fit_distinct_rows(
     groups = distinct_rows(np.column_stack([distinct_rows(X).group, y])[order])
     rows = order[groups.first]
     totals = np.bincount(groups.group, weights[order])
-    fit = _fit_standardised(Standardised.of(X.take(rows, axis=0), y[rows], intercept), totals, quantile, alpha)
+    fit = _fit_standardised(Standardised.of(X, y, intercept, rows), totals, quantile, alpha)
     pulls = np.empty(len(y))
     pulls[order] = fit.pulls[groups.group]
     return fit._replace(pulls=pulls)

@@ -123,7 +123,7 @@ class _Walk:
 
     def _balance(self, pulls: Array) -> tuple[Array, Array]:
         """Fill in the pulls of the basis. Also give the force by which each is out of bounds, beyond rounding."""
-        X, _, weights, low, high, _ = self.problem
+        X, _, weights, low, high, *_ = self.problem
         forces = weights * pulls
         forces[self.basis] = 0
         needed = -(forces @ X) @ self.edges
@@ -135,7 +135,7 @@ class _Walk:
 
     def _pivot(self, leaving: int, excess: float) -> bool:
         """Free one row of the basis, and move the plane until the loss stops falling. False if it never does."""
-        X, _, weights, low, high, _ = self.problem
+        X, _, weights, low, high, *_ = self.problem
         lifts = X @ (-np.sign(excess) * self.edges[:, leaving])
         approached = self._sides() * lifts > 0
         bends = (high - low) * weights * np.abs(lifts)  # how much the loss's slope rises as the plane passes each row
