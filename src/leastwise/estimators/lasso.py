@@ -30,7 +30,7 @@ from leastwise.estimators.parameters import (
 )
 from leastwise.estimators.splits import CrossValidator, folds_for
 from leastwise.methods.linear.covariances import Covariances, covariances_of
-from leastwise.methods.linear.lasso import Penalty, lasso_path, path_down_to, solve_from
+from leastwise.methods.linear.lasso import Penalty, lasso_at, lasso_path
 from leastwise.methods.linear.model import Linear, linear_path
 from leastwise.methods.state import Path
 from leastwise.runtime import threads
@@ -113,14 +113,11 @@ class Penalised(LinearModel):
         intercepts = []
         for target, y in enumerate(rows_of(data).Y.T):
             covariances = known or self._covariances(data._replace(y=y))
-            if start is None:
-                path = path_down_to(covariances, alpha, penalty)
-            else:
-                path = solve_from(start.coef[:, target], covariances, alpha, penalty)
-            coefs.append(path.coefs[-1])
-            intercepts.append(path.intercepts[-1])
-            gap = float(path.gaps[-1])
-            self.n_iter_ = max(self.n_iter_, int(path.epochs[-1]))
+            fit = lasso_at(covariances, alpha, penalty, None if start is None else start.coef[:, target])
+            coefs.append(fit.coef)
+            intercepts.append(fit.intercept)
+            gap = float(fit.gap)
+            self.n_iter_ = max(self.n_iter_, fit.epochs)
             self.dual_gap_ = max(self.dual_gap_, gap)
             if gap > max(self.tol, _LEAST_TOL) * covariances.yy:
                 warnings.warn(f"The duality gap is still {gap:.2g}. Raise max_iter.", ConvergenceWarning, stacklevel=5)

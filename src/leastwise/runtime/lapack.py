@@ -39,8 +39,11 @@ def invert(factored: Array) -> None:
 
 def solve(factored: Array, right: Array) -> Array:
     """Solve the original system, given the result of `factor`."""
-    from scipy.linalg import lapack  # predicting must not wait for SciPy
+    from scipy.linalg import blas, lapack  # predicting must not wait for SciPy
 
-    routine = getattr(lapack, _PREFIXES[factored.itemsize] + "potrs")
-    solution, _ = routine(factored.T, right, lower=True)
+    prefix = _PREFIXES[factored.itemsize]
+    if right.ndim == 1:  # LAPACK would treat it as a matrix, which takes three times as long
+        substitute = getattr(blas, prefix + "trsv")
+        return substitute(factored.T, substitute(factored.T, right, lower=True), lower=True, trans=True)
+    solution, _ = getattr(lapack, prefix + "potrs")(factored.T, right, lower=True)
     return solution

@@ -67,3 +67,16 @@ def test_the_grid_widens_when_its_end_is_best():
 def test_one_standard_error_rule_gives_a_sparser_model():
     X, y = straight(100, 30, noise=3)
     assert np.count_nonzero(lw.LassoCV(rule="one_se").fit(X, y).coef_) < np.count_nonzero(lw.LassoCV().fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize(("l1_ratio", "positive"), [(1.0, False), (0.1, False), (1.0, True)])
+def test_one_wide_fit_is_optimal_from_a_cold_or_a_warm_start(layout, l1_ratio, positive):
+    X, y = straight(150, 1500)
+    X = X + np.roll(X, 1, axis=1)
+    model = lw.ElasticNet(l1_ratio=l1_ratio, positive=positive, warm_start=True)
+    for alpha in (0.01, 0.3, 0.02):
+        coef = model.set_params(alpha=alpha).fit(layout(X), y).coef_
+        pull = ((y - model.predict(X)) @ X / len(y) / alpha - (1 - l1_ratio) * coef) / l1_ratio
+        assert_allclose(pull[coef != 0], np.sign(coef[coef != 0]), atol=1e-6)
+        assert (pull if positive else np.abs(pull)).max() <= 1 + 1e-6

@@ -11,12 +11,20 @@ from leastwise.methods.linear.moments import Moments, require_finite
 from leastwise.methods.linear.rows import ArrayRows
 from leastwise.methods.linear.thin_product import thin_product
 from leastwise.methods.rounding import constant_columns
-from leastwise.runtime.arrays import Array, is_sparse
+from leastwise.runtime import threads
+from leastwise.runtime.arrays import Array, blocks, for_kernel, is_sparse
+from leastwise.runtime.kernel import kernel
 
 if TYPE_CHECKING:
     from scipy.sparse import sparray
 
 _MOST_GRAM_COLUMNS = 1000  # with more, a path seldom uses enough of the Gram matrix to repay forming it
+_NEARLY_ALL = 0.8  # of the stored columns: multiplying the others too costs less than copying these out
+_TRANSPOSED_ROWS = 64  # at a time, so that they stay in the cache
+_NOT_STORED = -1
+# A thread's part of a block of the Gram matrix must repay waking it, and packing the other operand again.
+_PART_PRODUCTS = 8_000_000
+_LEAST_PART_COLUMNS = 128
 
 
 @dataclass(frozen=True)
@@ -73,29 +81,57 @@ class FromMoments(Covariances):
 
 
 class _DenseColumns:
-    """Centred columns times `root`. Each is made when it is first needed, and kept as a row."""
+    """Centred columns times `root`. Each is made when it is first needed, and kept as the next row of a store."""
 
     def __init__(self, X: Array, centre: Array, root: Array) -> None:
         n_rows, n_columns = X.shape
         self._X = X
         self._centre = centre
         self._root = root
-        self._cache = np.empty((n_columns, n_rows))
-        self._is_cached = np.zeros(n_columns, np.bool_)
+        self._store = np.empty((n_columns, n_rows))
+        self._n_stored = 0
+        self._places = np.full(n_columns, _NOT_STORED)
 
-    def _take(self, columns: Array) -> Array:
-        new = columns[~self._is_cached[columns]]
+    def _places_of(self, columns: Array) -> Array:
+        new = np.unique(columns[self._places[columns] == _NOT_STORED])  # rising, which reads X quickest
         if len(new):
-            centred = self._X.take(new, axis=1) - self._centre[new]
-            self._cache[new] = centred.T * self._root
-            self._is_cached[new] = True
-        return self._cache[columns]
+            end = self._n_stored + len(new)
+            self._places[new] = np.arange(self._n_stored, end)
+            # `take` is the quicker, but would first copy the whole of an X that is not laid out row by row.
+            taken = self._X.take(new, axis=1) if self._X.flags.c_contiguous else for_kernel(self._X[:, new])
+            _centre_as_rows(taken, self._centre[new], self._root, self._store[self._n_stored : end])
+            self._n_stored = end
+        return self._places[columns]
+
+    def _holding(self, columns: Array) -> tuple[Array, Array]:
+        """Rows of the store that include these columns, and where each is among them."""
+        places = self._places_of(columns)
+        if len(columns) >= _NEARLY_ALL * self._n_stored:
+            return self._store[: self._n_stored], places
+        return self._store[places], np.arange(len(columns))
 
     def products(self, first: Array, second: Array) -> Array:
-        return self._take(first) @ self._take(second).T
+        held, places = self._holding(second)
+        others = self._store[self._places_of(first)]
+        products = np.empty((len(others), len(held)))
+        parts = blocks(len(held), max(_PART_PRODUCTS // max(others.size, 1), _LEAST_PART_COLUMNS))
+        threads.each(lambda part: np.matmul(others, held[part].T, out=products[:, part]), parts)
+        return products.take(places, axis=1)
 
     def combinations(self, columns: Array, coefs: Array) -> Array:
-        return coefs @ self._take(columns)
+        held, places = self._holding(columns)
+        spread_out = np.zeros((len(coefs), len(held)))
+        spread_out[:, places] = coefs
+        return spread_out @ held
+
+
+@kernel
+def _centre_as_rows(columns: Array, centre: Array, root: Array, rows: Array) -> None:
+    n = len(columns)
+    for start in range(0, n, _TRANSPOSED_ROWS):
+        for j in range(len(centre)):
+            for i in range(np.uint64(start), np.uint64(min(start + _TRANSPOSED_ROWS, n))):
+                rows[j, i] = (columns[i, j] - centre[j]) * root[i]
 
 
 class _SparseColumns:

@@ -3,25 +3,29 @@
 The objective is half the mean squared error, plus alpha * (l1_ratio * |b|_1 + (1 - l1_ratio) / 2 * |b|^2).
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from leastwise.methods.linear.coordinate_descent import ElasticNetProblem, minimise
-from leastwise.methods.linear.covariances import Covariances, FromMoments
+from leastwise.methods.linear.covariances import Covariances
+from leastwise.methods.linear.working_set import WorkingSet
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.runtime.kernel import kernel
-from leastwise.runtime.memory import require_memory
 
 # Penalties solved between two looks at the columns outside the working set: one matrix product checks them all.
 _STRETCH = 4
 _LEAST_INTAKE = 50  # columns that may join the working set at once; a larger set may grow by half
-_WORTH_SHRINKING_TO = 0.8  # of the working set: dropping fewer columns does not repay copying its Gram matrix
-_BYTES_PER_PRODUCT = 32.0  # the Gram matrix, the one it replaces, and the copies that a Newton step makes
 _LEAST_L1_RATIO = 1e-3  # for placing a grid, since no ridge penalty makes a coefficient zero
 _ABOVE_ROUNDING = 1 + 1e-12
-_STEPS_PER_DECADE = 2  # of alpha: enough to keep the working set small on the way
+
+# For a single fit.
+_STEPS_PER_DECADE = 1.5  # of alpha: enough to keep the working set small on the way
+_LEAST_ROUND_INTAKE = 100  # columns that may join the working set in a round,
+_ROUND_GROWTH = 0.7  # or so many for each that has a coefficient
+_NEARLY_ENTERING = 0.94  # a column that pulls this share of the penalty joins too, which often saves a round
 
 
 @dataclass(frozen=True)
@@ -54,67 +58,83 @@ class LassoPath:
     epochs: Array
 
 
+@dataclass(frozen=True)
+class LassoFit:
+    coef: Array
+    intercept: float
+    gap: float
+    epochs: int
+
+
 def lasso_path(data: Covariances, alphas: Array, penalty: Penalty, exact: int = 0) -> LassoPath:
     """Solve for each of the falling `alphas`. The last `exact` of them are finished with Newton steps."""
     return _PathSolver(data, alphas, penalty, exact).path()
 
 
-def solve_from(start: Array, data: Covariances, alpha: float, penalty: Penalty) -> LassoPath:
-    """A path of only the exact fit at `alpha`, reached from the coefficients `start`."""
-    solver = _PathSolver(data, np.array([alpha], float), penalty, exact=1)
-    solver.start_at(start)
-    return solver.path()
+def lasso_at(data: Covariances, alpha: float, penalty: Penalty, start: Array | None = None) -> LassoFit:
+    """The exact fit at one `alpha`, reached from the coefficients `start` if there are any.
 
-
-def path_down_to(data: Covariances, alpha: float, penalty: Penalty) -> LassoPath:
-    """A path that ends with the exact fit at `alpha`, which on wide data is reached sooner by way of larger ones."""
-    largest = penalty.largest_alpha(data)
-    steps = 1
-    if not isinstance(data, FromMoments) and alpha < largest:
-        steps += int(_STEPS_PER_DECADE * np.log10(largest / alpha))
-    return lasso_path(data, np.geomspace(largest, alpha, steps + 1)[1:], penalty, exact=1)
-
-
-class _WorkingSet:
-    """The columns that may have a coefficient, and their covariances.
-
-    A column's excess is how far its pull exceeds the L1 penalty.
+    Each round solves on a working set, and then looks at all the columns, which on wide data is the dearer part. So the
+    larger alphas on the way get one round each, and their fits are never checked.
     """
+    working = WorkingSet(data)
+    coef = np.zeros(len(data.xy))
+    gradient = data.xy
+    approach = _approach(data, alpha, penalty) if start is None else []
+    if len(coef) <= _LEAST_INTAKE:
+        working.add(np.arange(len(coef)))
+    elif start is not None:
+        working.add(np.flatnonzero(penalty.pull(start) > 0))
+    if start is not None:  # those of its coefficients that are allowed, and not of a constant column
+        varying = working.columns[working.gram.diagonal() > 0]
+        coef[varying] = np.where(penalty.pull(start[varying]) > 0, start[varying], 0.0)
+        gradient = data.gradients(varying, coef[None, varying])[0]
 
-    def __init__(self, data: Covariances) -> None:
-        self.data = data
-        self.columns = np.empty(0, int)
-        self.gram = np.empty((0, 0))
-        self.xy = np.empty(0)
+    epochs = 0
+    is_exact = False
+    gap = 0.0
+    while True:
+        threads.checkpoint()
+        pull = penalty.pull(gradient)
+        n_violations = working.count_outside(pull > alpha * penalty.l1_ratio)
+        if is_exact and not n_violations:
+            break
+        intake = max(_LEAST_ROUND_INTAKE, int(_ROUND_GROWTH * np.count_nonzero(coef)))
+        is_exact = n_violations <= intake  # as this round may be the last
+        present = approach.pop(0) if approach and not is_exact else alpha
+        excess = pull - _NEARLY_ENTERING * present * penalty.l1_ratio
+        working.admit(excess, intake)
 
-    def drop_idle(self, excess: Array, coef: Array) -> None:
-        """Drop the columns that have neither a coefficient nor an excess, if they are many."""
-        if len(self.columns) <= 2 * _LEAST_INTAKE:
-            return
-        kept = np.flatnonzero((coef[self.columns] != 0) | (excess[self.columns] > 0))
-        if len(kept) < _WORTH_SHRINKING_TO * len(self.columns):
-            self.columns = self.columns[kept]
-            self.gram = self.gram[kept][:, kept]
-            self.xy = self.xy[kept]
+        own = coef[working.columns]
+        gap, spent = _minimise_on(working, own, present, penalty, is_exact)
+        coef[working.columns] = own
+        epochs += spent
+        if is_exact and len(own) == len(coef):
+            break
+        gradient = data.gradients(working.columns, own[None])[0]
+        if present > alpha:  # only on the way, so that the rounds must end
+            working.drop_idle(penalty.pull(gradient) - _NEARLY_ENTERING * present * penalty.l1_ratio, coef)
+    return LassoFit(coef=coef, intercept=float(data.y_centre - coef @ data.x_centre), gap=gap, epochs=epochs)
 
-    def admit(self, excess: Array) -> None:
-        """Add the columns with the largest positive excess."""
-        is_candidate = excess > 0
-        is_candidate[self.columns] = False
-        candidates = np.flatnonzero(is_candidate)
-        old_size = len(self.columns)
-        intake = max(_LEAST_INTAKE, old_size // 2)
-        new = candidates[np.argsort(-excess[candidates])[:intake]]
 
-        self.columns = np.concatenate([self.columns, new])
-        size = len(self.columns)
-        require_memory(_BYTES_PER_PRODUCT * size**2, f"A lasso with {size:,} columns in play", "Use a larger alpha.")
-        gram = np.empty((size, size))
-        gram[:old_size, :old_size] = self.gram
-        gram[old_size:] = self.data.between(new, self.columns)
-        gram[:old_size, old_size:] = gram[old_size:, :old_size].T
-        self.gram = gram
-        self.xy = self.data.xy[self.columns]
+def _approach(data: Covariances, alpha: float, penalty: Penalty) -> list[float]:
+    """The larger alphas by way of which this one is reached sooner."""
+    ratio = max(penalty.largest_alpha(data) / alpha, 1.0)
+    count = int(_STEPS_PER_DECADE * math.log10(ratio))
+    return [alpha * ratio ** (step / (count + 1)) for step in range(count, 0, -1)]
+
+
+def _minimise_on(working: WorkingSet, coef: Array, alpha: float, penalty: Penalty, exact: bool) -> tuple[float, int]:
+    """Improve the working set's `coef` in place. Return the duality gap and the epochs spent."""
+    problem = ElasticNetProblem(
+        gram=working.gram,
+        xy=working.xy,
+        yy=working.data.yy,
+        l1=alpha * penalty.l1_ratio,
+        l2=alpha * (1 - penalty.l1_ratio),
+        positive=penalty.positive,
+    )
+    return minimise(problem, coef, penalty.tol * problem.yy, penalty.max_iter, exact)
 
 
 class _PathSolver:
@@ -126,19 +146,10 @@ class _PathSolver:
         self.l1 = alphas * penalty.l1_ratio
         self.penalty = penalty
         self.first_exact = len(alphas) - exact
-        self.working = _WorkingSet(data)
+        self.working = WorkingSet(data)
         self.coefs = np.zeros((len(alphas), len(data.xy)))
         self.gaps = np.zeros(len(alphas))
         self.epochs = np.zeros(len(alphas), int)
-
-    def start_at(self, coef: Array) -> None:
-        """The first alpha starts from those of these coefficients that are allowed, and not of a constant column."""
-        is_waiting = self.penalty.pull(coef) > 0
-        while is_waiting.any():
-            self.working.admit(is_waiting.astype(float))
-            is_waiting[self.working.columns] = False
-        varying = self.working.columns[self.working.gram.diagonal() > 0]
-        self.coefs[0, varying] = coef[varying]
 
     def path(self) -> LassoPath:
         if len(self.data.xy) <= _LEAST_INTAKE:
@@ -150,7 +161,7 @@ class _PathSolver:
 
     def _solve_on_all_columns(self) -> None:
         threads.checkpoint()
-        self.working.admit(np.ones(len(self.data.xy)))
+        self.working.add(np.arange(len(self.data.xy)))
         for index in range(len(self.alphas)):
             self._solve(index, self._warm_start(index))
 
@@ -161,7 +172,7 @@ class _PathSolver:
             # Columns that already pull harder than the stretch's last penalty are likely to enter.
             excess = self.penalty.pull(gradient) - self.l1[stretch.stop - 1]
             self.working.drop_idle(excess, self.coefs[max(stretch.start - 1, 0)])
-            self.working.admit(excess)
+            self._admit(excess)
             for index in range(stretch.start, stretch.stop):
                 self._solve(index, self._warm_start(index))
             gradient = self._mend_violations(stretch.start, stretch.stop)
@@ -178,10 +189,13 @@ class _PathSolver:
                 return gradients[-1]
 
             threads.checkpoint()
-            self.working.admit(excess.max(axis=0))
+            self._admit(excess.max(axis=0))
             first += int(violated[0])
             for index in range(first, stop):
                 self._solve(index, self.coefs[index].take(self.working.columns))
+
+    def _admit(self, excess: Array) -> None:
+        self.working.admit(excess, max(_LEAST_INTAKE, len(self.working.columns) // 2))
 
     def _warm_start(self, index: int) -> Array:
         columns = self.working.columns
@@ -193,18 +207,7 @@ class _PathSolver:
 
     def _solve(self, index: int, coef: Array) -> None:
         """On the working set, starting from `coef`."""
-        alpha = self.alphas[index]
-        penalty = self.penalty
-        problem = ElasticNetProblem(
-            gram=self.working.gram,
-            xy=self.working.xy,
-            yy=self.data.yy,
-            l1=alpha * penalty.l1_ratio,
-            l2=alpha * (1 - penalty.l1_ratio),
-            positive=penalty.positive,
-        )
-        goal = penalty.tol * self.data.yy
-        gap, epochs = minimise(problem, coef, goal, penalty.max_iter, exact=index >= self.first_exact)
+        gap, epochs = _minimise_on(self.working, coef, self.alphas[index], self.penalty, index >= self.first_exact)
         # Any earlier solution at this alpha was on a smaller working set, so all of it is overwritten.
         self.coefs[index][self.working.columns] = coef
         self.gaps[index] = gap

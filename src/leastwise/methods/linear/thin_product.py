@@ -3,20 +3,23 @@
 import numpy as np
 
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, blocks, for_kernel, is_sparse, round_up
+from leastwise.runtime.arrays import Array, blocks, count_blocks, for_kernel, is_sparse, round_up
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.simd import DOUBLES, load, store
 from leastwise.runtime.tiles import TILE_ROWS, tile_product
 
 _LEAST_CELLS = 500_000  # a smaller matrix is in the cache, where BLAS does as well
-_COLUMN_PARTS = 4  # about as many threads as the memory can feed
+_PARTS = 4  # about as many threads as the memory can feed
+_LEAST_PART_CELLS = 1_500_000  # of a product with one row: fewer are read before another thread wakes
 _DEPTH = 10  # rows of X that are read side by side: few enough for the processor to fetch each ahead
 
 
 def thin_product(rows: Array, X: Array) -> Array:
-    """`rows @ X`, where threads each take some of the columns."""
+    """`rows @ X`, on threads."""
     if is_sparse(X) or X.size < _LEAST_CELLS or not X.flags.c_contiguous:
         return np.asarray(rows @ X)
+    if len(rows) == 1:
+        return _one_row_product(rows[0], X)[None]
     X = for_kernel(X)
     n, p = X.shape
     padded = np.zeros((round_up(len(rows), TILE_ROWS), n))
@@ -24,10 +27,17 @@ def thin_product(rows: Array, X: Array) -> Array:
     product = np.zeros((len(padded), p))
 
     in_vectors = p // DOUBLES * DOUBLES
-    parts = blocks(in_vectors, round_up(in_vectors // _COLUMN_PARTS + 1, DOUBLES))
+    parts = blocks(in_vectors, round_up(in_vectors // _PARTS + 1, DOUBLES))
     threads.each(lambda part: _accumulate(padded, X, part.start, part.stop, product), parts)
     product[:, in_vectors:] = padded @ X[:, in_vectors:]
     return product[: len(rows)]
+
+
+def _one_row_product(row: Array, X: Array) -> Array:
+    """For this BLAS copies nothing."""
+    n_parts = min(count_blocks(X.size, _LEAST_PART_CELLS), _PARTS)
+    parts = blocks(len(X), count_blocks(len(X), n_parts))
+    return np.sum(threads.each(lambda part: np.dot(row[part], X[part]), parts), axis=0)
 
 
 @kernel
