@@ -58,6 +58,22 @@ class DummyRegressor(Regressor):
     _takes_gaps = True
     _takes_several_targets = True
 
+    def predict(self, X: MatrixLike) -> Array:
+        """Predict the constant for each row.
+
+        Parameters
+        ----------
+        X : array-like
+            Only its number of rows is read.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions.
+        """
+        self._require_fitted()
+        return self._shaped(self.state_.predict(self._matrix(X)))  # limiting the threads would take longer than this
+
     def _matrix(self, X: MatrixLike, reset: bool = False) -> Array:
         """Only the shape of X is read."""
         shape = X.shape if hasattr(X, "shape") else np.asarray(X, object).shape

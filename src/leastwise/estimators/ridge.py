@@ -38,6 +38,7 @@ from leastwise.methods.linear.ridge import (
     ridge_path,
 )
 from leastwise.methods.linear.spectrum import Spectrum
+from leastwise.methods.linear.wide_ridge import WideRidge
 from leastwise.methods.state import Path
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
@@ -236,6 +237,9 @@ class RidgeCV(HoldsRowsOut, RidgeFamily):
         if len(data.y) < 2:
             raise InputError("Cross-validation needs at least 2 rows, but n_samples=1.")
         folds = self._folds(data)
+        self.__dict__.pop("cv_results_", None)
+        if folds is None and (line := self._fit_without_spectrum(data)):
+            return line
         spectrum = self._spectrum(data)
         self.alphas_ = spectrum.penalties(_GRID_SIZE) if self.alphas is None else falling(self.alphas)
 
@@ -249,10 +253,23 @@ class RidgeCV(HoldsRowsOut, RidgeFamily):
         else:
             self.alpha_, self.best_score_, self.mse_path_ = self._choose(data, spectrum, folds)
 
-        self.__dict__.pop("cv_results_", None)
         if self.store_cv_results:
             self.cv_results_ = self._results_by_row(data, spectrum)
         return spectrum.solve(self.alpha_)
+
+    def _fit_without_spectrum(self, data: Data) -> Linear | None:
+        """If only the leave-one-out errors of given penalties are wanted, and there is a quicker way to those."""
+        if self.alphas is None or self.scoring is not None or self.store_cv_results or self.alpha_per_target:
+            return None
+        self.alphas_ = falling(self.alphas)
+        wide = WideRidge.of(rows_of(data), self.alphas_, self.fit_intercept)
+        if wide is None:
+            return None
+        chosen = choose_setting(wide.errors, self.rule)
+        self.alpha_ = float(self.alphas_[chosen])
+        self.best_score_ = -float(wide.errors.mean[chosen])
+        self.mse_path_ = wide.errors.mean
+        return wide.line(chosen)
 
     def _folds(self, data: Data) -> list[Fold] | None:
         """None if each row is left out in turn."""

@@ -159,16 +159,24 @@ def test_a_gap_in_a_large_table_is_refused():
 
 
 @pytest.mark.parametrize("shape", [(30, 4), (12, 30)])
-def test_leave_one_out_equals_refits(shape):
-    (X, y), weights, alphas = (straight(*shape), np.random.default_rng(0).uniform(0.2, 3, shape[0]), [30, 1, 1e-6])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("alphas", [[30, 1, 1e-6], np.geomspace(30, 1e-6, 6)], ids=["few", "many"])
+def test_leave_one_out_equals_refits(shape, intercept, alphas):
+    (X, y), weights = straight(*shape), np.random.default_rng(0).uniform(0.2, 3, shape[0])
     y = y + 100
 
     def miss(alpha, i):
         rest = np.arange(len(y)) != i
-        return linear_model.Ridge(alpha).fit(X[rest], y[rest], weights[rest]).predict(X[[i]])[0] - y[i]
+        return (
+            linear_model.Ridge(alpha, fit_intercept=intercept).fit(X[rest], y[rest], weights[rest]).predict(X[[i]])[0]
+            - y[i]
+        )
 
     expected = [np.average([miss(alpha, i) ** 2 for i in range(len(y))], weights=weights) for alpha in alphas]
-    assert_allclose(lw.RidgeCV(alphas).fit(X, y, weights).mse_path_, expected, rtol=1e-6)
+    model = lw.RidgeCV(alphas, fit_intercept=intercept).fit(X, y, weights)
+    assert_allclose(model.mse_path_, expected, rtol=1e-6)
+    best = linear_model.Ridge(alphas[np.argmin(expected)], fit_intercept=intercept).fit(X, y, weights)
+    assert_allclose(model.coef_, best.coef_, atol=1e-6)
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1e6])

@@ -15,6 +15,7 @@ from leastwise.methods.linear.descent_steps import (
     Progress,
     Scaling,
     Stepping,
+    penalty_of,
     permute,
     take_steps,
 )
@@ -220,13 +221,13 @@ class Descent(Stored):
                 rows = OrderedRows(X=for_kernel(X), y=for_kernel(y), weights=for_kernel(weights), order=order)
                 loss, n_points = take_steps(rows, scaling, objective, stepping, float(self.rate), progress, scratch)
                 total_loss += loss
-                total_weight += weights.sum()
+                total_weight += float(weights.sum())
                 n_averaged += n_points
             if n_averaged:
                 average /= n_averaged
             else:
                 average[:] = progress.point
-            self._record_loss(total_loss, total_weight, recipe)
+            self._record_loss(total_loss, total_weight, objective)
             yield
 
     def _steps_averaged(self, recipe: Recipe) -> float:
@@ -239,17 +240,11 @@ class Descent(Stored):
             permute(order, recipe.seed + int(self.steps_taken))
         return order
 
-    def _record_loss(self, total_loss: float, total_weight: float, recipe: Recipe) -> None:
-        coef = self.vectors[_AVERAGE, :-1]
-        with np.errstate(over="ignore", invalid="ignore"):  # divergence gets its own error
-            loss = total_loss / total_weight
-            if recipe.l1:
-                loss += recipe.l1 * np.abs(coef).sum()
-            loss += recipe.l2 / 2 * coef.dot(coef)
-        is_finite = np.count_nonzero(np.isfinite(self.vectors)) == self.vectors.size  # quicker than `all`
-        if not (is_finite and loss < _DIVERGED_LOSS):
+    def _record_loss(self, total_loss: float, total_weight: float, objective: Objective) -> None:
+        loss = total_loss / total_weight + penalty_of(self.vectors, _AVERAGE, objective.l1, objective.l2)
+        if not loss < _DIVERGED_LOSS:
             raise DivergenceError(f"Gradient descent diverged with eta0={self.rate:g}. Lower it, or leave it out.")
-        self.losses.append(float(loss))
+        self.losses.append(loss)
 
     def check(self, n_columns: int) -> None:
         size = n_columns + 1

@@ -15,7 +15,7 @@ _HUBER = LOSSES.index("huber")
 STEPS_TAKEN = 0
 L1_DUE = 1
 
-_LOOK_AHEAD = 12  # shuffled rows are fetched this many early, to hide the wait for memory
+_LOOK_AHEAD = 24  # shuffled rows are fetched this many early, to hide the wait for memory
 _PREFETCHED_COLUMNS = 64  # the processor follows a longer row by itself
 _LINE_DOUBLES = 8  # in a cache line
 
@@ -62,6 +62,17 @@ class Progress(NamedTuple):
 @kernel
 def permute(order: Array, seed: int) -> None:
     shuffle(order, scramble(seed) >> 1)
+
+
+@kernel
+def penalty_of(vectors: Array, row: int, l1: float, l2: float) -> float:
+    """That of the coefficients in one row of `vectors`, or NaN if any entry of any row is not finite."""
+    total = 0.0
+    for value in vectors[row, :-1]:
+        total += l1 * abs(value) + l2 / 2 * value * value
+    for value in vectors.flat:
+        total += 0 * value
+    return total
 
 
 @step

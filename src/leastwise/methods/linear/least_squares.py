@@ -17,7 +17,7 @@ from leastwise.methods.linear.wide import CentredRows
 from leastwise.runtime.arrays import Array, is_sparse
 
 # Below this many multiplications, extended precision costs less than finding out whether it is needed.
-_TRIVIAL_WORK = 2e6
+_TRIVIAL_WORK = 3e5
 _WELL_CONDITIONED = 1e4  # a condition number of X'X that leaves twelve of a double's sixteen digits
 _MOST_EXTENDED_COLUMNS = 1000  # the sweep's time grows as their cube
 _MOST_DENSIFIED_COLUMNS = 2000  # beyond this, X'X of a sparse matrix costs more than iterating
@@ -82,11 +82,7 @@ def suits_products(rows: Rows) -> bool:
 def _by_rows(rows: ArrayRows, intercept: bool, penalty: float) -> Solution:
     """With more columns than rows, the solution is a combination of the rows."""
     centred = CentredRows.of(rows, intercept)
-    products = centred.products
-    if intercept:  # centring leaves one direction empty; Y has nothing along it, so it can be given any size
-        empty = np.sqrt(rows.weights / rows.weights.sum())
-        products += np.outer(empty, empty * products.diagonal().mean())
-    dual = _solve_if_well_conditioned(products, centred.Y, penalty)
+    dual = _solve_if_well_conditioned(centred.filled_products(), centred.Y, penalty)
     if dual is not None:
         return Solution(model=centred.centres.model(centred.X.T @ dual), rank=len(dual) - intercept)
     del centred  # the spectrum makes a copy of X of its own

@@ -23,6 +23,14 @@ class HeldOutErrors(NamedTuple):
     mean: Array
     standard_error: Array
 
+    @classmethod
+    def of(cls, mean: Array, mean_square: Array, n_rows: int) -> "HeldOutErrors":
+        """From the means of the rows' errors and of their squares."""
+        with np.errstate(invalid="ignore"):
+            variance = np.maximum(mean_square - mean**2, 0)
+            standard_error = np.sqrt(variance / max(n_rows - 1, 1))
+        return cls(mean=np.where(np.isnan(mean), np.inf, mean), standard_error=standard_error)
+
 
 def ridge_coefficients(spectrum: Spectrum, penalties: Array) -> Coefficients:
     """A model for each penalty, of one target."""
@@ -43,10 +51,7 @@ def leave_one_out(rows: ArrayRows, spectrum: Spectrum, penalties: Array, interce
     if spectrum.rotated is not None:
         rows = replace(rows, X=spectrum.rotated)
     mean, mean_square = rows.reduce(residuals.sums) / residuals.total_weight
-    with np.errstate(invalid="ignore"):
-        variance = np.maximum(mean_square - mean**2, 0)
-        standard_error = np.sqrt(variance / max(n_rows - 1, 1))
-    return HeldOutErrors(mean=np.where(np.isnan(mean), np.inf, mean), standard_error=standard_error)
+    return HeldOutErrors.of(mean, mean_square, n_rows)
 
 
 def leave_one_out_predictions(rows: ArrayRows, spectrum: Spectrum, penalties: Array, intercept: bool = True) -> Array:

@@ -13,7 +13,7 @@ from leastwise.runtime.arrays import Array
 
 _EPSILON = float(np.finfo(float).eps)
 # An eigenvalue of a product X X' this far below the largest still has nine good digits.
-_TRUSTED = 1e-7
+TRUSTED = 1e-7
 # Forming X'X costs about this many rounding errors, and finding its eigenvalues one more for each column.
 _PRODUCT_ROUNDINGS = 10
 # A penalty this many times the largest eigenvalue leaves almost the mean, and this share of the least does nothing.
@@ -109,7 +109,7 @@ class Spectrum:
 
 
 def _are_trusted(rising_eigenvalues: Array) -> bool:
-    return bool(rising_eigenvalues[0] > rising_eigenvalues[-1] * _TRUSTED)
+    return bool(rising_eigenvalues[0] > rising_eigenvalues[-1] * TRUSTED)
 
 
 def _zero_on_unused(vectors: Array, used: Array) -> Array:
