@@ -50,7 +50,8 @@ def _preamble():
     )
     return (
         "# Benchmarks\n\n"
-        'Written by `python -m benchmarks --write`, after `pip install -e ".[peers,test]"`. '
+        'Written by `python -m benchmarks --write`, after `pip install -e ".[peers,test]"` and '
+        "`pip install --no-deps adelie`, which declares an older NumPy than it needs. "
         "Name sections to run only those.\n\n"
         f"Hardware: {os.cpu_count()} cores of a shared machine ({binding.get_host_cpu_name()}, {vectors}), "
         f"{platform.system()}, "

@@ -92,8 +92,8 @@ def test_bad_input_gets_one_message_and_touches_nothing(run, folder, arguments, 
 
 
 def test_passed_through_text_is_kept_and_never_a_formula(run, folder):
-    cells = ["007", "=1+1", "-5", "@x", "+a,b", 'say "hi"\nthere', "1.50", "12345678901234567890"]
-    houses(8).assign(**{"=note": cells, "zip": "00501", "prediction": "old"}).to_csv("new.csv", index=False)
+    cells = ["007", "=1+1", "-5", "@x", "+a,b", 'say "hi"\nthere', "1.50", "12345678901234567890", "<r>x</r>"]
+    houses(len(cells)).assign(**{"=note": cells, "zip": "00501", "prediction": "old"}).to_csv("new.csv", index=False)
     for suffix in ("csv", "xlsx", "parquet"):
         assert run("predict", "houses.lwm", "new.csv", "--output", f"out.{suffix}")[0] == 0
     written = pd.read_csv("out.csv", dtype=str)
@@ -117,6 +117,7 @@ def test_standard_input_and_a_closed_pipe(folder):
         assert process.stdout.readline().startswith(b"area,age")
         process.stdout.close()
         assert process.stderr.read() == b""
+    assert process.returncode == 141
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")

@@ -39,8 +39,19 @@ def test_times_stay_on_the_clock_where_they_were_written(form):
     assert_same_moments(values(written(MOMENTS, form)), MOMENTS)
 
 
-def test_stored_times_stay_on_their_own_clock():
+@pytest.mark.parametrize("arrow_knows_zones", [True, False])
+def test_stored_times_stay_on_their_own_clock(monkeypatch, arrow_knows_zones):
+    def fail(_):
+        raise pa.ArrowInvalid("Cannot locate or parse timezone")
+
+    if not arrow_knows_zones:
+        monkeypatch.setattr("pyarrow.compute.local_timestamp", fail)
     assert_same_moments(values(learn(beside_trees(pa.array(pd.DatetimeIndex(MOMENTS, tz="Asia/Tokyo"))))), MOMENTS)
+
+
+def test_an_unknown_time_zone_is_named():
+    with pytest.raises(InputError, match="Mars/Olympus"):
+        learn(beside_trees(pa.array(range(20), pa.timestamp("s", "Mars/Olympus"))))
 
 
 @pytest.mark.parametrize("form", ["%Y-%m", "%m/%Y", "%b-%y", "%B %Y"])

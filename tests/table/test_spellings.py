@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from reading import CROPS, TREES, beside_trees, column, learn, notes, values
 
 from leastwise import InputError
+from leastwise.table.columns.numbers import Numbers
 
 NUMBERS = {
     "multiples": {"31.7K": 31_700, "2.5M": 2.5e6, "1.2B": 1.2e9, "640": 640},
@@ -38,6 +39,13 @@ def test_a_converted_unit_is_noted(kind, note):
 @pytest.mark.parametrize("write", [float, str])
 def test_a_number_too_large_to_square_is_missing(write):
     assert_allclose(values(learn(beside_trees(list(map(write, [*CROPS, 1e300]))))), [*CROPS, np.nan])
+
+
+def test_numbers_are_read_from_the_middle_of_a_batch():
+    """PyArrow 23 and earlier gave other numbers, from memory that was never written."""
+    numbers = np.arange(100) + 0.25
+    cells = pa.array(map(str, numbers))[60:]
+    assert Numbers(cells).direct.tolist() == numbers[60:].tolist()
 
 
 def test_codes_that_look_like_multiples_can_be_declared():

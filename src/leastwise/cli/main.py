@@ -1,6 +1,7 @@
 """The `leastwise` process: its start, its errors and its exit."""
 
 import atexit
+import errno
 import gc
 import io
 import os
@@ -47,6 +48,12 @@ def _terminate(number: int, _frame: FrameType | None) -> NoReturn:
     raise SystemExit(_SIGNALLED + number)  # unwinding removes any half-written file
 
 
+def _is_closed_pipe(error: BaseException | None) -> bool:
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None  # a name that Windows forbids gives the same error
+    return isinstance(error, BrokenPipeError)
+
+
 def main(arguments: list[str]) -> int:
     """Run one command, and return its exit status."""
     from leastwise.cli.commands import app
@@ -56,6 +63,8 @@ def main(arguments: list[str]) -> int:
         try:
             app(arguments, prog_name="leastwise")
         except SystemExit as stop:
+            if _is_closed_pipe(stop.__context__):  # Typer answers it with the status of a crash
+                return PIPE_CLOSED
             sys.stdout.flush()
             return stop.code if isinstance(stop.code, int) else 1
     except InputError as error:
@@ -64,9 +73,9 @@ def main(arguments: list[str]) -> int:
         say("Error: There is not enough memory. Use fewer rows or columns, or --effort quick.")
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        return PIPE_CLOSED
     except OSError as error:
+        if _is_closed_pipe(error):
+            return PIPE_CLOSED
         say(f"Error: {error.filename or 'Output'}: {error.strerror or error}.")
     return BAD_INPUT
 

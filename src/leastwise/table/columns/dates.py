@@ -324,10 +324,26 @@ def _are_seasons(texts: list[str]) -> bool:
     return len(found) > 1 and all(one and (int(one[1]) + 1) % 100 == int(one[2]) for one in found)
 
 
+def _on_own_clock(zoned: pa.Array) -> pa.Array:
+    try:
+        return pc.local_timestamp(zoned)
+    except pa.ArrowInvalid:  # Arrow asks the system for time zones, which older Windows cannot give. Python has its own
+        return _on_own_clock_slowly(zoned)
+
+
+def _on_own_clock_slowly(zoned: pa.Array) -> pa.Array:
+    zone = zoned.type.tz
+    try:
+        moments = zoned.cast(pa.timestamp("us", zone), safe=False).to_pylist()
+    except (pa.ArrowInvalid, KeyError) as error:
+        raise InputError(f"Some dates are in the time zone {zone!r}, which this machine does not know.") from error
+    return pa.array([moment and moment.replace(tzinfo=None) for moment in moments], pa.timestamp("us"))
+
+
 def _cast(cells: pa.Array) -> Array | None:
     """The days, if the cells are stored as dates or are all ISO text."""
     if is_temporal(cells):
-        stamps = pc.local_timestamp(cells) if getattr(cells.type, "tz", None) else cells
+        stamps = _on_own_clock(cells) if getattr(cells.type, "tz", None) else cells
         stamps = stamps.cast(pa.timestamp("us"), safe=False)
     else:
         texts, codes = distinct(cells)
