@@ -1,12 +1,13 @@
 """What the training rows near a place say: their targets, what other columns leave of those, and how dense they are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from leastwise.features.atlas import FARTHEST, FROM_NEIGHBOURS, NEIGHBOURHOODS, Atlas, Chart
 from leastwise.features.coordinates import Coordinates, find_coordinates
 from leastwise.features.encoding import Encoding
 from leastwise.features.sketch import LEAST_ROWS, sketch_of
@@ -16,19 +17,15 @@ from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
 from leastwise.options import ONNX
 from leastwise.runtime.arrays import Array, Floats
-from leastwise.runtime.kernel import kernel
 from leastwise.runtime.sampling import sample_of
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import Column
+from leastwise.table.columns.texts import Texts
 
 _MOST_PLACES = 2  # such as a journey's two ends
 _MOST_ROWS = 100_000
 _FOLDS = 10
-# A neighbourhood reaches to the spot that is this far down the list of the nearest, whose own weight is nothing.
-NEIGHBOURHOODS = (4, 12, 36)
-PRIOR_ROWS = 0.1  # the pull toward the overall mean
 _ANGLES = np.radians([30, 60, 120, 150])
-NEAREST, FARTHEST = 1e-100, 1e100
 # A place is far if its nearest spot is well beyond the gap to the next that all but one spot in 200 are within.
 _USUAL_SHARE, _FAR = 0.995, 2.0
 _SPOTS_FOR_REACH = 2000
@@ -37,7 +34,6 @@ _LABELS = (
     "sparseness at {place}",
     *(f"{{place}} turned {np.degrees(angle):.0f}°" for angle in _ANGLES),
 )
-FROM_NEIGHBOURS = len(_LABELS) - len(_ANGLES)
 
 
 @dataclass(frozen=True)
@@ -64,19 +60,17 @@ class Spots(Stored):
     def _index(self) -> Index:
         return Index(self.points)
 
+    @property
+    def chart(self) -> Chart:
+        return Chart(points=self.points, weights=self.weights, sums=self.sums)
+
+    @cached_property
+    def _atlas(self) -> Atlas | None:
+        return Atlas([self.chart]) if len(self.points) else None
+
     def describe(self, positions: Array) -> Array:
-        """The columns that `_LABELS` names. A row with a gap in either coordinate gets gaps."""
-        out = np.full((len(positions), len(_LABELS)), np.nan)
-        out[:, FROM_NEIGHBOURS:] = turned(positions)
-        placed = np.flatnonzero(~np.isnan(positions).any(axis=1))
-
-        def summarise(rows: Array, distances: Array, nearest: Array) -> None:
-            _summarise(distances, nearest, self.weights, self.sums, placed[rows], out)
-
-        if len(placed) and len(self.points):
-            queries = np.clip(positions[placed], -FARTHEST, FARTHEST)
-            self._index.visit(queries, min(NEIGHBOURHOODS[-1], len(self.points)), summarise)
-        return out
+        [described] = _described(self._atlas, positions)
+        return described
 
     def are_far(self, values: Array) -> Array:
         """For each row, whether no spot is near. One with a gap in either coordinate is not far."""
@@ -99,7 +93,7 @@ class Spots(Stored):
         def keep(rows: Array, distances: Array, _nearest: Array) -> None:
             out[rows] = distances[:, rank - 1]
 
-        self._index.visit(np.clip(positions, -FARTHEST, FARTHEST), rank, keep)
+        self._index.visit(np.clip(positions, -FARTHEST, FARTHEST), rank, keep, with_ties=False)
         return out
 
     def check(self, n_columns: int) -> None:
@@ -139,6 +133,10 @@ class Places(Step):
     def write(self, values: Array, places: Array, out: Array) -> None:
         out[:, places] = np.hstack([spots.describe(spots.positions(values)) for spots in self.spots])
 
+    @classmethod
+    def together(cls, builders: Sequence[Self]) -> Callable[[Array, Texts], list[Array]]:
+        return _SharedSearch(builders)
+
     def name(self, feature: int, columns: Sequence[Column]) -> str:
         which, label = divmod(feature, len(_LABELS))
         spots = self.spots[which]
@@ -151,13 +149,46 @@ class Places(Step):
             spots.check(n_columns)
 
 
+class _SharedSearch:
+    """Builds for several `Places`, with one atlas for all their spots that take the same positions."""
+
+    def __init__(self, builders: Sequence[Places]) -> None:
+        self._builders = builders
+        groups: dict[tuple[int, int, float], list[Spots]] = {}
+        for spots in (spots for builder in builders for spots in builder.spots if len(spots.points)):
+            groups.setdefault((spots.north, spots.east, spots.east_scale), []).append(spots)
+        self._atlases = [(group, Atlas([spots.chart for spots in group])) for group in groups.values()]
+
+    def __call__(self, values: Array, texts: Texts) -> list[Array]:
+        shared: dict[int, Array] = {}
+        for group, atlas in self._atlases:
+            shared.update(zip(map(id, group), _described(atlas, group[0].positions(values)), strict=True))
+
+        def described(spots: Spots) -> Array:
+            return shared[id(spots)] if id(spots) in shared else spots.describe(spots.positions(values))
+
+        return [np.hstack([described(spots) for spots in builder.spots]) for builder in self._builders]
+
+
+def _described(atlas: Atlas | None, positions: Array) -> Array:
+    """For each chart, the columns that `_LABELS` names. A row with a gap in either coordinate gets gaps."""
+    out = np.full((len(atlas) if atlas else 1, len(positions), len(_LABELS)), np.nan)
+    out[:, :, FROM_NEIGHBOURS:] = turned(positions)
+    has_gap = np.isnan(positions[:, 0] + positions[:, 1])
+    if atlas and not has_gap.all():
+        placed = np.flatnonzero(~has_gap) if has_gap.any() else slice(None)
+        out[:, placed, :FROM_NEIGHBOURS] = atlas.summarise(positions[placed])
+    return out
+
+
 def turned(positions: Array) -> Array:
     """Along each of several slanting directions, so that a tree can cut across them."""
     return positions @ np.array([np.sin(_ANGLES), np.cos(_ANGLES)])
 
 
 def _no_spots(table: Columns, coordinates: Coordinates) -> Spots:
-    latitude = np.median(table.present(coordinates.north)) if coordinates.in_degrees else 0.0
+    # In whole degrees, so that folds agree on it and can share a search.
+    latitude = np.round(np.median(table.present(coordinates.north))) if coordinates.in_degrees else 0.0
     return Spots(
         north=coordinates.north,
         east=coordinates.east,
@@ -185,24 +216,3 @@ def _learn_spots(empty: Spots, values: Array, outcomes: Array, target: Target) -
     for fold in np.unique(folds):
         cross_fitted[folds == fold] = spots_of(known[folds[known] != fold]).describe(positions[folds == fold])
     return spots_of(known), cross_fitted
-
-
-@kernel
-def _summarise(distances: Array, nearest: Array, weights: Array, sums: Array, rows: Array, out: Array) -> None:
-    """Weights fall smoothly to nothing at a neighbourhood's edge, so that a tie for the last place decides nothing."""
-    for query in range(len(rows)):
-        radius = weight = 0.0
-        for which, wanted in enumerate(NEIGHBOURHOODS):
-            size = min(wanted, distances.shape[1])
-            radius = distances[query, size - 1] + NEAREST
-            weight = PRIOR_ROWS
-            target = residual = 0.0
-            for rank in range(size):
-                spot = nearest[query, rank]
-                closeness = 1 - distances[query, rank] / radius
-                weight += closeness * weights[spot]
-                target += closeness * sums[spot, 0]
-                residual += closeness * sums[spot, 1]
-            out[rows[query], 2 * which] = target / weight
-            out[rows[query], 2 * which + 1] = residual / weight
-        out[rows[query], FROM_NEIGHBOURS - 1] = radius / np.sqrt(weight)

@@ -12,6 +12,7 @@ from leastwise.features.step import EXPOSURE, Columns, Learned, Step, Target, as
 from leastwise.features.values import held_within, quantity_name, varying_columns
 from leastwise.runtime.arrays import Array, Floats
 from leastwise.runtime.kernel import kernel, step
+from leastwise.runtime.logarithm import log
 from leastwise.runtime.sampling import sample_of
 from leastwise.table.columns.numbers import LARGEST
 from leastwise.table.columns.schema import CATEGORY, TEXT, Column
@@ -30,6 +31,7 @@ _TIE_DIGITS = 6
 # A rare flag would otherwise lie dozens of deviations from everything else.
 _MOST_SCALED_RANGE = 10
 LARGEST_SQUARE = 1e300
+_TILE_ROWS = 64  # few enough to stay in the cache while their columns are taken in turn
 
 
 class _Shape(NamedTuple):
@@ -86,7 +88,7 @@ class ScaledValues(Step):
         return _Parameters(**{name: getattr(self, name) for name in _Parameters._fields})
 
     def write(self, values: Array, places: Array, out: Array) -> None:
-        _write_scaled(values, self._parameters, places, out)
+        _write_scaled(values, self._parameters, places, np.empty(_TILE_ROWS), out)
 
     def name(self, feature: int, columns: Sequence[Column]) -> str:
         column = columns[self.sources[feature]]
@@ -128,16 +130,29 @@ def _distances_from_a_bell(standardised: Array) -> Array:
 @step
 def _arcsinh(x: float) -> float:
     """Quicker than the library's, which takes care over tiny values."""
-    return np.copysign(np.log(abs(x) + np.sqrt(min(x * x, LARGEST_SQUARE) + 1)), x)
+    size = abs(x)
+    logarithm = log(size + np.sqrt(min(x * x, LARGEST_SQUARE) + 1))
+    return np.copysign(logarithm if size < np.inf else size, x)
 
 
 @kernel
-def _write_scaled(values: Array, learned: _Parameters, places: Array, out: Array) -> None:
-    for row in range(len(values)):
+def _write_scaled(values: Array, learned: _Parameters, places: Array, scratch: Array, out: Array) -> None:
+    """A column of a tile passes through `scratch`, where the arithmetic vectorises."""
+    for start in range(0, len(values), len(scratch)):
+        tile = values[start : start + len(scratch)]
+        tile_out = out[start:]
         for feature in range(len(places)):
-            value = values[row, np.uint32(learned.sources[feature])]
-            value = held_within(value, learned.low[feature], learned.high[feature])
-            if learned.widths[feature] != NOT_STRAIGHTENED:
-                value = _arcsinh((value - learned.origins[feature]) / learned.widths[feature])
-            scaled = 0.0 if np.isnan(value) else (value - learned.centres[feature]) * learned.scales[feature]
-            out[row, np.uint32(places[feature])] = held_within(scaled, -LARGEST, LARGEST)
+            source, place = np.uint32(learned.sources[feature]), np.uint32(places[feature])
+            low, high = learned.low[feature], learned.high[feature]
+            origin, width = learned.origins[feature], learned.widths[feature]
+            centre, scale = learned.centres[feature], learned.scales[feature]
+            for row in range(len(tile)):
+                scratch[row] = held_within(tile[row, source], low, high)
+            if width != NOT_STRAIGHTENED:
+                for row in range(len(tile)):
+                    scratch[row] = _arcsinh((scratch[row] - origin) / width)
+            for row in range(len(tile)):
+                scaled = 0.0 if np.isnan(scratch[row]) else (scratch[row] - centre) * scale
+                scratch[row] = held_within(scaled, -LARGEST, LARGEST)
+            for row in range(len(tile)):
+                tile_out[row, place] = scratch[row]

@@ -1,6 +1,6 @@
 """What a feature step is, and what it may learn from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple, Self
 
@@ -142,6 +142,11 @@ class Step(Stored):
     def build(self, values: Array, texts: Texts) -> Array:
         """A builder's results. It may also read the strings that the rows' codes stand for."""
         return self.results(values)
+
+    @classmethod
+    def together(cls, builders: Sequence[Self]) -> Callable[[Array, Texts], list[Array]]:
+        """What gives the results of several builders of this kind, such as those of a blend's folds, in one call."""
+        return lambda values, texts: [builder.build(values, texts) for builder in builders]
 
     def name(self, feature: int, columns: Sequence[Column]) -> str:
         raise NotImplementedError

@@ -68,9 +68,8 @@ def term_matrix(bags: Bags, cells: Array, terms: Array) -> Sparse:
     return matrix._replace(columns=matrix.columns[:filled], values=matrix.values[:filled])
 
 
-def has_any(bags: Bags, terms: Array) -> Array:
-    """For each bag, whether it has one of the `terms`."""
-    cells = np.arange(len(bags.starts) - 1)
+def has_any(bags: Bags, cells: Array, terms: Array) -> Array:
+    """For each of these bags, whether it has one of the `terms`."""
     return np.diff(term_matrix(bags, cells, for_kernel(terms, np.uint32)).starts) > 0
 
 

@@ -1,6 +1,6 @@
 """The predictor that a comparison saves: a weighted sum of members."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -14,14 +14,20 @@ from leastwise.methods.families.family import Family
 from leastwise.methods.state import State, require
 from leastwise.model.target import TargetScale
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, blocks, for_kernel
+from leastwise.runtime.arrays import Array, blocks, count_blocks, for_kernel, round_up
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.texts import NO_TEXTS, Texts
 
 # Rows are predicted in blocks that stay in the cache, and that are worth a thread.
-_LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 128, 2048
+_LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 256, 4096
 
 Builder = TypeVar("Builder", bound=Step)
+
+
+def blocks_for_threads(n_rows: int) -> list[slice]:
+    """As many for each thread, and at least one."""
+    n_blocks = round_up(count_blocks(n_rows, _MOST_BLOCK_ROWS), threads.count()) or 1
+    return blocks(n_rows, max(count_blocks(n_rows, n_blocks), _LEAST_BLOCK_ROWS)) or [slice(0)]
 
 
 @dataclass(frozen=True)
@@ -49,21 +55,40 @@ class Blend(State):
         return self.family.hold(self.family.rescaled(total, self.factor))
 
     def sum_of_members(self, X: Array, texts: Texts) -> Array:
-        size = int(np.clip(math.ceil(len(X) / threads.count()), _LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS))
-        parts = blocks(len(X), size) or [slice(0)]
+        parts = blocks_for_threads(len(X))
         return np.concatenate(threads.each(lambda rows: self._sum_block(for_kernel(X[rows]), texts), parts))
 
     def _sum_block(self, raw: Array, texts: Texts) -> Array:
         total = np.zeros(len(raw))
-        by_encoder: dict[int, Array] = {}  # members of one fold share theirs
         built: dict[int, Array] = {}
-        for member in self.members:
-            if id(member.encoder) not in by_encoder:
-                by_encoder[id(member.encoder)] = member.encoder(raw, texts, built)
-            predicted = member.state.predict(by_encoder[id(member.encoder)])
-            require(predicted.shape == total.shape, "number of targets")
-            total += member.weight * member.scale.back(predicted, raw)
+        for builders, build in self._builds:
+            built.update(zip(map(id, builders), build(raw, texts), strict=True))
+        for members in self._by_encoder:
+            features = members[0].encoder(raw, texts, built)
+            for member in members:
+                predicted = member.state.predict(features)
+                require(predicted.shape == total.shape, "number of targets")
+                total += member.weight * member.scale.back(predicted, raw)
         return total
+
+    @cached_property
+    def _by_encoder(self) -> list[list[Member]]:
+        """Members of one fold can share theirs."""
+        groups: dict[int, list[Member]] = {}
+        for member in self.members:
+            groups.setdefault(id(member.encoder), []).append(member)
+        return list(groups.values())
+
+    @cached_property
+    def _builds(self) -> list[tuple[list[Step], Callable[[Array, Texts], list[Array]]]]:
+        """The builders of each kind, with what gives all their columns."""
+        by_kind: dict[type[Step], list[Step]] = {}
+        for builder in self._builders:
+            by_kind.setdefault(type(builder), []).append(builder)
+        return [(builders, kind.together(builders)) for kind, builders in by_kind.items()]
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_builds"}
 
     def check(self, n_columns: int) -> None:
         require(self.members, "blend")
@@ -76,8 +101,11 @@ class Blend(State):
 
     def builders(self, kind: type[Builder]) -> list[Builder]:
         """Each once, though the members of a fold share theirs."""
-        by_id = {id(one): one for member in self.members for one in member.encoder.builders if isinstance(one, kind)}
-        return list(by_id.values())
+        return [builder for builder in self._builders if isinstance(builder, kind)]
+
+    @cached_property
+    def _builders(self) -> list[Step]:
+        return list({id(one): one for member in self.members for one in member.encoder.builders}.values())
 
     @cached_property
     def known_terms(self) -> dict[int, Array]:

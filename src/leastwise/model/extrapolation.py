@@ -14,7 +14,9 @@ from leastwise.features.step import Target
 from leastwise.methods.neighbours.kd_order import kd_order
 from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
-from leastwise.runtime.arrays import Array, Flags, Floats
+from leastwise.runtime.arrays import Array, Flags, Floats, count_blocks, for_kernel
+from leastwise.runtime.kernel import kernel
+from leastwise.runtime.simd import DOUBLES, lanes_below, load, multiply_add, splat
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import CATEGORY, TEXT, Column, Schema
 from leastwise.table.wild import Range
@@ -94,8 +96,16 @@ class Domain(Stored):
         )
 
     @cached_property
-    def _index(self) -> Index:
-        return Index(self.cells)
+    def _cells_in_vectors(self) -> Array:
+        """(vectors, features, lanes). They are dealt out like cards, so that each vector has some of every region."""
+        n_vectors = count_blocks(len(self.cells), DOUBLES)
+        dealt = np.arange(n_vectors * DOUBLES).reshape(DOUBLES, n_vectors).T % len(self.cells)
+        return for_kernel(self.cells[dealt].transpose(0, 2, 1))
+
+    def _are_far(self, X: Array) -> Array:
+        is_far = np.empty(len(X), bool)
+        _flag_far(self._cells_in_vectors, self.reach**2, X, is_far)
+        return is_far
 
     def reasons(self, schema: Schema, raw: Array, predicted: Array) -> Reasons:
         is_missing = np.isnan(raw)
@@ -104,7 +114,7 @@ class Domain(Stored):
             is_outside[:, schema.exposure] = False
         has_column_outside = is_outside.any(axis=1)
         # Distance is given as a reason only where no single column is to blame.
-        is_far = ~has_column_outside & (_distances(self._index, self.encoder(raw)) > self.reach)
+        is_far = ~has_column_outside & self._are_far(self.encoder(raw))
         is_beyond = self._is_beyond_targets(predicted, schema.exposures(raw))
 
         list_of_row = np.zeros(len(raw), np.int32)
@@ -157,6 +167,22 @@ def _reach(cells: Array, X: Array, cell_rows: int) -> float:
     return float(far) + _ADDED_REACH
 
 
+@kernel
+def _flag_far(cells: Array, squared_reach: float, X: Array, is_far: Array) -> None:
+    """Any cell within reach settles a row, and most rows find one long before a search would find the nearest."""
+    n_vectors, n_features, _ = cells.shape
+    for row in range(len(X)):
+        is_far[row] = True
+        for vector in range(n_vectors):
+            squares = splat(X, 0)
+            for feature in range(n_features):
+                gaps = load(cells, (vector * n_features + feature) * DOUBLES) - splat(X, X[row, feature])
+                squares = multiply_add(gaps, gaps, squares)
+            if lanes_below(squares, splat(X, squared_reach)):
+                is_far[row] = False
+                break
+
+
 def _distances(cells: Index, X: Array) -> Array:
     """From each row to the nearest cell."""
     nearest = np.empty(len(X))
@@ -164,7 +190,7 @@ def _distances(cells: Index, X: Array) -> Array:
     def keep(rows: Array, distances: Array, _indices: Array) -> None:
         nearest[rows] = distances[:, 0]
 
-    cells.visit(np.clip(X, -_LARGEST_COORDINATE, _LARGEST_COORDINATE), 1, keep)
+    cells.visit(np.clip(X, -_LARGEST_COORDINATE, _LARGEST_COORDINATE), 1, keep, with_ties=False)
     return nearest
 
 

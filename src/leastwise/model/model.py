@@ -14,8 +14,8 @@ from leastwise.evaluation.cluster.partitions import map_partitions
 from leastwise.features.history.history import History
 from leastwise.methods.state import require
 from leastwise.model.added_columns import added_table, beside_arrow, beside_pandas
-from leastwise.model.blend import Blend
-from leastwise.model.distribution import as_probabilities
+from leastwise.model.blend import Blend, blocks_for_threads
+from leastwise.model.distribution import Distribution, as_probabilities
 from leastwise.model.drift_summary import DriftSummary, Watch
 from leastwise.model.examples import Examples
 from leastwise.model.explain import Explanation, explain_rows
@@ -339,13 +339,20 @@ class Model(Stored):
     ) -> pa.Table:
         batch = reader.batch(table)
         trials = reader.trials(table)
+
+        def work_out(rows: slice) -> tuple[Distribution, Reasons]:
+            inputs = self.widened(batch._replace(raw=for_kernel(batch.raw[rows])))
+            own_trials = None if trials is None else trials[rows]
+            distribution = distribution_of(self.blend, self.intervals, self.domain, inputs, own_trials)
+            return distribution, self._reasons(inputs, distribution.predicted)
+
+        parts = blocks_for_threads(len(batch.raw))
         with threads.limit():
-            inputs = self.widened(batch._replace(raw=for_kernel(batch.raw)))
-            distribution = distribution_of(self.blend, self.intervals, self.domain, inputs, trials)
-            reasons = self._reasons(inputs, distribution.predicted)
+            found = threads.each(work_out, parts)
         if watch:
-            watch.see(batch.raw, distribution.predicted, reasons)
-        return added_table(distribution, level, quantiles, reasons)
+            for rows, (distribution, reasons) in zip(parts, found, strict=True):
+                watch.see(batch.raw[rows], distribution.predicted, reasons)
+        return join([added_table(distribution, level, quantiles, reasons) for distribution, reasons in found])
 
     def _reasons(self, inputs: Batch, predicted: Array) -> Reasons:
         if self.history:

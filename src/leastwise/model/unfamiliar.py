@@ -23,8 +23,9 @@ def _with_unknown_texts(reasons: Reasons, blend: Blend, schema: Schema, batch: B
             continue
         bags = batch.texts[j].bags_of_whole_words
         cells = batch.texts[j].positions(batch.raw[:, j])
-        is_unknown = ~has_any(bags, terms)[cells]
-        is_empty = np.diff(bags.starts)[cells] == 1
+        different, cell_of_row = np.unique(cells, return_inverse=True)
+        is_unknown = ~has_any(bags, different, terms)[cell_of_row]
+        is_empty = bags.starts[cells + 1] - bags.starts[cells] == 1
         reasons = reasons.with_reason(f"{column.name} (no known word)", is_unknown & ~is_empty)
         reasons = reasons.with_reason(f"{column.name} (missing)", is_unknown & is_empty)
     return reasons

@@ -52,5 +52,5 @@ def _known_words(blend: Blend, column: int, cell: str) -> set[str]:
     spellings = spellings_in(cell)
     # In brackets, a word such as "null" is not taken for a gap.
     alone = pa.array([f"({spelling})" for spelling in spellings], pa.large_string())
-    is_known = has_any(bags_of(alone, with_pieces=False), blend.known_terms[column])
+    is_known = has_any(bags_of(alone, with_pieces=False), np.arange(len(alone)), blend.known_terms[column])
     return {folded(spelling) for spelling in compress(spellings, is_known)}

@@ -1,13 +1,14 @@
 """The fit for given length scales: exact, or on landmark rows (Nyström's method)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.methods import weighted
-from leastwise.methods.kernel.matern import similarities
+from leastwise.methods.kernel.matern import Landmarks, similarities
 from leastwise.methods.linear.moments import Moments
 from leastwise.methods.linear.rows import ArrayRows
 from leastwise.methods.rounding import constant_columns
@@ -16,8 +17,8 @@ from leastwise.runtime import lapack, threads
 from leastwise.runtime.arrays import Array, Floats, blocks, for_kernel
 from leastwise.runtime.memory import require_memory
 
-# A block's similarities stay in the cache, but it has enough rows for a matrix product to pay.
-_BLOCK_CELLS = 2**16
+# A thread's task is long enough to be worth a call, and short enough to be shared out and interrupted.
+_BLOCK_PAIRS = 2**20
 _LEAST_BLOCK_ROWS = 32
 _FARTHEST = 1e100  # in lengths: its square is still finite
 _BYTES_PER_PAIR = 40.0  # of landmarks: five matrices of doubles are held at once
@@ -34,15 +35,19 @@ class KernelRidge(State):
     mean: float
 
     def predict(self, X: Array) -> Array:
-        return self.predict_with(X, self.dual[:, None])[:, 0]
+        return self.predict_with(X, self._packed)[:, 0]
 
-    def predict_with(self, X: Array, duals: Array) -> Array:
-        """A column of predictions for each column of `duals`, in place of the model's own."""
+    @cached_property
+    def _packed(self) -> Landmarks:
+        return Landmarks.of(self.landmarks, self.dual[:, None])
+
+    def predict_with(self, X: Array, landmarks: Landmarks) -> Array:
+        """A column of predictions for each of their sets of duals, in place of the model's own."""
 
         def predict_block(rows: slice) -> Array:
-            return similarities(self.scaled(for_kernel(X[rows])), self.landmarks) @ duals
+            return landmarks.sums(self.scaled(for_kernel(X[rows])))
 
-        block_rows = max(_BLOCK_CELLS // len(duals), _LEAST_BLOCK_ROWS)
+        block_rows = max(_BLOCK_PAIRS // len(self.dual), _LEAST_BLOCK_ROWS)
         parts = blocks(X.shape[0], block_rows) or [slice(0)]
         return self.mean + np.concatenate(threads.each(predict_block, parts))
 
@@ -111,6 +116,6 @@ def kernel_path(
     ]
 
     def predict_all(rows: Array) -> Array:
-        return models[0].predict_with(rows, np.column_stack(duals)).T
+        return models[0].predict_with(rows, Landmarks.of(landmarks, np.column_stack(duals))).T
 
     return Path(settings=penalties, state=models.__getitem__, shortcut=predict_all)

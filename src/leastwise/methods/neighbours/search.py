@@ -66,10 +66,11 @@ class Index:
     def __reduce__(self) -> tuple[type, tuple[Array, bool, float | None]]:
         return Index, (self.points, self.manhattan, self.other_power)  # the layout depends on the processor
 
-    def visit(self, queries: Array, k: int, use: Use) -> None:
+    def visit(self, queries: Array, k: int, use: Use, with_ties: bool = True) -> None:
         """Call `use(rows, distances, indices)` on threads, until it has seen every query once.
 
         Distances rise along each row, and run past the kth and all that tie with it, if there are more points.
+        If not `with_ties`, they stop at the kth.
         """
         queries = for_kernel(queries)
         order = np.arange(len(queries), dtype=np.uint32)
@@ -86,7 +87,7 @@ class Index:
                 order = kd_order(queries, _QUERY_CELL)
 
         tasks = blocks(len(queries), self._queries_per_task(len(queries), k))
-        threads.each(lambda task: self._answer(search, queries, order[task], k, k + 1, use), tasks)
+        threads.each(lambda task: self._answer(search, queries, order[task], k, k + with_ties, use), tasks)
 
     def _answer(self, search: _Search, queries: Array, rows: Array, k: int, length: int, use: Use) -> None:
         """Ask for lists of `length` neighbours, and again for longer ones where they end in a tie with the kth."""
@@ -100,7 +101,7 @@ class Index:
             np.sqrt(distances, out=distances)
 
         ends_in_tie = farthest <= distances[:, k - 1] * (1 + TIE)
-        if length >= n_points or not np.count_nonzero(ends_in_tie):
+        if length == k or length >= n_points or not np.count_nonzero(ends_in_tie):
             use(rows, distances, indices)
             return
         use(rows[~ends_in_tie], distances[~ends_in_tie], indices[~ends_in_tie])

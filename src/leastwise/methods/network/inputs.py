@@ -103,7 +103,7 @@ class Inputs(Stored):
 
     def __call__(self, X: Array) -> Array:
         out = np.zeros((X.shape[0], self.width), np.float32)
-        _apply_shapes(for_kernel(X), self.source, self.shapes, out)
+        _apply_shapes(for_kernel(X), self.source, self.shapes, np.empty(len(self.source)), out)
         if self.waves:
             last = slice(len(self.source) - len(self.waves), len(self.source))
             out[:, last] = self.waves(out[:, last])
@@ -140,10 +140,14 @@ def _ramps_between(knots: Array) -> list[_Shape]:
 
 
 @kernel
-def _apply_shapes(X: Array, source: Array, shapes: Array, out: Array) -> None:
+def _apply_shapes(X: Array, source: Array, shapes: Array, gathered: Array, out: Array) -> None:
+    """A row's values are `gathered` first, so that the arithmetic vectorises."""
+    origins, slopes, softnesses = shapes[ORIGIN], shapes[SLOPE], shapes[SOFTNESS]
+    lows, highs = shapes[LOW], shapes[HIGH]
     for i in range(len(X)):
         for j in range(len(source)):
-            value = (X[i, np.uint32(source[j])] - shapes[ORIGIN, j]) * shapes[SLOPE, j]
-            value = min(max(value, shapes[LOW, j]), shapes[HIGH, j])
-            softness = shapes[SOFTNESS, j]
-            out[i, j] = value / np.sqrt(1 + softness * value * value) if softness else value
+            gathered[j] = X[i, np.uint32(source[j])]
+        inputs = out[i]
+        for j in range(len(source)):
+            value = min(max((gathered[j] - origins[j]) * slopes[j], lows[j]), highs[j])
+            inputs[j] = value / np.sqrt(1 + softnesses[j] * value * value)

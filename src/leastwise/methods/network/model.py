@@ -15,8 +15,10 @@ from leastwise.methods.state import State, require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Singles, aligned_zeros, blocks
 
-_BATCH = 128  # rows, few enough that their units stay in the cache
-_ROWS_PER_TASK = 16 * _BATCH
+# A batch's units stay in the cache, but it has enough rows to be worth a call.
+_BATCH_UNITS = 2**15
+_LEAST_BATCH_ROWS = 128
+_ROWS_PER_TASK = 2048
 
 
 class _Packed(NamedTuple):
@@ -73,14 +75,15 @@ class Network(State):
         layout, parameters = packed.layout, packed.parameters
         activation = ACTIVATIONS.index(self.activation)
         scaled = np.empty((X.shape[0], layout.targets), np.float32)
+        batch_rows = max(_BATCH_UNITS // int(layout.layers.padded.max()), _LEAST_BATCH_ROWS)
         no_dropout = 0.0
         no_seed = 0
 
         def run(rows: slice) -> None:
             inputs = packed.first_values(X[rows])
             outputs = scaled[rows]
-            work = layout.workspace(min(len(inputs), _BATCH))
-            for part in blocks(len(inputs), _BATCH):
+            work = layout.workspace(min(len(inputs), batch_rows))
+            for part in blocks(len(inputs), batch_rows):
                 batch = inputs[part]
                 work.values[0, : batch.size] = batch.ravel()
                 forward(layout.layers, activation, parameters, work, len(batch), no_dropout, no_seed, outputs[part])

@@ -40,6 +40,8 @@ _PARTS = (
     r"(?P<digits>[.,]?\d(?:[\d.,']|\d| \d\d\d)*)(?P<exponent>(?:e[-+]?\d+)?)"
     rf"(?P<trailing>-?)\)? ?(?:(?P<after>{_CURRENCY})|(?P<unit>[%°/\pL][\pL°/%. ]{{0,11}}[23]?))?\)?$"
 )
+# Arrow compiles a pattern at every call, and one with all of Unicode's letters takes milliseconds.
+_PARTS_IN_ASCII = _PARTS.replace(r"\pL", "a-zA-Z").replace(r"\p{Sc}", r"\$")
 _DIGITS = {
     POINT: r"^(\d*|[1-9]\d{0,2}([,' ]\d{2,3})*[,' ]\d{3})(\.\d*)?$",
     COMMA: r"^(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?$",
@@ -158,7 +160,8 @@ class Numbers:
             texts = pc.replace_substring_regex(texts, "^false$", "0")
         in_ascii = pc.replace_substring(texts, "−", "-")
         in_ascii = pc.replace_substring(in_ascii, "’", "'")
-        fields = pc.extract_regex(in_ascii, _PARTS)
+        is_ascii = pc.all(pc.string_is_ascii(in_ascii)).as_py()
+        fields = pc.extract_regex(in_ascii, _PARTS_IN_ASCII if is_ascii else _PARTS)
         matched = flags(fields.is_valid())
         return _Parts(
             texts=texts,

@@ -37,7 +37,7 @@ class Strings:
 
         return bags_of(self.cells, with_pieces=self.wording == NAMES)
 
-    @property
+    @cached_property
     def bags_of_whole_words(self) -> "Bags":
         """Without pieces, which even nonsense can share with real words."""
         return self.bags if self.wording == PROSE else replace(self, wording=PROSE).bags
