@@ -16,6 +16,8 @@ from leastwise.estimators.trees import DecisionTreeRegressor
 from leastwise.methods import weighted
 from leastwise.methods.families.through_link import ThroughLink
 from leastwise.methods.state import require
+from leastwise.methods.trees.exact.bagging import map_members
+from leastwise.methods.trees.exact.columns import TreeColumns
 from leastwise.methods.trees.exact.sampling import Sampling
 from leastwise.methods.trees.exact.tree import on_columns
 from leastwise.methods.trees.nodes import column_of
@@ -36,9 +38,24 @@ def _seeded_copy(template: BaseEstimator, seed: int) -> BaseEstimator:
     return copy
 
 
+def _are_all(columns: Array, X: Array) -> bool:
+    return np.array_equal(columns, np.arange(X.shape[1]))
+
+
 def _only_columns(X: Array, columns: Array) -> Array:
     """All of them in order need no copy."""
-    return X if np.array_equal(columns, np.arange(X.shape[1])) else X.take(columns, axis=1)
+    return X if _are_all(columns, X) else X.take(columns, axis=1)
+
+
+def _default_trees(pool: Pool, sampling: Sampling, members: range) -> list[DecisionTreeRegressor]:
+    """They share one sorting of the columns, and need no copies of their rows."""
+    columns = TreeColumns.of(pool.given.X, sources=pool.sources).sorted()
+
+    def fit(member: int) -> DecisionTreeRegressor:
+        tree = DecisionTreeRegressor(random_state=_seed_of(sampling, member))
+        return tree._fit_in_bag(pool.given, columns, pool.y, sampling.member_weights(member))
+
+    return map_members(fit, members, columns)
 
 
 @estimator
@@ -165,7 +182,10 @@ class BaggingRegressor(Bagged, SumOfTrees):
             return copy
 
         members = self.estimators_ if self._is_warm else []
-        members += threads.each(fit, new)
+        if self.estimator is None and all(_are_all(columns[member], given.X) for member in new):
+            members += _default_trees(pool, sampling, new)
+        else:
+            members += threads.each(fit, new)
 
         def predict(member: int, rows: Array) -> Array:
             return members[member].predict(take(member, rows))

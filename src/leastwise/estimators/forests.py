@@ -12,7 +12,7 @@ from leastwise.estimators.ensembles import Bagged, Pool
 from leastwise.estimators.tree_arrays import paths_to
 from leastwise.estimators.trees import DecisionTreeRegressor, ExactTrees, each_target, join_targets
 from leastwise.methods.state import Path, State, require
-from leastwise.methods.trees.exact.bagging import GrownTree, grow_forest
+from leastwise.methods.trees.exact.bagging import GrownForest, grow_forest
 from leastwise.methods.trees.exact.columns import TreeColumns
 from leastwise.methods.trees.exact.growing import prepared
 from leastwise.methods.trees.forest import Forest
@@ -134,24 +134,21 @@ class RandomForestRegressor(Bagged, ExactTrees):
         columns = prepared(TreeColumns.of(data.X, self._native, pool.sources), limits)
         grown = [grow_forest(columns, y, sampling, members, limits, pool.weight_unit) for y in each_target(pool.y)]
         if self._is_warm:
-            grown = [earlier + new for earlier, new in zip(self._grown_trees(), grown, strict=True)]
-        forests = [Forest.mean_of([tree.forest for tree in trees]) for trees in grown]
+            grown = [earlier.followed_by(new) for earlier, new in zip(self._grown_forests(), grown, strict=True)]
+        forests = [trees.forest for trees in grown]
 
         predictors = [_predictor_by_tree(forest, pool) for forest in forests]
         self._keep_samples(self._all_samples(pool, sampling, members), pool, predictors)
-        self._node_facts = [[tree.facts for tree in trees] for trees in grown]
-        self._importances = np.mean([[tree.importances for tree in trees] for trees in grown], axis=0)
+        self._node_facts = [trees.facts for trees in grown]
+        self._importances = np.mean([trees.importances for trees in grown], axis=0)
         self.feature_importances_ = shares(self._importances.sum(axis=0))
         return join_targets(forests)
 
-    def _grown_trees(self) -> list[list[GrownTree]]:
-        """Those of the last fit, by target. Each has the mean of its importances over the targets."""
+    def _grown_forests(self) -> list[GrownForest]:
+        """Those of the last fit, by target. Each tree has the mean of its importances over the targets."""
         return [
-            [
-                GrownTree(forest=forest.tree(index), importances=self._importances[index], facts=facts)
-                for index, facts in enumerate(by_tree)
-            ]
-            for forest, by_tree in zip(self._forests(), self._node_facts, strict=True)
+            GrownForest(forest=forest, importances=list(self._importances), facts=facts)
+            for forest, facts in zip(self._forests(), self._node_facts, strict=True)
         ]
 
     def _check_loaded(self) -> None:

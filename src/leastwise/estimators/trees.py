@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, replace
 from numbers import Integral
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar, Self, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -286,7 +286,16 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
         return trees[0]
 
     def _fit(self, data: Data) -> State:
-        trees, weight_unit = self._grow(data)
+        return self._keep(*self._grow(data))
+
+    def _fit_in_bag(self, given: Data, columns: TreeColumns, y: Array, weights: Array) -> Self:
+        """As `fit`, for a tree that draws nothing, on columns of the `given` rows that other trees share."""
+        self._data(given.X, given.y, None)
+        limits = self._limits(len(y), random_cuts=False)
+        self.state_ = self._keep(_grow_each(columns, y, weights, limits, seed=0), weight_unit=1.0)
+        return self
+
+    def _keep(self, trees: list[Tree], weight_unit: float) -> State:
         self._node_facts = [[tree.node_facts(weight_unit)] for tree in trees]
         importances = [tree.importances(self.n_features_in_) for tree in trees]
         self.feature_importances_ = shares(np.sum(importances, axis=0))

@@ -1,4 +1,6 @@
-from dataclasses import replace
+import threading
+import time
+from dataclasses import astuple, replace
 from itertools import combinations
 
 import numpy as np
@@ -12,11 +14,14 @@ from simulated import curved, houses
 from sklearn import tree
 
 import leastwise as lw
+from leastwise.methods.trees.exact import bagging
 from leastwise.methods.trees.exact.bagging import forest_path, grow_forest
 from leastwise.methods.trees.exact.columns import TreeColumns
 from leastwise.methods.trees.exact.growing import Limits, grow
+from leastwise.methods.trees.exact.joining import ForestJoiner
 from leastwise.methods.trees.exact.sampling import Sampling
 from leastwise.methods.trees.forest import Forest
+from leastwise.runtime import threads
 
 X, y = curved(3000, 5)
 X = X.astype(np.float32).astype(float)
@@ -78,7 +83,7 @@ def test_a_forest_path_ends_at_the_whole_forest(random_cuts):
     columns = TreeColumns.of(X)
     sampling = Sampling(weights=WEIGHTS["fractions"], seed=0)
     limits = Limits(columns=2, random_cuts=random_cuts)
-    forest = Forest.mean_of([tree.forest for tree in grow_forest(columns, y, sampling, range(3), limits)])
+    forest = grow_forest(columns, y, sampling, range(3), limits).forest
     path = forest_path(columns, y, sampling, 3, limits, sizes=np.array([20, 2]))
     assert_allclose(path.predict(X)[-1], forest.predict(X), atol=1e-12)
 
@@ -101,6 +106,38 @@ def test_the_unsorted_search_equals_the_sorted_one(seed, n, p, random_cuts):
     mixed, expected = (grow(columns, y, weights, how, seed).forest() for how in (limits, only_sorted))
     assert_array_equal(mixed.test, expected.test)
     assert_allclose(mixed.number, expected.number, rtol=1e-12)
+
+
+def test_trees_are_joined_in_order_however_they_arrive():
+    columns = TreeColumns.of(X)
+    trees = [grow(columns, y, np.ones(len(y)), Limits(depth=depth)).forest() for depth in (1, 6, 2, 8, 1)]
+    joiner = ForestJoiner(len(trees))
+    for index in (2, 0, 1, 4, 3):
+        joiner.add(index, trees[index])
+    for ours, expected in zip(astuple(joiner.mean()), astuple(Forest.mean_of(trees)), strict=True):
+        assert_array_equal(ours, expected)
+
+
+def test_a_large_table_grows_few_trees_at_once(monkeypatch):
+    monkeypatch.setattr(bagging, "_LEAST_WORKING_BYTES", 0)
+    growers = set()
+
+    def grow_member(member):
+        growers.add(threading.get_ident())
+        time.sleep(0.002)  # so that every thread that may takes a turn
+        return member
+
+    with threads.limit(8):
+        assert bagging.map_members(grow_member, range(3, 20), TreeColumns.of(X)) == list(range(3, 20))
+    assert len(growers) <= 2
+
+
+def test_bagging_shares_its_sorting_without_changing_its_trees():
+    shared, apart = (
+        lw.BaggingRegressor(member, n_estimators=3, random_state=0).fit(X, y, WEIGHTS["fractions"])
+        for member in (None, lw.DecisionTreeRegressor())
+    )
+    assert_allclose(shared.predict(X + 0.01), apart.predict(X + 0.01))
 
 
 def absolute_loss(y, weights):

@@ -9,6 +9,7 @@ from leastwise.methods import weighted
 from leastwise.methods.state import Path
 from leastwise.methods.trees.exact.columns import TreeColumns
 from leastwise.methods.trees.exact.growing import Limits, grow, prepared
+from leastwise.methods.trees.exact.joining import ForestJoiner
 from leastwise.methods.trees.exact.sampling import Sampling
 from leastwise.methods.trees.exact.tree import NodeFacts, Tree
 from leastwise.methods.trees.forest import Forest
@@ -21,6 +22,33 @@ _Kept = TypeVar("_Kept")
 
 # A tree on fewer cells spends most of its time in Python, where threads only wait for each other.
 _LEAST_THREADED_CELLS = 2000
+# The trees that are growing may together take as much memory as the table, or this much if that is more.
+_LEAST_WORKING_BYTES = 2**30
+_LEAST_TREES_AT_ONCE = 2  # so that threads have work while a root is being split
+_WORKING_BYTES_PER_ROW = 64  # beside the sorted columns, and the nodes that are kept
+
+
+def map_members(grow_member: Callable[[int], _Kept], members: range, columns: TreeColumns) -> list[_Kept]:
+    """`grow_member` of each, on threads. Of a large table only a few grow at once, and share the other threads."""
+    if columns.n_rows * columns.n_columns < _LEAST_THREADED_CELLS:
+        with threads.limit(1):
+            return threads.each(grow_member, members)
+
+    room = max(columns.X.nbytes, _LEAST_WORKING_BYTES)
+    each_tree = columns.entries.nbytes + columns.n_rows * _WORKING_BYTES_PER_ROW
+    at_once = max(room // each_tree, _LEAST_TREES_AT_ONCE)
+    if at_once >= threads.count():
+        return threads.each(grow_member, members)
+
+    waiting = iter(members)
+    grown = {}
+
+    def grow_in_turn(_: int) -> None:
+        for member in waiting:
+            grown[member] = grow_member(member)
+
+    threads.each(grow_in_turn, range(at_once))
+    return [grown[member] for member in members]
 
 
 def _grow_members(
@@ -29,38 +57,42 @@ def _grow_members(
     sampling: Sampling,
     members: range,
     limits: Limits,
-    keep: Callable[[Tree, Array], _Kept],
+    keep: Callable[[int, Tree], _Kept],
 ) -> list[_Kept]:
-    """Grow a tree on each sample. Whole trees are large, so only `keep(tree, repeats of each row)` is held."""
-
+    """Grow a tree on each sample. Whole trees are large, so only `keep(member, tree)` is held."""
     columns = prepared(columns, limits)
 
     def grow_member(member: int) -> _Kept:
-        repeats = sampling.repeats(member)
-        tree = grow(columns, y, sampling.weights * repeats, limits, sampling.member_seed(member))
-        return keep(tree, repeats)
+        return keep(member, grow(columns, y, sampling.member_weights(member), limits, sampling.member_seed(member)))
 
-    is_small = columns.n_rows * columns.n_columns < _LEAST_THREADED_CELLS
-    with threads.limit(1 if is_small else None):
-        return threads.each(grow_member, members)
+    return map_members(grow_member, members, columns)
 
 
-class GrownTree(NamedTuple):
-    forest: Forest  # of this tree alone
-    importances: Array
-    facts: NodeFacts
+class GrownForest(NamedTuple):
+    forest: Forest  # the mean of the trees
+    importances: list[Array]  # by tree
+    facts: list[NodeFacts]
+
+    def followed_by(self, later: "GrownForest") -> "GrownForest":
+        facts = self.facts + later.facts
+        forest = Forest.join([self.forest, later.forest], base=0.0, scale=1 / len(facts))
+        return GrownForest(forest=forest, importances=self.importances + later.importances, facts=facts)
 
 
 def grow_forest(
     columns: TreeColumns, y: Array, sampling: Sampling, members: range, limits: Limits, weight_unit: float = 1.0
-) -> list[GrownTree]:
+) -> GrownForest:
     """The trees of these numbers. Each is the same whichever others are grown."""
+    joiner = ForestJoiner(len(members))
 
-    def keep(tree: Tree, _: Array) -> GrownTree:
-        importances = tree.importances(columns.n_columns)
-        return GrownTree(forest=tree.forest(), importances=importances, facts=tree.node_facts(weight_unit))
+    def keep(member: int, tree: Tree) -> tuple[Array, NodeFacts]:
+        joiner.add(members.index(member), tree.forest())
+        return tree.importances(columns.n_columns), tree.node_facts(weight_unit)
 
-    return _grow_members(columns, y, sampling, members, limits, keep)
+    kept = _grow_members(columns, y, sampling, members, limits, keep)
+    return GrownForest(
+        forest=joiner.mean(), importances=[importances for importances, _ in kept], facts=[facts for _, facts in kept]
+    )
 
 
 class _CountedTree(NamedTuple):
@@ -72,11 +104,11 @@ def forest_path(columns: TreeColumns, y: Array, sampling: Sampling, n_trees: int
     """One forest for all the falling `sizes`: a node with fewer of its tree's sampled rows than the size is a leaf."""
     equal_weights = weighted.are_equal(sampling.weights)
 
-    def keep(tree: Tree, repeats: Array) -> _CountedTree:
+    def keep(member: int, tree: Tree) -> _CountedTree:
         if equal_weights:  # then the nodes' weights tell, without another pass over the rows
             node_rows = np.rint(tree.weight / sampling.weights[0])
         else:
-            node_rows = tree.rows_below(tree.forest().leaves(columns.X)[columns.sources], repeats)
+            node_rows = tree.rows_below(tree.forest().leaves(columns.X)[columns.sources], sampling.repeats(member))
         return _CountedTree(tree=tree, node_rows=node_rows)
 
     members = _grow_members(columns, y, sampling, range(n_trees), limits, keep)

@@ -149,9 +149,10 @@ def _settings(data: Training, limits: Limits, seed: int) -> Settings:
 
 def _most_rows_in_one_call(n_rows: int, n_columns: int) -> int:
     """The size of the largest node whose whole subtree is grown without returning to Python."""
-    if threads.count() == 1 and n_rows * n_columns <= _MOST_CELLS_IN_ONE_CALL:
+    n_threads = threads.available()
+    if n_threads == 1 and n_rows * n_columns <= _MOST_CELLS_IN_ONE_CALL:
         return n_rows
-    return max(n_rows // (_SUBTREES_PER_THREAD * threads.count()), _LEAST_SHARED_CELLS // n_columns)
+    return max(n_rows // (_SUBTREES_PER_THREAD * n_threads), _LEAST_SHARED_CELLS // n_columns)
 
 
 def _size(waiting: Array) -> int:

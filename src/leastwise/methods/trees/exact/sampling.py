@@ -27,10 +27,14 @@ class Sampling:
         state = np.random.SeedSequence([self.seed, member]).generate_state(1)
         return int(state[0]) + 1
 
+    @property
+    def _takes_every_row(self) -> bool:
+        return not self.replace and self.share >= 1
+
     def drawn(self, member: int) -> Array:
         """The rows of the member's sample."""
         n_rows = len(self.weights)
-        if not self.replace and self.share >= 1:
+        if self._takes_every_row:
             return np.arange(n_rows)
         random = np.random.default_rng(self.member_seed(member))
         size = max(round(self.share * n_rows), 1)
@@ -39,6 +43,10 @@ class Sampling:
     def repeats(self, member: int) -> Array:
         """How many times each row is in the member's sample."""
         return np.bincount(self.drawn(member), minlength=len(self.weights))
+
+    def member_weights(self, member: int) -> Array:
+        """Each row's weight with its repeats."""
+        return self.weights if self._takes_every_row else self.weights * self.repeats(member)
 
 
 def out_of_bag_mean(
