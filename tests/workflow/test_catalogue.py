@@ -12,7 +12,7 @@ import leastwise as lw
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.catalogue.method import Shape
 from leastwise.features.encoding import LINEAR, SCALED
-from leastwise.features.learning import count_features
+from leastwise.features.learning import count_features, own_columns
 from leastwise.methods.state import Path
 from leastwise.search.fitting import fit_variant
 from leastwise.study.study import EVERYTHING
@@ -113,7 +113,10 @@ def test_plans_count_the_features_that_are_really_made(encoding):
     table = timed(houses(300)).assign(street=[f"s{k % 90}" for k in range(300)], hollow=[None, 1.0, 2.0] * 100)
     study = lw.compare(table, "price", method="baseline")._findings.study
     schema, raw = study.training.schema, study.training.raw
-    assert count_features(encoding, schema, raw) == replace(study.on_rows(np.arange(300)), encoding=encoding).X.shape[1]
+    assert (
+        count_features(encoding, own_columns(schema, raw))
+        == replace(study.on_rows(np.arange(300)), encoding=encoding).X.shape[1]
+    )
 
 
 def test_gaps_do_not_blow_up_a_polynomial():

@@ -10,7 +10,7 @@ import numpy as np
 
 from leastwise.catalogue.costs import Work
 from leastwise.features.encoding import LINEAR, SCALED, Encoding
-from leastwise.features.learning import count_features
+from leastwise.features.learning import count_features, own_columns
 from leastwise.methods.state import Path
 from leastwise.options import FORMS
 from leastwise.runtime.arrays import Array
@@ -49,13 +49,14 @@ class Shape:
 
     @classmethod
     def of(cls, schema: Schema, raw: Array, rows: int, test_rows: int, is_linked: bool = False) -> "Shape":
+        columns = own_columns(schema, raw)
         numbers = np.sort(sample_of(raw, _SAMPLED_ROWS)[:, ~schema.is_category], axis=0)
         return cls(
             rows=rows,
             test_rows=test_rows,
             columns=len(schema.columns),
-            linear_width=count_features(LINEAR, schema, raw),
-            scaled_width=count_features(SCALED, schema, raw),
+            linear_width=count_features(LINEAR, columns),
+            scaled_width=count_features(SCALED, columns),
             distinct_values=1 + (np.diff(numbers, axis=0) > 0).sum(axis=0),
             is_linked=is_linked,
         )

@@ -1,6 +1,7 @@
 """A rough kernel in a learned embedding: solved exactly in cells, or as the weights of soft neighbours."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from leastwise.methods.embedded.rough_kernel import fit_rough_kernel
 from leastwise.methods.embedded.soft_neighbours import fit_soft_neighbours
 from leastwise.methods.state import Average, Path
 from leastwise.options import ONNX
+from leastwise.runtime import threads
 from leastwise.study.fold_data import FoldData
 
 _MOST_FEATURES = 64  # the metric has the square of this many entries to learn
@@ -53,7 +55,8 @@ def _fit(data: FoldData, settings: _Settings) -> Path:
     rows = data.sample
     fit = fit_soft_neighbours if settings.is_soft else fit_rough_kernel
     seeds = range(data.conditions.seed, data.conditions.seed + settings.members)
-    return Path.of([Average(tuple(fit(rows.X, rows.y, rows.weights, settings.sizes, seed) for seed in seeds))])
+    members = threads.each(partial(fit, rows.X, rows.y, rows.weights, settings.sizes), seeds)
+    return Path.of([Average(tuple(members))])
 
 
 def _pair_work(shape: Shape) -> Work:

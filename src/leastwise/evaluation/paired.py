@@ -1,6 +1,7 @@
 """The paired test behind every choice between two sets of predictions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -44,17 +45,22 @@ class PairedTest:
     groups: Array | None
     family: Family
 
+    def error(self, predicted: Array) -> float:
+        return self._error(self.family.deviance(self.actual, predicted))
+
+    def _error(self, deviances: Array) -> float:
+        return float(self.family.error(self._shares @ deviances))
+
     def lead(self, ahead: Array, behind: Array) -> Lead:
         """A few huge gains make the standard error as large as the lead, which hides a lead that most rows show.
 
         So the evidence is the best of t tests with each row's gain capped. Losses are never capped, so a cap
         can only lower the mean, and no lead is claimed that the full differences do not have.
         """
-        shares = self.weights / self.weights.sum()
         own_deviances = self.family.deviance(self.actual, ahead)
         other_deviances = self.family.deviance(self.actual, behind)
-        own_error = float(self.family.error(shares @ own_deviances))
-        other_error = float(self.family.error(shares @ other_deviances))
+        own_error = self._error(own_deviances)
+        other_error = self._error(other_deviances)
         if not own_error + other_error:
             return Lead(size=0.0, other_error=0.0, standard_error=0.0, evidence=0.0)
 
@@ -63,26 +69,44 @@ class PairedTest:
         return Lead(
             size=other_error - own_error,
             other_error=other_error,
-            standard_error=self._standard_error(gains, shares),
-            evidence=max(self._evidence(np.minimum(gains, cap), shares) for cap in caps),
+            standard_error=self._standard_error(gains),
+            evidence=max(self._evidence(np.minimum(gains, cap)) for cap in caps),
         )
 
-    def _by_observation(self, terms: Array) -> Array:
-        if self.groups is None:
-            return terms
-        return np.bincount(np.unique(self.groups, return_inverse=True)[1], terms)
+    @cached_property
+    def _shares(self) -> Array:
+        return self.weights / self.weights.sum()
 
-    def _standard_error(self, gains: Array, shares: Array) -> float:
-        terms = self._by_observation(shares * (gains - shares @ gains))
+    @cached_property
+    def _group_numbers(self) -> Array:
+        return np.unique(np.asarray(self.groups), return_inverse=True)[1]
+
+    @cached_property
+    def _n_observations(self) -> int:
+        return int(np.count_nonzero(self._by_observation(self._shares)))
+
+    @cached_property
+    def _least_standard_error(self) -> float:
+        return _ROUNDING * float(np.abs(self.actual - self.actual.mean()).mean())
+
+    def _by_observation(self, terms: Array) -> Array:
+        return terms if self.groups is None else np.bincount(self._group_numbers, terms)
+
+    def _standard_error(self, gains: Array) -> float:
+        terms = self._by_observation(self._shares * (gains - self._shares @ gains))
         if len(terms) < 2:
             return np.nan
-        spread = np.hypot.reduce(terms) * np.sqrt(len(terms) / (len(terms) - 1))
-        rounding = _ROUNDING * np.abs(self.actual - self.actual.mean()).mean()
-        return float(max(spread, rounding))
+        spread = _length(terms) * np.sqrt(len(terms) / (len(terms) - 1))
+        return float(max(spread, self._least_standard_error))
 
-    def _evidence(self, gains: Array, shares: Array) -> float:
-        standard_error = self._standard_error(gains, shares)
+    def _evidence(self, gains: Array) -> float:
+        standard_error = self._standard_error(gains)
         if not standard_error > 0:
             return 0.0
-        observations = int(np.count_nonzero(self._by_observation(shares)))
-        return normal_equivalent(float(shares @ gains) / standard_error, max(observations - 1, 1))
+        return normal_equivalent(float(self._shares @ gains) / standard_error, max(self._n_observations - 1, 1))
+
+
+def _length(vector: Array) -> float:
+    """It is squared in units of its largest entry, where it can neither overflow nor vanish."""
+    largest = float(np.abs(vector).max())
+    return largest * float(np.linalg.norm(vector / largest)) if 0 < largest < np.inf else largest

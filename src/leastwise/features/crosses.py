@@ -75,8 +75,9 @@ class Crosses(Step):
     def learn(self, table: Columns, encoding: Encoding, target: Target) -> Learned:
         sketch = sketch_of(table, target)
         columns = sketch.important(_discrete(table), _MOST_COLUMNS)
-        chosen = _search(table, target, sketch.residuals, columns, len(self))
-        fitted = [_fit(table.values, one, sketch.residuals, target) for one in chosen]
+        residuals = sketch.residuals()
+        chosen = _search(table, target, residuals, columns, len(self))
+        fitted = [_fit(table.values, one, residuals, target) for one in chosen]
         cross_fitted = np.array([one.cross_fitted for one in fitted]).reshape(len(fitted), len(target.y)).T
         return Learned(self._of([one.cross for one in fitted]), cross_fitted)
 

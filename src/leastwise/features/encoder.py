@@ -9,7 +9,9 @@ import numpy as np
 
 from leastwise.features.step import BUILT, Step
 from leastwise.methods.state import require
+from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Ints, for_kernel
+from leastwise.runtime.long_tables import row_blocks
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import DATE, Column, Schema
 from leastwise.table.columns.texts import NO_TEXTS, Texts
@@ -62,8 +64,12 @@ class Encoder(Stored):
     def features_of(self, values: Array) -> Array:
         """Of rows that have their built columns."""
         out = np.empty((len(values), len(self)))
-        for step, places in zip(self.steps, self.places_by_step, strict=True):
-            step.write(values, places, out)
+
+        def write(rows: slice) -> None:
+            for step, places in zip(self.steps, self.places_by_step, strict=True):
+                step.write(values[rows], places, out[rows])
+
+        threads.each(write, row_blocks(*out.shape))
         return out
 
     @cached_property

@@ -21,6 +21,7 @@ from leastwise.features.step import CYCLE, EXPOSURE, Columns, Step, Target, as_s
 from leastwise.features.text import TextMeasures
 from leastwise.features.values import Values
 from leastwise.runtime.arrays import Array, for_kernel
+from leastwise.runtime.long_tables import side_by_side
 from leastwise.table.columns.schema import Column, Schema
 from leastwise.table.columns.texts import NO_TEXTS, Texts
 from leastwise.table.wild import Range
@@ -108,9 +109,8 @@ def learn_encoder(encoding: Encoding, table: Columns, target: Target, extras: Se
     return Encoded(encoder=encoder, X=X)
 
 
-def count_features(encoding: Encoding, schema: Schema, raw: Array) -> int:
+def count_features(encoding: Encoding, table: Columns) -> int:
     """How many features the steps will make of these rows, without any extras."""
-    table = own_columns(schema, raw)
     builders = [kind.choose(table, encoding) for kind in _usual_builders(encoding)]
     built = [Built(builder=builder, values=builder.results(table.values)) for builder in builders if len(builder)]
     return sum(map(len, _chosen_steps(_widened(table, built), encoding)))
@@ -139,11 +139,11 @@ def _widened(table: Columns, built: Sequence[Built]) -> Columns:
     if not built:
         return table
     columns = [column for one in built for column in built_columns(table.columns, one.builder)]
-    values = np.hstack([one.values for one in built])
+    values = side_by_side([one.values for one in built])
     limits = _limits_of_built(columns, values)
     return Columns.of(
         columns=[*table.columns, *columns],
-        values=np.hstack([table.values, values]),
+        values=side_by_side([table.values, values]),
         limits=Range(low=np.append(table.limits.low, limits.low), high=np.append(table.limits.high, limits.high)),
         is_directed=np.append(table.is_directed, np.zeros(len(columns), bool)),
     )

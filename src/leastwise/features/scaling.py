@@ -79,7 +79,7 @@ class ScaledValues(Step):
         )
 
     def learn(self, table: Columns, encoding: Encoding, target: Target) -> Learned:
-        shapes = [_nearest_to_a_bell(table.present(source)) for source in self.sources]
+        shapes = table.summaries(_nearest_to_a_bell, self.sources)
         origins, widths, centres, scales = np.array(shapes).T.copy()
         return Learned(replace(self, origins=origins, widths=widths, centres=centres, scales=scales))
 

@@ -9,6 +9,7 @@ from leastwise.methods import weighted
 from leastwise.methods.categories import level_means
 from leastwise.methods.trees.boosting.binning import Bins
 from leastwise.methods.trees.boosting.booster import Booster, Boosting
+from leastwise.methods.trees.forest import Forest
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.sampling import sample_rows
 from leastwise.table.columns.schema import CATEGORY, TEXT
@@ -30,7 +31,11 @@ class Sketch:
     target: Target
     rows: Array | slice  # that it learned from
     gains: Array
-    residuals: Array  # of every row
+    forest: Forest
+
+    def residuals(self) -> Array:
+        """Of every row."""
+        return self.target.y - self.forest.predict(self.X)
 
     def important(self, among: Array, most: int) -> Array:
         """Of these columns, those that matter, the most important first."""
@@ -65,8 +70,7 @@ def _learn(table: Columns, target: Target) -> Sketch:
 
     rows = sample_rows(len(X), _MOST_ROWS, target.seed)
     booster = _boosted(X[rows], target, rows)
-    residuals = target.y - booster.forest().predict(X)
-    return Sketch(X=X, target=target, rows=rows, gains=booster.gains_by_column(_ROUNDS), residuals=residuals)
+    return Sketch(X=X, target=target, rows=rows, gains=booster.gains_by_column(_ROUNDS), forest=booster.forest())
 
 
 def _boosted(X: Array, target: Target, rows: Array | slice) -> Booster:

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from leastwise.features.encoding import Encoding
 from leastwise.methods.state import indexes_into, require
 from leastwise.options import FORMS
+from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Ints, for_kernel
 from leastwise.runtime.cache import Cache
+from leastwise.runtime.long_tables import columns_with_gaps
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import Column
 from leastwise.table.columns.texts import NO_TEXTS, Texts
@@ -20,6 +22,10 @@ from leastwise.table.wild import Range
 CYCLE, BUILT = "cycle", "built"
 # No step makes a feature of this kind of column, since predictions must be in proportion to it.
 EXPOSURE = "exposure"
+# A shorter column is summarised mostly in Python, which threads cannot share.
+_LEAST_ROWS_FOR_THREADS = 100_000
+
+Summary = TypeVar("Summary")
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Columns:
             limits=limits,
             is_directed=is_directed,
             ranges=Range.of(values),
-            has_gaps=np.isnan(values.sum(axis=0)),
+            has_gaps=columns_with_gaps(values),
             texts=texts,
         )
 
@@ -64,6 +70,11 @@ class Columns:
         """The column without its gaps, and within its limits."""
         values = self.values[:, source]
         return np.clip(values[~np.isnan(values)], self.limits.low[source], self.limits.high[source])
+
+    def summaries(self, summarise: Callable[[Array], Summary], sources: Array) -> list[Summary]:
+        """Of what is `present` in each of these columns."""
+        with threads.limit(1 if len(self.values) < _LEAST_ROWS_FOR_THREADS else None):
+            return threads.each(lambda source: summarise(self.present(source)), sources)
 
 
 @dataclass(frozen=True)

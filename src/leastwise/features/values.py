@@ -46,7 +46,7 @@ class Values(Step):
     def learn(self, table: Columns, encoding: Encoding, target: Target) -> Learned:
         if encoding.for_trees:
             return Learned(self)
-        means = [table.present(source).mean() for source in self.sources]
+        means = table.summaries(np.mean, self.sources)
         return Learned(replace(self, fills=np.array(means)))
 
     def changes_nothing(self, table: Columns) -> bool:

@@ -16,6 +16,7 @@ from leastwise.methods.neighbours.search import Index
 from leastwise.methods.state import require
 from leastwise.runtime.arrays import Array, Flags, Floats, count_blocks, for_kernel
 from leastwise.runtime.kernel import kernel
+from leastwise.runtime.long_tables import columns_with_gaps
 from leastwise.runtime.simd import DOUBLES, lanes_below, load, multiply_add, splat
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import CATEGORY, TEXT, Column, Schema
@@ -87,7 +88,7 @@ class Domain(Stored):
         return cls(
             low=np.where(schema.is_category, 0, trusted.low),
             high=np.where(schema.is_category, last_levels, trusted.high),
-            had_gaps=np.asarray(np.isnan(raw).any(axis=0)),
+            had_gaps=columns_with_gaps(raw),
             target_low=float(learned_targets.min()),
             target_high=float(learned_targets.max()),
             encoder=encoder,

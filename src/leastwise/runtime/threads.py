@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from leastwise.errors import InputError
 from leastwise.runtime import blas
@@ -15,6 +15,7 @@ from leastwise.runtime.jobs import Batch, Job, borrowed_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 
 class Stopped(BaseException):
@@ -146,6 +147,13 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
         checkpoint()
         results.append(function(item))
     return results
+
+
+def both(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+    """The results of two calls that need nothing from each other."""
+    calls: list[Callable[[], Any]] = [first, second]
+    of_first, of_second = each(lambda call: call(), calls)
+    return of_first, of_second
 
 
 def _each_together(function: Callable[[Item], Result], items: list[Item], scope: _Scope) -> list[Result]:

@@ -9,10 +9,12 @@ import numpy as np
 from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.catalogue.method import AnyMethod
+from leastwise.evaluation.paired import Lead
 from leastwise.evaluation.scores import Scores
 from leastwise.methods.families.links import LINKS
 from leastwise.model.summary import BLEND, Entry, Leaderboard
 from leastwise.model.target import SMOOTHED, TRANSFORMS
+from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.search.trials import Trial
 from leastwise.study.study import Study
@@ -84,15 +86,21 @@ def _extrapolates(study: Study, method: AnyMethod) -> bool:
     return method.extrapolates or (study.options.forecasts and not method.needs)
 
 
+def leads_over(study: Study, ahead: Contender, others: Sequence[Contender]) -> list[Lead]:
+    """By the test for claims."""
+    test = study.test_for_claims
+    return threads.each(lambda other: test.lead(ahead.predicted, other.predicted), others)
+
+
 def rank(study: Study, contenders: Mapping[str, Contender], skipped: dict[str, str]) -> Leaderboard:
     scores = {name: contender.scores for name, contender in contenders.items()}
     metric = study.family.metric
     order = sorted(scores, key=lambda name: scores[name][metric])
     first = order[0]
+    leads = leads_over(study, contenders[first], [contenders[name] for name in order])
     entries = []
-    for name in order:
+    for name, lead in zip(order, leads, strict=True):
         contender = contenders[name]
-        lead = study.test_for_claims.lead(contenders[first].predicted, contender.predicted)
         timed = [trial for trial, _ in contender.chosen] if name == BLEND else contender.trials
         entry = Entry(
             method=name,

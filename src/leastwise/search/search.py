@@ -49,22 +49,23 @@ class Search:
         self.planner.require_extras(extras.required(self.study, has_pilot=needs_pilot))
         opening = [method for method in methods if method is PILOT or not method.takes_extras]
         tries = [variant for method in opening for variant in self._first_tries(method)]
-        with_own_scale = [variant for variant in tries if variant.plan.scale]
-        self._run(sorted(with_own_scale, key=self._opening_order), _OPENING_PROGRESS)
+        openers = [variant for variant in tries if self._opens(variant)]
+        self._run(sorted(openers, key=self._opening_order), _OPENING_PROGRESS)
         scales = self._scales_best_first()
         if PILOT in methods:
             self._choose_extras()
         elif needs_pilot:
             self._choose_extras_by_a_guest_pilot()
 
-        waiting = [variant for variant in tries if not variant.plan.scale]
+        waiting = [variant for variant in tries if not self._opens(variant)]
         waiting += [variant for method in methods if method not in opening for variant in self._first_tries(method)]
-        self._run([scaled for one in waiting for scaled in self._on_best_scales(one, scales)], _FIRST_PROGRESS)
+        scaled = [scaled for one in waiting for scaled in self._on_best_scales(one, scales)]
+        # Under a time limit the simple methods come first. Otherwise, the longest should not be left until last.
+        self._run(scaled, _FIRST_PROGRESS, longest_first=threads.seconds_left() == math.inf)
 
         if len(self.study.folds) == 1:  # a long table's samples will not be needed again
             self.study.release_fold_data()
-        longest_first = sorted(self._follow_ups(methods), key=lambda variant: -variant.plan.cost)
-        self._run(longest_first, _FOLLOW_UP_PROGRESS)
+        self._run(self._follow_ups(methods), _FOLLOW_UP_PROGRESS, longest_first=True)
         for trial in self.trials:
             self.skipped.pop(trial.variant.method, None)
 
@@ -76,14 +77,17 @@ class Search:
         if not self.trials_of(trial.variant.method):
             self.skipped[trial.variant.method] = failure.reason
 
-    def _run(self, variants: list[Variant], progress_share: float) -> None:
+    def _run(self, variants: list[Variant], progress_share: float, longest_first: bool = False) -> None:
+        """The trials stand in the variants' order, whichever is begun first."""
         total = sum(variant.plan.cost for variant in variants) * len(self.study.folds) or 1.0
 
         def report(variant: Variant) -> None:
             self.progress.advance(progress_share * variant.plan.cost / total, variant.method)
 
-        trials, failures = run_variants(self.study, variants, self.runner, report)
-        self.trials += trials
+        queue = sorted(variants, key=lambda variant: -variant.plan.cost) if longest_first else variants
+        trials, failures = run_variants(self.study, queue, self.runner, report)
+        places = {id(variant): place for place, variant in enumerate(variants)}
+        self.trials += sorted(trials, key=lambda trial: places[id(trial.variant)])
         for variant, failure in failures:
             self.skipped.setdefault(variant.method, failure.reason)
 
@@ -100,9 +104,15 @@ class Search:
             self.skipped[method.name] = str(reason)
             return []
 
+    def _is_slow(self, variant: Variant) -> bool:
+        return variant.plan.cost > _QUICK_SHARE * self.planner.seconds
+
+    def _opens(self, variant: Variant) -> bool:
+        """Most methods wait for the pilot, so only quick tries may keep it company."""
+        return bool(variant.plan.scale) and (variant.method == PILOT.name or not self._is_slow(variant))
+
     def _opening_order(self, variant: Variant) -> tuple[bool, bool]:
-        is_slow = variant.plan.cost > _QUICK_SHARE * self.planner.seconds
-        return is_slow, variant.method != PILOT.name
+        return self._is_slow(variant), variant.method != PILOT.name
 
     def _best_trial(self, method: AnyMethod) -> Trial | None:
         return min(self.trials_of(method.name), key=lambda trial: trial.deviance, default=None)

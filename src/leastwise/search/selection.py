@@ -7,7 +7,7 @@ from leastwise.catalogue.baselines import BASELINE
 from leastwise.catalogue.listing import CATALOGUE
 from leastwise.evaluation.paired import CLEAR, DECISIVE, PROBABLE, SURE, Lead
 from leastwise.model.summary import BLEND, Leaderboard
-from leastwise.search.ranking import Contender
+from leastwise.search.ranking import Contender, leads_over
 from leastwise.study.study import Study
 
 # The baseline is saved only if the lead over it is clearly under this share.
@@ -109,9 +109,10 @@ def _clearly_worse(
 ) -> set[str]:
     """Behind the saved model beyond doubt, and by too much to be nearly as good."""
     order = [entry.method for entry in board]
+    behind = order[order.index(saved) + 1 :]
+    leads = leads_over(study, contenders[saved], [contenders[name] for name in behind])
     worse = set()
-    for name in order[order.index(saved) + 1 :]:
-        lead = study.test_for_claims.lead(contenders[saved].predicted, contenders[name].predicted)
+    for name, lead in zip(behind, leads, strict=True):
         if lead.evidence > CLEAR and (lead.share > _NEARLY or name in wasteful):
             worse.add(name)
     return worse
@@ -127,7 +128,10 @@ def simplest_nearly_as_good(study: Study, contenders: Mapping[str, Contender], a
 
 def _is_nearly_as_good(study: Study, contender: Contender, saved: Contender) -> bool:
     for test in (study.test_for_choices, study.test_for_claims):
+        error = test.error(contender.predicted)
+        if error - test.error(saved.predicted) > _NOT_FAR * error:  # which spares most methods the test
+            return False
         lead = test.lead(saved.predicted, contender.predicted)
-        if lead.share > (_NEARLY if lead.evidence > PROBABLE else _NOT_FAR):
+        if lead.share > _NEARLY and lead.evidence > PROBABLE:
             return False
     return True

@@ -1,5 +1,6 @@
 """Variants run over all folds, and scored without flattery."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from leastwise.catalogue.listing import CATALOGUE
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Failure, Runner, attempt, run_folds
 from leastwise.model.target import TRANSFORMS, bias_factors
+from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
 from leastwise.search.fitting import Fitted, Variant, fit_variant
 from leastwise.study.study import Study
@@ -128,9 +130,15 @@ def run_variants(
 ) -> tuple[list[Trial], list[tuple[Variant, Failure]]]:
     """The variants that finished every fold, and why each of the others did not."""
     outcomes = run_folds(fit_variant, study, variants, len(study.folds), runner, on_done)
+
+    def score(index: int) -> Trial | Failure:
+        fits = outcomes[index]
+        return fits if isinstance(fits, Failure) else attempt(Trial.of, study, variants[index], fits)
+
+    with threads.limit(deadline=math.inf):  # what was fitted in time must not be lost
+        scored = threads.each(score, range(len(variants)))
     trials, failures = [], []
-    for variant, fits in zip(variants, outcomes, strict=True):
-        trial = fits if isinstance(fits, Failure) else attempt(Trial.of, study, variant, fits)
+    for variant, trial in zip(variants, scored, strict=True):
         if isinstance(trial, Failure):
             failures.append((variant, trial))
         else:

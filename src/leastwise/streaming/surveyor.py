@@ -10,7 +10,7 @@ import pyarrow as pa
 from leastwise.errors import InputError
 from leastwise.evaluation.engine import Runner
 from leastwise.features.encoding import ONE_HOT
-from leastwise.features.learning import count_features
+from leastwise.features.learning import count_features, own_columns
 from leastwise.options import Options
 from leastwise.runtime import memory
 from leastwise.streaming.draws import are_sampled, row_draws
@@ -133,7 +133,7 @@ class Surveyor:
         sample = join(found.sample)
         sample = sample.filter(are_sampled(row_draws(sample[ROW_NUMBER].to_numpy(), self.options.seed), rate))
         table = self._held_rows(sample, found, made)
-        width = count_features(ONE_HOT, table.schema, table.raw)
+        width = count_features(ONE_HOT, own_columns(table.schema, table.raw))
         reader = replace(made.reader, schema=table.schema, width=width)
         return StreamedStudy(
             training=table,

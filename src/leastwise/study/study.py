@@ -21,6 +21,7 @@ from leastwise.model.target import PLAIN, TargetScale, scales_worth_trying
 from leastwise.options import SQL, Options
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.cache import Cache
+from leastwise.runtime.long_tables import take_rows
 from leastwise.runtime.sampling import sample_of
 from leastwise.study.fold_data import NO_EXTRAS, Conditions, Extras, FoldData
 from leastwise.study.in_memory import FoldInMemory
@@ -231,8 +232,8 @@ class Study:
         return np.setdiff1d(self.held_rows, learned, assume_unique=True)
 
     def _learnable(self, rows: Array, drops_outliers: bool) -> Array:
-        if self.is_guarded:
-            rows = rows[~np.isin(rows, self.typos_among(rows))]
+        if self.is_guarded and len(typos := self.typos_among(rows)):
+            rows = rows[~np.isin(rows, typos)]
         return rows[~are_outliers(self.on_rows(rows))] if drops_outliers else rows
 
     @cached_property
@@ -304,7 +305,7 @@ class Study:
             keeps_rows=not self.options.no_rows,
             is_final=fold == EVERYTHING,
         )
-        raw = table.raw if len(rows) == len(table.y) else table.raw.take(rows, axis=0)
+        raw = table.raw if len(rows) == len(table.y) else take_rows(table.raw, rows)
         return FoldInMemory(
             schema=table.schema,
             raw=raw,

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from leastwise.errors import InputError
 from leastwise.options import SQL
+from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.table.cells import Cells
 from leastwise.table.columns.ids import are_repeated_ids, is_named_as_id
@@ -241,8 +242,11 @@ def _no_predictors(source: str, target: str, left_out: dict[str, str]) -> InputE
 
 def _side_by_side(columns: Sequence[Array]) -> Array:
     matrix = np.empty((len(columns[0]), len(columns)))
-    for rows in blocks(len(matrix), _COPIED_ROWS):
+
+    def copy(rows: slice) -> None:
         matrix[rows] = np.array([values[rows] for values in columns]).T
+
+    threads.each(copy, blocks(len(matrix), _COPIED_ROWS))
     return matrix
 
 

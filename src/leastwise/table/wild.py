@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.long_tables import column_extremes
 from leastwise.runtime.sampling import sample_of
 
 # A wild value lies beyond the others by this many times their whole range.
@@ -28,12 +29,19 @@ class Range(NamedTuple):
     @classmethod
     def of(cls, values: Array) -> "Range":
         """Gaps are passed over."""
-        return cls(low=np.fmin.reduce(values, axis=0), high=np.fmax.reduce(values, axis=0))
+        return cls(low=column_extremes(np.fmin, values), high=column_extremes(np.fmax, values))
 
     def widened(self, reach: float | Array) -> "Range":
         """By `reach` times its own length on each side."""
         margin = reach * (self.high - self.low)
         return Range(low=self.low - margin, high=self.high + margin)
+
+    def of_column(self, column: int) -> "Range":
+        return Range(low=self.low[column], high=self.high[column])
+
+    def passes(self, other: "Range") -> Array:
+        """Whether it goes beyond the other at either end."""
+        return other.excludes(self.low) | other.excludes(self.high)
 
     def excludes(self, values: Array) -> Array:
         """Which values lie outside. A gap does not."""
@@ -42,8 +50,12 @@ class Range(NamedTuple):
 
 def usual_ranges(raw: Array) -> Range:
     """The range of each column without its wild values."""
-    ranges = Range.of(raw)
-    for column in np.flatnonzero(_could_be_wild(raw, ranges)):
+    return _usual_within(Range.of(raw), raw)
+
+
+def _usual_within(whole: Range, raw: Array) -> Range:
+    ranges = Range(low=whole.low.copy(), high=whole.high.copy())
+    for column in np.flatnonzero(_could_be_wild(raw, whole)):
         values = raw[:, column]
         ordered = np.sort(values[~np.isnan(values)])
         if len(ordered) >= _LEAST_VALUES:
@@ -74,10 +86,10 @@ def are_typos(y: Array, raw: Array, is_category: Array) -> Array:
 
 def trusted_ranges(raw: Array, y: Array) -> Range:
     """The usual ranges, and also a wild value whose row's target bears it out by lying beyond all the others'."""
-    usual = usual_ranges(raw)
-    is_wild = usual.excludes(raw)
-    for column in np.flatnonzero(is_wild.any(axis=0)):
-        wild = is_wild[:, column]
+    whole = Range.of(raw)
+    usual = _usual_within(whole, raw)
+    for column in np.flatnonzero(whole.passes(usual)).tolist():
+        wild = usual.of_column(column).excludes(raw[:, column])
         others = y[~wild]
         has_extreme_target = (y < others.min()) | (y > others.max())
         borne_out = raw[wild & has_extreme_target, column]

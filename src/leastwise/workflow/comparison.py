@@ -40,6 +40,7 @@ from leastwise.workflow.notes import (
     notes_on_table,
     validation_text,
 )
+from leastwise.workflow.readable.choice import Shown, choose_readable
 from leastwise.workflow.recording import record_fit, without_paths
 from leastwise.workflow.surroundings import Surroundings, surroundings_of, surroundings_of_forecasts
 
@@ -104,9 +105,11 @@ def run_comparison(
     outcome = _best_of(study, methods, runner, progress, started)
     winner = outcome.winner
     if isinstance(study, ForecastStudy):
-        surroundings = surroundings_of_forecasts(study, table, winner)
+        shown, surroundings = None, surroundings_of_forecasts(study, table, winner)
     else:
-        surroundings = surroundings_of(study, winner, outcome.blend)
+        shown, surroundings = threads.both(
+            partial(choose_readable, study, outcome), partial(surroundings_of, study, winner, outcome.blend)
+        )
 
     schema = table.schema if outcome.blend.text_columns else table.schema.without_words()
     ignored = _ignored_columns(schema, outcome)
@@ -137,7 +140,7 @@ def run_comparison(
         history=surroundings.history,
         promises=surroundings.promises,
         profile=surroundings.profile,
-        summary=_summary(study, outcome, surroundings, account),
+        summary=_summary(study, outcome, shown, surroundings, account),
     )
     study.release_fold_data()
     return Findings(
@@ -162,7 +165,9 @@ def _ignored_columns(schema: Schema, outcome: Outcome) -> dict[str, str]:
     return {column.name: why for column in schema.columns if column.is_ignored}
 
 
-def _summary(study: Study, outcome: Outcome, surroundings: Surroundings, account: _Account) -> Summary:
+def _summary(
+    study: Study, outcome: Outcome, shown: Shown | None, surroundings: Surroundings, account: _Account
+) -> Summary:
     selection = outcome.selection
     return Summary(
         rows=account.rows,
@@ -178,7 +183,7 @@ def _summary(study: Study, outcome: Outcome, surroundings: Surroundings, account
         giveaways=account.leaks,
         leaderboard=outcome.board,
         simplest=selection.simplest,
-        description=None if study.options.forecasts else write_out(study, outcome, surroundings.domain),
+        description=write_out(study, outcome, shown, surroundings.domain) if shown else None,
         validation=validation_text(study),
         left_out=account.left_out,
         notes=account.notes,

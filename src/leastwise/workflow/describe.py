@@ -18,7 +18,7 @@ from leastwise.search.outcome import Outcome
 from leastwise.study.study import Study
 from leastwise.table.columns.schema import Schema
 from leastwise.workflow.readable.body import Body, line_body, polynomial_body
-from leastwise.workflow.readable.choice import choose_readable
+from leastwise.workflow.readable.choice import Shown
 from leastwise.workflow.readable.curves import additive_body
 from leastwise.workflow.readable.finish import finish_of, with_short_finish, write_constant, write_finish
 from leastwise.workflow.readable.inputs import Inputs, with_short_numbers
@@ -33,10 +33,7 @@ _FOR_EQUATION, _FOR_OTHERS = 1 / 2, 1 / 8
 _MOST_INPUT_ROUNDING = 1e-3
 
 
-def write_out(study: Study, outcome: Outcome, domain: Domain) -> Description | None:
-    shown = choose_readable(study, outcome)
-    if shown is None:
-        return None
+def write_out(study: Study, outcome: Outcome, shown: Shown, domain: Domain) -> Description:
     blend, schema, target = shown.blend, study.training.schema, study.training.target.name
     [only] = blend.members
     exposure = schema.exposure_column.name if schema.exposure_column else None

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from leastwise.catalogue.method import AnyMethod
 from leastwise.features.encoding import LINEAR, NO_FEATURES, Encoding
-from leastwise.features.learning import count_features
+from leastwise.features.learning import count_features, own_columns
 from leastwise.runtime import threads
 from leastwise.study.study import Study
 
@@ -29,7 +29,8 @@ def peak_bytes(study: Study, methods: Sequence[AnyMethod]) -> float:
     """Every fold keeps the rows in each encoding that a method needs, and a category can be many features wide."""
     table = study.training
     encodings = study.encodings_held([method.encoding for method in methods])
-    widths = {encoding: count_features(encoding, table.schema, table.raw) for encoding in encodings}
+    columns = own_columns(table.schema, table.raw)
+    widths = {encoding: count_features(encoding, columns) for encoding in encodings}
     predictions = len(study.scored) * len(methods) * _BYTES_PER_PREDICTION_PATH
     models = len(study.folds) * _bytes_of_one_folds_models(methods, widths, len(table.y))
     working = 0 if _are_linear(methods) else threads.count() * min(len(table.y) * _WORK_PER_ROW, _MOST_WORK)

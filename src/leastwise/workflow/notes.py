@@ -20,7 +20,7 @@ from leastwise.study.forecast import ForecastStudy
 from leastwise.study.study import Study
 from leastwise.table.columns.schema import DATE, Column, Schema
 from leastwise.table.names import listing
-from leastwise.table.wild import trusted_ranges
+from leastwise.table.wild import Range, trusted_ranges
 
 _MOST_WILD_NOTES = 5
 _MOST_BUILT_NAMED = 3
@@ -57,9 +57,9 @@ def _wild_cells(study: Study) -> list[str]:
         notes.append(f"{_far_values(table.target, table.y[typos], table.row_numbers[typos])} {_typo_advice(study)}")
 
     usual = study.trusted_range(table.raw, table.y) if study.is_streamed else trusted_ranges(table.raw, table.y)
-    is_wild = ((table.raw < usual.low) | (table.raw > usual.high)) & ~table.schema.is_category
-    for j in np.flatnonzero(is_wild.any(axis=0)).tolist():
-        rows = is_wild[:, j]
+    has_wild_cells = Range.of(table.raw).passes(usual) & ~table.schema.is_category
+    for j in np.flatnonzero(has_wild_cells).tolist():
+        rows = usual.of_column(j).excludes(table.raw[:, j])
         notes.append(f"{_far_values(table.schema.columns[j], table.raw[rows, j], table.row_numbers[rows])} Check it.")
     return notes
 

@@ -83,7 +83,7 @@ class Design:
 
     def _teams(self, first_table: int = 0) -> list[Array]:
         """The tables for each thread. No table is shared, so the number of threads changes no sum."""
-        count = threads.count() if self.n_rows >= _ROWS_PER_TASK else 1
+        count = min(threads.available(), self.n_tables - first_table) if self.n_rows >= _ROWS_PER_TASK else 1
         return [np.arange(first_table + team, self.n_tables, count) for team in range(count)]
 
 

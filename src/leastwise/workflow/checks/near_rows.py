@@ -3,6 +3,7 @@
 import numpy as np
 
 from leastwise.methods.neighbours.search import Index
+from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.runtime.sampling import sample_of
 from leastwise.table.columns.schema import Schema
@@ -59,9 +60,13 @@ def _project(rows: Array, is_category: Array) -> Array:
     directions /= np.sqrt(width)
 
     points = np.empty((len(rows), directions.shape[1]))
-    for block in blocks(len(rows), _BLOCK_ROWS):
-        scaled = (rows[block] - centre) / spread
-        points[block] = np.nan_to_num(scaled, copy=False, nan=_APART).clip(-1e100, 1e100) @ directions
+
+    def project(block: slice) -> None:
+        scaled = ((rows[block] - centre) / spread).clip(-1e100, 1e100)
+        scaled[np.isnan(scaled)] = _APART
+        points[block] = scaled @ directions
+
+    threads.each(project, blocks(len(rows), _BLOCK_ROWS))
     return points
 
 
