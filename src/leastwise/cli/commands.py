@@ -3,6 +3,7 @@
 import json
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -154,6 +155,7 @@ def predict(
     from leastwise.cli.display import say
     from leastwise.model.distribution import as_probabilities
     from leastwise.runtime.files import check_destination
+    from leastwise.runtime.overlap import overlapped
     from leastwise.table.files.folders import files_of
     from leastwise.table.writing import write_csv, write_table
 
@@ -161,7 +163,8 @@ def predict(
     loaded = _load_with_history(model, history, dialect)
     source, reader = loaded.open(table, Dialect(**dialect), with_trials=True)
     watch = loaded.watch()
-    batches = (loaded.extend(batch, reader, level, quantiles, watch) for batch in source.as_written().scan())
+    extend = partial(loaded.extend, reader=reader, level=level, quantiles=quantiles, watch=watch)
+    batches = overlapped(extend, source.as_written().scan())
     if output and output != "-":
         history_files = [file.path for file in files_of(history)] if history else []
         check_destination(output, [model, *source.files, *history_files])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,7 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leastwise.errors import InputError
+from leastwise.runtime import threads
+from leastwise.runtime.arrays import blocks
 from leastwise.runtime.files import PathLike, write_atomically
+from leastwise.runtime.overlap import consume
 from leastwise.table.cells import LARGEST_EXACT_WHOLE, Cells, as_text, is_numeric, plain
 from leastwise.table.columns.numbers import Numbers
 
@@ -17,6 +21,9 @@ from leastwise.table.columns.numbers import Numbers
 _SHEET_ROWS = 1_048_576
 _SHEET_COLUMNS = 16_384
 _SHEET_CHARACTERS = 32_767
+# Lines are made in blocks that are worth a thread, and small enough for their memory to be used again.
+_BLOCK_CELLS = 2**17
+_LEAST_BLOCK_ROWS = 1024
 _FORMULA = r"^(\s*[-=+@]|[\t\r])"
 _SIGNED_NUMBER = r"^\s*[-+]\s?\p{Sc}?[.,]?\d[\d.,' \x{a0}\x{202f}]*([eE][-+]?\d+)?\s?[%\p{Sc}]?\s*$"
 # Semicolons and tabs too: a spreadsheet may take them for separators, and start a cell after one.
@@ -37,13 +44,17 @@ def write_table(tables: Iterable[pa.Table], path: PathLike) -> None:
 
 
 def write_csv(tables: Iterable[pa.Table], file: BinaryIO) -> None:
-    for index, table in enumerate(tables):
-        if index == 0:
-            names = _csv_cells(pa.array(table.column_names)).to_pylist()
-            file.write(",".join(names).encode() + b"\n")
-        if table.num_rows:
-            file.write(_csv_lines(table))
+    def write(table: pa.Table) -> None:
+        block_rows = max(_BLOCK_CELLS // table.num_columns, _LEAST_BLOCK_ROWS)
+        for lines in threads.each(lambda rows: _csv_lines(table[rows]), blocks(table.num_rows, block_rows)):
+            file.write(lines)
             file.write(b"\n")
+
+    rest = iter(tables)
+    first = next(rest)
+    names = _csv_cells(pa.array(first.column_names)).to_pylist()
+    file.write(",".join(names).encode() + b"\n")
+    consume(write, chain([first], rest))
 
 
 def _csv_lines(table: pa.Table) -> pa.Buffer:
@@ -88,14 +99,16 @@ def _write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> None:
     first = next(rest)
     may_repeat = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
     with pq.ParquetWriter(file, first.schema, use_dictionary=may_repeat) as writer:
-        writer.write_table(first)
-        for table in rest:
-            try:
-                writer.write_table(table.cast(first.schema))
-            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-                raise InputError(
-                    f"A column changes type from one input file to the next: {error}. Write CSV instead."
-                ) from error
+        consume(lambda table: writer.write_table(_cast(table, first.schema)), chain([first], rest))
+
+
+def _cast(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    try:
+        return table if table.schema == schema else table.cast(schema)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise InputError(
+            f"A column changes type from one input file to the next: {error}. Write CSV instead."
+        ) from error
 
 
 def _sheet_values(cells: Cells) -> list[object]:
