@@ -92,8 +92,8 @@ def _streamed_ridge(folder):
     assert np.isfinite(lw.load(folder / "parts.lwm").summary.estimate.rmse)
     return (
         f"{seconds_text(seconds)}, {seconds / scan:.2f}× scanning; {memory:.2f} GB",
-        "2×, 1.5 GB",
-        seconds <= 2 * scan and memory < 1.5,
+        "1.5×, 1.5 GB",
+        seconds <= 1.5 * scan and memory < 1.5,
     )
 
 

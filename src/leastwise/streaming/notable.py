@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from leastwise.runtime.arrays import Array
+from leastwise.runtime.arrays import Array, for_kernel
+from leastwise.runtime.kernel import kernel
+from leastwise.runtime.simd import DOUBLES, lanes_below, load, multiply_add, splat
 from leastwise.table.cells import distinct, is_numeric, plain
 from leastwise.table.columns.dates import Dates, is_temporal
 from leastwise.table.columns.missing_codes import LEAST_REPEATS, codes_at_ends, looks_like_code
-from leastwise.table.columns.numbers import Numbers, Reading
+from leastwise.table.columns.numbers import LARGEST, Numbers, NumberStyle, Reading
 from leastwise.table.dialect import DATE_ORDERS
 from leastwise.table.limits import MOST_LEVELS
 from leastwise.table.source import join
@@ -42,7 +44,7 @@ class NotableRows:
             else:
                 rows.append(of_levels)
             if name not in categories:
-                rows += [row for reading in _readings(cells) for row in _telling_rows(reading)]
+                rows += _rows_that_tell_of(cells)
         chosen = table.take(np.unique(np.concatenate(rows)))
         return cls(tables=[chosen], names=names, categories=categories, unlisted=frozenset(unlisted))
 
@@ -67,6 +69,38 @@ def _first_row_of_each_level(cells: pa.Array, is_category: bool) -> Array | None
     return np.searchsorted(np.maximum.accumulate(codes), wanted)  # codes are in order of first appearance
 
 
+def _rows_that_tell_of(cells: pa.Array) -> list[Array]:
+    """Usually the cells are numbers whose extremes are ordinary, and then those say all."""
+    if is_numeric(cells) and (values := Numbers(cells).direct) is not None:
+        *ends, is_finite = _find_ends(for_kernel(values))
+        if is_finite and all(abs(values[end]) <= LARGEST and not looks_like_code(values[end]) for end in ends):
+            return [np.array(ends)]
+    return [row for reading in _readings(cells) for row in _telling_rows(reading)]
+
+
+@kernel
+def _find_ends(values: Array) -> tuple[int, int, bool]:
+    """Where the least and the greatest value first are, and whether all are finite, in one pass."""
+    lowest = highest = 0
+    low = high = values[0]
+    nothing = zero = splat(values, 0)  # times zero, only NaN and infinity leave something
+    is_finite = True
+    for start in range(0, len(values), DOUBLES):
+        if start + DOUBLES <= len(values):
+            lanes = load(values, start)
+            nothing = multiply_add(lanes, zero, nothing)
+            if not lanes_below(lanes, splat(values, low)) | lanes_below(splat(values, high), lanes):
+                continue
+        for i in range(start, min(start + DOUBLES, len(values))):
+            is_finite &= np.isfinite(values[i])
+            if values[i] < low:
+                lowest, low = i, values[i]
+            if values[i] > high:
+                highest, high = i, values[i]
+    finite_lanes = lanes_below(nothing, splat(values, 1))
+    return lowest, highest, is_finite and finite_lanes == (1 << DOUBLES) - 1
+
+
 def _readings(cells: pa.Array) -> list[Reading]:
     """What the cells may turn out to mean."""
     if is_temporal(cells):
@@ -75,7 +109,7 @@ def _readings(cells: pa.Array) -> list[Reading]:
     if numbers.direct is None and Dates.are_likely(cells):
         dates = Dates(cells)
         return [dates.read(order) for order in DATE_ORDERS]
-    return [numbers.read(numbers.tally.style(None))]
+    return [numbers.read(NumberStyle() if numbers.typed else numbers.tally.style(None))]  # only text has a style
 
 
 def _telling_rows(reading: Reading) -> list[Array]:

@@ -1,6 +1,7 @@
 """Totals and averages below a table, and subtotals within it, which are not rows of data."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -130,7 +131,7 @@ def without_footer(source: Source, target: str) -> Source:
 
 def may_have_footer(source: Source, target: str) -> bool:
     """From the last part alone. If it may, the source must be read in order, since a total is known by its sum."""
-    batches = list(read_part(source.parts[-1].piece))
+    batches = deque(read_part(source.parts[-1].piece), maxlen=1)
     if not batches or batches[-1].num_rows < _TAIL_ROWS:
         return True
     tail = _Rows(batches[-1][-_TAIL_ROWS:], target)

@@ -10,7 +10,7 @@ from leastwise.errors import InputError
 from leastwise.methods.linear.model import Centres
 from leastwise.methods.rounding import varies
 from leastwise.runtime.arrays import Array, aligned_zeros, for_kernel, round_up
-from leastwise.runtime.kernel import kernel
+from leastwise.runtime.kernel import kernel, step
 from leastwise.runtime.memory import require_memory
 from leastwise.runtime.simd import DOUBLES, item, load, splat, store
 from leastwise.runtime.tiles import TILE_ROWS, tile_product
@@ -46,14 +46,18 @@ class Moments:
         gram = np.zeros((width, width))
         panels = aligned_zeros((width // DOUBLES, _PANEL_ROWS, DOUBLES))
         _accumulate(for_kernel(X), for_kernel(Y), for_kernel(weights), origin, panels, gram)
+        return cls.of_gram(gram, origin[:size], n_columns=X.shape[1])
 
-        # Products with the final column of ones are plain sums.
+    @classmethod
+    def of_gram(cls, gram: Array, origin: Array, n_columns: int) -> "Moments":
+        """From the weighted cross-products of [X - origin, Y - origin, 1]. Those with the ones are plain sums."""
+        size = len(origin)
         weight = gram[size, size]
         sums = gram[size, :size]
         offset = sums / weight if weight else sums
         with np.errstate(invalid="ignore", over="ignore"):
             scatter = gram[:size, :size] - np.outer(offset, sums)
-        return cls(n_columns=X.shape[1], weight=weight, origin=origin[:size], offset=offset, scatter=scatter)
+        return cls(n_columns=n_columns, weight=weight, origin=origin, offset=offset, scatter=scatter)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not self.weight:
@@ -150,7 +154,6 @@ def _accumulate(X: Array, Y: Array, weights: Array, origin: Array, panels: Array
     if n == 0:
         return
     size = p + Y.shape[1]
-    width = len(gram)
 
     # Any row that counts is near enough the mean, and it leaves a constant column exactly zero.
     heaviest = 0
@@ -178,16 +181,26 @@ def _accumulate(X: Array, Y: Array, weights: Array, origin: Array, panels: Array
                 value = item(X, i * p + j) if j < p else Y[i, j - p]
                 panels[j // DOUBLES, k, j % DOUBLES] = (value - origin[j]) * root
             panels[size // DOUBLES, k, size % DOUBLES] = root
+        add_panel_products(panels, depth, size + 1, gram)
+    mirror_lower_triangle(gram, size + 1)
 
-        # Add their products to the lower triangle.
-        for strip in range(width // DOUBLES):
-            for row in range(strip * DOUBLES, size + 1, TILE_ROWS):
-                row_at = row // DOUBLES * _PANEL_CELLS + row % DOUBLES
-                tile = tile_product(panels, row_at, 1, DOUBLES, panels, strip * _PANEL_CELLS, DOUBLES, depth)
-                for r in range(TILE_ROWS):
-                    to = (row + r) * width + strip * DOUBLES
-                    store(gram, to, load(gram, to) + tile[r])
 
-    for j in range(size + 1):
+@step
+def add_panel_products(panels: Array, depth: int, size: int, gram: Array) -> None:
+    """To the lower triangle of `gram`, add the cross-products of the panels' first `depth` rows and `size` columns."""
+    width = len(gram)
+    panel_cells = panels.shape[1] * DOUBLES
+    for strip in range(width // DOUBLES):
+        for row in range(strip * DOUBLES, size, TILE_ROWS):
+            row_at = row // DOUBLES * panel_cells + row % DOUBLES
+            tile = tile_product(panels, row_at, 1, DOUBLES, panels, strip * panel_cells, DOUBLES, depth)
+            for r in range(TILE_ROWS):
+                to = (row + r) * width + strip * DOUBLES
+                store(gram, to, load(gram, to) + tile[r])
+
+
+@step
+def mirror_lower_triangle(gram: Array, size: int) -> None:
+    for j in range(size):
         for k in range(j):
             gram[k, j] = gram[j, k]

@@ -257,6 +257,8 @@ def shared_mark(tallies: list[NumberTally], known: str | None = None) -> str | N
 
 def _cast(cells: pa.Array) -> Array | None:
     """The cells as doubles, if each is missing or a number as programs write it."""
+    if cells.type == pa.float64():
+        return np.asarray(cells.to_numpy(zero_copy_only=False))
     try:
         for piece in (cells[:_PROBED_CELLS], cells):  # a failing cast is slow, so fail early
             if is_text(piece):
