@@ -3,10 +3,12 @@
 import numpy as np
 
 from leastwise.methods.rounding import divisor
-from leastwise.runtime.arrays import Array
+from leastwise.runtime.arrays import Array, blocks
 
 # Sums that agree to this share are equal: rounding must never decide a tie.
 TIE = 1e-10
+# A copy of so many stays in the cache, where one of the whole table would double its memory.
+_BLOCK_CELLS = 2**16
 
 
 def are_equal(weights: Array) -> bool:
@@ -40,10 +42,16 @@ def mean(values: Array, weights: Array) -> Array:
 def mean_and_spread(values: Array, weights: Array) -> tuple[Array, Array]:
     """The mean and standard deviation of each column, or `rounding.divisor` for one that does not vary."""
     first = values[0].astype(np.float64)
-    deviations = values - first
-    offset = weights @ deviations / weights.sum()
-    deviations -= offset
-    deviations *= deviations
-    spread = np.sqrt(weights @ deviations / weights.sum())
+    total_weight = weights.sum()
+    parts = blocks(len(values), max(_BLOCK_CELLS // max(first.size, 1), 1))
+    offset = sum(weights[rows] @ (values[rows] - first) for rows in parts) / total_weight
+
+    def squares(rows: slice) -> Array:
+        deviations = values[rows] - first
+        deviations -= offset
+        deviations *= deviations
+        return weights[rows] @ deviations
+
+    spread = np.sqrt(sum(map(squares, parts)) / total_weight)
     centre = first + offset
     return centre, divisor(centre, spread, values.dtype)

@@ -98,7 +98,7 @@ def test_any_effects_leave_what_their_dummies_leave(levels, n, seed):
     root = np.exp(random.normal(size=(n, 1)))
     dummies = np.hstack([np.eye(effect.count)[effect.codes] for effect in effects])
     expected = columns - dummies @ np.linalg.lstsq(dummies * root, columns * root, rcond=1e-10)[0]
-    assert_allclose(Absorber(effects).absorb(columns.T, root[:, 0] ** 2).within, expected, atol=1e-8)
+    assert_allclose(Absorber(effects).within(columns.T, root[:, 0] ** 2), expected, atol=1e-8)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -79,7 +79,7 @@ class _Steps:
             self._is_first = False
             return self._first.fitted - self._first.predictor
         working = self._observed.glm.working(self._observed.y, means, self._observed.weights)
-        within = self._first.absorber.absorb([working.residuals, *self._columns.T], working.weights).within
+        within = self._first.absorber.within([working.residuals, *self._columns.T], working.weights)
         residuals, self._columns = within[:, 0], within[:, 1:]
         weighted = self._columns.T * working.weights
         slopes = pseudo_inverse(weighted @ self._columns) @ (weighted @ residuals)

@@ -76,8 +76,8 @@ class Inference:
         self.errors = assumptions.errors
         self.frequency = assumptions.frequency
         self.basis = basis
-        self.counts = self.given_weights if assumptions.frequency else np.ones(len(y))
-        self.precision = weights / self.counts
+        self.counts = self.given_weights if assumptions.frequency else np.broadcast_to(1.0, len(y))
+        self.precision = weights / self.counts if assumptions.frequency else weights
 
         self._rounding = np.full(X.shape[1], rounding_of(X)) if rounding is None else rounding
 

@@ -22,15 +22,15 @@ _SOLVER_ERROR = 1e-8
 _ROUNDING = 1e-14
 # A sum of effects of about unit size is the same for every solution if two solutions differ by less than this.
 _SAME_SUM = 1e-6
+_BLOCK_ROWS = 2**15  # few enough for what is left of them to stay in the cache
 
 
 @dataclass(frozen=True)
 class Absorbed:
-    """Columns, each split into its fixed effects and what they leave."""
+    """The fixed effects of some columns, and the size of what they leave."""
 
-    within: Array  # shaped (rows, columns)
     effects: list[Array]  # for each fixed effect, shaped (levels, columns). One solution of many
-    norms: Array  # weighted, of `within`
+    norms: Array  # weighted, of what is left
     noise: Array  # the norm below which what is left of a column, or of a combination, is only error
     converged: bool
 
@@ -58,10 +58,16 @@ class Absorber:
             np.add(effect.codes, self._bounds[position], out=self._levels[:, position], casting="unsafe")
         self._layout = Layout.of(self._largest, self._levels, int(self._bounds[-1])) if others else None
 
-    def absorb(self, columns: Sequence[Array] | Array, weights: Array) -> Absorbed:
-        """Of one or more columns, given one by one, as `X.T` gives them.
+    def within(self, columns: Sequence[Array] | Array, weights: Array) -> Array:
+        """What the effects leave of the columns, shaped (rows, columns)."""
+        within = np.empty((len(columns), len(weights)))
+        self.absorb(columns, weights, out=within)
+        return within.T
 
-        When the weights change a little, the earlier `within` gives the same answer as the columns, in fewer steps.
+    def absorb(self, columns: Sequence[Array] | Array, weights: Array, out: Sequence[Array] | Array) -> Absorbed:
+        """Of one or more columns, given one by one, as `X.T` gives them. What is left of each goes into `out`.
+
+        When the weights change a little, what was left earlier gives the same answer as the columns, in fewer steps.
         """
         vectors = [for_kernel(column) for column in columns]
         weights = for_kernel(weights)
@@ -69,21 +75,28 @@ class Absorber:
         inverse_sizes = inverse_or_zero(sizes)
         centred = threads.each(lambda column: self._centre(column, weights, inverse_sizes), vectors)
         solution = self._solve(centred, weights, inverse_sizes)
-        within = np.empty((len(vectors), len(weights)))
+        of_largest = for_kernel(solution.largest.T)
+        of_others = for_kernel(solution.others.T)
 
-        def subtract(j: int) -> float:
-            largest = for_kernel(solution.largest[:, j])
-            others = for_kernel(solution.others[:, j])
-            codes = self._largest.codes
-            return _subtract(vectors[j], weights, codes, self._levels, centred[j].means, largest, others, within[j])
+        def subtract(rows: slice) -> Array:
+            codes = self._largest.codes[rows]
+            levels = self._levels[rows]
+            left = np.empty(len(codes))
+            squares = np.empty(len(vectors))
+            for j, column in enumerate(vectors):
+                squares[j] = _subtract(
+                    column[rows], weights[rows], codes, levels, centred[j].means, of_largest[j], of_others[j], left
+                )
+                out[j][rows] = left
+            return squares
 
-        norms = np.sqrt(threads.each(subtract, range(len(vectors))))
+        norms = np.sqrt(np.sum(threads.each(subtract, blocks(len(weights), _BLOCK_ROWS)), axis=0))
         means = np.column_stack([column.means for column in centred])
         effects = np.split(solution.others, self._bounds[1:])[:-1]
         effects.insert(self._position, means + solution.largest)
         squares = np.array([column.squares for column in centred])
         noise = _SOLVER_ERROR * np.sqrt(squares) + _ROUNDING * np.sqrt(squares + sizes @ means**2)
-        return Absorbed(within=within.T, effects=effects, norms=norms, noise=noise, converged=solution.converged)
+        return Absorbed(effects=effects, norms=norms, noise=noise, converged=solution.converged)
 
     def _centre(self, column: Array, weights: Array, inverse_sizes: Array) -> _Centred:
         means = self._largest.totals(column[:, None], weights)[:, 0] * inverse_sizes
@@ -124,7 +137,7 @@ class Absorber:
         generator = np.random.default_rng(0)
         drawn = [generator.normal(size=(effect.count, 1)) for effect in self.effects]
         sums = sum_at(drawn, [effect.codes for effect in self.effects])
-        found = self.absorb(sums.T, np.ones(len(sums))).effects
+        found = self.absorb(sums.T, np.ones(len(sums)), out=np.empty_like(sums.T)).effects
         return [one - other for one, other in zip(drawn, found, strict=True)]
 
 

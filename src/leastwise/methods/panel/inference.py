@@ -39,25 +39,29 @@ class AbsorbedInference(Inference):
                 "Use clustered errors, which also allow for unequal noise."
             )
         self.absorber = Absorber(effects)
-        absorbed = self.absorber.absorb([y, *X.T], weights)
+        # Laid out as the fit wants them, so that it makes no copy.
+        within_X = np.empty(X.shape)
+        within_y = np.empty(len(y))
+        within = [within_y, *within_X.T]
+        absorbed = self.absorber.absorb([y, *X.T], weights, out=within)
         self._effects_of_columns = absorbed.effects  # the target's come first
         self.converged = absorbed.converged
-        rounding = _clear_absorbed(absorbed)
+        rounding = _clear_absorbed(absorbed, within)
         self.is_absorbed = rounding[1:] == 0
         if self.is_absorbed.all():
             raise InputError(
                 "There is no coefficient to estimate: no term varies within the levels of the fixed effects."
             )
         super().__init__(
-            absorbed.within[:, 1:],
-            absorbed.within[:, 0],
+            within_X,
+            within_y,
             weights,
             row_numbers=row_numbers,
             intercept=False,
             assumptions=assumptions,
             rounding=rounding[1:],
         )
-        self._raw_X = X
+        self._raw_sizes = np.array([np.abs(column).mean() for column in X.T])
         self.y = y
         if not self.converged:
             self.notes.append(_NOT_CONVERGED)
@@ -87,12 +91,13 @@ class AbsorbedInference(Inference):
         return self.precision * ((self.design.columns**2).sum(axis=1) + 1 / effect.sizes(self.weights)[effect.codes])
 
     def _as_fitted(self, columns: Array) -> tuple[Array, Array]:
-        absorbed = self.absorber.absorb(columns.T, self.weights)
-        return absorbed.within, _clear_absorbed(absorbed)
+        within = np.empty(columns.shape)
+        absorbed = self.absorber.absorb(columns.T, self.weights, out=within.T)
+        return within, _clear_absorbed(absorbed, within.T)
 
     @cached_property
     def _typical_size(self) -> Array:
-        return np.append(1.0, np.abs(self._raw_X).mean(axis=0))
+        return np.append(1.0, self._raw_sizes)
 
     def fixed_effects(self) -> list[Array]:
         """For each effect, a value for each level. Only their sums at estimable rows are unique."""
@@ -106,8 +111,9 @@ class AbsorbedInference(Inference):
         return np.where(self.absorber.are_estimable(levels), value, np.nan)
 
 
-def _clear_absorbed(absorbed: Absorbed) -> Array:
+def _clear_absorbed(absorbed: Absorbed, within: Sequence[Array] | Array) -> Array:
     """Set to zero the columns of which only error is left. Returns each one's relative error, and 0 for those."""
     is_absorbed = absorbed.norms <= absorbed.noise
-    absorbed.within[:, is_absorbed] = 0
+    for j in np.flatnonzero(is_absorbed).tolist():
+        within[j][:] = 0
     return np.where(is_absorbed, 0, absorbed.noise * inverse_or_zero(absorbed.norms))
