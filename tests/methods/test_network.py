@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,12 +9,13 @@ from simulated import curved, straight
 import leastwise as lw
 from leastwise.methods.families.binomial import BINOMIAL
 from leastwise.methods.families.tweedie import GAMMA, POISSON, TWEEDIE
-from leastwise.methods.network import one_cycle
+from leastwise.methods.network import crew, one_cycle, training
 from leastwise.methods.network.adam import Adam
 from leastwise.methods.network.batches import Rows
 from leastwise.methods.network.inputs import Inputs
 from leastwise.methods.network.training import Stage, Trainer
 from leastwise.methods.network.waves import Band
+from leastwise.runtime import barrier, teams, threads
 
 ACTIVATIONS = {
     "identity": lambda z: z,
@@ -175,3 +178,51 @@ def test_a_saved_poisson_network_goes_on_learning(tmp_path):
 def test_the_poisson_loss_refuses_other_targets(y, message):
     with pytest.raises(lw.InputError, match=message):
         lw.MLPRegressor(loss="poisson").fit([[1], [2]], y)
+
+
+@pytest.fixture
+def lost_seconds(monkeypatch):
+    """Small networks get teams of up to three, and this lists each time that one closes its barrier."""
+    losses = []
+    monkeypatch.setattr(crew, "_WORK_PER_MEMBER", 1)
+    monkeypatch.setattr(threads, "cores", lambda: 3)
+    monkeypatch.setattr(teams, "_resting_until", 0.0)
+    monkeypatch.setattr(teams, "note_loss", losses.append)
+    return losses
+
+
+def trained_on_threads(count, hidden):
+    """Its last batch is so short that some members get no rows."""
+    random = np.random.default_rng(0)
+    X, y = curved(7 * 50 + 9, 3)
+    rows = Rows(X=X, Y=np.column_stack([y, X[:, 1]]), weights=random.uniform(0.5, 2, len(y)))
+    trainer = Trainer.start(Inputs.embedded(X, 9, None, random), hidden, "silu", rows, seed=0)
+    adam = Adam(batch=50, dropout=0.1, decay=0.1, scale_rate=4 if hidden else 0)
+    stage = Stage(order=np.arange(len(y)), rates=np.full(8, 0.01), adam=adam)
+    with threads.limit(count):
+        loss = trainer.run(trainer.prepare(rows), stage, trainer.scratch(adam.batch))
+    return np.append(trainer.state.mean, loss)
+
+
+@pytest.mark.parametrize("hidden", [(), (40, 7)])
+def test_a_team_takes_the_steps_of_one_thread(monkeypatch, lost_seconds, hidden):
+    monkeypatch.setattr(barrier, "GRACE", 10**12)
+    assert_array_equal(trained_on_threads(3, hidden), trained_on_threads(1, hidden))
+    assert not lost_seconds
+
+
+def test_steps_that_a_team_abandons_are_taken_once(monkeypatch, lost_seconds):
+    sizes = itertools.cycle([3, 2, 2, 1])
+    monkeypatch.setattr(teams, "affordable_size", lambda: min(next(sizes), threads.count()))
+    monkeypatch.setattr(training, "_WORK_PER_CALL", 1)
+    monkeypatch.setattr(barrier, "GRACE", 0)
+    assert_array_equal(trained_on_threads(3, (40, 7)), trained_on_threads(1, (40, 7)))
+    assert lost_seconds
+
+
+def test_waves_equal_numpys_sine_over_many_turns():
+    x = np.linspace(-50, 50, 2001)[:, None]
+    inputs = Inputs.embedded(x, 0, Band(count=1, lowest=30, highest=30), np.random.default_rng(0))
+    values = inputs(x)
+    angles = np.float32(30) * values[:, :1] + inputs.waves.phases
+    assert_allclose(values[:, 1:3], np.sin(angles.astype(float)), atol=3e-7)

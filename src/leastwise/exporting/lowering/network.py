@@ -34,7 +34,9 @@ def _inputs(inputs: Inputs, X: Array) -> Array:
     if shapes[SOFTNESS].any():
         held = held / np.sqrt(1 + shapes[SOFTNESS] * held * held)
     singles = held.astype(np.float32)
-    if not inputs.waves:
+    waves = inputs.waves
+    if not waves:
         return singles
-    first_wave = len(inputs.source) - len(inputs.waves)
-    return np.hstack([singles[:, :first_wave], inputs.waves(singles[:, first_wave:])])
+    first_wave = len(inputs.source) - len(waves)
+    waved = waves.heights * np.sin(waves.frequencies * singles[:, first_wave:] + waves.phases)
+    return np.hstack([singles[:, :first_wave], waved])

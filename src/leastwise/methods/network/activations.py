@@ -43,9 +43,9 @@ def activate(values: Array, slopes: Array, activation: int) -> None:
 
 
 @step
-def drop_out(values: Array, slopes: Array, share: float, seed: int) -> None:
-    """Silence a random share of the units, and raise the others to make up for them."""
-    salt = np.uint32(scramble(seed))
+def drop_out(values: Array, slopes: Array, share: float, seed: int, first: int) -> None:
+    """Silence a random share of the units from the batch's `first` on, and raise the others to make up for them."""
+    salt = np.uint32(scramble(seed) + first)
     threshold = np.uint32(share * 2**32)
     boost = np.float32(1 / (1 - share))
     for i in range(len(values)):

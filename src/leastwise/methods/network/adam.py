@@ -55,8 +55,8 @@ class AdamState(NamedTuple):
 
 
 @summing_step
-def update(state: AdamState, adam: Adam, rate: float, count: int, scales_start: int) -> None:
-    """Take step number `count`, from 1, along `state.gradient`."""
+def update(state: AdamState, adam: Adam, rate: float, count: int, scales_start: int, start: int, stop: int) -> None:
+    """Take step number `count`, from 1, along `state.gradient`, for this range of the parameters."""
     unbiased_rate = rate * np.sqrt(1 - adam.beta2 ** np.float64(count)) / (1 - adam.beta1 ** np.float64(count))
     beta1 = np.float32(adam.beta1)
     beta2 = np.float32(adam.beta2)
@@ -67,19 +67,21 @@ def update(state: AdamState, adam: Adam, rate: float, count: int, scales_start: 
     weight_rate = np.float32(unbiased_rate)
     scale_rate = np.float32(unbiased_rate * adam.scale_rate)
 
-    parameters = state.parameters
-    first = state.first_moment
-    second = state.second_moment
-    mean = state.mean
+    parameters = state.parameters[start:stop]
+    gradient = state.gradient[start:stop]
+    first = state.first_moment[start:stop]
+    second = state.second_moment[start:stop]
+    mean = state.mean[start:stop]
+    penalised = state.penalised[start:stop]
     for j in range(len(parameters)):
-        slope = state.gradient[j] + l2 * state.penalised[j] * parameters[j]
+        slope = gradient[j] + l2 * penalised[j] * parameters[j]
         is_moving = abs(first[j]) + abs(slope) > _LEAST_FIRST_MOMENT
         first[j] = beta1 * first[j] + (ONE - beta1) * slope if is_moving else ZERO
         second[j] = max(beta2 * second[j] + (ONE - beta2) * slope * slope, _LEAST_SECOND_MOMENT)
 
-        own_rate = weight_rate if j < scales_start else scale_rate
+        own_rate = weight_rate if j < scales_start - start else scale_rate
         move = own_rate * first[j] / (np.sqrt(second[j]) + epsilon)
-        value = parameters[j] - move - decay * state.penalised[j] * parameters[j]
+        value = parameters[j] - move - decay * penalised[j] * parameters[j]
         parameters[j] = ZERO if abs(value) < _LEAST_PARAMETER else value
 
         is_in_use = abs(mean[j]) + abs(value) > _LEAST_PARAMETER

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.methods import weighted
-from leastwise.methods.network.waves import PHASES, Band, Waves
+from leastwise.methods.network.waves import NO_WAVES, PHASES, Band, WaveArrays, Waves, apply_waves
 from leastwise.methods.rounding import constant_columns
 from leastwise.methods.state import indexes_into, require
+from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, for_kernel, round_up
-from leastwise.runtime.kernel import kernel
+from leastwise.runtime.kernel import kernel, step
+from leastwise.runtime.long_tables import row_blocks
 from leastwise.runtime.sampling import sample_of
 from leastwise.runtime.stored import Stored
 from leastwise.runtime.tiles import TILE_ROWS
@@ -102,11 +104,17 @@ class Inputs(Stored):
         return round_up(len(self.source), TILE_ROWS)
 
     def __call__(self, X: Array) -> Array:
-        out = np.zeros((X.shape[0], self.width), np.float32)
-        _apply_shapes(for_kernel(X), self.source, self.shapes, np.empty(len(self.source)), out)
-        if self.waves:
-            last = slice(len(self.source) - len(self.waves), len(self.source))
-            out[:, last] = self.waves(out[:, last])
+        out = np.empty((X.shape[0], self.width), np.float32)
+        # Where inputs start and stop being soft: most are ramps, which need no root.
+        edges = np.flatnonzero(np.diff(self.shapes[SOFTNESS] != 0, prepend=False, append=False))
+        soft_runs = edges.reshape(-1, 2)
+        waves = self.waves or NO_WAVES
+
+        def write(rows: slice) -> None:
+            gathered = np.empty(len(self.source))
+            _write_inputs(for_kernel(X[rows]), self.source, self.shapes, soft_runs, waves.arrays, gathered, out[rows])
+
+        threads.each(write, row_blocks(*out.shape))
         return out
 
     def check(self, n_columns: int) -> None:
@@ -140,14 +148,28 @@ def _ramps_between(knots: Array) -> list[_Shape]:
 
 
 @kernel
-def _apply_shapes(X: Array, source: Array, shapes: Array, gathered: Array, out: Array) -> None:
+def _write_inputs(
+    X: Array, source: Array, shapes: Array, soft_runs: Array, waves: WaveArrays, gathered: Array, out: Array
+) -> None:
     """A row's values are `gathered` first, so that the arithmetic vectorises."""
-    origins, slopes, softnesses = shapes[ORIGIN], shapes[SLOPE], shapes[SOFTNESS]
+    origins, slopes = shapes[ORIGIN], shapes[SLOPE]
     lows, highs = shapes[LOW], shapes[HIGH]
+    n_inputs = len(source)
     for i in range(len(X)):
-        for j in range(len(source)):
+        for j in range(n_inputs):
             gathered[j] = X[i, np.uint32(source[j])]
         inputs = out[i]
-        for j in range(len(source)):
-            value = min(max((gathered[j] - origins[j]) * slopes[j], lows[j]), highs[j])
-            inputs[j] = value / np.sqrt(1 + softnesses[j] * value * value)
+        for j in range(n_inputs):
+            inputs[j] = min(max((gathered[j] - origins[j]) * slopes[j], lows[j]), highs[j])
+        for run in range(len(soft_runs)):
+            start, stop = soft_runs[run, 0], soft_runs[run, 1]
+            _soften(inputs[start:stop], shapes[SOFTNESS, start:stop])
+        apply_waves(waves, inputs[n_inputs - len(waves.heights) : n_inputs])
+        for j in range(n_inputs, len(inputs)):
+            inputs[j] = 0
+
+
+@step
+def _soften(values: Array, softness: Array) -> None:
+    for j in range(len(values)):
+        values[j] /= np.sqrt(np.float32(1) + np.float32(softness[j]) * values[j] * values[j])

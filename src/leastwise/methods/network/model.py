@@ -86,7 +86,7 @@ class Network(State):
             for part in blocks(len(inputs), batch_rows):
                 batch = inputs[part]
                 work.values[0, : batch.size] = batch.ravel()
-                forward(layout.layers, activation, parameters, work, len(batch), no_dropout, no_seed, outputs[part])
+                forward(layout.layers, activation, parameters, work, 0, len(batch), no_dropout, no_seed, outputs[part])
 
         threads.each(run, blocks(len(scaled), _ROWS_PER_TASK))
         predicted = scaled * self.spread + self.centre

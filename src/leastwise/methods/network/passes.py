@@ -6,7 +6,7 @@ from leastwise.methods.network.activations import ZERO, activate, drop_out
 from leastwise.methods.network.layout import LINE_SINGLES, Layers, Workspace
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import step, summing_kernel
-from leastwise.runtime.simd import SINGLES, item, store
+from leastwise.runtime.simd import SINGLES, item, load, splat, store
 from leastwise.runtime.tiles import TILE_ROWS, tile_product
 
 
@@ -29,22 +29,26 @@ def forward(
     activation: int,
     parameters: Array,
     work: Workspace,
+    first_row: int,
     rows: int,
     dropout: float,
     seed: int,
     out: Array,
 ) -> None:
-    """From the inputs in `work.values[0]`, fill in each hidden layer's values and slopes, and then `out`."""
+    """From the inputs in `work.values[0]`, fill in each hidden layer's values and slopes, and then `out`.
+
+    It does so many `rows` of the batch, from the start of a tile.
+    """
     last = len(layers.padded) - 1
     for layer in range(last):
         depth = layers.padded[layer]
         width = layers.padded[layer + 1]
         weights = parameters[layers.starts[layer] :]
         biases = weights[depth * width :]
-        values = work.values[layer + 1, : rows * width]
-        slopes = work.slopes[layer + 1]
+        values = work.values[layer + 1, first_row * width : (first_row + rows) * width]
+        slopes = work.slopes[layer + 1, first_row * width :]
 
-        _product(work.values[layer], depth, 1, weights, rows, depth, width, values)
+        _product(work.values[layer, first_row * depth :], depth, 1, weights, rows, depth, width, values)
         for row in range(rows):
             units = values[row * width :]
             for j in range(width):
@@ -58,13 +62,13 @@ def forward(
                     values[j] = ZERO
                     slopes[j] = ZERO
         if dropout:
-            drop_out(values, slopes, dropout, seed + layer)
+            drop_out(values, slopes, dropout, seed + layer, first_row * width)
 
     # Targets are too few to fill a vector, so the output layer's sums run along the units.
     depth = layers.padded[last]
     start = layers.starts[last]
     targets = out.shape[1]
-    for row in range(rows):
+    for row in range(first_row, first_row + rows):
         units = work.values[last, row * depth :]
         for t in range(targets):
             weights = parameters[start + t * depth :]
@@ -75,60 +79,39 @@ def forward(
 
 
 @step
-def backward_from_outputs(
-    layers: Layers, parameters: Array, work: Workspace, rows: int, errors: Array, gradient: Array
+def backward(
+    layers: Layers,
+    parameters: Array,
+    work: Workspace,
+    first_row: int,
+    rows: int,
+    errors: Array,
+    carried: Array,
+    transposed: Array,
 ) -> None:
-    """From the loss's slope in each output, find the output layer's gradient.
+    """From the loss's slope in each output, turn these rows' slopes into deltas: the loss's slopes in the units' sums.
 
-    The inputs need no slopes, so `work.slopes[0]` carries the loss's slope in each unit back from layer to layer.
+    `carried` takes the loss's slope in each unit back from layer to layer.
     """
     last = len(layers.padded) - 1
     depth = layers.padded[last]
-    start = layers.starts[last]
-    targets = errors.shape[1]
-    carried = work.slopes[0]
-    for j in range(start, start + targets * (depth + 1)):
-        gradient[j] = ZERO
     for j in range(rows * depth):
         carried[j] = ZERO
-
     for row in range(rows):
-        units = work.values[last, row * depth :]
         row_carried = carried[row * depth :]
-        for t in range(targets):
-            error = errors[row, t]
-            weights = parameters[start + t * depth :]
-            weight_gradient = gradient[start + t * depth :]
-            gradient[start + targets * depth + t] += error
+        for t in range(errors.shape[1]):
+            error = errors[first_row + row, t]
+            weights = parameters[layers.starts[last] + t * depth :]
             for j in range(depth):
-                weight_gradient[j] += error * units[j]
                 row_carried[j] += error * weights[j]
 
-
-@step
-def backward_through_hidden(
-    layers: Layers, parameters: Array, work: Workspace, rows: int, transposed: Array, gradient: Array
-) -> None:
-    """Carry on from `backward_from_outputs`. Each layer's slopes become its deltas: the loss's slopes in its sums."""
-    carried = work.slopes[0]
-    for layer in range(len(layers.padded) - 2, -1, -1):
+    for layer in range(last - 1, -1, -1):
         depth = layers.padded[layer]
         width = layers.padded[layer + 1]
         start = layers.starts[layer]
-        deltas = work.slopes[layer + 1]
-
-        bias_gradient = gradient[start + depth * width :]
-        for j in range(width):
-            bias_gradient[j] = ZERO
-        for row in range(rows):
-            row_deltas = deltas[row * width :]
-            row_carried = carried[row * width :]
-            for j in range(width):
-                row_deltas[j] *= row_carried[j]
-                bias_gradient[j] += row_deltas[j]
-
-        # The weights' gradient is the transposed values times the deltas.
-        _product(work.values[layer], 1, depth, deltas, depth, rows, width, gradient[start:])
+        deltas = work.slopes[layer + 1, first_row * width :]
+        for j in range(rows * width):
+            deltas[j] *= carried[j]
 
         if layer:  # what is carried back is the deltas times the transposed weights
             for strip in range(0, depth, LINE_SINGLES):
@@ -137,3 +120,52 @@ def backward_through_hidden(
                         weight = item(parameters, start + (strip + i) * width + j)
                         transposed[np.uint64(j * depth + strip + i)] = weight
             _product(deltas, width, 1, transposed, rows, width, depth, carried)
+
+
+@step
+def inputs_before(layers: Layers, layer: int, parameter: int) -> int:
+    """How many of a layer's inputs are in tiles whose outgoing weights start before this parameter."""
+    per_tile = TILE_ROWS * layers.padded[layer + 1]
+    tiles = -((layers.starts[layer] - parameter) // per_tile)
+    return min(max(tiles * TILE_ROWS, 0), layers.padded[layer])
+
+
+@step
+def hidden_gradient(layers: Layers, work: Workspace, rows: int, start: int, stop: int, gradient: Array) -> None:
+    """Over all the batch's rows, for the tiles of weights and the rows of biases that start in this range."""
+    for layer in range(len(layers.padded) - 1):
+        depth = layers.padded[layer]
+        width = layers.padded[layer + 1]
+        deltas = work.slopes[layer + 1]
+
+        # The weights' gradient is the transposed values times the deltas.
+        first = inputs_before(layers, layer, start)
+        count = inputs_before(layers, layer, stop) - first
+        weight_gradient = gradient[layers.starts[layer] + first * width :]
+        _product(work.values[layer, first:], 1, depth, deltas, count, rows, width, weight_gradient)
+
+        biases_start = layers.starts[layer] + depth * width
+        if start <= biases_start < stop:
+            for strip in range(0, width, SINGLES):
+                total = splat(deltas, 0)
+                for row in range(rows):
+                    total = total + load(deltas, row * width + strip)
+                store(gradient, biases_start + strip, total)
+
+
+@step
+def output_gradient(layers: Layers, work: Workspace, rows: int, errors: Array, gradient: Array) -> None:
+    last = len(layers.padded) - 1
+    depth = layers.padded[last]
+    start = layers.starts[last]
+    targets = errors.shape[1]
+    for j in range(start, start + targets * (depth + 1)):
+        gradient[j] = ZERO
+    for row in range(rows):
+        units = work.values[last, row * depth :]
+        for t in range(targets):
+            error = errors[row, t]
+            weight_gradient = gradient[start + t * depth :]
+            gradient[start + targets * depth + t] += error
+            for j in range(depth):
+                weight_gradient[j] += error * units[j]

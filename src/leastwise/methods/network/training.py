@@ -12,12 +12,13 @@ from leastwise.methods.families.derivatives import Likelihood, curvature_at, sta
 from leastwise.methods.families.linked import LinkedFamily
 from leastwise.methods.network.activations import ACTIVATIONS
 from leastwise.methods.network.adam import Adam, AdamState
-from leastwise.methods.network.batches import Architecture, Rows, Scratch, take_steps
+from leastwise.methods.network.batches import Architecture, Rows, Scratch
+from leastwise.methods.network.crew import Crew
 from leastwise.methods.network.inputs import Inputs
 from leastwise.methods.network.layout import Layout
 from leastwise.methods.network.model import Network
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, aligned_zeros, blocks, for_kernel
+from leastwise.runtime.arrays import Array, blocks, for_kernel
 
 # Parameters times rows in one call of the kernel, between which Ctrl-C and time limits are heard.
 _WORK_PER_CALL = 2 * 10**9
@@ -170,23 +171,28 @@ class Trainer:
             spread=float(self.spread[0]),
         )
         steps_per_call = max(_WORK_PER_CALL // (self.layout.size * adam.batch), 1)
-        loss = 0.0
-        for part in stage.cut(steps_per_call):
+        crew = Crew(network=network, data=prepared, adam=adam, state=self.state, scratch=scratch)
+        order = for_kernel(stage.order, np.uint32)
+        rates = stage.rates
+        losses = np.empty(len(rates))
+        done = 0
+        while done < len(rates):
             threads.checkpoint()
-            order = for_kernel(part.order, np.uint32)
-            loss += take_steps(network, prepared, order, part.rates, adam, self.steps, self.state, scratch)
-            self.steps += len(part.rates)
+            steps = slice(done, done + steps_per_call)
+            taken = crew.take_steps(order[done * adam.batch :], rates[steps], self.steps, losses[steps])
+            done += taken
+            self.steps += taken
+        loss = float(losses.sum())
         if not (np.isfinite(loss) and np.isfinite(self.state.parameters).all()):
             raise DivergenceError("The network's training diverged. Lower the learning rate.")
         return loss
 
     def scratch(self, batch: int) -> Scratch:
-        widest_hidden = int(self.layout.layers.padded[1:].max(initial=1))
         return Scratch(
             work=self.layout.workspace(batch),
             errors=np.empty((batch, self.layout.targets), np.float32),
-            transposed=aligned_zeros((widest_hidden**2,), np.float32),
-            scales=np.ones(self.inputs.width, np.float32),
+            losses=np.empty(batch),
+            scale_slopes=np.empty(self.inputs.width, np.float32),
         )
 
     def network(self) -> Network:
