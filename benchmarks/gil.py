@@ -28,7 +28,8 @@ class GilSampler:
     def __init__(self):
         self._samples = np.zeros(_MOST_SAMPLES, np.uint8)
         self._count = np.zeros(1, np.int64)
-        self._n_read = 0
+        self._first = 0
+        self._latest = 1
         samples_address, count_address = self._samples.ctypes.data, self._count.ctypes.data
 
         @numba.cfunc("void(intc)")
@@ -53,8 +54,10 @@ class GilSampler:
             signal.signal(signal.SIGALRM, earlier)
 
     def read(self):
-        """The samples since the last call, or if there are none, the latest."""
-        count = int(self._count[0])
-        first = min(self._n_read, count - 1)
-        self._n_read = count
-        return self._samples[first:count].tolist() if count else [1]
+        """The samples since `start_again`, or if there are none, the latest that was read."""
+        if samples := self._samples[self._first : self._count[0]].tolist():
+            self._latest = samples[-1]
+        return samples or [self._latest]
+
+    def start_again(self):
+        self._first = int(self._count[0])

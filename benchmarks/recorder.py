@@ -1,5 +1,6 @@
 """Run work on one thread, as if it had many, and record its tasks for `replay.py`."""
 
+import gc
 import itertools
 import time
 from contextlib import contextmanager
@@ -14,7 +15,11 @@ from leastwise.runtime.jobs import Batch
 
 def record(work, cores):
     """The work is cut into the tasks that it would have on so many cores."""
-    return Recorder().record(work, cores)
+    gc.disable()  # or its passes over the growing record would count as work that holds the GIL
+    try:
+        return Recorder().record(work, cores)
+    finally:
+        gc.enable()
 
 
 class Recorder:
@@ -44,6 +49,7 @@ class Recorder:
         samples = self._sampler.read()
         for holds_gil, run in itertools.groupby(samples):
             self._task.steps.append(Work(seconds * len(list(run)) / len(samples), bool(holds_gil)))
+        self._sampler.start_again()
         self._since = time.thread_time()
 
     @contextmanager

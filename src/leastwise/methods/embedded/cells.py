@@ -1,19 +1,20 @@
 """Points cut into cells of equal size, several times over: a row near a border in one partition is not in the next."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from leastwise.methods.embedded.cutting import cut_into_cells
 from leastwise.methods.state import indexes_into, require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Ints, Singles, aligned_zeros, for_kernel, round_up
 from leastwise.runtime.kernel import step, summing_kernel
+from leastwise.runtime.long_tables import row_blocks
 from leastwise.runtime.simd import VECTOR_BYTES, item, load, multiply_add, splat, store
 from leastwise.runtime.stored import Stored
-
-_JUDGED_POINTS = 128  # from which the direction of a cut is chosen
 
 
 class Visits(NamedTuple):
@@ -36,7 +37,8 @@ class Cells(Stored):
     def of(cls, points: Array, most_points: int, partitions: int, random: np.random.Generator) -> "Cells":
         """Points that fit in one cell get one partition."""
         n_cells = count_cells(len(points), most_points)
-        trees = [_partition(points, n_cells, random) for _ in range(partitions if n_cells > 1 else 1)]
+        generators = random.spawn(partitions if n_cells > 1 else 1)
+        trees = threads.each(partial(cut_into_cells, points, n_cells), generators)
         orders, directions, thresholds = map(np.stack, zip(*trees, strict=True))
         return cls(points=points, orders=orders, directions=directions, thresholds=thresholds)
 
@@ -67,8 +69,11 @@ class Cells(Stored):
         members = self.by_cell(self.orders, multiple=lanes)
         members = members.reshape(*members.shape[:2], -1, lanes)
         coordinates = aligned_zeros((*members.shape[:3], self.points.shape[1], lanes), precision)
-        for partition, own in enumerate(members):
-            coordinates[partition] = self.points[own].swapaxes(-1, -2)
+
+        def fill(cells: slice) -> None:
+            coordinates[:, cells] = self.points.take(members[:, cells], axis=0).swapaxes(-1, -2)
+
+        threads.each(fill, row_blocks(members.shape[1], coordinates[:, 0].size))
         return coordinates
 
     def visits(self, points: Array) -> Visits:
@@ -93,33 +98,6 @@ def count_cells(n_points: int, most_points: int) -> int:
 
 def _spans(n_points: int, n_cells: int) -> list[slice]:
     return [slice(cell * n_points // n_cells, (cell + 1) * n_points // n_cells) for cell in range(n_cells)]
-
-
-def _partition(points: Array, n_cells: int, random: np.random.Generator) -> tuple[Array, Array, Array]:
-    """The order, directions and thresholds of one tree."""
-    order = np.arange(len(points), dtype=np.int32)
-    directions = np.empty((n_cells - 1, points.shape[1]), np.float32)
-    thresholds = np.empty(n_cells - 1, np.float32)
-    for level in range(n_cells.bit_length() - 1):
-        threads.checkpoint()
-        halves = _spans(len(points), 2 << level)
-        for cut, (lower, upper) in enumerate(zip(halves[::2], halves[1::2], strict=True), start=2**level - 1):
-            rows = order[lower.start : upper.stop]
-            inside = points.take(rows, axis=0)
-            directions[cut] = _long_direction(inside, random)
-            heights = inside @ directions[cut]
-            middle = lower.stop - lower.start
-            rising = np.argpartition(heights, middle)
-            thresholds[cut] = (heights[rising[:middle]].max() + heights[rising[middle]]) / 2
-            rows[:] = rows[rising]
-    return order, directions, thresholds
-
-
-def _long_direction(points: Array, random: np.random.Generator) -> Array:
-    """One step of power iteration from a random start: cells come out compact, and yet differ between partitions."""
-    judged = points[random.integers(len(points), size=_JUDGED_POINTS)]
-    centred = judged - judged.mean(axis=0)
-    return centred.T @ (centred @ random.standard_normal(points.shape[1]))
 
 
 def _lanes(precision: DTypeLike) -> int:

@@ -18,6 +18,7 @@ from leastwise.methods.kernel.adam import Adam
 from leastwise.methods.neighbours.points import Points
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks
+from leastwise.runtime.long_tables import row_blocks
 from leastwise.runtime.sampling import sample_rows
 
 MOST_LEARNING_ROWS = 32_000  # each step searches them all
@@ -89,7 +90,14 @@ def embed(X: Array, y: Array, weights: Array, criterion: Criterion, sizes: Sizes
 
 def _points(embedding: Embedding, X: Array) -> Array:
     """In blocks, whose units stay in the cache."""
-    return np.concatenate([embedding(X[rows]) for rows in blocks(len(X), _BLOCK_ROWS)])
+    points = np.empty(X.shape, np.float32)
+
+    def place(share: slice) -> None:
+        for rows in blocks(share.stop - share.start, _BLOCK_ROWS):
+            points[share][rows] = embedding(X[share][rows])
+
+    threads.each(place, row_blocks(*X.shape))
+    return points
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """What the models in an embedding's cells have in common."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +25,10 @@ class InCells(State):
 
     def predict(self, X: Array) -> Array:
         totals = np.zeros(X.shape[0])
+        by_cell = self.by_cell  # here, where threads can share the work and need not wait for it
 
         def predict_block(rows: slice) -> None:
-            self.add_predictions(self.embedding(for_kernel(X[rows])), totals[rows])
+            self.add_predictions(by_cell, self.embedding(for_kernel(X[rows])), totals[rows])
 
         threads.each(predict_block, blocks(len(totals), _BLOCK_ROWS))
         return self.from_totals(totals)
@@ -34,7 +36,12 @@ class InCells(State):
     def from_totals(self, totals: Array) -> Array:
         return self.centre + self.spread / len(self.cells.orders) * totals
 
-    def add_predictions(self, points: Array, totals: Array) -> None:
+    @property
+    def by_cell(self) -> Any:
+        """The rows, as its kernel reads them."""
+        raise NotImplementedError
+
+    def add_predictions(self, by_cell: Any, points: Array, totals: Array) -> None:
         """Those of every partition."""
         raise NotImplementedError
 

@@ -53,15 +53,15 @@ class RoughKernel(InCells):
         return np.float64 if squares.max() > _LONGEST_SINGLE_DUALS**2 else np.float32
 
     @cached_property
-    def _by_cell(self) -> _ByCell:
+    def by_cell(self) -> _ByCell:
         duals = self.cells.in_vectors(self.duals, self.precision)
         return _ByCell(coordinates=self.cells.coordinates(self.precision), means=self.means, duals=duals)
 
-    def add_predictions(self, points: Array, totals: Array) -> None:
+    def add_predictions(self, by_cell: _ByCell, points: Array, totals: Array) -> None:
         add = _add_predictions if self.precision == np.float32 else _add_precise_predictions
         visits = self.cells.visits(points)
-        squares = aligned_zeros(self._by_cell.duals.shape[2:], self.precision)
-        add(self._by_cell, self.precision(self.smoothness), points.astype(self.precision), visits, squares, totals)
+        squares = aligned_zeros(by_cell.duals.shape[2:], self.precision)
+        add(by_cell, self.precision(self.smoothness), points.astype(self.precision), visits, squares, totals)
 
     def check(self, n_columns: int) -> None:
         super().check(n_columns)

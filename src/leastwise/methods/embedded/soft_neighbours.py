@@ -37,13 +37,13 @@ class SoftNeighbours(InCells):
         return self.targets[self.cells.orders], self.weights[self.cells.orders]
 
     @cached_property
-    def _by_cell(self) -> _ByCell:
+    def by_cell(self) -> _ByCell:
         targets, weights = (self.cells.in_vectors(values, np.float32) for values in self.in_order)
         return _ByCell(coordinates=self.cells.coordinates(np.float32), targets=targets, weights=weights)
 
-    def add_predictions(self, points: Array, totals: Array) -> None:
-        squares = aligned_zeros(self._by_cell.targets.shape[2:], np.float32)
-        _add_predictions(self._by_cell, points, self.cells.visits(points), squares, totals)
+    def add_predictions(self, by_cell: _ByCell, points: Array, totals: Array) -> None:
+        squares = aligned_zeros(by_cell.targets.shape[2:], np.float32)
+        _add_predictions(by_cell, points, self.cells.visits(points), squares, totals)
 
     def check(self, n_columns: int) -> None:
         super().check(n_columns)

@@ -10,9 +10,9 @@ import numpy as np
 
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array
-from leastwise.runtime.draws import draw_below
 from leastwise.runtime.instructions import prefetch, reinterpret
 from leastwise.runtime.kernel import kernel, step
+from leastwise.runtime.selecting import INDEX_BITS, key_of, select
 from leastwise.runtime.simd import item
 
 # A cell's widest column is judged from about this many of its points. A poor choice costs only speed.
@@ -21,8 +21,6 @@ _JUDGED_POINTS = 24
 _SHARED_SIZE = 10_000
 _TASKS_PER_THREAD = 4
 _LOOK_AHEAD = 48  # a cell's points are scattered, so each is fetched this many early
-_INDEX_BITS = 2**32 - 1
-_MAGNITUDE_BITS = 2**63 - 1
 
 
 class _Cell(NamedTuple):
@@ -62,7 +60,7 @@ def _split(points: Array, keys: Array, cell: _Cell, sums: Array) -> None:
             if (start - cell.start) % span == 0 and start + half < cell.stop:
                 own_keys = keys[start : min(start + span, cell.stop)]
                 _key_by(_widest_column(points, own_keys, sums), points, own_keys)
-                _select(own_keys, half)
+                select(own_keys, half)
             span = half
 
 
@@ -72,10 +70,10 @@ def _widest_column(points: Array, keys: Array, sums: Array) -> int:
     squares = sums[1]
     for j in range(len(totals)):
         totals[j] = squares[j] = 0.0
-    origin = points[keys[0] & _INDEX_BITS]
+    origin = points[keys[0] & INDEX_BITS]
     count = 0
     for i in range(0, len(keys), max(len(keys) // _JUDGED_POINTS, 1)):
-        point = points[keys[i] & _INDEX_BITS]
+        point = points[keys[i] & INDEX_BITS]
         for j in range(len(totals)):
             value = point[j] - origin[j]
             totals[j] += value
@@ -97,43 +95,12 @@ def _key_by(column: int, points: Array, keys: Array) -> None:
     """Measured from a usual point of the cell, coordinates keep six digits of its width however far out it lies."""
     p = points.shape[1]
     last = len(keys) - 1
-    a = points[keys[0] & _INDEX_BITS, column]
-    b = points[keys[last // 2] & _INDEX_BITS, column]
-    c = points[keys[last] & _INDEX_BITS, column]
+    a = points[keys[0] & INDEX_BITS, column]
+    b = points[keys[last // 2] & INDEX_BITS, column]
+    c = points[keys[last] & INDEX_BITS, column]
     origin = max(min(a, b), min(max(a, b), c))  # their median
     for i in range(len(keys)):
-        prefetch(points, (item(keys, min(i + _LOOK_AHEAD, last)) & _INDEX_BITS) * p + column)
-        index = keys[i] & _INDEX_BITS
+        prefetch(points, (item(keys, min(i + _LOOK_AHEAD, last)) & INDEX_BITS) * p + column)
+        index = keys[i] & INDEX_BITS
         bits = reinterpret(item(points, index * p + column) - origin, np.int64)
-        rising = bits ^ ((bits >> 63) & _MAGNITUDE_BITS)  # a negative double's bits run backwards
-        keys[i] = (rising & ~_INDEX_BITS) | index
-
-
-@step
-def _select(keys: Array, cut: int) -> None:
-    """Quickselect: afterwards no key before `cut` exceeds one after it."""
-    start = 0
-    stop = len(keys)
-    while start < cut < stop:
-        middle = keys[(start + stop) // 2 - 1]
-        last = keys[stop - 1]
-        drawn = keys[start + draw_below(start + stop, stop - start)]
-        # The median of the three, or just above it, so that neither side is left empty.
-        pivot = min(max(drawn, min(middle, last) + 1), max(middle, last))
-        edge = _partition(keys, start, stop, pivot)
-        if edge <= cut:
-            start = edge
-        else:
-            stop = edge
-
-
-@step
-def _partition(keys: Array, start: int, stop: int, pivot: int) -> np.int64:
-    """Move the keys below the pivot to the front, without branches, and return where they end."""
-    edge = np.uint64(start)  # an unsigned index needs no test for a negative one
-    for i in range(np.uint64(start), np.uint64(stop)):
-        key = keys[i]
-        keys[i] = keys[edge]
-        keys[edge] = key
-        edge += np.uint64(key < pivot)
-    return np.int64(edge)
+        keys[i] = key_of(bits, index)
