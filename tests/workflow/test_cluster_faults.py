@@ -59,6 +59,23 @@ def test_the_last_holder_of_an_idle_table_is_lost(client):
     assert found == dict(enumerate(table))
 
 
+def test_a_worker_is_lost_while_the_table_is_on_its_way_to_it(client):
+    def die_on_fetching(worker):
+        async def die(*_, **__):
+            await client.cluster.scheduler.remove_worker(worker.address, stimulus_id="test")
+            raise ConnectionResetError
+
+        worker.gather_dep = worker.handlers["gather"] = die  # for a task, and for a broadcast
+
+    for worker in client.cluster.workers.values():
+        die_on_fetching(worker)
+    found = {}
+    with runner_for(None, client) as runner:
+        runner(list.__getitem__, [5, 6], range(2), found.__setitem__)
+    assert found == {0: 5, 1: 6}
+    assert len(client.nthreads()) == 1
+
+
 def test_all_workers_are_lost_and_a_new_one_joins(client, fit):
     def replace_workers():
         lose(client, client.nthreads())
@@ -82,7 +99,7 @@ def test_work_that_ends_every_worker_is_given_up():
         time.sleep(0.2)
 
     with (
-        local_client(n_workers=6) as client,
+        local_client(n_workers=9) as client,  # each try ends the two that hold a copy
         runner_for(None, client) as runner,
         pytest.raises(lw.InputError, match="keeps losing this work"),
     ):

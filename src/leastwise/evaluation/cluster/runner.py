@@ -80,11 +80,15 @@ class Cluster:
                 losses += 1
                 if losses == _MOST_LOSSES:
                     raise RunnerError(f"{_KEEPS_DYING} The last error was {error!r}.") from error
+            except Exception:
+                self._watch.workers()  # a client whose scheduler has just died fails in many ways, which this explains
+                raise
 
     def _try_once(
         self, function: Callable[[Shared, Task], Result], shared: Shared, tasks: Mapping[int, Task], cleanup: ExitStack
     ) -> Iterator[tuple[int, Result]]:
-        on_workers = self._broadcast(shared)
+        on_workers = self._send(shared)
+        self._spread(on_workers, most_copies=len(tasks))
         submitted = {}
         for index, task in tasks.items():
             future = self._submit(on_workers, (function, task), priority=-index)  # earlier tasks are run first
@@ -103,12 +107,25 @@ class Cluster:
         key = f"leastwise-{uuid.uuid4().hex}"
         return self.client.submit(self._call, on_workers, packed.pickled, *partitions, key=key, priority=priority)
 
-    def _broadcast(self, shared: object) -> Future:
-        """What the tasks share is sent once, and serves later calls too. Dask drops spare copies when they are idle."""
+    def _send(self, shared: object) -> Future:
+        """What the tasks share goes to one worker, and serves later calls too."""
         sent = self._last_sent  # read once, since another thread may replace it
         if sent is None or sent.shared is not shared:
             parcel = pack(partial(_run_task, shared))
-            scatter = partial(self.client.scatter, parcel, broadcast=True, hash=False, asynchronous=True)
-            [answer] = self._watch.as_completed([self._watch.start(scatter)])
-            sent = self._last_sent = _Sent(shared=shared, on_workers=answer.result())
+            try:
+                future = self._watch.wait_for(partial(self.client.scatter, parcel, hash=False, asynchronous=True))
+            except KeyError as error:  # the scheduler's, if the worker died as it took the parcel
+                raise CancelledError from error
+            sent = self._last_sent = _Sent(shared=shared, on_workers=future)
         return sent.on_workers
+
+    def _spread(self, on_workers: Future, most_copies: int) -> None:
+        """Tasks go where their data is, and Dask drops idle copies. So each worker is made to fetch one.
+
+        Dask's own broadcast never ends if a worker dies during it.
+        """
+        fetches = [
+            self.client.submit(len, on_workers, workers=[worker], allow_other_workers=True, priority=1, pure=False)
+            for worker in self._watch.workers()[:most_copies]
+        ]
+        self._watch.wait_for(partial(self.client.gather, fetches, errors="skip", asynchronous=True))

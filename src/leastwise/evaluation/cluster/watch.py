@@ -40,6 +40,10 @@ class Watch:
         loop = cast("BaseAsyncIOLoop", self.client.loop)
         return asyncio.run_coroutine_threadsafe(answer(), loop.asyncio_loop)
 
+    def wait_for(self, request: Callable[[], Awaitable[Result]]) -> Result:
+        [answer] = self.as_completed([self.start(request)])
+        return answer.result()
+
     def as_completed(self, answers: Collection[Future[Result]]) -> Iterator[Future[Result]]:
         done: SimpleQueue[Future[Result]] = SimpleQueue()
         for answer in answers:
@@ -68,14 +72,15 @@ class Watch:
 
     def _has_worker_within(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
-        while not self._count_workers():
+        while not self.workers():
             if time.monotonic() > deadline:
                 return False
             threads.checkpoint()
             time.sleep(_POLL_SECONDS)
         return True
 
-    def _count_workers(self) -> int:
+    def workers(self) -> list[str]:
+        """Their addresses."""
         self._require_connection()
         deadline = time.monotonic() + _ANSWER_SECONDS
         answer = self.start(lambda: self.client.nthreads(asynchronous=True))
@@ -86,7 +91,7 @@ class Watch:
                 raise RunnerError(_NO_SCHEDULER)
         if answer.exception():
             raise RunnerError(_NO_SCHEDULER) from answer.exception()
-        return len(answer.result())
+        return list(answer.result())
 
     def _require_connection(self) -> None:
         if self.client.status != "running":
