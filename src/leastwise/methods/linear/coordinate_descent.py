@@ -13,7 +13,7 @@ from leastwise.runtime.kernel import kernel
 _EPOCHS_PER_NEWTON_STEP = 20
 _COLUMNS_PER_EPOCH = 5
 _MOST_POLISHES = 12  # Newton steps after the goal is met; one is enough once the signs are right
-_SETTLED_SIGNS = 1e-3  # of the goal. Descending that far costs less than the Newton steps that wrong signs would.
+_SETTLED_SIGNS = 1e-2  # of the goal. Descending that far costs less than the Newton steps that wrong signs would.
 _ROUNDING = 1e-13  # a duality gap under this share of the target's variance is none
 _JITTER = 1 + 1e-12  # on the Hessian's diagonal, since more columns than rows can be in the support
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from leastwise.methods.linear.descent_steps import (
     permute,
     take_steps,
 )
+from leastwise.methods.linear.marginals import marginal_moments
 from leastwise.methods.linear.model import Linear
 from leastwise.methods.linear.moments import Moments, require_finite
 from leastwise.methods.linear.rows import Rows
@@ -37,7 +38,6 @@ _AVERAGE = 1  # of the points in the second half of the last epoch, which is far
 _L1_PAID = 2
 
 _ALL_ROWS = 2**32  # as a batch size: more than a block can have
-_MOST_MOMENT_COLUMNS = 64  # up to here, all the cross-products in one pass cost less than two passes without
 _SINGLE_ROW_DAMPING = 0.25  # on the rate, since a single row's gradient is noisy
 
 # The target has unit variance, so these losses are far beyond any fit's, and no more than rounding.
@@ -112,7 +112,7 @@ class Descent(Stored):
     def start(cls, rows: Rows, recipe: Recipe, moments: Moments | None = None) -> "Descent":
         """Passing the rows' `moments` saves a pass over them."""
         n_rows = rows.shape[0]
-        weight, mean, squares = _marginal_moments(rows, moments)
+        weight, mean, squares = marginal_moments(rows, moments)
         require_finite(squares)
         centre = mean if recipe.intercept else np.zeros_like(mean)
         spread = np.sqrt(np.maximum(squares, 0) / weight + (mean - centre) ** 2)
@@ -257,37 +257,3 @@ def _is_too_noisy(epochs: int, steps: float) -> bool:
     """Whether the mean loss of these epochs cannot yet show progress. That of a full batch has no noise."""
     is_full_batch = steps <= epochs
     return not is_full_batch and steps < _STEPS_TO_POOL and epochs < _MOST_EPOCHS_TO_POOL
-
-
-class _Marginals(NamedTuple):
-    """Of each column, and then the target."""
-
-    weight: float
-    mean: Array
-    squares: Array  # about the mean
-
-
-def _marginal_moments(rows: Rows, moments: Moments | None) -> _Marginals:
-    if moments is None:
-        if rows.shape[1] > _MOST_MOMENT_COLUMNS:
-            return _in_two_passes(rows)
-        moments = rows.reduce(Moments.of)
-    return _Marginals(weight=moments.weight, mean=moments.mean, squares=moments.scatter.diagonal())
-
-
-def _in_two_passes(rows: Rows) -> _Marginals:
-    def totals(X: Array, Y: Array, weights: Array) -> Array:
-        return np.append(weights @ np.column_stack([for_kernel(X), Y]), weights.sum())
-
-    sums = rows.reduce(totals)
-    weight = sums[-1]
-    rough_mean = sums[:-1] / weight
-
-    def about_rough_mean(X: Array, Y: Array, weights: Array) -> Array:
-        deviations = np.column_stack([for_kernel(X), Y]) - rough_mean
-        return np.array([weights @ deviations, weights @ deviations**2])
-
-    # The second pass also measures the first one's rounding error, which would otherwise pass for spread.
-    deviations, squares = rows.reduce(about_rough_mean)
-    offset = deviations / weight
-    return _Marginals(weight=weight, mean=rough_mean + offset, squares=squares - offset * deviations)

@@ -15,7 +15,7 @@ from leastwise.methods.neighbours.shortlist import (
 )
 from leastwise.methods.neighbours.tree import Nearest
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, aligned_zeros, blocks, count_blocks, for_kernel, round_up
+from leastwise.runtime.arrays import Array, aligned_zeros, blocks, count_blocks, round_up
 from leastwise.runtime.kernel import kernel, step, summing_kernel, summing_step
 from leastwise.runtime.simd import DOUBLES, SINGLES, VECTOR_BYTES, item, lanes_below, load, multiply_add, splat, store
 from leastwise.runtime.tiles import TILE_ROWS, tile_product
@@ -41,6 +41,11 @@ class _Shortlists(NamedTuple):
     entries: Array  # a shortlist for each query
     bounds: Array  # the worst score on each
     length: int
+
+
+class _Scratch(NamedTuple):
+    shortlist: Array  # by exact distance
+    lanes: Array
 
 
 class Screen(NamedTuple):
@@ -72,16 +77,10 @@ class Screen(NamedTuple):
         lengths = np.empty(n_queries)
         _scale_queries(self, queries, scaled, lengths)
         shortlists = self._shortlist(scaled, nearest.distances.shape[1] + SPARE_CANDIDATES)
-        candidates = for_kernel(shortlists.entries[:n_queries, INDICES, NEAREST : NEAREST + shortlists.length])
-        _measure(self.points, queries, candidates, shortlists.entries[0], np.empty(DOUBLES), nearest)
-
-        # No point that was left out scores under the bound. These are all squares, on the panels' scale.
-        bounds = shortlists.bounds[:n_queries]
-        reach = nearest.distances[:, -1] * self.scale**2
-        magnitude = (2 * np.sqrt(lengths) + np.sqrt(reach)) ** 2
-        rounding = (p + _FURTHER_ROUNDINGS) * _SINGLE_ROUNDOFF * magnitude + _UNDERFLOW
-        is_certain = (bounds + lengths - rounding > reach) & (bounds < np.inf)
-        return ~is_certain
+        is_doubtful = np.empty(n_queries, np.bool_)
+        scratch = _Scratch(shortlist=aligned_zeros(shortlists.entries.shape[1:]), lanes=np.empty(DOUBLES))
+        _measure(self, queries, lengths, shortlists, scratch, nearest, is_doubtful)
+        return is_doubtful
 
     def _shortlist(self, scaled: Array, length: int) -> _Shortlists:
         shortlists = _Shortlists(
@@ -169,28 +168,60 @@ def _score_all(panels: Array, queries: Array, shortlists: _Shortlists, scores: A
 
 
 @kernel
-def _measure(points: Array, queries: Array, candidates: Array, shortlist: Array, sums: Array, nearest: Nearest) -> None:
-    """Rank each query's candidates by their exact distances."""
-    p = points.shape[1]
-    in_vectors = p - p % DOUBLES
+def _measure(
+    screen: Screen,
+    queries: Array,
+    lengths: Array,
+    shortlists: _Shortlists,
+    scratch: _Scratch,
+    nearest: Nearest,
+    is_doubtful: Array,
+) -> None:
+    """Rank each query's candidates by their exact distances, until the scores of the rest rule them out."""
+    points = screen.points
+    ranked = scratch.shortlist
+    k = nearest.distances.shape[1]
     for q in range(len(queries)):
-        clear(shortlist)
-        for m in range(candidates.shape[1]):
-            index = min(int(candidates[q, m]), len(points) - 1)
-            total = 0.0
-            if in_vectors:
-                lanes = splat(shortlist, 0)
-                for j in range(0, in_vectors, DOUBLES):
-                    gaps = load(points, index * p + j) - load(queries, q * p + j)
-                    lanes = multiply_add(gaps, gaps, lanes)
-                store(sums, 0, lanes)
-                for lane in range(DOUBLES):
-                    total += sums[lane]
-            for j in range(in_vectors, p):
-                gap = points[index, j] - queries[q, j]
-                total = multiply_add(gap, gap, total)
-            insert(shortlist, total, index)
+        candidates = shortlists.entries[q]
+        clear(ranked)
+        is_doubtful[q] = True
+        for m in range(shortlists.length):
+            index = min(int(candidates[INDICES, NEAREST + m]), len(points) - 1)
+            insert(ranked, _squared_distance(points[index], queries[q], scratch.lanes), index)
 
-        for m in range(nearest.distances.shape[1]):
-            nearest.distances[q, m] = shortlist[DISTANCES, NEAREST + m]
-            nearest.indices[q, m] = np.int64(shortlist[INDICES, NEAREST + m])
+            # No point that is left scores less than the next candidate, or than the last.
+            least_score = candidates[DISTANCES, NEAREST + min(m + 1, shortlists.length - 1)]
+            reach = ranked[DISTANCES, NEAREST + k - 1] * screen.scale**2
+            if m + 1 >= k and _is_surely_beyond(reach, least_score, lengths[q], points.shape[1]):
+                is_doubtful[q] = False
+                break
+
+        for m in range(k):
+            nearest.distances[q, m] = ranked[DISTANCES, NEAREST + m]
+            nearest.indices[q, m] = np.int64(ranked[INDICES, NEAREST + m])
+
+
+@step
+def _is_surely_beyond(reach: float, score: float, length: float, n_columns: int) -> bool:
+    """Whether a point with this score is, whatever its rounding. These are all squares, on the panels' scale."""
+    magnitude = (2 * np.sqrt(length) + np.sqrt(reach)) ** 2
+    rounding = (n_columns + _FURTHER_ROUNDINGS) * _SINGLE_ROUNDOFF * magnitude + _UNDERFLOW
+    return score < np.inf and score + length - rounding > reach
+
+
+@step
+def _squared_distance(point: Array, query: Array, lanes: Array) -> float:
+    in_vectors = len(point) - len(point) % DOUBLES
+    total = 0.0
+    if in_vectors:
+        sums = splat(lanes, 0)
+        for j in range(0, in_vectors, DOUBLES):
+            gaps = load(point, j) - load(query, j)
+            sums = multiply_add(gaps, gaps, sums)
+        store(lanes, 0, sums)
+        for lane in range(DOUBLES):
+            total += lanes[lane]
+    for j in range(in_vectors, len(point)):
+        gap = point[j] - query[j]
+        total = multiply_add(gap, gap, total)
+    return total

@@ -13,7 +13,7 @@ from leastwise.methods.neighbours.screen import SPARE_CANDIDATES, Screen
 from leastwise.methods.neighbours.tree import Nearest, Tree
 from leastwise.methods.weighted import TIE
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, blocks, for_kernel
+from leastwise.runtime.arrays import Array, blocks, count_blocks, for_kernel
 
 # The tree wins with few columns and the screen with many. In between, some of the queries probe the tree.
 _FEW_COLUMNS = 8
@@ -29,7 +29,7 @@ _LEAST_POINTS_PER_NEIGHBOUR = 50
 # Queries that are near each other need the same leaves. Taking them together pays once the points outgrow the cache.
 _LEAST_ORDERED_QUERIES = 512
 _CACHE_BYTES = 2**19
-_QUERY_CELL = 16
+_QUERY_CELL = 64
 
 # Tasks are many enough to share out, long enough to be worth a call, and small enough to keep their results cached.
 _TASKS = 16
@@ -81,10 +81,11 @@ class Index:
             _ = self._screen
             search = self._search_screen
         else:
-            _ = self._tree
             search = self._search_tree
             if len(queries) >= _LEAST_ORDERED_QUERIES and self.points.nbytes > _CACHE_BYTES:
-                order = kd_order(queries, _QUERY_CELL)
+                # Side by side, since the first cuts of each are too few to share out.
+                _, order = threads.both(lambda: self._tree, lambda: kd_order(queries, _QUERY_CELL))
+            _ = self._tree
 
         tasks = blocks(len(queries), self._queries_per_task(len(queries), k))
         threads.each(lambda task: self._answer(search, queries, order[task], k, k + with_ties, use), tasks)
@@ -111,7 +112,9 @@ class Index:
             self._answer(search, queries, again[part], k, longer, use)
 
     def _queries_per_task(self, n_queries: int, k: int) -> int:
-        worth_a_call = _LEAST_CHEAP_QUERIES if self.points.size < _FEW_CELLS else _LEAST_DEAR_QUERIES
+        worth_a_call = _LEAST_CHEAP_QUERIES
+        if self.points.size >= _FEW_CELLS:  # then fewer will do, if a thread would otherwise have none
+            worth_a_call = min(max(count_blocks(n_queries, threads.count()), _LEAST_DEAR_QUERIES), worth_a_call)
         wanted = max(n_queries // _TASKS, worth_a_call)
         cached = max(_MOST_RESULTS // k, _LEAST_QUERIES)
         return int(min(wanted, cached, _MOST_QUERIES))
