@@ -48,7 +48,7 @@ def _model_rows(data):
     (batch, _), (single, _) = best_times(*(partial(model.predict_table, rows) for rows in (table, table[:1])))
     for what, measured, target, met in (
         ("model file", f"{size:.1f} MB", "20 MB", size < 20),
-        ("rows a second, with intervals", f"{len(table) / batch:,.0f}", "50,000", len(table) / batch >= 50_000),
+        ("rows a second, with intervals", f"{len(table) / batch:,.0f}", "200,000", len(table) / batch >= 200_000),
         ("one row, with its interval", seconds_text(single), "3 ms", single <= 0.003),
         (
             "time that the report adds",

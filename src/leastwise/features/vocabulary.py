@@ -11,6 +11,8 @@ from leastwise.table.columns.terms import Bags
 
 # The commonest are kept. Each takes 12 bytes of the model file for each fold.
 _MOST_TERMS = 6000
+_HASH_BITS = 32
+_ENTRIES_PER_BUCKET = 8  # at least, so that making the buckets costs less than they save
 
 
 class Counted(NamedTuple):
@@ -19,6 +21,22 @@ class Counted(NamedTuple):
     terms: Array  # rising
     rarities: Array  # by which each term's entries were multiplied
     matrix: Repeated
+
+
+class _Buckets(NamedTuple):
+    """Terms are hashes, so their leading bits nearly tell where they lie."""
+
+    shift: int  # that leaves a term's bucket
+    firsts: Array  # a bucket's terms are among the `span` from here on
+    span: int
+
+    @classmethod
+    def of(cls, terms: Array, n_entries: int) -> "_Buckets":
+        bits = min(len(terms), n_entries // _ENTRIES_PER_BUCKET).bit_length()
+        shift = _HASH_BITS - bits
+        edges = np.append(terms.searchsorted((np.arange(1 << bits) << shift).astype(np.uint32)), len(terms))
+        span = int((edges[1:] - edges[:-1]).max())
+        return cls(shift=shift, firsts=np.minimum(edges[:-1], len(terms) - span), span=span)
 
 
 def count_terms(bags: Bags, cells: Array, least_rows: int) -> Counted:
@@ -63,7 +81,7 @@ def term_matrix(bags: Bags, cells: Array, terms: Array) -> Sparse:
         width=len(terms),
     )
     if len(terms):
-        _look_up(bags, cells, terms, matrix)
+        _look_up(bags, cells, terms, _Buckets.of(terms, room), matrix)
     filled = matrix.starts[-1]
     return matrix._replace(columns=matrix.columns[:filled], values=matrix.values[:filled])
 
@@ -74,13 +92,13 @@ def has_any(bags: Bags, cells: Array, terms: Array) -> Array:
 
 
 @kernel
-def _look_up(bags: Bags, cells: Array, terms: Array, matrix: Sparse) -> None:
+def _look_up(bags: Bags, cells: Array, terms: Array, buckets: _Buckets, matrix: Sparse) -> None:
     filled = 0
     for row, cell in enumerate(cells):
         value = 1 / np.sqrt(bags.starts[cell + 1] - bags.starts[cell])
         for entry in range(bags.starts[cell], bags.starts[cell + 1]):
             term = bags.terms[entry]
-            place, span = 0, len(terms)
+            place, span = buckets.firsts[np.int64(term) >> buckets.shift], buckets.span
             while span > 1:  # a binary search without branches
                 half = span >> 1
                 place += half * (terms[np.uint64(place + half)] <= term)

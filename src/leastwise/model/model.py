@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from leastwise.features.history.history import History
 from leastwise.methods.state import require
 from leastwise.model.added_columns import added_table, beside_arrow, beside_pandas
 from leastwise.model.blend import Blend, blocks_for_threads
-from leastwise.model.distribution import Distribution, as_probabilities
+from leastwise.model.distribution import as_probabilities
 from leastwise.model.drift_summary import DriftSummary, Watch
 from leastwise.model.examples import Examples
 from leastwise.model.explain import Explanation, explain_rows
@@ -38,6 +38,15 @@ from leastwise.table.dialect import Dialect, DialectOptions
 from leastwise.table.files.opening import open_table
 from leastwise.table.inputs import TableLike, is_dask_frame, is_pandas_frame, is_polars
 from leastwise.table.source import Source, join
+
+
+class _Block(NamedTuple):
+    """What is found for some rows of a batch."""
+
+    rows: slice
+    predicted: Array
+    reasons: Reasons
+    added: pa.Table
 
 
 @dataclass(frozen=True, repr=False)
@@ -340,19 +349,20 @@ class Model(Stored):
         batch = reader.batch(table)
         trials = reader.trials(table)
 
-        def work_out(rows: slice) -> tuple[Distribution, Reasons]:
+        def work_out(rows: slice) -> _Block:
             inputs = self.widened(batch._replace(raw=for_kernel(batch.raw[rows])))
             own_trials = None if trials is None else trials[rows]
             distribution = distribution_of(self.blend, self.intervals, self.domain, inputs, own_trials)
-            return distribution, self._reasons(inputs, distribution.predicted)
+            reasons = self._reasons(inputs, distribution.predicted)
+            added = added_table(distribution, level, quantiles, reasons)
+            return _Block(rows=rows, predicted=distribution.predicted, reasons=reasons, added=added)
 
-        parts = blocks_for_threads(len(batch.raw))
         with threads.limit():
-            found = threads.each(work_out, parts)
+            blocks = threads.each(work_out, blocks_for_threads(len(batch.raw)))
         if watch:
-            for rows, (distribution, reasons) in zip(parts, found, strict=True):
-                watch.see(batch.raw[rows], distribution.predicted, reasons)
-        return join([added_table(distribution, level, quantiles, reasons) for distribution, reasons in found])
+            for block in blocks:
+                watch.see(batch.raw[block.rows], block.predicted, block.reasons)
+        return join([block.added for block in blocks])
 
     def _reasons(self, inputs: Batch, predicted: Array) -> Reasons:
         if self.history:

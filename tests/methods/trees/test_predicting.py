@@ -38,7 +38,7 @@ def descend(tree, row):
     return tree.number[node]
 
 
-@pytest.mark.parametrize("sizes", [[0], [1, 0, 3], [255] * 6, [256, 2], [20] * 37])
+@pytest.mark.parametrize("sizes", [[0] * 8, [1, 0, 3] * 3, [255] * 7, [256] + [2] * 7, [20] * 37])
 @pytest.mark.parametrize("n_rows", [5, 601])
 def test_every_stage_is_the_sum_of_the_leaves(sizes, n_rows):
     random = np.random.default_rng(len(sizes))

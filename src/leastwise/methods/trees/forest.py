@@ -14,8 +14,9 @@ from leastwise.methods.trees.sweep import TILE_ROWS, Tile, sweep
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, aligned_zeros, blocks, for_kernel
 
-# A sweep puts a whole tile to every test, however few rows that holds.
+# A sweep puts a whole tile to every test, however few rows that holds, and its moves must first be written.
 _LEAST_SWEPT_ROWS = 32
+_LEAST_SWEPT_DESCENTS = 4096
 # A walk's tile should stay in the second-level cache.
 _TILE_BYTES = 2**18
 _LEAST_TILE_ROWS = 8
@@ -92,7 +93,8 @@ class Forest(State):
         """The prediction of the first `stop` trees, for each of the rising `stops`."""
         X = for_kernel(X)
         stops = np.asarray(stops, np.int64)
-        is_swept = len(X) >= _LEAST_SWEPT_ROWS and self._has_small_trees
+        has_many_rows = len(X) >= _LEAST_SWEPT_ROWS and len(X) * len(self) >= _LEAST_SWEPT_DESCENTS
+        is_swept = has_many_rows and self._has_small_trees
         predicted = self._sweep(X, stops) if is_swept else self._walk(X, stops, _NO_ENDS)
         if self.scale != 1:
             predicted *= self.scale
@@ -158,7 +160,7 @@ class Forest(State):
 
     @cached_property
     def _has_small_trees(self) -> bool:
-        return len(self) > 0 and bool(self._tree_sizes.max() <= MOST_NODES)
+        return bool(self._tree_sizes.max() <= MOST_NODES)
 
     @cached_property
     def _moves(self) -> tuple[Readings, Moves]:

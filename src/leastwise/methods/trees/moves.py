@@ -41,7 +41,7 @@ class Readings(NamedTuple):
     test: Array  # gives the column, and whether it is of levels
     planes: Array  # each one's first, and then their number
     thresholds: Array  # (readings, SIDE * SIDE), rising and then infinite
-    ends: Array  # (readings, SIDE): of the rows of that square
+    counts: Array  # of thresholds
 
 
 class Moves(NamedTuple):
@@ -72,7 +72,7 @@ def as_moves(nodes: Nodes) -> tuple[Readings, Moves]:
         test=tests,
         planes=np.append(0, np.cumsum(n_planes)),
         thresholds=aligned_zeros((n_readings, SIDE * SIDE)),
-        ends=aligned_zeros((n_readings, SIDE)),
+        counts=np.zeros(n_readings, np.int64),
     )
     splits_by_tree = np.diff(splits.searchsorted(nodes.starts))
     most_moves = len(splits) + (PLANES_OF_LEVELS - 1) * n_sets
@@ -84,7 +84,6 @@ def as_moves(nodes: Nodes) -> tuple[Readings, Moves]:
     )
     readings.thresholds.fill(np.inf)
     _write_moves(nodes, places, np.zeros(len(nodes.test), np.uint8), readings, moves)
-    readings.ends[:] = readings.thresholds[:, SIDE - 1 :: SIDE]
     return readings, moves
 
 
@@ -142,6 +141,7 @@ def _write_moves(nodes: Nodes, places: _Places, labels: Array, readings: Reading
             else:
                 rank = places.rank[node]
                 readings.thresholds[reading, rank] = number
+                readings.counts[reading] = max(readings.counts[reading], rank + 1)
                 _write_move(moves, n_moves, plane + kind_of(nodes.test[node]), old, new, BYTE, rank)
                 n_moves += 1
         moves.starts[tree + 1] = n_moves

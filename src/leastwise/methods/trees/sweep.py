@@ -7,7 +7,6 @@ import numpy as np
 from leastwise.methods.trees.moves import BYTE, LIMIT, MASK, NEW, OLD, PLANES_OF_LEVELS, SIDE, Moves, Readings
 from leastwise.methods.trees.nodes import MISSING_LEFT, MISSING_RIGHT, column_of, level_bit, tests_levels
 from leastwise.runtime.arrays import Array, aligned_zeros
-from leastwise.runtime.instructions import choose
 from leastwise.runtime.kernel import intrinsic, kernel, step
 from leastwise.runtime.llvm import Builder, Context, Definition, Signature, TypingContext, Value, Values
 from leastwise.runtime.searching import count_below
@@ -21,6 +20,7 @@ _SUMMED_ROWS = 4  # at once, so that no addition waits for the last
 class Tile(NamedTuple):
     """Scratch space for `TILE_ROWS` rows."""
 
+    column: Array
     planes: Array
     labels: Array  # for each tree of a group
     totals: Array
@@ -28,6 +28,7 @@ class Tile(NamedTuple):
     @classmethod
     def of(cls, readings: Readings) -> "Tile":
         return cls(
+            column=aligned_zeros((TILE_ROWS,)),
             planes=aligned_zeros((readings.planes[-1], TILE_ROWS), np.uint8),
             labels=aligned_zeros((_GROUP_TREES, TILE_ROWS), np.uint8),
             totals=np.empty(TILE_ROWS),
@@ -39,7 +40,7 @@ def sweep(readings: Readings, moves: Moves, X: Array, first_row: int, stops: Arr
     """`X` is the rows from `first_row` on. `sums` gets the sum of the first trees, for each of the rising `stops`."""
     for start in range(0, len(X), TILE_ROWS):
         n_rows = min(TILE_ROWS, len(X) - start)
-        _fill(readings, X[start : start + n_rows], tile.planes)
+        _fill(readings, X[start : start + n_rows], tile.column[:n_rows], tile.planes)
         for row in range(TILE_ROWS):
             tile.totals[row] = 0.0
 
@@ -56,25 +57,38 @@ def sweep(readings: Readings, moves: Moves, X: Array, first_row: int, stops: Arr
 
 
 @step
-def _fill(readings: Readings, X: Array, planes: Array) -> None:
+def _fill(readings: Readings, X: Array, values: Array, planes: Array) -> None:
     for reading in range(len(readings.test)):
         column = column_of(readings.test[reading])
+        for row in range(len(values)):
+            values[row] = item(X, row * X.shape[1] + column)
+
         own = planes[readings.planes[reading] :]
         if tests_levels(readings.test[reading]):
-            for row in range(len(X)):
-                bit = level_bit(item(X, row * X.shape[1] + column))
+            for row in range(len(values)):
+                bit = level_bit(values[row])
                 for byte in range(PLANES_OF_LEVELS):
                     own[byte, row] = (bit >> 8 * byte) & BYTE
-            continue
+        else:
+            gaps_low, gaps_high = own[MISSING_LEFT], own[MISSING_RIGHT]
+            _rank(readings.thresholds[reading], readings.counts[reading], values, gaps_low)
+            for row in range(len(values)):
+                gaps_high[row] = BYTE if np.isnan(values[row]) else gaps_low[row]
 
-        ends = readings.ends[reading]
-        thresholds = readings.thresholds[reading]
-        for row in range(len(X)):
-            value = item(X, row * X.shape[1] + column)
-            rank = SIDE * count_below(ends, 0, SIDE, value)
-            rank += count_below(thresholds, rank, SIDE, value)
-            own[MISSING_LEFT, row] = rank  # a gap exceeds no threshold
-            own[MISSING_RIGHT, row] = choose(value == value, rank, BYTE)
+
+@step
+def _rank(thresholds: Array, count: int, values: Array, ranks: Array) -> None:
+    """How many thresholds each value exceeds. A gap exceeds none."""
+    stride = 1 if count <= SIDE else SIDE
+    for row in range(len(values)):
+        ranks[row] = 0
+    for at in range(stride - 1, count, stride):
+        threshold = thresholds[at]
+        for row in range(len(values)):
+            ranks[row] += stride * (values[row] > threshold)
+    if stride == SIDE:
+        for row in range(len(values)):
+            ranks[row] += count_below(thresholds, np.int64(ranks[row]), SIDE, values[row])
 
 
 @step
