@@ -213,15 +213,16 @@ class Descent(Stored):
         while True:
             n_averaged = self._steps_averaged(recipe)
             average *= n_averaged
+            rate = float(self.rate)
             total_loss = 0.0
             total_weight = 0.0
             for X, y, weights in blocks():
                 threads.checkpoint()
                 order = self._order(len(y), recipe)
                 rows = OrderedRows(X=for_kernel(X), y=for_kernel(y), weights=for_kernel(weights), order=order)
-                loss, n_points = take_steps(rows, scaling, objective, stepping, float(self.rate), progress, scratch)
+                loss, weight, n_points = take_steps(rows, scaling, objective, stepping, rate, progress, scratch)
                 total_loss += loss
-                total_weight += float(weights.sum())
+                total_weight += weight
                 n_averaged += n_points
             if n_averaged:
                 average /= n_averaged

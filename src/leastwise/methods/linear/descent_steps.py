@@ -98,8 +98,8 @@ def take_steps(
     base_rate: float,
     progress: Progress,
     scratch: Array,
-) -> tuple[float, int]:
-    """Return the weighted loss met on the way, and how many points were added to `progress.total`.
+) -> tuple[float, float, int]:
+    """Return the weighted loss met on the way, the rows' weight, and how many points were added to `progress.total`.
 
     `scratch` has two rows, and the second is zero before and after.
     The loops are all here because the sums in a `step` would not vectorise.
@@ -110,7 +110,7 @@ def take_steps(
     row = scratch[0]  # the latest one, standardised
     gradient = scratch[1]  # of the batch's rows before that one
     n, p = X.shape
-    loss = 0.0
+    loss = weight = 0.0
     n_averaged = 0
     for start in range(0, n, stepping.batch_size):
         stop = min(start + stepping.batch_size, n)
@@ -137,6 +137,7 @@ def take_steps(
             error = fitted - (y[i] - centre[p]) * per_spread[p]
             cost, slope = _loss_and_slope(objective.loss, objective.epsilon, error)
             loss += weights[i] * cost
+            weight += weights[i]
             share = weights[i] * per_weight / min(stepping.batch_size, n)
             curvature += share * squared_length
             slope *= share
@@ -178,4 +179,4 @@ def take_steps(
         total[p] += share_in_total * point[p]
         n_averaged += is_averaged
         counters[STEPS_TAKEN] += 1
-    return loss, n_averaged
+    return loss, weight, n_averaged

@@ -73,7 +73,7 @@ class Index:
         If not `with_ties`, they stop at the kth.
         """
         queries = for_kernel(queries)
-        order = np.arange(len(queries), dtype=np.uint32)
+        order = None
         # Whichever is needed is built here, once, rather than by each thread.
         if self.other_power is not None:
             search = self._scan
@@ -87,13 +87,20 @@ class Index:
                 _, order = threads.both(lambda: self._tree, lambda: kd_order(queries, _QUERY_CELL))
             _ = self._tree
 
-        tasks = blocks(len(queries), self._queries_per_task(len(queries), k))
-        threads.each(lambda task: self._answer(search, queries, order[task], k, k + with_ties, use), tasks)
+        def answer(task: slice) -> None:
+            rows = np.arange(task.start, task.stop, dtype=np.uint32) if order is None else order[task]
+            own = queries[task] if order is None else queries.take(rows, axis=0)
+            self._answer(search, own, rows, k, k + with_ties, use)
+
+        threads.each(answer, blocks(len(queries), self._queries_per_task(len(queries), k)))
 
     def _answer(self, search: _Search, queries: Array, rows: Array, k: int, length: int, use: Use) -> None:
-        """Ask for lists of `length` neighbours, and again for longer ones where they end in a tie with the kth."""
+        """Ask for lists of `length` neighbours, and again for longer ones where they end in a tie with the kth.
+
+        `rows` are the numbers by which `use` knows these queries.
+        """
         n_points = len(self.points)
-        distances, indices = search(queries.take(rows, axis=0), min(length, n_points))
+        distances, indices = search(queries, min(length, n_points))
         farthest = distances[:, -1]
         # On a few rows, counting is several times quicker than `all` or `any`.
         if np.count_nonzero(np.isfinite(farthest)) < len(rows):
@@ -106,10 +113,10 @@ class Index:
             use(rows, distances, indices)
             return
         use(rows[~ends_in_tie], distances[~ends_in_tie], indices[~ends_in_tie])
-        again = rows[ends_in_tie]
+        again = np.flatnonzero(ends_in_tie)
         longer = min(_WIDENING * length, n_points)
         for part in blocks(len(again), max(_MOST_WIDENED_RESULTS // longer, 1)):
-            self._answer(search, queries, again[part], k, longer, use)
+            self._answer(search, queries[again[part]], rows[again[part]], k, longer, use)
 
     def _queries_per_task(self, n_queries: int, k: int) -> int:
         worth_a_call = _LEAST_CHEAP_QUERIES
