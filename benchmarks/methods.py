@@ -388,7 +388,7 @@ RACES = [
     ("model tree, 20k × 20", 15, model_tree),
     ("model tree, an interaction, 15k × 14", 15, model_tree_on_an_interaction),
     ("additive model, 4,300 × 12", 50, additive),
-    ("forest, 100 trees, 20k × 20", 3, forest),
+    ("forest, 100 trees, 20k × 20", 4, forest),
     ("boosting, 200 trees, 200k × 20", 3, lambda: on_friedman(200_000, *boosters())),
     ("boosting, predict 100k rows", 2, partial(boosted_predictions, 100_000)),
     ("boosting, predict one row", 4, partial(boosted_predictions, 1, 200)),

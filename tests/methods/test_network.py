@@ -92,6 +92,25 @@ def test_embedding_a_few_steps_at_a_time_trains_the_same_network(monkeypatch):
     assert_array_equal(in_parts.predict(X), at_once.predict(X))
 
 
+def test_the_loss_between_epochs_is_that_of_the_network_so_far():
+    X, y = curved(300, 5)
+    rows = Rows(X=X, Y=y[:, None], weights=np.linspace(1, 2, len(y)))
+    losses = []
+
+    class TwoEpochs:
+        batch = 30
+
+        def stages(self):
+            adam = Adam(batch=30, averaging=0.1, scale_rate=5.0)
+            return [Stage(order=np.arange(300), rates=np.full(10, 0.01), adam=adam)] * 2
+
+        def observe(self, trainer, loss, measure):
+            losses.append((measure(), trainer.scaled_loss(trainer.network(), rows)))
+
+    Trainer.start(Inputs.standardised(X, rows.weights, True), [20], "relu", rows, seed=0).train(rows, TwoEpochs())
+    assert_allclose(*zip(*losses, strict=True), rtol=1e-5)
+
+
 def test_no_hidden_layer_is_least_squares():
     X, y = straight(400)
     X[:, 1] += X[:, 0]

@@ -1,6 +1,6 @@
 """Training an epoch at a time, until the loss reaches a plateau."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -65,7 +65,7 @@ class Plateau:
     def is_reached(self) -> bool:
         return self.stalls > self.patience
 
-    def observe(self, trainer: Trainer, rows: Rows, loss: float) -> None:
+    def observe(self, trainer: Trainer, rows: Rows, loss: float, measure: Callable[[], float]) -> None:
         if self.held_out is not None:
             network = trainer.network()
             loss = trainer.scaled_loss(network, self.held_out)
@@ -74,7 +74,7 @@ class Plateau:
                 self.best = network
         elif len(rows.Y) <= _SMALL_TABLE:
             # The loss met during a short epoch is too noisy to judge progress by, and measuring it afresh is cheap.
-            loss = trainer.scaled_loss(trainer.network(), rows)
+            loss = measure()
 
         has_improved = loss < self.least_loss * (1 - self.tolerance)
         self.stalls = 0 if has_improved else self.stalls + 1
@@ -94,6 +94,7 @@ class Epochs:
     random: np.random.Generator
     losses: list[float]
     plateau: Plateau | None = None
+    done: int = 0
 
     def stages(self) -> Iterator[Stage]:
         settings = self.settings
@@ -115,12 +116,14 @@ class Epochs:
             if self.plateau and self.plateau.is_reached:
                 return
 
-    def observe(self, trainer: Trainer, loss: float) -> None:
+    def observe(self, trainer: Trainer, loss: float, measure: Callable[[], float]) -> None:
         if trainer.family:  # the steps need only the deviance's slopes, and never find the deviance itself
-            loss = trainer.scaled_loss(trainer.network(), self.rows) / 2
+            loss = measure() / 2
         self.losses.append(loss)
-        if self.plateau:
-            self.plateau.observe(trainer, self.rows, loss)
+        self.done += 1
+        # After the last epoch there is nothing left to steer, though there may be weights to choose.
+        if self.plateau and (self.done < self.count or self.plateau.held_out is not None):
+            self.plateau.observe(trainer, self.rows, loss, measure)
 
     @property
     def batch(self) -> int:

@@ -1,6 +1,6 @@
 """Training for a set number of steps, in which the rate warms up and then falls to nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -39,7 +39,7 @@ class OneCycle:
             order = self.order[start * self.batch : stop * self.batch]
             yield Stage(order=order, rates=self.rates[start:stop], adam=self.adam)
 
-    def observe(self, trainer: Trainer, loss: float) -> None:
+    def observe(self, trainer: Trainer, loss: float, measure: Callable[[], float]) -> None:
         self.networks.append(trainer.network())
 
 

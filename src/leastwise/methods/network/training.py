@@ -1,7 +1,8 @@
 """Training a network: one loop, which a `Schedule` steers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -17,6 +18,7 @@ from leastwise.methods.network.crew import Crew
 from leastwise.methods.network.inputs import Inputs
 from leastwise.methods.network.layout import Layout
 from leastwise.methods.network.model import Network
+from leastwise.methods.network.outputs import Outputs
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks, for_kernel
 
@@ -49,8 +51,11 @@ class Schedule(Protocol):
     def stages(self) -> Iterator[Stage]:
         """Each is asked for only after the one before has been observed, so it can depend on how that went."""
 
-    def observe(self, trainer: "Trainer", loss: float) -> None:
-        """Take note of the stage just run, and of the mean loss that it met on the scaled target."""
+    def observe(self, trainer: "Trainer", loss: float, measure: Callable[[], float]) -> None:
+        """Take note of the stage just run, and of the mean loss that it met on the scaled target.
+
+        `measure` gives the `scaled_loss` of the training rows afresh.
+        """
 
 
 @dataclass
@@ -123,6 +128,7 @@ class Trainer:
         """Run the schedule's stages. With `steps_at_once`, only the rows of so many steps are held as inputs."""
         prepared = None if steps_at_once else self.prepare(rows)
         scratch = self.scratch(schedule.batch)
+        measure = self._measurer(rows, prepared)
         for stage in schedule.stages():
             loss = 0.0
             for part in stage.cut(steps_at_once or len(stage.rates)):
@@ -131,7 +137,23 @@ class Trainer:
                     loss += self.run(self.prepare(rows.take(part.order)), in_turn, scratch)
                 else:
                     loss += self.run(prepared, part, scratch)
-            schedule.observe(self, loss / len(stage.order))
+            schedule.observe(self, loss / len(stage.order), measure)
+
+    def _measurer(self, rows: Rows, prepared: Rows | None) -> Callable[[], float]:
+        if prepared is None:
+            return lambda: self.scaled_loss(self.network(), rows)
+        outputs = cache(lambda: Outputs(prepared.X, self.layout, ACTIVATIONS.index(self.activation)))
+
+        def measure() -> float:
+            scales = np.ones(self.inputs.width, np.float32)
+            scales[: len(self.inputs.source)] = self._scales_in(self.state.mean)
+            return self._scaled_loss_of(outputs().at(self.state.mean, scales) * self.spread + self.centre, rows)
+
+        return measure
+
+    def _scales_in(self, flat: Array) -> Array:
+        """Of each input."""
+        return np.exp(flat[self.layout.size + self.inputs.source])
 
     @property
     def _likelihood(self) -> Likelihood:
@@ -141,7 +163,9 @@ class Trainer:
 
     def scaled_loss(self, network: Network, rows: Rows) -> float:
         """The mean squared error or deviance, over that which the first training rows had at the start."""
-        predicted = network.predict(rows.X).reshape(rows.Y.shape)
+        return self._scaled_loss_of(network.predict(rows.X).reshape(rows.Y.shape), rows)
+
+    def _scaled_loss_of(self, predicted: Array, rows: Rows) -> float:
         if self.family is None:
             losses = ((predicted - rows.Y) / self.spread) ** 2
         else:
@@ -200,8 +224,7 @@ class Trainer:
         flat = self.state.mean if self.steps else self.state.parameters
         layers = self.layout.views(flat)
         weights = [layer.weights.copy() for layer in layers]
-        log_scales = flat[self.layout.size + self.inputs.source]
-        weights[0] *= np.exp(log_scales)[:, None]
+        weights[0] *= self._scales_in(flat)[:, None]
         return Network(
             inputs=self.inputs,
             activation=self.activation,

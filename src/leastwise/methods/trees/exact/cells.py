@@ -27,3 +27,15 @@ def differ(column: Column, earlier: int, later: int) -> bool:
         return True
     value = value_at(column, earlier)
     return (value != value_at(column, later)) & (value == value)
+
+
+@step
+def skip_ties(column: Column, entries: Array, position: int) -> int:
+    """A position in the same run of equal values, at least halfway to its end. Only at the end is it the same one."""
+    stride = 1
+    while position + stride < len(entries):
+        if differ(column, item(entries, position), item(entries, position + stride)):
+            break
+        position += stride
+        stride *= 2
+    return position

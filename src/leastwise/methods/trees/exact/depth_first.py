@@ -124,6 +124,8 @@ def grow_from(
         children_are_leaves = depth + 1 >= settings.most_depth or larger < settings.split_size
         only_home = children_are_leaves or larger <= settings.most_unsorted_rows
         for number in range(home if only_home else 0, home + 1):
+            if number == split.column and split.is_in_order:
+                continue
             rows = entries[number, start:stop]
             if number == home or _is_read_again(data, number, rows, larger):
                 partition(rows, _side_of, data.goes_right, data.spare[0, start:stop])

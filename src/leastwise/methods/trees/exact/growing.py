@@ -143,6 +143,7 @@ def _settings(data: Training, limits: Limits, seed: int) -> Settings:
         random_cuts=bool(limits.random_cuts),
         cuts_among_rows=bool(limits.cuts_among_rows),
         removes_trends=bool(limits.removes_trends),
+        weighted=bool(np.count_nonzero(data.weights != 1)),
         seed=int(seed),
     )
 

@@ -28,6 +28,7 @@ class Settings(NamedTuple):
     random_cuts: bool
     cuts_among_rows: bool
     removes_trends: bool
+    weighted: bool
     seed: int  # 0 tries the columns in order
 
 

@@ -118,7 +118,9 @@ def improve_cut(
         elif targets is not None:
             cut, gain = scan_absolute(arranged, first, last, targets, data.weights, node, bar, monotone, column)
         else:
-            cut, gain = scan_squared(arranged, first, last, data.residuals, data.weights, node, bar, monotone, column)
+            cut, gain = scan_squared(
+                arranged, first, last, data.residuals, data.weights, settings.weighted, node, bar, monotone, column
+            )
         if cut != NO_CUT:
             improved = True
             best = SortedCut(cut=cut, kind=kind, drawn=drawn, buffer=buffer)

@@ -18,6 +18,7 @@ class Split(NamedTuple):
     column: int
     kind: int  # this and the number are as in `Forest`
     number: float
+    is_in_order: bool  # whether its column's entries already have the left side first
 
 
 @step

@@ -73,10 +73,11 @@ def best_split(
             if improved:
                 best = number
     if best == _NO_COLUMN:
-        return Split(cut=NO_CUT, column=0, kind=NONE_MISSING, number=np.nan)
+        return Split(cut=NO_CUT, column=0, kind=NONE_MISSING, number=np.nan, is_in_order=False)
 
     column = column_at(data, best)
     if size <= item(data.unsorted_limits, best):
+        is_in_order = False
         kind = int(sheet[KIND, best])
         last_on_left = sheet[THRESHOLD, best]
         first_on_right = sheet[FIRST_ON_RIGHT, best]
@@ -84,15 +85,17 @@ def best_split(
         cut, left_weight = mark_by_threshold(column, rows, last_on_left, kind, data.weights, data.goes_right)
     else:
         cut, kind, drawn, buffer = best_sorted
-        is_rearranged = kind in (LEVELS, MISSING_LEFT)
-        rows = (data.spare[buffer] if is_rearranged else data.entries[best])[node.start : node.stop]
+        is_in_order = kind not in (LEVELS, MISSING_LEFT)
+        rows = (data.entries[best] if is_in_order else data.spare[buffer])[node.start : node.stop]
         last_on_left = value_at(column, item(rows, cut - 1))
         first_on_right = value_at(column, item(rows, cut))
         left_weight = mark_arranged(rows, cut, data.weights, data.goes_right)
 
     right_is_heavier = left_weight < node.weight * (0.5 - TIE)
     if kind == LEVELS:
-        return Split(cut=cut, column=best, kind=kind, number=levels_on_right(rows, cut, column, right_is_heavier))
+        test_number = levels_on_right(rows, cut, column, right_is_heavier)
+    else:
+        test_number = threshold_between(last_on_left, first_on_right, drawn)
     if kind == NONE_MISSING:
         kind = MISSING_RIGHT if right_is_heavier else MISSING_LEFT
-    return Split(cut=cut, column=best, kind=kind, number=threshold_between(last_on_left, first_on_right, drawn))
+    return Split(cut=cut, column=best, kind=kind, number=test_number, is_in_order=is_in_order)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastwise.methods.trees.exact.cells import Column, differ, value_at
+from leastwise.methods.trees.exact.cells import Column, skip_ties, value_at
 from leastwise.methods.trees.exact.monotone import Monotone, admit_cut
 from leastwise.methods.trees.exact.records import NO_CUT, OpenNode
 from leastwise.methods.weighted import TIE
@@ -72,6 +72,7 @@ def scan_squared(
     last: int,
     residuals: Array,
     weights: Array,
+    weighted: bool,
     node: OpenNode,
     bar: float,
     monotone: Monotone | None,
@@ -89,12 +90,14 @@ def scan_squared(
     for i in range(last):
         row = item(entries, i)
         left_sum += item(residuals, row)
-        left_weight += item(weights, row)
+        left_weight += item(weights, row) if weighted else 1.0
         right_weight = node.weight - left_weight
         balance = left_weight * right_weight
-        if left_sum * left_sum > bar_per_weight * balance:  # rarely true, so the rest stays off the hot path
-            can_cut = i + 1 >= first and differ(column, row, item(entries, i + 1))
-            if can_cut and left_weight >= node.least_side_weight and right_weight >= node.least_side_weight:
+        if left_sum * left_sum > bar_per_weight * balance and i + 1 >= first:  # rarely, so the rest is off the hot path
+            last_tied = skip_ties(column, entries, i) if column.has_ties else i
+            if last_tied > i:
+                first = last_tied + 1  # each look at X may miss the cache, so a long run gets only a few
+            elif left_weight >= node.least_side_weight and right_weight >= node.least_side_weight:
                 if monotone is not None:
                     left_mean = node.value + left_sum / left_weight
                     right_mean = node.value - left_sum / right_weight

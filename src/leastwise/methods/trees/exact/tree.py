@@ -96,7 +96,7 @@ class Tree(NamedTuple):
         """`weight_unit` is what the user calls a weight that was 1 here."""
         return NodeFacts(
             value=self.value,
-            weight=self.weight * weight_unit,
+            weight=self.weight if weight_unit == 1 else self.weight * weight_unit,
             impurity=self.loss / self.weight,
             rows=self.rows,
         )
@@ -109,9 +109,9 @@ class Tree(NamedTuple):
 
     def fall_in(self, cost: Array) -> Array:
         """Each node's `cost` less its children's, and 0 for a leaf."""
-        is_split = self.test != LEAF
+        splits = np.flatnonzero(~self.is_leaf)
         fall = np.zeros(self.n_nodes)
-        fall[is_split] = cost[is_split] - cost[1::2] - cost[2::2]  # children come in the order of their parents
+        fall[splits] = _falls(cost, splits)
         return fall
 
     def gains(self) -> Array:
@@ -120,14 +120,23 @@ class Tree(NamedTuple):
 
     def column_gains(self, n_columns: int, discount: Array | None = None) -> Array:
         """The total gain of each column's splits, each less its `discount`."""
-        gains = self.gains()
+        splits = np.flatnonzero(~self.is_leaf)
+        gains = _falls(self.loss, splits)
         if discount is not None:
-            gains = np.maximum(gains - discount, 0)
-        totals = np.bincount(column_of(self.test) + 1, weights=gains, minlength=n_columns + 1)
-        return totals[1:]  # the leaves fall in the first bin
+            gains -= discount[splits]
+        np.maximum(gains, 0, out=gains)
+        return np.bincount(column_of(self.test[splits]), weights=gains, minlength=n_columns).astype(float)
 
     def importances(self, n_columns: int) -> Array:
         return shares(self.column_gains(n_columns))
+
+
+def _falls(cost: Array, splits: Array) -> Array:
+    """At all the splits of a tree, whose pairs of children follow the root in the same order."""
+    falls = cost[splits]
+    falls -= cost[1::2]
+    falls -= cost[2::2]
+    return falls
 
 
 def on_columns(test: Array, columns: Array) -> Array:
