@@ -26,6 +26,8 @@ _MOST_ROWS_AT_FIRST = 100_000
 _LEAST_SECONDS = 0.002
 # How many times its allowance a plan may cost: a first try, a follow-up, and either on the least sample.
 _FIRST_OVERRUN, _FOLLOW_UP_OVERRUN, _FURTHER_OVERRUN_ON_LEAST_SAMPLE = 2, 1.3, 4
+# A fit to less than this share of the rows is worth no overrun, unless it can earn the method a follow-up.
+_SLIVER = 0.01
 # Shares of a fold's budget: for all follow-ups, also where one method was named,
 _FOLLOW_UP_SHARE, _FOLLOW_UP_SHARE_OF_ONE_METHOD = 0.68, 0.5
 # for all named methods that have no follow-up, and for a method that is tried again on more rows.
@@ -160,7 +162,8 @@ class Planner:
             if rows > most_rows:
                 continue
             plans = plans_for(replace(shape, rows=rows))
-            allowed = limit if _can_be_halved(rows) else _FURTHER_OVERRUN_ON_LEAST_SAMPLE * limit
+            may_overrun = not _can_be_halved(rows) and (method.follow_up or rows >= _SLIVER * self.shape.rows)
+            allowed = _FURTHER_OVERRUN_ON_LEAST_SAMPLE * limit if may_overrun else limit
             if max((plan.cost for plan in plans), default=0) <= allowed:
                 return self._variants(method, plans, rows)
         raise NotApplicable("it would take too long at this effort; ask for it by name to run it anyway")

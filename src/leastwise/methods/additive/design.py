@@ -8,6 +8,7 @@ from leastwise.methods.additive.axes import Axis, PackedAxes
 from leastwise.methods.additive.banded import BELOW, BELOW_LEFT, BELOW_RIGHT, ITSELF, N_DIAGONALS, NEXT
 from leastwise.methods.additive.lanes import LANES, lanes_of_zeros
 from leastwise.methods.additive.layout import NO_AXIS, Layout, distinct_axes, grid_of, place_of
+from leastwise.methods.additive.merging import Links, merge_curves
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks
 from leastwise.runtime.kernel import kernel, step
@@ -47,7 +48,11 @@ class Design:
         self.positions = positions
         self.layout = Layout.of(tables)
         self.n_rows = len(positions.X)
-        self.n_tables = len(tables)
+
+        merged, self._links = merge_curves(tables)
+        self._merged_layout = Layout.of(merged)
+        self._merged_positions = Positions(positions.X)
+        self._merged_positions.extend_to(distinct_axes(merged))
 
     @property
     def n_cells(self) -> int:
@@ -55,36 +60,54 @@ class Design:
 
     def times(self, values: Array) -> Array:
         """From lanes for each cell to lanes for each row."""
+        layout, positions = self._merged_layout, self._merged_positions.by_axis
+        merged = lanes_of_zeros(int(layout.starts[-1]))
+        _merge(self._links, values, merged)
         out = lanes_of_zeros(self.n_rows)
 
         def add_tables(rows: slice) -> None:
-            _add_tables(self.layout, self.positions.by_axis, values, rows.start, rows.stop, out)
+            _add_tables(layout, positions, merged, rows.start, rows.stop, out)
 
         threads.each(add_tables, blocks(len(out), _ROWS_PER_TASK))
         return out
 
     def centred_sums(self, by_row: Array, weights: Array) -> Array:
         """For each cell, the weighted sum of the rows' lanes less their mean. This stands in for an intercept."""
-        out = lanes_of_zeros(self.n_cells)
+        layout, positions = self._merged_layout, self._merged_positions.by_axis
+        merged = lanes_of_zeros(int(layout.starts[-1]))
         means = weights @ by_row / weights.sum()
         threads.each(
-            lambda some: _sum_rows(self.layout, some, self.positions.by_axis, by_row, means, weights, out),
-            self._teams(),
+            lambda some: _sum_rows(layout, some, positions, by_row, means, weights, merged), self._teams(layout)
         )
+        out = lanes_of_zeros(self.n_cells)
+        _share_out(self._links, merged, out)
         return out
 
     def gram(self, weights: Array, first_table: int = 0) -> Array:
         """Each table's own block of the Gram matrix, from the first that is asked for."""
         out = np.zeros((self.n_cells, N_DIAGONALS))
-        threads.each(
-            lambda some: _add_gram(self.layout, some, self.positions.by_axis, weights, out), self._teams(first_table)
-        )
+        teams = self._teams(self.layout, first_table)
+        threads.each(lambda some: _add_gram(self.layout, some, self.positions.by_axis, weights, out), teams)
         return out[self.layout.starts[first_table] :]
 
-    def _teams(self, first_table: int = 0) -> list[Array]:
+    def _teams(self, layout: Layout, first_table: int = 0) -> list[Array]:
         """The tables for each thread. No table is shared, so the number of threads changes no sum."""
-        count = min(threads.available(), self.n_tables - first_table) if self.n_rows >= _ROWS_PER_TASK else 1
-        return [np.arange(first_table + team, self.n_tables, count) for team in range(count)]
+        n_tables = len(layout.inner)
+        count = min(threads.available(), n_tables - first_table) if self.n_rows >= _ROWS_PER_TASK else 1
+        return [np.arange(first_table + team, n_tables, count) for team in range(count)]
+
+
+@kernel
+def _merge(links: Links, values: Array, merged: Array) -> None:
+    for link in range(len(links.cell)):
+        at = links.merged[link] * LANES
+        store(merged, at, load_line(merged, at) + _between(values, links.cell[link], links.fraction[link]))
+
+
+@kernel
+def _share_out(links: Links, merged: Array, sums: Array) -> None:
+    for link in range(len(links.cell)):
+        _share_between(sums, links.cell[link], links.fraction[link], load_line(merged, links.merged[link] * LANES))
 
 
 @kernel
