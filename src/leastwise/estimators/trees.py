@@ -1,7 +1,7 @@
 """Single trees, and what the estimators made of exact trees share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY
 from numbers import Integral
 from typing import Any, ClassVar, Self, cast
 from weakref import WeakKeyDictionary
@@ -39,7 +39,7 @@ _ARRAYS: WeakKeyDictionary[NodeFacts, TreeArrays] = WeakKeyDictionary()
 
 
 def each_target(y: Array) -> list[Array]:
-    return list(y.reshape(len(y), -1).T)
+    return [y] if y.ndim == 1 else list(y.T)
 
 
 def _grow_each(columns: TreeColumns, y: Array, weights: Array, limits: Limits, seed: int) -> list[Tree]:
@@ -176,10 +176,16 @@ class ExactTrees(SumOfTrees, WithCategories):
                 require(isinstance(facts, NodeFacts), "nodes")
                 facts.check(n_nodes)
 
-    def _limits(self, n_rows: int, random_cuts: bool) -> Limits:
+    def _binding_directions(self) -> Array | None:
+        """None if every column is free."""
         directions = self._directions(self.monotonic_cst)
-        if directions.any() and self._target_shape:
+        if not np.count_nonzero(directions):
+            return None
+        if self._target_shape:
             raise InputError("monotonic_cst is for one target, but y has several.")
+        return directions
+
+    def _limits(self, n_rows: int, random_cuts: bool) -> Limits:
         return Limits(
             depth=self.max_depth,
             leaf_size=count_or_share(self.min_samples_leaf, n_rows, np.ceil),
@@ -192,7 +198,7 @@ class ExactTrees(SumOfTrees, WithCategories):
             poisson=self.criterion == POISSON.loss,
             leaves=self.max_leaf_nodes,
             alpha=self.ccp_alpha,
-            directions=directions if directions.any() else None,
+            directions=self._binding_directions(),
         )
 
 
@@ -273,7 +279,7 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
         """A tree for each target, and the `Pool.weight_unit` of their nodes."""
         limits = self._limits(len(data.y), random_cuts=self.splitter == "random")
         if not pruned:
-            limits = replace(limits, alpha=0.0)
+            limits = limits._replace(alpha=0.0)
         if not limits.random_cuts and limits.columns == self.n_features_in_:
             return _grow_each(TreeColumns.of(data.X, self._native), data.y, data.weights, limits, seed=0), 1.0
         seed = seed_from(self.random_state) + 1  # 0 would draw nothing
@@ -297,8 +303,8 @@ class DecisionTreeRegressor(WithRules, ExactTrees):
 
     def _keep(self, trees: list[Tree], weight_unit: float) -> State:
         self._node_facts = [[tree.node_facts(weight_unit)] for tree in trees]
-        importances = [tree.importances(self.n_features_in_) for tree in trees]
-        self.feature_importances_ = shares(np.sum(importances, axis=0))
+        first, *others = (tree.importances(self.n_features_in_) for tree in trees)
+        self.feature_importances_ = shares(sum(others, first)) if others else first
         return join_targets([tree.forest() for tree in trees])
 
     def _path(self, data: Data, name: str, values: Sequence[Any]) -> Path | None:

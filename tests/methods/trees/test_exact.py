@@ -1,6 +1,6 @@
 import threading
 import time
-from dataclasses import astuple, replace
+from dataclasses import astuple
 from itertools import combinations
 
 import numpy as np
@@ -102,7 +102,7 @@ def test_the_unsorted_search_equals_the_sorted_one(seed, n, p, random_cuts):
         columns=random.integers(1, p + 1),
         random_cuts=random_cuts,
     )
-    only_sorted = replace(limits, directions=np.zeros(p))  # a constraint that never binds
+    only_sorted = limits._replace(directions=np.zeros(p))  # a constraint that never binds
     mixed, expected = (grow(columns, y, weights, how, seed).forest() for how in (limits, only_sorted))
     assert_array_equal(mixed.test, expected.test)
     assert_allclose(mixed.number, expected.number, rtol=1e-12)

@@ -106,7 +106,8 @@ class Inputs(Stored):
     def __call__(self, X: Array) -> Array:
         out = np.empty((X.shape[0], self.width), np.float32)
         # Where inputs start and stop being soft: most are ramps, which need no root.
-        edges = np.flatnonzero(np.diff(self.shapes[SOFTNESS] != 0, prepend=False, append=False))
+        is_soft = np.concatenate([[False], self.shapes[SOFTNESS] != 0, [False]])
+        (edges,) = np.nonzero(is_soft[1:] != is_soft[:-1])
         soft_runs = edges.reshape(-1, 2)
         waves = self.waves or NO_WAVES
 

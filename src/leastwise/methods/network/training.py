@@ -172,7 +172,7 @@ class Trainer:
             link = self.family.link
             at_start = curvature_at(self.family, link.mean(self.centre)) * self.spread**2
             losses = self.family.deviance(rows.Y, link.mean(predicted)) / at_start
-        return float(np.average(losses.mean(axis=1), weights=rows.weights))
+        return float((rows.weights @ losses).sum() / (rows.weights.sum() * losses.shape[1]))
 
     def prepare(self, rows: Rows) -> Rows:
         """The rows as the kernel takes them: inputs, standardised targets, and weights that average 1."""

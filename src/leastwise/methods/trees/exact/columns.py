@@ -1,7 +1,6 @@
 """A table as exact trees read it, with its columns sorted once for all of them."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,23 +21,25 @@ _PASSES_PER_SORTED_COLUMN = 2
 _NOT_SORTED = np.empty((0, 0), ROW)
 
 
-@dataclass(frozen=True)
-class TreeColumns:
+class TreeColumns(NamedTuple):
     X: Array
     sources: Array  # by row: where it lies in X
     categorical: Array
     entries: Array  # (columns, rows): the rows in order of each column, with gaps last. It is empty until sorted.
     n_values: Array  # how many different ones each column has, beside gaps. They are 0 until sorted.
+    has_few_values: Array  # by column, once sorted: whether it is quicker to search unsorted in a node of any size
 
     @classmethod
     def of(cls, X: Array, categorical: Array | None = None, sources: Array | None = None) -> "TreeColumns":
         """They are not yet sorted. By default the rows are those of X, in its order."""
+        none = np.zeros(X.shape[1], np.bool_)
         return cls(
             X=for_kernel(X),
             sources=np.arange(len(X), dtype=ROW) if sources is None else for_kernel(sources, ROW),
-            categorical=np.zeros(X.shape[1], np.bool_) if categorical is None else categorical,
+            categorical=none if categorical is None else categorical,
             entries=_NOT_SORTED,
             n_values=np.zeros(X.shape[1], np.int64),
+            has_few_values=none,
         )
 
     @property
@@ -53,23 +54,6 @@ class TreeColumns:
     def has_ties(self) -> Array:
         """Or gaps."""
         return self.n_values < self.n_rows
-
-    @cached_property
-    def has_few_values(self) -> Array:
-        """Whether each column is quicker to search unsorted, however many rows a node has.
-
-        The columns of a vector share their passes: one to survey them, and one for each value of the most varied.
-        """
-        if self.n_values.min() >= _PASSES_PER_SORTED_COLUMN * LINE_DOUBLES:
-            return np.zeros(self.n_columns, np.bool_)
-        passes = np.full(round_up(self.n_columns, LINE_DOUBLES), np.inf)
-        passes[: self.n_columns] = np.where(self.categorical, np.inf, 1 + self.n_values)
-        by_vector = passes.reshape(-1, LINE_DOUBLES)
-        choices = np.sort(by_vector, axis=1)
-        savings = _PASSES_PER_SORTED_COLUMN * np.arange(1, LINE_DOUBLES + 1) - choices
-        chosen = np.take_along_axis(choices, savings.argmax(axis=1, keepdims=True), axis=1)
-        is_served = (by_vector <= chosen) & (savings.max(axis=1, keepdims=True) > 0)
-        return is_served.ravel()[: self.n_columns]
 
     def sorted(self) -> "TreeColumns":
         if self.entries.size:
@@ -91,7 +75,7 @@ class TreeColumns:
             threads.each(sort_block, blocks(self.n_columns, _CELLS_SORTED_TOGETHER // self.n_rows))
         else:
             threads.each(sort_column, range(self.n_columns))
-        return replace(self, entries=entries, n_values=n_values)
+        return self._replace(entries=entries, n_values=n_values, has_few_values=_have_few(n_values, self.categorical))
 
     def take(self, columns: Array) -> "TreeColumns":
         return TreeColumns(
@@ -100,7 +84,24 @@ class TreeColumns:
             categorical=self.categorical[columns],
             entries=self.entries[columns] if self.entries.size else _NOT_SORTED,
             n_values=self.n_values[columns],
+            has_few_values=_have_few(self.n_values[columns], self.categorical[columns]),
         )
+
+
+def _have_few(n_values: Array, categorical: Array) -> Array:
+    """The columns of a vector share their passes: one to survey them, and one for each value of the most varied."""
+    n_columns = len(n_values)
+    could_pay = n_values < _PASSES_PER_SORTED_COLUMN * LINE_DOUBLES
+    if not np.count_nonzero(could_pay):
+        return could_pay
+    passes = np.full(round_up(n_columns, LINE_DOUBLES), np.inf)
+    passes[:n_columns] = np.where(categorical, np.inf, 1 + n_values)
+    by_vector = passes.reshape(-1, LINE_DOUBLES)
+    choices = np.sort(by_vector, axis=1)
+    savings = _PASSES_PER_SORTED_COLUMN * np.arange(1, LINE_DOUBLES + 1) - choices
+    chosen = np.take_along_axis(choices, savings.argmax(axis=1, keepdims=True), axis=1)
+    is_served = (by_vector <= chosen) & (savings.max(axis=1, keepdims=True) > 0)
+    return is_served.ravel()[:n_columns]
 
 
 @kernel

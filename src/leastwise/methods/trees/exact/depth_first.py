@@ -29,7 +29,7 @@ _LEAST_WEIGHT_SHARE = 1e-15
 
 
 @step
-def put_on_stack(stack: Array, slot: int, index: int, start: int, stop: int, depth: int) -> None:
+def _put_on_stack(stack: Array, slot: int, index: int, start: int, stop: int, depth: int) -> None:
     stack[slot, INDEX] = index
     stack[slot, START] = start
     stack[slot, STOP] = stop
@@ -136,8 +136,8 @@ def grow_from(
 
         left_slot = height + 1 if split.cut <= n_right else height
         right_slot = height if split.cut <= n_right else height + 1
-        put_on_stack(stack, left_slot, left, start, middle, depth + 1)
-        put_on_stack(stack, right_slot, left + 1, middle, stop, depth + 1)
+        _put_on_stack(stack, left_slot, left, start, middle, depth + 1)
+        _put_on_stack(stack, right_slot, left + 1, middle, stop, depth + 1)
         height += 2
         if once:
             break

@@ -1,12 +1,12 @@
 """Grow a tree by exact splits, from columns that are sorted once."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.methods.trees.exact.absolute import TargetList
 from leastwise.methods.trees.exact.columns import ROW, TreeColumns, keep_rows
-from leastwise.methods.trees.exact.depth_first import STACK_SHAPE, START, STOP, grow_from, put_on_stack
+from leastwise.methods.trees.exact.depth_first import STACK_SHAPE, START, STOP, grow_from
 from leastwise.methods.trees.exact.levels import RUNS_SHAPE
 from leastwise.methods.trees.exact.monotone import Monotone
 from leastwise.methods.trees.exact.prune import best_first, prune
@@ -28,8 +28,7 @@ _MOST_CELLS_IN_ONE_CALL = 1_000_000
 _SUBTREES_PER_THREAD = 8
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """How a tree is grown, and how far."""
 
     depth: int | None = None
@@ -73,8 +72,13 @@ def _unsorted_limits(columns: TreeColumns, limits: Limits) -> Array:
     """As in `Training`."""
     by_column = np.zeros(round_up(columns.n_columns, LINE_DOUBLES))
     if _is_plain_squared_error(limits):
-        always = True if limits.random_cuts else columns.has_few_values
-        by_column[: columns.n_columns] = np.where(always, columns.n_rows, _MOST_UNSORTED_ROWS) * ~columns.categorical
+        own = by_column[: columns.n_columns]
+        if limits.random_cuts:
+            own.fill(columns.n_rows)
+        else:
+            own.fill(_MOST_UNSORTED_ROWS)
+            own[columns.has_few_values] = columns.n_rows
+        own[columns.categorical] = 0
     return by_column
 
 
@@ -110,7 +114,7 @@ def _working_entries(
     has_weight = weights != 0
     n_weighted = np.count_nonzero(has_weight)
     is_read = unsorted_limits[: columns.n_columns] < n_weighted
-    if not is_read.any():
+    if not np.count_nonzero(is_read):
         return np.flatnonzero(has_weight).astype(ROW)[None]
 
     entries = columns.entries
@@ -157,7 +161,7 @@ def _most_rows_in_one_call(n_rows: int, n_columns: int) -> int:
 
 
 def _size(waiting: Array) -> int:
-    return waiting[STOP] - waiting[START]
+    return waiting.item(STOP) - waiting.item(START)
 
 
 def _grow_on_threads(
@@ -181,9 +185,9 @@ def _grow_on_threads(
         height = grow_from(data, settings, targets, counts, monotone, nodes, scratch, stack, once)
         return stack[:height]
 
-    root = np.empty(STACK_SHAPE, np.int64)
-    put_on_stack(root, slot=0, index=0, start=0, stop=n_positions, depth=0)
-    frontier = [root[0]]
+    root = np.zeros(STACK_SHAPE[1], np.int64)
+    root[STOP] = n_positions
+    frontier = [root]
     while frontier:
         frontier.sort(key=_size, reverse=True)
         frontier = [child for children in threads.each(advance, frontier) for child in children]

@@ -109,7 +109,7 @@ class Tree(NamedTuple):
 
     def fall_in(self, cost: Array) -> Array:
         """Each node's `cost` less its children's, and 0 for a leaf."""
-        splits = np.flatnonzero(~self.is_leaf)
+        (splits,) = (self.test != LEAF).nonzero()
         fall = np.zeros(self.n_nodes)
         fall[splits] = _falls(cost, splits)
         return fall
@@ -120,7 +120,7 @@ class Tree(NamedTuple):
 
     def column_gains(self, n_columns: int, discount: Array | None = None) -> Array:
         """The total gain of each column's splits, each less its `discount`."""
-        splits = np.flatnonzero(~self.is_leaf)
+        (splits,) = (self.test != LEAF).nonzero()
         gains = _falls(self.loss, splits)
         if discount is not None:
             gains -= discount[splits]
