@@ -5,22 +5,25 @@ from functools import partial
 
 import leastwise as lw
 from benchmarks.recorder import record
-from benchmarks.replay import TEAM_SERIAL_SHARE, seconds_on
+from benchmarks.replay import seconds_on
 from benchmarks.simulated import friedman_table
 from benchmarks.timing import seconds_text, verdict
 
 TITLE = "Many cores"
-METHOD = f"""\
-These times are modelled, and only the last column's is measured. A default `compare` of a simulated table of 20
-columns runs on one thread, cut into tasks as for 16 cores. Each task's processor time is recorded with what it waits
-for, and whether it holds the GIL is sampled every half millisecond. The record is then replayed by the scheduler's
-rules. Stretches that hold the GIL take turns. Boosting's team has at most 8 members, and {TEAM_SERIAL_SHARE:.0%} of
-its work does not shrink, for its waits at barriers. Memory bandwidth, shared caches, lower clock speeds and the cost of
-handing over the GIL are not modelled, so a real machine will do worse. Start-up and the report are left out."""
+METHOD = """\
+Only the last column is measured; the rest is modelled. A default `compare` of 20 simulated columns runs on one
+thread, cut into tasks as for 16 cores. Each task's processor time is recorded with what it waits for, and whether it
+holds the GIL is sampled every half millisecond. The record is then replayed by the scheduler's rules, and stretches
+that hold the GIL take turns. A team of boosting or of a network has at most 8 members, which wait at barriers: by
+timings on two cores, they are taken to share none of their work at 5,000 rows, 40% at 50,000 and 75% at a million.
+Memory bandwidth, shared caches, lower clock speeds and the cost of handing over the GIL are not modelled, so a real
+machine will do worse. Start-up and the report are left out."""
 
 _MOST_CORES = 16
 _TARGET = 8
 _WARMING_ROWS = 5000
+# By the table's rows: Amdahl's law, fitted to the worse of boosting and a network on one thread and on two.
+_TEAM_SERIAL_SHARES = {5000: 1.0, 50_000: 0.6, 1_000_000: 0.25}
 
 
 def _row(n_rows):
@@ -29,7 +32,7 @@ def _row(n_rows):
     fit(threads=2)  # first, so that it loads any kernel that only this size needs
     measured = time.perf_counter() - start
     task = record(fit, _MOST_CORES)
-    one, two, four, most = (seconds_on(cores, task) for cores in (1, 2, 4, _MOST_CORES))
+    one, two, four, most = (seconds_on(cores, task, _TEAM_SERIAL_SHARES[n_rows]) for cores in (1, 2, 4, _MOST_CORES))
     return {
         "rows": f"{n_rows:,}",
         "1 core": seconds_text(one),
@@ -43,6 +46,6 @@ def _row(n_rows):
 
 def rows(wanted):
     lw.compare(friedman_table(_WARMING_ROWS, 20), "y")
-    for n_rows in (5000, 50_000, 1_000_000):
+    for n_rows in _TEAM_SERIAL_SHARES:
         if wanted(f"{n_rows:,} rows"):
             yield _row(n_rows)

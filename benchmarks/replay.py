@@ -6,10 +6,6 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-# Of a team's work, the share that more members do not shorten: what each repeats, and the waits at barriers.
-# It is Amdahl's law fitted to boosting on one and two idle cores, at 40,000 rows. Longer tables do better.
-TEAM_SERIAL_SHARE = 0.15
-
 
 @dataclass(eq=False)
 class Task:
@@ -59,14 +55,16 @@ class _Batch(_Job):
         return (*self.enclosing, self)
 
 
-def seconds_on(cores, task):
-    return Replay(cores).seconds_of(task)
+def seconds_on(cores, task, team_serial_share):
+    """That share of a team's work is not shortened by more members: what each repeats, and the waits at barriers."""
+    return Replay(cores, team_serial_share).seconds_of(task)
 
 
 class Replay:
     """A thread is a generator, which yields the time at which it goes on or the job for which it waits."""
 
-    def __init__(self, cores):
+    def __init__(self, cores, team_serial_share):
+        self._team_serial_share = team_serial_share
         self.now = 0.0
         self._root = _Job(spare_cores=cores - 1)
         self._gil_free_from = 0.0
@@ -109,7 +107,8 @@ class Replay:
             loans[job] = min(job.spare_cores, work.most_members - 1 - sum(loans.values()))
             job.spare_cores -= loans[job]
         members = 1 + sum(loans.values())
-        yield self.now + work.seconds * (TEAM_SERIAL_SHARE + (1 - TEAM_SERIAL_SHARE) / members)
+        serial = self._team_serial_share
+        yield self.now + work.seconds * (serial + (1 - serial) / members)
         for job, cores in loans.items():
             self._lend(job, cores)
 

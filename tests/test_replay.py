@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.replay import TEAM_SERIAL_SHARE, Each, Need, Task, TeamWork, Work, seconds_on
+from benchmarks.replay import Each, Need, Task, TeamWork, Work, seconds_on
 
 
 def task(*steps):
@@ -11,10 +11,6 @@ def task(*steps):
 
 def each(*steps):
     return Each([step if isinstance(step, Task) else task(step) for step in steps])
-
-
-def team_seconds(seconds, members):
-    return seconds * (TEAM_SERIAL_SHARE + (1 - TEAM_SERIAL_SHARE) / members)
 
 
 GIL = Work(1, holds_gil=True)
@@ -35,9 +31,9 @@ PARALLEL_THING = Need(task(each(2, 2)))
         pytest.param(task(each(*[task(SERIAL_THING, 1)] * 3)), 1, 7, id="a thing is made once"),
         pytest.param(task(each(SERIAL_THING, SERIAL_THING, 3)), 2, 7, id="its waiters begin nothing else"),
         pytest.param(task(each(PARALLEL_THING, PARALLEL_THING)), 2, 2, id="but they help to make it"),
-        pytest.param(task(TeamWork(8, most_members=8)), 16, team_seconds(8, 8), id="a team has a largest size"),
-        pytest.param(task(each(1, TeamWork(8, most_members=8))), 3, team_seconds(8, 2), id="and takes only idle cores"),
+        pytest.param(task(TeamWork(8, most_members=8)), 16, 2 + 6 / 8, id="a team has a largest size"),
+        pytest.param(task(each(1, TeamWork(8, most_members=8))), 3, 2 + 6 / 2, id="and takes only idle cores"),
     ],
 )
 def test_replay(graph, cores, seconds):
-    assert seconds_on(cores, graph) == pytest.approx(seconds)
+    assert seconds_on(cores, graph, team_serial_share=0.25) == pytest.approx(seconds)

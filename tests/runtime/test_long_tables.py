@@ -3,7 +3,7 @@ from unittest.mock import patch
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from leastwise.runtime import long_tables, threads
 
@@ -17,5 +17,6 @@ def test_passes_in_blocks_equal_numpys(n_rows, width, share_of_gaps, order):
     with patch.object(long_tables, "_CELLS_PER_TASK", 200 * width), threads.limit(3):
         assert_array_equal(long_tables.column_extremes(np.fmin, table), np.fmin.reduce(table))
         assert_array_equal(long_tables.columns_with_gaps(table), np.isnan(table).any(axis=0))
+        assert_allclose(long_tables.weighted_total(np.abs, table, np.arange(n_rows)), np.arange(n_rows) @ np.abs(table))
         assert_array_equal(long_tables.take_rows(table, rows), table[rows])
         assert_array_equal(long_tables.side_by_side([table, -table[:, :1]]), np.hstack([table, -table[:, :1]]))

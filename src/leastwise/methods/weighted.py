@@ -3,12 +3,11 @@
 import numpy as np
 
 from leastwise.methods.rounding import divisor
-from leastwise.runtime.arrays import Array, blocks
+from leastwise.runtime.arrays import Array
+from leastwise.runtime.long_tables import weighted_total
 
 # Sums that agree to this share are equal: rounding must never decide a tie.
 TIE = 1e-10
-# A copy of so many stays in the cache, where one of the whole table would double its memory.
-_BLOCK_CELLS = 2**16
 
 
 def are_equal(weights: Array) -> bool:
@@ -36,22 +35,19 @@ def mode(values: Array, weights: Array) -> float:
 def mean(values: Array, weights: Array) -> Array:
     """The mean of each column, exact for a constant one."""
     first = values[0].astype(np.float64)
-    return first + weights @ (values - first) / weights.sum()
+    return first + weighted_total(lambda rows: rows - first, values, weights) / weights.sum()
 
 
 def mean_and_spread(values: Array, weights: Array) -> tuple[Array, Array]:
     """The mean and standard deviation of each column, or `rounding.divisor` for one that does not vary."""
     first = values[0].astype(np.float64)
-    total_weight = weights.sum()
-    parts = blocks(len(values), max(_BLOCK_CELLS // max(first.size, 1), 1))
-    offset = sum(weights[rows] @ (values[rows] - first) for rows in parts) / total_weight
+    offset = weighted_total(lambda rows: rows - first, values, weights) / weights.sum()
 
-    def squares(rows: slice) -> Array:
-        deviations = values[rows] - first
+    def squared_deviations(rows: Array) -> Array:
+        deviations = rows - first
         deviations -= offset
-        deviations *= deviations
-        return weights[rows] @ deviations
+        return np.square(deviations, out=deviations)
 
-    spread = np.sqrt(sum(map(squares, parts)) / total_weight)
+    spread = np.sqrt(weighted_total(squared_deviations, values, weights) / weights.sum())
     centre = first + offset
     return centre, divisor(centre, spread, values.dtype)

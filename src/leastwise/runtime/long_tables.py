@@ -1,6 +1,8 @@
 """NumPy's passes over a long table, in blocks of rows that threads share."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks
 
 _CELLS_PER_TASK = 2**20  # about a millisecond's work
+_CACHED_CELLS = 2**16  # a copy of so many stays in the cache
 # NumPy pays for each row as much as for dozens of cells, so narrow rows are laid side by side up to this width.
 _WIDE_ROW = 512
 
@@ -38,6 +41,17 @@ def column_extremes(operation: np.ufunc, values: Array) -> Array:
 def columns_with_gaps(values: Array) -> Array:
     """A flag for each column."""
     return np.isnan(column_extremes(np.minimum, values))
+
+
+def weighted_total(terms: Callable[[Array], Array], values: Array, weights: Array) -> Array:
+    """`weights @ terms(values)`, for terms that each row gives alone, without holding them all."""
+    width = max(values[0].size, 1)
+
+    def of_task(share: slice) -> Array:
+        parts = blocks(share.stop - share.start, max(_CACHED_CELLS // width, 1))
+        return reduce(operator.add, (weights[share][rows] @ terms(values[share][rows]) for rows in parts))
+
+    return reduce(operator.add, threads.each(of_task, row_blocks(len(values), width)))
 
 
 def take_rows(table: Array, rows: Array) -> Array:

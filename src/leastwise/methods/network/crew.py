@@ -12,7 +12,7 @@ from leastwise.runtime.barrier import Barrier
 from leastwise.runtime.tiles import TILE_ROWS
 
 # Parameters times rows. Members meet three times in each step, and read each other's parameters and units.
-_WORK_PER_MEMBER = 1_500_000
+_WORK_PER_MEMBER = 1_000_000
 _LEAST_ROWS_PER_MEMBER = 16
 _LARGEST_TEAM = 8
 # Members' parameters start at multiples of this, so that each falls in the same lane of a vector in any team.

@@ -19,6 +19,7 @@ from leastwise.methods.trees.exact.prune import collapse_points
 from leastwise.methods.trees.exact.tree import Tree
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, for_kernel
+from leastwise.runtime.long_tables import columns_with_gaps, row_blocks
 
 # These two bound the time and memory of the nodes' cross-products.
 _MOST_LEAF_COLUMNS = 24
@@ -121,8 +122,10 @@ class _MemberGrower:
         self.recipe = recipe
         # Categories are for splitting on. As columns of zeros they stay out of every equation.
         self.fill = np.where(columns.categorical, 0, means_of_present(columns.X, self.weights))
-        self.numeric = fill_gaps(columns.X, self.fill)
-        self.numeric[:, columns.categorical] = 0
+        self.numeric = columns.X
+        if (columns.categorical | columns_with_gaps(columns.X)).any():
+            self.numeric = fill_gaps(columns.X, self.fill)
+            self.numeric[:, columns.categorical] = 0
         self.root = _Root.of(self.numeric, y, self.weights)
         self.linear_fit = self.root.model.predict(self.numeric)
         self.residuals = y - self.linear_fit
@@ -200,8 +203,15 @@ class _MemberGrower:
 
     def _design(self, used: Array) -> Array:
         """A constant, the standardised columns, and the root's residuals, which the nodes fit."""
-        standardised = (self.numeric[:, used] - self.fill[used]) / self.root.spread[used]
-        return np.column_stack([np.ones(len(self.y)), standardised, self.residuals])
+        design = np.empty((len(self.y), len(used) + 2))
+
+        def write(rows: slice) -> None:
+            design[rows, 0] = 1
+            design[rows, 1:-1] = (self.numeric[rows].take(used, axis=1) - self.fill[used]) / self.root.spread[used]
+            design[rows, -1] = self.residuals[rows]
+
+        threads.each(write, row_blocks(*self.numeric.shape))
+        return design
 
     def _in_own_units(self, coefs: Array, used: Array) -> Array:
         """Equations in the standardised columns, as equations in the columns themselves."""

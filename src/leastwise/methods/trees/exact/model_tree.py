@@ -14,6 +14,7 @@ from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.nodes import LEAF
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, blocks
+from leastwise.runtime.long_tables import column_extremes, weighted_total
 
 _BLOCK_ROWS = 4096  # few enough for the rows and their equations to stay in the cache
 _LEAST_WEIGHT = 1e-300  # keeps a column with no values from dividing by zero
@@ -25,10 +26,10 @@ def fill_gaps(X: Array, fill: Array) -> Array:
 
 def means_of_present(X: Array, weights: Array) -> Array:
     """Each column's mean without its gaps, or 0 if it has only gaps."""
-    present = ~np.isnan(X)
-    lowest = np.nan_to_num(np.fmin.reduce(X, axis=0))  # measured from here, a constant column's mean is exact
-    total = weights @ np.where(present, X - lowest, 0)
-    return lowest + total / np.maximum(weights @ present, _LEAST_WEIGHT)
+    lowest = np.nan_to_num(column_extremes(np.fmin, X))  # measured from here, a constant column's mean is exact
+    total = weighted_total(lambda rows: np.fmax(rows - lowest, 0), X, weights)
+    present = weighted_total(lambda rows: ~np.isnan(rows), X, weights)
+    return lowest + total / np.maximum(present, _LEAST_WEIGHT)
 
 
 @dataclass(frozen=True)
