@@ -12,7 +12,7 @@ fetch_python() {
 # Put leastwise and what its tests need in a folder, for one of uv's platforms. Further requirements may follow.
 fetch_packages() {
   uv pip install --quiet --target "$1" --python-platform "$2" --python-version 3.11 \
-    --reinstall-package leastwise ".[export]" hypothesis pytest "${@:3}"
+    --reinstall-package leastwise ".[dask,export]" hypothesis pytest "${@:3}"
 }
 
 # What differs between platforms: files, processes, saved models, and threads that meet inside a kernel.
