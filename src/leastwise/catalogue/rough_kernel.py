@@ -17,6 +17,7 @@ from leastwise.methods.embedded.soft_neighbours import fit_soft_neighbours
 from leastwise.methods.state import Average, Path
 from leastwise.options import ONNX
 from leastwise.runtime import threads
+from leastwise.runtime.arrays import Array
 from leastwise.study.fold_data import FoldData
 
 _MOST_FEATURES = 64  # the metric has the square of this many entries to learn
@@ -56,7 +57,12 @@ def _fit(data: FoldData, settings: _Settings) -> Path:
     fit = fit_soft_neighbours if settings.is_soft else fit_rough_kernel
     seeds = range(data.conditions.seed, data.conditions.seed + settings.members)
     members = threads.each(partial(fit, rows.X, rows.y, rows.weights, settings.sizes), seeds)
-    return Path.of([Average(tuple(members))])
+
+    def predict(X: Array) -> Array:
+        """By copies, since a member keeps its rows as it laid them out, and most trials never predict again."""
+        return Average(tuple(map(replace, members))).predict(X)[None]
+
+    return replace(Path.of([Average(tuple(members))]), shortcut=predict)
 
 
 def _pair_work(shape: Shape) -> Work:

@@ -74,12 +74,13 @@ class Embedded(NamedTuple):
 
 def embed(X: Array, y: Array, weights: Array, criterion: Criterion, sizes: Sizes, seed: int) -> Embedded:
     centre, spread = map(float, weighted.mean_and_spread(y, weights))
-    merged, _ = Points.of(X, (y - centre) / spread, weights / weights.mean())
-    rows = Rows(*(part.astype(np.float32) for part in (merged.locations, merged.targets[:, 0], merged.weights)))
-    rows = rows._replace(weights=np.maximum(rows.weights, _TINY))
+    merged, _ = Points.of(X, (y - centre) / spread, weights / weights.mean(), copy=False)
+    single_weights = np.maximum(merged.weights.astype(np.float32), _TINY)
+    rows = Rows(X=merged.locations, y=merged.targets[:, 0].astype(np.float32), weights=single_weights)
 
     random = np.random.default_rng(seed)
     sample = rows.take(sample_rows(len(rows.y), MOST_LEARNING_ROWS, seed))
+    sample = sample._replace(X=sample.X.astype(np.float32))
     learner = _Learner(rows=sample, criterion=criterion, batch_rows=sizes.batch_rows, random=random)
     embedding = learner.learn_metric(sizes.metric_steps)
     if sizes.bend_steps:

@@ -46,14 +46,16 @@ class Points(Stored):
     other_power: float | None = None  # of a Minkowski distance that is neither Euclidean nor Manhattan
 
     @classmethod
-    def of(cls, X: Array, y: Array, weights: Array, manhattan: bool = False) -> tuple["Points", Array]:
-        """The points, and which of them each row became."""
+    def of(
+        cls, X: Array, y: Array, weights: Array, manhattan: bool = False, copy: bool = True
+    ) -> tuple["Points", Array]:
+        """The points, and which of them each row became. Without `copy`, their locations may be X itself."""
         X = for_kernel(X)
         Y = y.reshape(len(y), -1)
         first, group = distinct_rows(X)
         if len(first) == len(X):
             points = cls(
-                locations=X.copy(),
+                locations=X.copy() if copy else X,
                 targets=np.array(Y, float, order="C"),
                 weights=weights.copy(),
                 counts=np.ones(len(X)),

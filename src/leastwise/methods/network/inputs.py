@@ -103,8 +103,9 @@ class Inputs(Stored):
         """The number of inputs, with their padding."""
         return round_up(len(self.source), TILE_ROWS)
 
-    def __call__(self, X: Array) -> Array:
-        out = np.empty((X.shape[0], self.width), np.float32)
+    def __call__(self, X: Array, room: Array | None = None) -> Array:
+        """They are written into the first rows of `room`, if there is any."""
+        out = np.empty((X.shape[0], self.width), np.float32) if room is None else room[: X.shape[0]]
         # Where inputs start and stop being soft: most are ramps, which need no root.
         is_soft = np.concatenate([[False], self.shapes[SOFTNESS] != 0, [False]])
         (edges,) = np.nonzero(is_soft[1:] != is_soft[:-1])

@@ -127,6 +127,8 @@ class Trainer:
     def train(self, rows: Rows, schedule: Schedule, steps_at_once: int | None = None) -> None:
         """Run the schedule's stages. With `steps_at_once`, only the rows of so many steps are held as inputs."""
         prepared = None if steps_at_once else self.prepare(rows)
+        # So large an array would come fresh from the system for each part, which takes longer than filling it.
+        room = np.empty(((steps_at_once or 0) * schedule.batch, self.inputs.width), np.float32)
         scratch = self.scratch(schedule.batch)
         measure = self._measurer(rows, prepared)
         for stage in schedule.stages():
@@ -134,7 +136,7 @@ class Trainer:
             for part in stage.cut(steps_at_once or len(stage.rates)):
                 if prepared is None:
                     in_turn = part._replace(order=np.arange(len(part.order)))
-                    loss += self.run(self.prepare(rows.take(part.order)), in_turn, scratch)
+                    loss += self.run(self.prepare(rows.take(part.order), room), in_turn, scratch)
                 else:
                     loss += self.run(prepared, part, scratch)
             schedule.observe(self, loss / len(stage.order), measure)
@@ -174,11 +176,11 @@ class Trainer:
             losses = self.family.deviance(rows.Y, link.mean(predicted)) / at_start
         return float((rows.weights @ losses).sum() / (rows.weights.sum() * losses.shape[1]))
 
-    def prepare(self, rows: Rows) -> Rows:
+    def prepare(self, rows: Rows, room: Array | None = None) -> Rows:
         """The rows as the kernel takes them: inputs, standardised targets, and weights that average 1."""
         targets = rows.Y / self._likelihood.mean if self.family else (rows.Y - self.centre) / self.spread
         return Rows(
-            X=self.inputs(rows.X),
+            X=self.inputs(rows.X, room),
             Y=for_kernel(targets, np.float32),
             weights=for_kernel(rows.weights / rows.weights.mean(), np.float32),
         )
