@@ -113,12 +113,15 @@ def diagnose(findings: Findings) -> Diagnostics:
         correlations = correlations_of(
             _own_columns(findings), sample_of(rows, _CORRELATED_ROWS), findings.model.typical
         )
-        importance = permutation_importance(findings, correlations.with_target)
-        weak_spots = weak_spots_of(findings, forecast, LEVEL, importance)
-        effects = _effects(findings, importance)
-        words = _words(findings, importance)
         forecasts = forecast_record(study, findings, LEVEL) if isinstance(study, ForecastStudy) else None
-        learning = None if forecasts else measure_learning(findings)  # examples are not rows that one could gather
+        learning, importance = threads.both(
+            lambda: None if forecasts else measure_learning(findings),  # examples are not rows that one could gather
+            partial(permutation_importance, findings, correlations.with_target),
+        )
+        weak_spots, effects = threads.both(
+            partial(weak_spots_of, findings, forecast, LEVEL, importance), partial(_effects, findings, importance)
+        )
+        words = _words(findings, importance)
     return Diagnostics(
         row_numbers=table.row_numbers[rows],
         raw=table.raw[rows],
