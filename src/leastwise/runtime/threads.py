@@ -48,6 +48,10 @@ def _own_environment() -> Mapping[str, str]:
     """Starting a local Dask cluster writes its workers' share into this process's environment too, and leaves it."""
     if "distributed" not in sys.modules:
         return os.environ
+    if sys.platform == "win32":  # which forgets how a process started, so only a pool's worker can trust what it finds
+        from multiprocessing import parent_process
+
+        return os.environ if parent_process() else {}
     import psutil
 
     return psutil.Process().environ()  # as it was when the process started
