@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from leastwise.features.atlas import NEIGHBOURHOODS, PRIOR_ROWS, Atlas, Chart
+from leastwise.features.atlas import FROM_NEIGHBOURS, NEIGHBOURHOODS, PRIOR_ROWS, Atlas, Chart
 
 GRID = np.mgrid[:30, :30].reshape(2, -1).T.astype(float)  # where distances often tie
 SHARES = {
@@ -27,11 +27,13 @@ def brute_force(chart, position):
     return [*found, radius / np.sqrt(weight)]
 
 
-@pytest.mark.parametrize("names", [["most"], ["three"], ["few", "three"], list(SHARES)])
+@pytest.mark.parametrize("names", [["most"], ["three"], ["few", "three"], list(SHARES), list(SHARES) * 2])
 def test_each_chart_gets_what_its_own_spots_say(names):
     random = np.random.default_rng(2)
     points = [GRID[SHARES[name]] for name in names]
     charts = [Chart(own, weights=1 + random.random(len(own)), sums=random.normal(size=own.shape)) for own in points]
     positions = np.vstack([GRID[::23], random.uniform(-10, 40, (40, 2))])
     expected = [[brute_force(chart, position) for position in positions] for chart in charts]
-    assert_allclose(Atlas(charts).summarise(positions), expected, atol=1e-12)
+    found = np.empty((len(charts), len(positions), FROM_NEIGHBOURS))
+    Atlas(charts).summarise(positions, found)
+    assert_allclose(found, expected, atol=1e-12)

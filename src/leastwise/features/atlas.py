@@ -1,4 +1,7 @@
-"""Sums over the spots near a position. A blend's folds know mostly the same spots, so one search serves them all."""
+"""Sums over the spots near a position. A blend's folds know mostly the same spots, so one search serves them all.
+
+Each fold's chart has a lane of a vector, so one pass over the spots that were found serves them all too.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.methods.neighbours.search import Index
-from leastwise.runtime.arrays import Array
+from leastwise.runtime.arrays import Array, aligned_zeros, round_up
 from leastwise.runtime.kernel import kernel, step
-from leastwise.runtime.simd import item
+from leastwise.runtime.simd import LINE_BYTES, Vector, item, lanes_below, load_line, splat_line, store, where_below
 
 # A neighbourhood reaches to the spot that is this far down the list of the nearest, whose own weight is nothing.
 NEIGHBOURHOODS = (4, 12, 36)
@@ -21,8 +24,10 @@ FROM_NEIGHBOURS = 2 * len(NEIGHBOURHOODS) + 1
 # The shared list allows for each chart that knows at least this share of the spots, and for so much bad luck.
 _LEAST_SHARE = 0.5
 _DEVIATIONS = 3
-_UNKNOWN = -1
-_WEIGHT, _TARGET, _RESIDUAL = range(3)
+_LENGTHENING = 2  # of the list, for a position that had worse luck
+_LANES = LINE_BYTES // 8
+_N_FIELDS = 4
+_WEIGHT, _TARGET, _RESIDUAL, _IS_KNOWN = range(_N_FIELDS)
 
 
 class Chart(NamedTuple):
@@ -36,13 +41,24 @@ class Chart(NamedTuple):
 class _Stacked(NamedTuple):
     """All the charts."""
 
-    sizes: Array
-    entries: Array  # (charts, spots of any chart): where in `sums` the chart has the spot, or `_UNKNOWN`
-    sums: Array  # (entries, 3)
+    n_charts: int
+    # (spots, fields, charts), with zeros where a chart lacks the spot. Spare spots let a line start anywhere.
+    sums: Array
+    sizes: Array  # (neighbourhoods, charts), in spots. The spare lanes of the last line never lack any
+
+
+class _Weighed(NamedTuple):
+    """One neighbourhood of one position, with a lane for each of some charts."""
+
+    lacking: Array  # how many of its spots were not on the list
+    radius: Array
+    weight: Array
+    target: Array
+    residual: Array
 
 
 class _Listed(NamedTuple):
-    """The spots that are nearest to a position, or to each of several, nearest first."""
+    """The spots that are nearest to each of some positions, nearest first."""
 
     distances: Array
     spots: Array
@@ -55,7 +71,7 @@ class Atlas:
         self._charts = charts
         points, self._stacked = _united(charts)
         self._index = Index(points)
-        shares = (self._stacked.sizes / len(points)).tolist()
+        shares = [len(chart.points) / len(points) for chart in charts]
         share = min((share for share in shares if share >= _LEAST_SHARE), default=1.0)
         wanted = NEIGHBOURHOODS[-1]
         length = math.ceil((wanted + _DEVIATIONS * math.sqrt(wanted * (1 - share))) / share)
@@ -65,73 +81,101 @@ class Atlas:
     def __len__(self) -> int:
         return len(self._charts)
 
-    def summarise(self, positions: Array) -> Array:
-        """(charts, positions, `FROM_NEIGHBOURS`). No position has a gap."""
+    def summarise(self, positions: Array, out: Array) -> None:
+        """Fill `out[chart, position, :FROM_NEIGHBOURS]`. No position has a gap."""
         queries = np.clip(positions, -FARTHEST, FARTHEST)
-        out = np.empty((len(self._charts), len(queries), FROM_NEIGHBOURS))
-        is_short = np.zeros(out.shape[:2], bool)
+        is_short = np.zeros((len(self), len(queries)), bool)
 
         def use(rows: Array, distances: Array, spots: Array) -> None:
-            listed = _Listed(distances=distances, spots=spots)
-            known = _Listed(distances=np.empty(self._length), spots=np.empty(self._length, np.int32))
-            _summarise(self._stacked, listed, known, rows, out, is_short)
+            weighed = _Weighed(*np.empty((len(_Weighed._fields), _LANES)))
+            _summarise(self._stacked, _Listed(distances=distances, spots=spots), weighed, rows, out, is_short)
 
         self._index.visit(queries, self._length, use, with_ties=False)
+        if not is_short.any():
+            return
+        unlucky = np.flatnonzero(is_short.any(axis=0)).astype(np.uint32)
+        longer = min(_LENGTHENING * self._length, len(self._index.points))
+        self._index.visit(queries[unlucky], longer, lambda rows, *found: use(unlucky[rows], *found), with_ties=False)
         for which in np.flatnonzero(is_short.any(axis=1)).tolist():
-            if which not in self._alone:
-                self._alone[which] = Atlas([self._charts[which]])
-            [out[which, is_short[which]]] = self._alone[which].summarise(queries[is_short[which]])
-        return out
+            rows = np.flatnonzero(is_short[which])
+            out[which, rows, :FROM_NEIGHBOURS] = self._summarise_alone(which, queries[rows])
+
+    def _summarise_alone(self, which: int, positions: Array) -> Array:
+        if which not in self._alone:
+            self._alone[which] = Atlas([self._charts[which]])
+        out = np.empty((1, len(positions), FROM_NEIGHBOURS))
+        self._alone[which].summarise(positions, out)
+        return out[0]
 
 
 def _united(charts: Sequence[Chart]) -> tuple[Array, _Stacked]:
     """With the different points of them all."""
     points = np.vstack([chart.points for chart in charts])
-    sums = np.vstack([np.column_stack([chart.weights, chart.sums]) for chart in charts])
     lengths = [len(chart.points) for chart in charts]
     # Each chart's points are in order already, which a stable sort makes use of.
     _, firsts, spots = np.unique(points.view(complex)[:, 0], return_index=True, return_inverse=True)
-    entries = np.full((len(charts), len(firsts)), _UNKNOWN, np.int32)
-    entries[np.repeat(np.arange(len(charts)), lengths), spots] = np.arange(len(points))
-    return points[firsts], _Stacked(sizes=np.count_nonzero(entries != _UNKNOWN, axis=1), entries=entries, sums=sums)
+    sums = aligned_zeros((len(firsts) + _LANES, _N_FIELDS, len(charts)))
+    for which, (chart, own) in enumerate(zip(charts, np.split(spots, np.cumsum(lengths)[:-1]), strict=True)):
+        sums[own, :, which] = np.column_stack([chart.weights, chart.sums, np.ones(len(own))])
+    sizes = np.full((len(NEIGHBOURHOODS), round_up(len(charts), _LANES)), -np.inf)
+    sizes[:, : len(charts)] = np.minimum.outer(NEIGHBOURHOODS, sums[:, _IS_KNOWN].sum(axis=0))
+    return points[firsts], _Stacked(n_charts=len(charts), sums=sums, sizes=sizes)
 
 
 @kernel
-def _summarise(charts: _Stacked, listed: _Listed, known: _Listed, rows: Array, out: Array, is_short: Array) -> None:
-    """`known` is scratch space. A row `is_short` for a chart if its list has too few of that chart's spots."""
-    length = listed.spots.shape[1]
-    for chart in range(len(out)):
-        entries = charts.entries[chart]
-        wanted = min(NEIGHBOURHOODS[-1], charts.sizes[chart])
-        for query in range(len(rows)):
-            n_known = np.uint64(0)
-            for at in range(query * length, (query + 1) * length):
-                entry = item(entries, item(listed.spots, at))
-                known.spots[n_known] = entry
-                known.distances[n_known] = item(listed.distances, at)
-                n_known += np.uint64(entry != _UNKNOWN)
-            if n_known < wanted:
-                is_short[chart, rows[query]] = True
-            else:
-                _weigh(charts.sums, known, wanted, out[chart, rows[query]])
+def _summarise(charts: _Stacked, listed: _Listed, weighed: _Weighed, rows: Array, out: Array, is_short: Array) -> None:
+    """`weighed` is scratch space. A row `is_short` for a chart if its list has too few of that chart's spots."""
+    for query, row in enumerate(rows):
+        spots, distances = listed.spots[query], listed.distances[query]
+        for first in range(0, charts.n_charts, _LANES):
+            n_lanes = min(_LANES, charts.n_charts - first)
+            for which in range(len(NEIGHBOURHOODS)):
+                n_within = _find_edge(charts, first, which, spots, distances, weighed)
+                _weigh(charts, first, spots[:n_within], distances, weighed)
+                for lane in range(n_lanes):
+                    out[first + lane, row, 2 * which] = weighed.target[lane] / weighed.weight[lane]
+                    out[first + lane, row, 2 * which + 1] = weighed.residual[lane] / weighed.weight[lane]
+
+            for lane in range(n_lanes):  # of the largest neighbourhood, which came last
+                radius = weighed.radius[lane]
+                out[first + lane, row, FROM_NEIGHBOURS - 1] = radius / np.sqrt(weighed.weight[lane] / radius)
+                is_short[first + lane, row] = weighed.lacking[lane] > 0
 
 
 @step
-def _weigh(sums: Array, known: _Listed, n_known: int, out: Array) -> None:
+def _field(charts: _Stacked, first: int, spot: int, field: int) -> Vector:
+    """For the charts from `first` on."""
+    return load_line(charts.sums, (np.int64(spot) * _N_FIELDS + field) * charts.n_charts + first)
+
+
+@step
+def _find_edge(charts: _Stacked, first: int, which: int, spots: Array, distances: Array, weighed: _Weighed) -> int:
+    """Go down the list until every chart has a neighbourhood's spots. Return how far that was."""
+    zero = radius = splat_line(distances, 0)
+    lacking = load_line(charts.sizes[which], first)
+    rank = 0
+    while rank < len(spots) and lanes_below(zero, lacking):
+        radius = where_below(zero, lacking, splat_line(distances, item(distances, rank)), radius)
+        lacking = lacking - _field(charts, first, item(spots, rank), _IS_KNOWN)
+        rank += 1
+    store(weighed.lacking, 0, lacking)
+    store(weighed.radius, 0, radius + splat_line(distances, NEAREST))
+    return rank
+
+
+@step
+def _weigh(charts: _Stacked, first: int, spots: Array, distances: Array, weighed: _Weighed) -> None:
     """Weights fall smoothly to nothing at a neighbourhood's edge, so that a tie for the last place decides nothing."""
-    radius = weight = 0.0
-    for which, wanted in enumerate(NEIGHBOURHOODS):
-        size = min(wanted, n_known)
-        radius = known.distances[size - 1] + NEAREST
-        # Each spot's closeness is its margin over the radius. That divisor cancels in the means.
-        weight = PRIOR_ROWS * radius
-        target = residual = 0.0
-        for rank in range(size):
-            at = 3 * item(known.spots, rank)
-            margin = radius - item(known.distances, rank)
-            weight += margin * item(sums, at + _WEIGHT)
-            target += margin * item(sums, at + _TARGET)
-            residual += margin * item(sums, at + _RESIDUAL)
-        out[2 * which] = target / weight
-        out[2 * which + 1] = residual / weight
-    out[FROM_NEIGHBOURS - 1] = radius / np.sqrt(weight / radius)
+    radius = load_line(weighed.radius, 0)
+    # Each spot's closeness is its margin over the radius. That divisor cancels in the means.
+    weight = splat_line(distances, PRIOR_ROWS) * radius
+    zero = target = residual = splat_line(distances, 0)
+    for rank, spot in enumerate(spots):
+        distance = splat_line(distances, item(distances, rank))
+        margin = where_below(distance, radius, radius - distance, zero)
+        weight = weight + margin * _field(charts, first, spot, _WEIGHT)
+        target = target + margin * _field(charts, first, spot, _TARGET)
+        residual = residual + margin * _field(charts, first, spot, _RESIDUAL)
+    store(weighed.weight, 0, weight)
+    store(weighed.target, 0, target)
+    store(weighed.residual, 0, residual)

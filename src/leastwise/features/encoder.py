@@ -62,7 +62,7 @@ class Encoder(Stored):
         return self.features_of(np.hstack([own, *(built[id(builder)] for builder in self.builders)]))
 
     def features_of(self, values: Array) -> Array:
-        """Of rows that have their built columns."""
+        """Of rows that have their built columns. Any further columns are ignored."""
         out = np.empty((len(values), len(self)))
 
         def write(rows: slice) -> None:

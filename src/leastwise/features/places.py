@@ -51,9 +51,8 @@ class Spots(Stored):
         return np.column_stack([values[:, self.north], values[:, self.east] * self.east_scale])
 
     def of_rows(self, positions: Array, weights: Array, outcomes: Array) -> "Spots":
-        spots, spot_of_row = np.unique(positions.view(complex)[:, 0], return_inverse=True)
+        points, spot_of_row = _distinct(positions)
         sums = np.column_stack([np.bincount(spot_of_row, weights * outcome) for outcome in outcomes.T])
-        points = np.column_stack([spots.real, spots.imag])
         return replace(self, points=points, weights=np.bincount(spot_of_row, weights), sums=sums)
 
     @cached_property
@@ -167,18 +166,26 @@ class _SharedSearch:
         def described(spots: Spots) -> Array:
             return shared[id(spots)] if id(spots) in shared else spots.describe(spots.positions(values))
 
-        return [np.hstack([described(spots) for spots in builder.spots]) for builder in self._builders]
+        by_builder = [[described(spots) for spots in builder.spots] for builder in self._builders]
+        return [np.hstack(parts) if len(parts) > 1 else parts[0] for parts in by_builder]
 
 
 def _described(atlas: Atlas | None, positions: Array) -> Array:
     """For each chart, the columns that `_LABELS` names. A row with a gap in either coordinate gets gaps."""
-    out = np.full((len(atlas) if atlas else 1, len(positions), len(_LABELS)), np.nan)
+    positions, position_of_row = _distinct(positions)  # rows often share one, such as a district's or a station's
+    out = np.empty((len(atlas) if atlas else 1, len(positions), len(_LABELS)))
     out[:, :, FROM_NEIGHBOURS:] = turned(positions)
-    has_gap = np.isnan(positions[:, 0] + positions[:, 1])
-    if atlas and not has_gap.all():
-        placed = np.flatnonzero(~has_gap) if has_gap.any() else slice(None)
-        out[:, placed, :FROM_NEIGHBOURS] = atlas.summarise(positions[placed])
-    return out
+    n_placed = np.count_nonzero(~np.isnan(positions).any(axis=1)) if atlas else 0
+    out[:, n_placed:, :FROM_NEIGHBOURS] = np.nan
+    if atlas and n_placed:
+        atlas.summarise(positions[:n_placed], out)
+    return out.take(position_of_row, axis=1)
+
+
+def _distinct(positions: Array) -> tuple[Array, Array]:
+    """The different ones in order, and which of those each is. Any that have a gap come last."""
+    different, which = np.unique(positions.view(complex)[:, 0], return_inverse=True)
+    return np.column_stack([different.real, different.imag]), which
 
 
 def turned(positions: Array) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,16 +18,13 @@ from leastwise.runtime.arrays import Array, blocks, count_blocks, for_kernel, ro
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.texts import NO_TEXTS, Texts
 
-# Rows are predicted in blocks that stay in the cache, and that are worth a thread.
-_LEAST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 256, 4096
+_LEAST_BLOCK_ROWS = 256  # that are worth a thread
+# Every member costs a block some Python, for which threads wait on each other, and a fetch of its own arrays. That
+# outweighs keeping rows in the nearer caches, so blocks are long. With many columns they are shorter, to save memory.
+_BLOCK_CELLS = 2**21
+_WIDE_BLOCK_ROWS, _NARROW_BLOCK_ROWS = 2**12, 2**14
 
 Builder = TypeVar("Builder", bound=Step)
-
-
-def blocks_for_threads(n_rows: int) -> list[slice]:
-    """As many for each thread, and at least one."""
-    n_blocks = round_up(count_blocks(n_rows, _MOST_BLOCK_ROWS), threads.count()) or 1
-    return blocks(n_rows, max(count_blocks(n_rows, n_blocks), _LEAST_BLOCK_ROWS)) or [slice(0)]
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,18 @@ class Member(Stored):
     state: State
     scale: TargetScale
     weight: float = 1.0
+
+
+class _Fold(NamedTuple):
+    """Members that read one table of given and built columns. They take turns while it is in the cache."""
+
+    builders: tuple[Step, ...]
+    by_encoder: dict[int, list[Member]]
+
+    def serves(self, encoder: Encoder) -> bool:
+        """Whether the encoder's columns are the first of the table's."""
+        first = self.builders[: len(encoder.builders)]
+        return list(map(id, first)) == list(map(id, encoder.builders))
 
 
 @dataclass(frozen=True)
@@ -55,29 +64,45 @@ class Blend(State):
         return self.family.hold(self.family.rescaled(total, self.factor))
 
     def sum_of_members(self, X: Array, texts: Texts) -> Array:
-        parts = blocks_for_threads(len(X))
+        parts = self.blocks_for_threads(len(X))
         return np.concatenate(threads.each(lambda rows: self._sum_block(for_kernel(X[rows]), texts), parts))
+
+    def blocks_for_threads(self, n_rows: int) -> list[slice]:
+        """As many for each thread, and at least one."""
+        n_blocks = round_up(count_blocks(n_rows, self._most_block_rows), threads.count()) or 1
+        return blocks(n_rows, max(count_blocks(n_rows, n_blocks), _LEAST_BLOCK_ROWS)) or [slice(0)]
+
+    @cached_property
+    def _most_block_rows(self) -> int:
+        """A block holds all its built columns at once, and one encoder's features."""
+        width = sum(map(len, self._builders)) + max(len(member.encoder) for member in self.members)
+        return min(max(_BLOCK_CELLS // width, _WIDE_BLOCK_ROWS), _NARROW_BLOCK_ROWS)
 
     def _sum_block(self, raw: Array, texts: Texts) -> Array:
         total = np.zeros(len(raw))
         built: dict[int, Array] = {}
         for builders, build in self._builds:
             built.update(zip(map(id, builders), build(raw, texts), strict=True))
-        for members in self._by_encoder:
-            features = members[0].encoder(raw, texts, built)
-            for member in members:
-                predicted = member.state.predict(features)
-                require(predicted.shape == total.shape, "number of targets")
-                total += member.weight * member.scale.back(predicted, raw)
+        for fold in self._folds:
+            values = np.hstack([raw, *(built[id(builder)] for builder in fold.builders)]) if fold.builders else raw
+            for members in fold.by_encoder.values():
+                features = members[0].encoder.features_of(values)
+                for member in members:
+                    predicted = member.state.predict(features)
+                    require(predicted.shape == total.shape, "number of targets")
+                    total += member.weight * member.scale.back(predicted, raw)
         return total
 
     @cached_property
-    def _by_encoder(self) -> list[list[Member]]:
-        """Members of one fold can share theirs."""
-        groups: dict[int, list[Member]] = {}
-        for member in self.members:
-            groups.setdefault(id(member.encoder), []).append(member)
-        return list(groups.values())
+    def _folds(self) -> list[_Fold]:
+        folds: list[_Fold] = []
+        for member in sorted(self.members, key=lambda member: -len(member.encoder.builders)):
+            fold = next((fold for fold in folds if fold.serves(member.encoder)), None)
+            if fold is None:
+                fold = _Fold(builders=member.encoder.builders, by_encoder={})
+                folds.append(fold)
+            fold.by_encoder.setdefault(id(member.encoder), []).append(member)
+        return folds
 
     @cached_property
     def _builds(self) -> list[tuple[list[Step], Callable[[Array, Texts], list[Array]]]]:

@@ -153,17 +153,22 @@ class Noise(Stored):
         return _Step(low=whole_steps * self.step, high=(whole_steps + 1) * self.step, share=steps - whole_steps)
 
     def _roots(self, features: Array, predicted: Array) -> Array:
-        return self.root_size.predict(np.column_stack([features, predicted]))
+        trees = self._as_one_forest if self.step else self.root_size
+        return trees.predict(np.column_stack([features, predicted]))
 
     @property
     def _forests(self) -> Sequence[State]:
         return self.root_size.states if isinstance(self.root_size, Average) else [self.root_size]
 
     @cached_property
+    def _as_one_forest(self) -> Forest:
+        """So that each column is read once. Only a model with a `step` is sure to be made of forests."""
+        return Forest.average(cast(Sequence[Forest], self._forests))
+
+    @cached_property
     def _thresholds(self) -> Array:
         """At which any tree splits the prediction, rising."""
-        forests = cast(Sequence[Forest], self._forests)
-        return np.unique(np.concatenate([forest.thresholds(len(self.encoder)) for forest in forests]))
+        return np.unique(self._as_one_forest.thresholds(len(self.encoder)))
 
     def size(self, roots: Array) -> Array:
         return np.maximum(roots, self.floor) ** 2

@@ -14,7 +14,7 @@ from leastwise.evaluation.cluster.partitions import map_partitions
 from leastwise.features.history.history import History
 from leastwise.methods.state import require
 from leastwise.model.added_columns import added_table, beside_arrow, beside_pandas
-from leastwise.model.blend import Blend, blocks_for_threads
+from leastwise.model.blend import Blend
 from leastwise.model.distribution import as_probabilities
 from leastwise.model.drift_summary import DriftSummary, Watch
 from leastwise.model.examples import Examples
@@ -358,7 +358,7 @@ class Model(Stored):
             return _Block(rows=rows, predicted=distribution.predicted, reasons=reasons, added=added)
 
         with threads.limit():
-            blocks = threads.each(work_out, blocks_for_threads(len(batch.raw)))
+            blocks = threads.each(work_out, self.blend.blocks_for_threads(len(batch.raw)))
         if watch:
             for block in blocks:
                 watch.see(batch.raw[block.rows], block.predicted, block.reasons)

@@ -1,8 +1,8 @@
-"""Both predictors, against a descent that is written as the format's description reads."""
+"""The predictors, against a descent that is written as the format's description reads."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from leastwise.methods.trees.forest import Forest
 from leastwise.methods.trees.nodes import ABOVE_ALL, LEAF, LEVELS, MISSING_RIGHT, column_of, kind_of, make_test
@@ -39,7 +39,7 @@ def descend(tree, row):
 
 
 @pytest.mark.parametrize("sizes", [[0] * 8, [1, 0, 3] * 3, [255] * 7, [256] + [2] * 7, [20] * 37])
-@pytest.mark.parametrize("n_rows", [5, 601])
+@pytest.mark.parametrize("n_rows", [1, 15, 601])
 def test_every_stage_is_the_sum_of_the_leaves(sizes, n_rows):
     random = np.random.default_rng(len(sizes))
     trees = [random_tree(size, random) for size in sizes]
@@ -48,3 +48,19 @@ def test_every_stage_is_the_sum_of_the_leaves(sizes, n_rows):
     sums = np.cumsum([np.zeros(n_rows), *([descend(tree, row) for row in X] for tree in trees)], axis=0)
     stops = np.unique([0, len(trees) // 2, len(trees)])
     assert_array_equal(Forest.join(trees, base=0.0, scale=1.0).staged(X, stops), sums[stops])
+
+
+@pytest.mark.parametrize(("n_trees", "n_splits", "shape"), [(600, 2, (3, 3)), (2, 300, (300, 400))])
+def test_many_trees_on_few_rows_and_few_trees_on_many_columns(n_trees, n_splits, shape):
+    random = np.random.default_rng(0)
+    trees = [random_tree(n_splits, random) for _ in range(n_trees)]
+    X = random.integers(-1, 50, shape).astype(float)
+    sums = np.cumsum([[descend(tree, row) for row in X] for tree in trees], axis=0)
+    assert_array_equal(Forest.join(trees, base=0.0, scale=1.0).staged(X, [1, n_trees]), sums[[0, -1]])
+
+
+def test_an_average_keeps_the_base_and_scale_of_each_forest():
+    random = np.random.default_rng(0)
+    forests = [Forest.join([random_tree(9, random)] * size, base=size, scale=0.1 * size) for size in (1, 2, 5)]
+    X = random.integers(-1, 50, (40, 3)).astype(float)
+    assert_allclose(Forest.average(forests).predict(X), np.mean([forest.predict(X) for forest in forests], axis=0))

@@ -11,7 +11,7 @@ from leastwise.methods.state import State
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks, for_kernel
 
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 4096  # a block fetches the points of nearly every cell, however few rows it has
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from leastwise.runtime.arrays import Array, Floats, Singles, aligned_zeros, bloc
 # A batch's units stay in the cache, but it has enough rows to be worth a call.
 _BATCH_UNITS = 2**15
 _LEAST_BATCH_ROWS = 128
-_ROWS_PER_TASK = 2048
+_ROWS_PER_TASK = 4096
 
 
 class _Packed(NamedTuple):
@@ -29,11 +29,9 @@ class _Packed(NamedTuple):
     layout: Layout
     parameters: Array
 
-    def first_values(self, X: Array) -> Array:
-        values = self.inputs(X)
-        if self.ramps is None:
-            return values
-        return np.hstack([values, self.ramps.sums(X)])
+    def first_values(self, X: Array) -> list[Array]:
+        """In parts, which lie side by side."""
+        return [self.inputs(X)] if self.ramps is None else [self.inputs(X), self.ramps.sums(X)]
 
 
 @dataclass(frozen=True)
@@ -76,17 +74,19 @@ class Network(State):
         activation = ACTIVATIONS.index(self.activation)
         scaled = np.empty((X.shape[0], layout.targets), np.float32)
         batch_rows = max(_BATCH_UNITS // int(layout.layers.padded.max()), _LEAST_BATCH_ROWS)
+        width = int(layout.layers.padded[0])
         no_dropout = 0.0
         no_seed = 0
 
         def run(rows: slice) -> None:
-            inputs = packed.first_values(X[rows])
+            pieces = packed.first_values(X[rows])
             outputs = scaled[rows]
-            work = layout.workspace(min(len(inputs), batch_rows))
-            for part in blocks(len(inputs), batch_rows):
-                batch = inputs[part]
-                work.values[0, : batch.size] = batch.ravel()
-                forward(layout.layers, activation, parameters, work, 0, len(batch), no_dropout, no_seed, outputs[part])
+            work = layout.workspace(min(len(outputs), batch_rows))
+            for part in blocks(len(outputs), batch_rows):
+                n_rows = part.stop - part.start
+                batch = work.values[0, : n_rows * width].reshape(n_rows, width)
+                np.concatenate([piece[part] for piece in pieces], axis=1, out=batch)
+                forward(layout.layers, activation, parameters, work, 0, n_rows, no_dropout, no_seed, outputs[part])
 
         threads.each(run, blocks(len(scaled), _ROWS_PER_TASK))
         predicted = scaled * self.spread + self.centre

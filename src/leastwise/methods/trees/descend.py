@@ -1,4 +1,4 @@
-"""The predictor for large trees or few rows. Rows are taken a tile at a time, and nothing branches on their values.
+"""The predictor for large trees. Rows are taken a tile at a time, and nothing branches on their values.
 
 Row t of `tile` holds what test t compares, so that missing values and levels cost nothing later.
 """
@@ -35,6 +35,21 @@ class Walkers(NamedTuple):
 
 
 @step
+def as_compared(value: float, kind: int) -> float:
+    """A value in the form that `goes_right` takes for this kind of test."""
+    if kind == LEVELS:
+        return reinterpret(level_bit(value), np.float64)
+    # Left as NaN, it would exceed no threshold.
+    return choose((kind == MISSING_RIGHT) & (value != value), np.inf, value)
+
+
+@step
+def goes_right(test: int, number: float, value: float) -> bool:
+    in_set = (reinterpret(value, np.int64) & reinterpret(number, np.int64)) != 0
+    return choose(tests_levels(test), in_set, value > number)
+
+
+@step
 def _fill(X: Array, used: Array, tile: Array) -> None:
     for test in range(LEAF + 1, len(tile)):
         if not used[test]:
@@ -42,12 +57,7 @@ def _fill(X: Array, used: Array, tile: Array) -> None:
         column = column_of(test)
         kind = kind_of(test)
         for row in range(len(X)):
-            value = item(X, row * X.shape[1] + column)
-            if kind == MISSING_RIGHT and value != value:  # left as NaN, it would exceed no threshold
-                value = np.inf
-            elif kind == LEVELS:
-                value = reinterpret(level_bit(value), np.float64)
-            tile[test, row] = value
+            tile[test, row] = as_compared(item(X, row * X.shape[1] + column), kind)
 
 
 @kernel
@@ -83,11 +93,8 @@ def walk(query: Query, X: Array, first_row: int, tile: Array, walkers: Walkers, 
                         row = moving[i]
                         node = at[row]
                         test = np.uint32(tests[node])
-                        number = numbers[node]
                         value = item(tile, np.int64(test) * tile.shape[1] + row)
-                        in_set = (reinterpret(value, np.int64) & reinterpret(number, np.int64)) != 0
-                        goes_right = choose(tests_levels(test), in_set, value > number)
-                        child = np.uint32(lefts[node] + goes_right)
+                        child = np.uint32(lefts[node] + goes_right(test, numbers[node], value))
                         at[row] = child
                         moving[n_kept] = row
                         n_kept += np.uint64(tests[child] != LEAF)

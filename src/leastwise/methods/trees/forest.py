@@ -1,5 +1,6 @@
 """The one tree format, and its predictor. A tree is a forest of one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,13 +8,18 @@ from functools import cached_property
 import numpy as np
 
 from leastwise.methods.state import State, indexes_into, require
+from leastwise.methods.trees.abreast import walk_abreast
 from leastwise.methods.trees.descend import Query, Walkers, walk
-from leastwise.methods.trees.moves import MOST_NODES, Moves, Nodes, Readings, as_moves
-from leastwise.methods.trees.nodes import LEAF, N_KINDS, column_of, count_tests
+from leastwise.methods.trees.moves import MOST_NODES, Moves, Readings, as_moves
+from leastwise.methods.trees.nodes import LEAF, N_KINDS, Nodes, column_of, count_tests
 from leastwise.methods.trees.sweep import TILE_ROWS, Tile, sweep
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, Ints, aligned_zeros, blocks, for_kernel
 
+# With fewer rows, too few go down a tree together to hide the wait for its nodes.
+_LEAST_TILED_ROWS = 16
+# Filling this many cells of a tile costs what the tile saves at one split.
+_CELLS_PER_SPLIT_MET = 8
 # A sweep puts a whole tile to every test, however few rows that holds, and its moves must first be written.
 _LEAST_SWEPT_ROWS = 32
 _LEAST_SWEPT_DESCENTS = 4096
@@ -63,6 +69,14 @@ class Forest(State):
     def mean_of(cls, trees: Sequence["Forest"]) -> "Forest":
         return cls.join(trees, base=0.0, scale=1 / len(trees))
 
+    @classmethod
+    def average(cls, forests: Sequence["Forest"]) -> "Forest":
+        """One forest that predicts the mean of these, each with its own base and scale."""
+        joined = cls.join(forests, base=float(np.mean([forest.base for forest in forests])), scale=1 / len(forests))
+        scales = np.repeat([forest.scale for forest in forests], [len(forest.test) for forest in forests])
+        np.multiply(joined.number, scales, out=joined.number, where=joined.test == LEAF)
+        return joined
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 
@@ -94,8 +108,12 @@ class Forest(State):
         X = for_kernel(X)
         stops = np.asarray(stops, np.int64)
         has_many_rows = len(X) >= _LEAST_SWEPT_ROWS and len(X) * len(self) >= _LEAST_SWEPT_DESCENTS
-        is_swept = has_many_rows and self._has_small_trees
-        predicted = self._sweep(X, stops) if is_swept else self._walk(X, stops, _NO_ENDS)
+        if not self._tile_pays(X):
+            predicted = self._walk_abreast(X, stops)
+        elif has_many_rows and self._has_small_trees:
+            predicted = self._sweep(X, stops)
+        else:
+            predicted = self._walk(X, stops, _NO_ENDS)
         if self.scale != 1:
             predicted *= self.scale
         predicted += self.base
@@ -107,6 +125,12 @@ class Forest(State):
         ends = np.empty(len(X), np.int64)
         self._walk(X, np.array([len(self)], np.int64), ends)
         return ends
+
+    def _tile_pays(self, X: Array) -> bool:
+        """A tile takes every column that any split reads, while a row meets only a few splits of each tree."""
+        n_splits = len(self.test) // 2
+        splits_met = len(self) * math.log2(1 + n_splits / max(len(self), 1))
+        return len(X) >= _LEAST_TILED_ROWS and min(X.shape[1], n_splits) <= _CELLS_PER_SPLIT_MET * splits_met
 
     def _query(self, X: Array, stops: Array) -> Query:
         used = np.zeros(count_tests(X.shape[1]), np.bool_)
@@ -148,6 +172,11 @@ class Forest(State):
         threads.each(run, self._tasks(len(X), tile_rows))
         return query.sums
 
+    def _walk_abreast(self, X: Array, stops: Array) -> Array:
+        sums = np.empty((len(stops), len(X)))
+        threads.each(lambda rows: walk_abreast(self._nodes, X[rows], rows.start, stops, sums), self._tasks(len(X), 1))
+        return sums
+
     def _sweep(self, X: Array, stops: Array) -> Array:
         readings, moves = self._moves
         sums = np.empty((len(stops), len(X)))
@@ -164,7 +193,11 @@ class Forest(State):
 
     @cached_property
     def _moves(self) -> tuple[Readings, Moves]:
-        return as_moves(Nodes(starts=self.starts, test=self.test, number=self.number, left=self.left))
+        return as_moves(self._nodes)
+
+    @property
+    def _nodes(self) -> Nodes:
+        return Nodes(starts=self.starts, test=self.test, number=self.number, left=self.left)
 
     def check(self, n_columns: int) -> None:
         n_nodes = self.test.size

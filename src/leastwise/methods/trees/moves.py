@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.methods.trees.nodes import LEAF, MISSING_LEFT, column_of, kind_of, make_test, tests_levels
+from leastwise.methods.trees.nodes import LEAF, MISSING_LEFT, Nodes, column_of, kind_of, make_test, tests_levels
 from leastwise.runtime.arrays import Array, aligned_zeros
 from leastwise.runtime.instructions import reinterpret
 from leastwise.runtime.kernel import kernel, step
@@ -28,20 +28,12 @@ OLD, NEW, MASK, LIMIT = range(4)
 _NONE = -1
 
 
-class Nodes(NamedTuple):
-    """The arrays of a `Forest`."""
-
-    starts: Array
-    test: Array
-    number: Array
-    left: Array
-
-
 class Readings(NamedTuple):
     test: Array  # gives the column, and whether it is of levels
     planes: Array  # each one's first, and then their number
     thresholds: Array  # (readings, SIDE * SIDE), rising and then infinite
     counts: Array  # of thresholds
+    order: Array  # by column, as the values lie in memory
 
 
 class Moves(NamedTuple):
@@ -73,6 +65,7 @@ def as_moves(nodes: Nodes) -> tuple[Readings, Moves]:
         planes=np.append(0, np.cumsum(n_planes)),
         thresholds=aligned_zeros((n_readings, SIDE * SIDE)),
         counts=np.zeros(n_readings, np.int64),
+        order=tests.argsort(),
     )
     splits_by_tree = np.diff(splits.searchsorted(nodes.starts))
     most_moves = len(splits) + (PLANES_OF_LEVELS - 1) * n_sets

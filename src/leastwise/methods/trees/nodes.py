@@ -3,7 +3,7 @@
 The steps serve kernels, and those that make a test or take one apart also take arrays in Python.
 """
 
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,6 +27,15 @@ UNKNOWN_LEVEL = 1
 LEVEL_BITS = 1 + MOST_NATIVE_LEVELS
 
 _Codes = TypeVar("_Codes", int, Array)
+
+
+class Nodes(NamedTuple):
+    """The arrays of a `Forest`."""
+
+    starts: Array
+    test: Array
+    number: Array
+    left: Array
 
 
 @step

@@ -58,7 +58,7 @@ def sweep(readings: Readings, moves: Moves, X: Array, first_row: int, stops: Arr
 
 @step
 def _fill(readings: Readings, X: Array, values: Array, planes: Array) -> None:
-    for reading in range(len(readings.test)):
+    for reading in readings.order:
         column = column_of(readings.test[reading])
         for row in range(len(values)):
             values[row] = item(X, row * X.shape[1] + column)
