@@ -27,6 +27,7 @@ from leastwise.methods.rounding import divisor
 from leastwise.methods.state import require
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Floats, for_kernel
+from leastwise.runtime.repeating import Repeated
 from leastwise.runtime.stored import Stored
 
 Block: TypeAlias = tuple[Array, Array, Array]  # X, y and the weights
@@ -210,6 +211,7 @@ class Descent(Stored):
             point=self.vectors[_POINT], total=average, l1_paid=self.vectors[_L1_PAID], counters=self.counters
         )
         scratch = np.zeros((2, len(average)))
+        pass_over = Repeated(take_steps)
         while True:
             n_averaged = self._steps_averaged(recipe)
             average *= n_averaged
@@ -220,7 +222,7 @@ class Descent(Stored):
                 threads.checkpoint()
                 order = self._order(len(y), recipe)
                 rows = OrderedRows(X=for_kernel(X), y=for_kernel(y), weights=for_kernel(weights), order=order)
-                loss, weight, n_points = take_steps(rows, scaling, objective, stepping, rate, progress, scratch)
+                loss, weight, n_points = pass_over(rows, scaling, objective, stepping, rate, progress, scratch)
                 total_loss += loss
                 total_weight += weight
                 n_averaged += n_points
