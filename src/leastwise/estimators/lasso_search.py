@@ -66,7 +66,8 @@ class _ByRows:
         # Rows are left out by their weights, so that X is not copied.
         times_in_training = np.bincount(self._folds[fold].train, minlength=len(data.y))
         training = data._replace(weights=data.weights * times_in_training)
-        path = lasso_path(covariances_of(rows_of(training), self._intercept), alphas, penalty)
+        covariances = covariances_of(rows_of(training), self._intercept, of_same_X=self.covariances)
+        path = lasso_path(covariances, alphas, penalty)
 
         test = data.take(self._folds[fold].test)
         used = np.flatnonzero(path.coefs.any(axis=0))

@@ -80,6 +80,7 @@ def lasso_at(data: Covariances, alpha: float, penalty: Penalty, start: Array | N
     working = WorkingSet(data)
     coef = np.zeros(len(data.xy))
     gradient = data.xy
+    limit = np.array([alpha * penalty.l1_ratio])
     approach = _approach(data, alpha, penalty) if start is None else []
     if len(coef) <= _LEAST_INTAKE:
         working.add(np.arange(len(coef)))
@@ -88,7 +89,7 @@ def lasso_at(data: Covariances, alpha: float, penalty: Penalty, start: Array | N
     if start is not None:  # those of its coefficients that are allowed, and not of a constant column
         varying = working.columns[working.gram.diagonal() > 0]
         coef[varying] = np.where(penalty.pull(start[varying]) > 0, start[varying], 0.0)
-        gradient = data.gradients(varying, coef[None, varying])[0]
+        gradient = data.gradients(varying, coef[None, varying], limit)[0]
 
     epochs = 0
     is_exact = False
@@ -96,7 +97,7 @@ def lasso_at(data: Covariances, alpha: float, penalty: Penalty, start: Array | N
     while True:
         threads.checkpoint()
         pull = penalty.pull(gradient)
-        n_violations = working.count_outside(pull > alpha * penalty.l1_ratio)
+        n_violations = working.count_outside(pull > limit)
         if is_exact and not n_violations:
             break
         intake = max(_LEAST_ROUND_INTAKE, int(_ROUND_GROWTH * np.count_nonzero(coef)))
@@ -111,7 +112,7 @@ def lasso_at(data: Covariances, alpha: float, penalty: Penalty, start: Array | N
         epochs += spent
         if is_exact and len(own) == len(coef):
             break
-        gradient = data.gradients(working.columns, own[None])[0]
+        gradient = data.gradients(working.columns, own[None], limit)[0]
         if present > alpha:  # only on the way, so that the rounds must end
             working.drop_idle(penalty.pull(gradient) - _NEARLY_ENTERING * present * penalty.l1_ratio, coef)
     return LassoFit(coef=coef, intercept=float(data.y_centre - coef @ data.x_centre), gap=gap, epochs=epochs)
@@ -181,7 +182,7 @@ class _PathSolver:
         """Solve again until no column outside the working set has an excess. Return the last alpha's gradient."""
         while True:
             columns = self.working.columns
-            gradients = self.data.gradients(columns, self.coefs[first:stop, columns])
+            gradients = self.data.gradients(columns, self.coefs[first:stop, columns], self.l1[first:stop])
             excess = self.penalty.pull(gradients) - self.l1[first:stop, None]
             excess[:, columns] = 0
             violated = np.flatnonzero(excess.max(axis=1, initial=0) > 0)

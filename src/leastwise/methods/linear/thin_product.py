@@ -14,9 +14,14 @@ _LEAST_PART_CELLS = 1_500_000  # of a product with one row: fewer are read befor
 _DEPTH = 10  # rows of X that are read side by side: few enough for the processor to fetch each ahead
 
 
+def is_long_read(X: Array) -> bool:
+    """Whether X is dense, laid out row by row, and too large for the cache."""
+    return not is_sparse(X) and X.size >= _LEAST_CELLS and X.flags.c_contiguous
+
+
 def thin_product(rows: Array, X: Array) -> Array:
     """`rows @ X`, on threads."""
-    if is_sparse(X) or X.size < _LEAST_CELLS or not X.flags.c_contiguous:
+    if not is_long_read(X):
         return np.asarray(rows @ X)
     if len(rows) == 1:
         return _one_row_product(rows[0], X)[None]

@@ -55,7 +55,7 @@ class WorkingSet:
         require_memory(_BYTES_PER_PRODUCT * size**2, f"A lasso with {size:,} columns in play", "Use a larger alpha.")
         gram = np.empty((size, size))
         gram[:old_size, :old_size] = self.gram
-        gram[old_size:] = self.data.between(new, self.columns)
+        gram[old_size:] = self.data.gram_rows(self.columns, old_size)
         gram[:old_size, old_size:] = gram[old_size:, :old_size].T
         self.gram = gram
         self.xy = self.data.xy[self.columns]
