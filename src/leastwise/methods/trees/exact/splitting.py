@@ -91,6 +91,10 @@ def best_split(
         first_on_right = value_at(column, item(rows, cut))
         left_weight = mark_arranged(rows, cut, data.weights, data.goes_right)
 
+    if settings.cuts_among_rows and not np.isnan(drawn):
+        # It can fall on a row's value, where rounding the threshold would move that row. So it only picks the gap.
+        last_on_left, drawn = drawn, np.nan
+
     right_is_heavier = left_weight < node.weight * (0.5 - TIE)
     if kind == LEVELS:
         test_number = levels_on_right(rows, cut, column, right_is_heavier)
