@@ -20,7 +20,7 @@ from leastwise.runtime.kernel import kernel, step
 BYTE = 255  # the greatest, with every bit set
 MOST_NODES = 2 * BYTE + 1  # of a tree whose labels fit in a byte
 PLANES_OF_NUMBERS, PLANES_OF_LEVELS = 2, 8
-# A reading's thresholds lie in a square, so that a search compares a value with the rows' ends and then with one row.
+# Thresholds lie in rows this long, so that a search compares a value with the rows' ends and then with one row.
 SIDE = 16
 
 # A row with the label OLD gets the label NEW if its byte of the plane, under the MASK, exceeds the LIMIT.
@@ -31,7 +31,8 @@ _NONE = -1
 class Readings(NamedTuple):
     test: Array  # gives the column, and whether it is of levels
     planes: Array  # each one's first, and then their number
-    thresholds: Array  # (readings, SIDE * SIDE), rising and then infinite
+    starts: Array  # each one's first threshold, and then their number
+    thresholds: Array  # each one's rise, and at least one infinity fills up its last row
     counts: Array  # of thresholds
     order: Array  # by column, as the values lie in memory
 
@@ -50,24 +51,33 @@ class _Places(NamedTuple):
     rank: Array
 
 
+class _Found(NamedTuple):
+    """For each reading that there may be."""
+
+    test: Array
+    counts: Array
+
+
 def as_moves(nodes: Nodes) -> tuple[Readings, Moves]:
     (splits,) = np.nonzero(nodes.test != LEAF)
-    rising = splits[np.argsort(nodes.number[splits])]
+    rising = splits[nodes.number[splits].argsort()]
     n_tests = int(nodes.test.max()) + 1
-    tests = np.empty(n_tests + len(splits) // BYTE, np.int32)
+    found = _Found(test=np.empty(len(splits), np.int32), counts=np.empty(len(splits), np.int64))
     places = _Places(reading=np.empty(len(nodes.test), np.int32), rank=np.empty(len(nodes.test), np.uint8))
-    n_readings, n_sets = _assign_readings(nodes, rising, np.full(n_tests, _NONE), tests, places)
+    n_readings, n_sets = _assign_readings(nodes, rising, np.full(n_tests, _NONE), found, places)
 
-    tests = tests[:n_readings]
-    n_planes = np.where(tests_levels(tests), PLANES_OF_LEVELS, PLANES_OF_NUMBERS)
+    tests, counts = found.test[:n_readings], found.counts[:n_readings]
+    starts = _starts_of((counts // SIDE + 1) * SIDE)
     readings = Readings(
         test=tests,
-        planes=np.append(0, np.cumsum(n_planes)),
-        thresholds=aligned_zeros((n_readings, SIDE * SIDE)),
-        counts=np.zeros(n_readings, np.int64),
+        planes=_starts_of(np.where(tests_levels(tests), PLANES_OF_LEVELS, PLANES_OF_NUMBERS)),
+        starts=starts,
+        thresholds=aligned_zeros((starts[-1],)),
+        counts=counts,
         order=tests.argsort(),
     )
-    splits_by_tree = np.diff(splits.searchsorted(nodes.starts))
+    first_splits = splits.searchsorted(nodes.starts)
+    splits_by_tree = first_splits[1:] - first_splits[:-1]
     most_moves = len(splits) + (PLANES_OF_LEVELS - 1) * n_sets
     moves = Moves(
         starts=np.zeros(len(nodes.starts), np.int64),
@@ -80,8 +90,15 @@ def as_moves(nodes: Nodes) -> tuple[Readings, Moves]:
     return readings, moves
 
 
+def _starts_of(sizes: Array) -> Array:
+    """Of things that lie end to end, and then their end."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    sizes.cumsum(out=starts[1:])
+    return starts
+
+
 @kernel
-def _assign_readings(nodes: Nodes, rising: Array, latest: Array, tests: Array, places: _Places) -> tuple[int, int]:
+def _assign_readings(nodes: Nodes, rising: Array, latest: Array, found: _Found, places: _Places) -> tuple[int, int]:
     """Go through the splits by rising number. Return how many readings there are, and how many splits test levels.
 
     `latest` is for the last split that had each test.
@@ -98,8 +115,9 @@ def _assign_readings(nodes: Nodes, rising: Array, latest: Array, tests: Array, p
         if before == _NONE or rank == BYTE:
             reading = n_readings
             rank = 0
-            tests[reading] = test
+            found.test[reading] = test
             n_readings += 1
+        found.counts[reading] = rank + 1
         places.reading[node] = reading
         places.rank[node] = rank
         latest[test] = node
@@ -133,8 +151,7 @@ def _write_moves(nodes: Nodes, places: _Places, labels: Array, readings: Reading
                         n_moves += 1
             else:
                 rank = places.rank[node]
-                readings.thresholds[reading, rank] = number
-                readings.counts[reading] = max(readings.counts[reading], rank + 1)
+                readings.thresholds[readings.starts[reading] + rank] = number
                 _write_move(moves, n_moves, plane + kind_of(nodes.test[node]), old, new, BYTE, rank)
                 n_moves += 1
         moves.starts[tree + 1] = n_moves

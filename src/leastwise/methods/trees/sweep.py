@@ -71,7 +71,7 @@ def _fill(readings: Readings, X: Array, values: Array, planes: Array) -> None:
                     own[byte, row] = (bit >> 8 * byte) & BYTE
         else:
             gaps_low, gaps_high = own[MISSING_LEFT], own[MISSING_RIGHT]
-            _rank(readings.thresholds[reading], readings.counts[reading], values, gaps_low)
+            _rank(readings.thresholds[readings.starts[reading] :], readings.counts[reading], values, gaps_low)
             for row in range(len(values)):
                 gaps_high[row] = BYTE if np.isnan(values[row]) else gaps_low[row]
 
