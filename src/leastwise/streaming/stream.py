@@ -63,7 +63,7 @@ class BatchReader:
     def folds_of(self, draws: Array, raw: Array, y: Array) -> Array:
         if self.copy_key:
             draws = row_draws(self.copy_key(raw, y), self.seed)
-        return draws % self.n_folds
+        return draws - draws // self.n_folds * self.n_folds  # NumPy vectorises division, but not `%`
 
     def __call__(self, part: Part) -> Iterator[Batch]:
         # Only a row with a target needs an exposure.

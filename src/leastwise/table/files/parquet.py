@@ -1,7 +1,7 @@
 """Parquet files, as row groups that can be read in any order."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,6 +13,9 @@ from leastwise.table.names import unique_names
 from leastwise.table.source import Part, Source, batch_rows
 
 _BUFFER_BYTES = 2**20
+# Parts are read on many threads, which take turns at the Python that each batch needs. Numbers are the smallest and
+# quickest cells, so a part of nothing else is read in batches that are this many times the usual size.
+_LONG_BATCH = 2
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class RowGroup:
     file: File
     index: int
     stored: list[str]  # the columns to read, in order
+    batch_rows: int
 
     def batches(self) -> Iterator[pa.Table]:
         import pyarrow.parquet as pq
@@ -28,7 +32,7 @@ class RowGroup:
         try:
             with pq.ParquetFile(self.file.path, **settings) as file:
                 chosen = None if file.schema_arrow.names == self.stored else self.stored
-                for batch in file.iter_batches(batch_rows(len(self.stored)), [self.index], chosen, use_threads=False):
+                for batch in file.iter_batches(self.batch_rows, [self.index], chosen, use_threads=False):
                     yield _finished(pa.Table.from_batches([batch]), self.file)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{self.file.path} is damaged: {str(error).splitlines()[0]}") from error
@@ -40,14 +44,17 @@ def open_parquet(files: Sequence[File], name: str) -> Source:
     rows = 0
     first_schema, _ = _describe(files[0].path)
     empty = _finished(first_schema.empty_table(), files[0])
+    usual_rows = batch_rows(len(first_schema))
+    are_numbers = all(_kind(field.type) == "number" for field in first_schema)
+    rows_in_parts = _LONG_BATCH * usual_rows if are_numbers else usual_rows
     for file in files:
         schema, sizes = _describe(file.path)
         own = _finished(schema.empty_table(), file)
         require_same_columns(_names_and_kinds(own), _names_and_kinds(empty), file.path, files[0].path)
         located = file._replace(path=file.path.absolute())  # a worker has another working directory
         for index, size in enumerate(sizes):
-            group = RowGroup(file=located, index=index, stored=first_schema.names)
-            parts.append(Part(rows_before=rows, piece=group))
+            group = RowGroup(file=located, index=index, stored=first_schema.names, batch_rows=usual_rows)
+            parts.append(Part(rows_before=rows, piece=replace(group, batch_rows=rows_in_parts)))
             groups.append(group)
             rows += size
 
