@@ -231,11 +231,12 @@ def test_a_team_takes_the_steps_of_one_thread(monkeypatch, lost_seconds, hidden)
 
 
 def test_steps_that_a_team_abandons_are_taken_once(monkeypatch, lost_seconds):
-    sizes = itertools.cycle([3, 2, 2, 1])
-    monkeypatch.setattr(teams, "affordable_size", lambda: min(next(sizes), threads.count()))
+    alone = trained_on_threads(1, (40, 7))
+    sizes = itertools.cycle([4, 3, 2, 2, 1])  # four on three threads cannot meet, however idle the machine is
+    monkeypatch.setattr(teams, "affordable_size", lambda: next(sizes))
     monkeypatch.setattr(training, "_WORK_PER_CALL", 1)
     monkeypatch.setattr(barrier, "GRACE", 0)
-    assert_array_equal(trained_on_threads(3, (40, 7)), trained_on_threads(1, (40, 7)))
+    assert_array_equal(trained_on_threads(3, (40, 7)), alone)
     assert lost_seconds
 
 

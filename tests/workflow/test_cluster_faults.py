@@ -25,7 +25,11 @@ def client():
 
 @pytest.fixture(params=["in memory", "parquet", "frame"])
 def fit(request, tmp_path):
-    """By each route. A polynomial makes more passes over a stream once the line has its result."""
+    """By each route, with work that is not sent until the line has its result, so that a fault then must be noticed.
+
+    A polynomial makes more passes over a stream, and in memory the neighbours wait for the opening methods.
+    """
+    methods = ["linear", "knn" if request.param == "in memory" else "polynomial"]
     table = houses(300)[["area", "age", "price"]]
     if request.param != "in memory":
         request.getfixturevalue("streaming")
@@ -36,7 +40,7 @@ def fit(request, tmp_path):
         table = dd.from_pandas(table, 2)
 
     def errors(**where):
-        result = lw.compare(table, "price", method=["linear", "polynomial"], effort="quick", threads=1, **where)
+        result = lw.compare(table, "price", method=methods, effort="quick", threads=1, **where)
         return [(entry.method, entry.rmse) for entry in result.leaderboard]
 
     return errors

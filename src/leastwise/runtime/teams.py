@@ -1,8 +1,10 @@
-"""When to work as a team of threads that meet at a barrier. No result depends on it."""
+"""Teams of threads that meet at a barrier, and when to work as one. No result depends on it."""
 
 import time
+from collections.abc import Callable
 
 from leastwise.runtime import threads
+from leastwise.runtime.barrier import Barrier
 
 # After a team has lost time, work goes on alone for this many times as long, which bounds the share that is lost.
 _REST_PER_LOSS = 20
@@ -16,6 +18,18 @@ def affordable_size() -> int:
     if time.monotonic() < _resting_until:
         return 1
     return min(threads.count(), threads.cores())
+
+
+def run(work: Callable[[int], int], barrier: Barrier, n_steps: int) -> int:
+    """Call `work` with each member's rank. It returns how many steps it finished, and so does this.
+
+    They are fewer than `n_steps` if the team closed its barrier.
+    """
+    finished = min(threads.each(work, range(barrier.members)))
+    if finished < n_steps:
+        seconds_per_step = barrier.seconds_since_work_began() / (finished + 1)
+        note_loss(seconds_per_step)
+    return finished
 
 
 def note_loss(seconds: float) -> None:

@@ -84,11 +84,12 @@ def test_a_team_with_uneven_shares_grows_the_trees_of_one_thread(monkeypatch, lo
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_rounds_that_a_team_abandons_are_grown_again(monkeypatch, lost_seconds, loss):
-    sizes = itertools.cycle([3, 3, 2, 2, 1])
-    monkeypatch.setattr(teams, "affordable_size", lambda: min(next(sizes), threads.count()))
+    alone = predictions_of(loss, rounds=40, n_jobs=1)
+    sizes = itertools.cycle([4, 3, 3, 2, 2, 1])  # four on three threads cannot meet, however idle the machine is
+    monkeypatch.setattr(teams, "affordable_size", lambda: next(sizes))
     monkeypatch.setattr(booster, "_ROUNDS_PER_CALL", 3)
     monkeypatch.setattr(barrier, "GRACE", 0)
-    assert_array_equal(predictions_of(loss, rounds=40, n_jobs=3), predictions_of(loss, rounds=40, n_jobs=1))
+    assert_array_equal(predictions_of(loss, rounds=40, n_jobs=3), alone)
     assert lost_seconds
 
 

@@ -127,8 +127,12 @@ def test_a_large_table_grows_few_trees_at_once(monkeypatch):
         time.sleep(0.002)  # so that every thread that may takes a turn
         return member
 
+    def grow_all():
+        return bagging.map_members(grow_member, range(3, 20), TreeColumns.of(X))
+
     with threads.limit(8):
-        assert bagging.map_members(grow_member, range(3, 20), TreeColumns.of(X)) == list(range(3, 20))
+        grown, _ = threads.both(grow_all, lambda: None)  # in a task, whose threads are only lent
+    assert grown == list(range(3, 20))
     assert len(growers) <= 2
 
 

@@ -89,9 +89,10 @@ class Watch:
             self._require_connection()
             if time.monotonic() > deadline:
                 raise RunnerError(_NO_SCHEDULER)
-        if answer.exception():
-            raise RunnerError(_NO_SCHEDULER) from answer.exception()
-        return list(answer.result())
+        try:
+            return list(answer.result())
+        except Exception as error:  # which includes the request's being cancelled
+            raise RunnerError(_NO_SCHEDULER) from error
 
     def _require_connection(self) -> None:
         if self.client.status != "running":

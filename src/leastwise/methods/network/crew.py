@@ -48,10 +48,7 @@ class Crew(NamedTuple):
                     losses,
                 )
 
-            steps = min(threads.each(work, range(barrier.members)))
-        if steps < len(rates):
-            teams.note_loss(barrier.seconds_since_work_began() / (steps + 1))
-        return steps
+            return teams.run(work, barrier, len(rates))
 
     def _member(self, rank: int, barrier: Barrier) -> Member:
         size = barrier.members

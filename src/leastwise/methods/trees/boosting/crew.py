@@ -46,7 +46,7 @@ class Crew:
         team = self._team._replace(barrier=Barrier.of(size))
         trees = Trees.allocate(count, self._rules.most_nodes, size)
 
-        def work(member: Member) -> int:
+        def work(rank: int) -> int:
             sample = loss.allocate_sample(len(self._rows.codes))
             return boost(
                 self._rows,
@@ -55,13 +55,10 @@ class Crew:
                 self._rules,
                 loss,
                 team,
-                member,
+                self._members[rank],
                 sample,
                 first_round,
                 trees,
             )
 
-        grown = min(threads.each(work, self._members))
-        if grown < count:
-            teams.note_loss(team.barrier.seconds_since_work_began() / (grown + 1))
-        return trees.first(grown)
+        return trees.first(teams.run(work, team.barrier, count))

@@ -37,7 +37,7 @@ def map_members(grow_member: Callable[[int], _Kept], members: range, columns: Tr
     room = max(columns.X.nbytes, _LEAST_WORKING_BYTES)
     each_tree = columns.entries.nbytes + columns.n_rows * _WORKING_BYTES_PER_ROW
     at_once = max(room // each_tree, _LEAST_TREES_AT_ONCE)
-    if at_once >= threads.count():
+    if at_once >= len(members):  # not the number of threads, since more may fall idle at any time
         return threads.each(grow_member, members)
 
     waiting = iter(members)
