@@ -21,6 +21,7 @@ SECTIONS = (
     "startup",
     "large",
     "cores",
+    "busy",
     "export",
     "compatibility",
 )
@@ -56,6 +57,8 @@ def _preamble():
         f"Hardware: {os.cpu_count()} cores of a shared machine ({binding.get_host_cpu_name()}, {vectors}), "
         f"{platform.system()}, "
         f"Python {platform.python_version()}.{blas} Times vary by about a tenth between runs, so read the ratios.\n\n"
+        "Targets are the project's own goals. For speed that is three times the fastest peer at the same accuracy, and "
+        "less where the peer is close to what the hardware allows. Each miss is marked in bold.\n\n"
         f"Versions: {', '.join(_installed())}.\n"
     )
 

@@ -17,11 +17,17 @@ from benchmarks.timing import against, best_times, run_process, seconds_text, ve
 
 TITLE = "The main job"
 METHOD = """\
-`leastwise fit` and `predict`, as whole processes, on 15 public tables of 400 to 54,000 rows, each with one fixed
-split that holds out a quarter. RMSE is the geometric mean of ours over the peer's, and time is our total over theirs.
-AutoGluon is version 1.6 with its default preset and at most 120 s a table, on two cores, without its fastai network;
-the other peers use their defaults. The peers' results are recorded ones, with times scaled by a fixed LightGBM job.
-Coverage is of 90% intervals; their score is Winkler's, over that of the best constant width.
+The first table is of simulated kinds of table that the public ones lack: the default model's RMSE on fresh rows, over
+that of the best of four scikit-learn estimators with hindsight. `estimate / actual` is the error that the fit promised,
+over that on the test rows.
+
+The second is of `leastwise fit` and `predict`, as whole processes, on 15 public tables of 400 to 54,000 rows, each
+with one fixed split that holds out a quarter. RMSE is the geometric mean of ours over the peer's, and time is our total
+over theirs. AutoGluon is version 1.6 with its default preset and at most 120 s a table, on two cores, without its
+fastai network; the other peers use their defaults. The peers' results are recorded ones, with times scaled by a fixed
+LightGBM job. Coverage is of 90% intervals; their score is Winkler's, over that of the best constant width.
+
+The third is what one of those tables' models costs to keep and to use, in Python.
 
 Defaults were settled on these tables, among others. This section and the next two need `LEASTWISE_DATA`, with the
 scoring scripts in `yardstick/` beside it."""
@@ -36,6 +42,7 @@ RUNS = [
     ("--method model-tree", "cubist", 0.97, None),
     ("--method mlp --only kin8nm", "autogluon", 0.92, 0.1),
 ]
+_WORST_DEFAULT_TABLE = 1.0
 
 
 def _model_rows(data):
@@ -105,7 +112,7 @@ def rows(wanted):
                 "options": f"`{options}`" if options else "default",
                 "peer": peer,
                 "RMSE": against(error, most_error),
-                "worst table": f"{worst:.3f}",
+                "worst table": against(worst, None if options else _WORST_DEFAULT_TABLE),
                 "time": against(time, most_time),
                 "coverage": f"{coverage:.3f}",
                 "interval score": f"{score:.2f}",

@@ -363,7 +363,7 @@ RACES = [
     ("ridge, 1M × 50", 1.5, partial(least_squares, "Ridge")),
     ("ridge, leave-one-out, 50 penalties, 100k × 100", 8, ridge_leave_one_out),
     ("lasso, 5 folds, 100 penalties, 100k × 100", 8, lasso_tall_cv),
-    ("lasso, 5 folds, 100 penalties, 500 × 5,000", 2, lasso_wide_cv),
+    ("lasso, 5 folds, 100 penalties, 500 × 5,000", 2.2, lasso_wide_cv),
     ("lasso, one fit, 100k × 100", 3, partial(lasso, 100_000, 100, 0.0)),
     ("lasso, one fit, 500 × 5,000", 3, partial(lasso, 500, 5000, 0.7)),
     ("quantile regression, median, 20k × 20", 10, partial(quantile, 0.5)),

@@ -16,7 +16,10 @@ METHOD = """\
 Speed-ups over scikit-learn for a fit and a prediction of up to 2,000 rows, on simulated tables of 10,000 × 10
 unless the heading says otherwise; a dash where scikit-learn does not take that input. "One row" is a prediction
 alone. Growth is our time at 1M rows over that at 100,000, and memory is a fit's peak above the input and the
-model at 100,000 × 20, as a multiple of the input."""
+model at 100,000 × 20, as a multiple of the input. The targets are a speed-up of at least 1.5, growth of at most 12 and
+memory under 2. Misses are in bold."""
+
+_LEAST_SPEED_UP, _MOST_GROWTH, _MOST_MEMORY = 1.5, 12, 2
 
 SETTINGS = {
     "DummyRegressor": {},
@@ -56,12 +59,16 @@ def _use(model, X, y, weights):
     return model.fit(X, y, **({} if weights is None else {"sample_weight": weights})).predict(X[:2000])
 
 
+def _multiple(ratio, met):
+    return f"{ratio:.1f}×" if met else f"**{ratio:.1f}×**"
+
+
 def _speed_up(ours, theirs):
     try:
         (own, _), (peer, _) = best_times(ours, theirs, rounds=1)
     except (ValueError, TypeError):
         return "-"
-    return f"{peer / own:.1f}×" if peer >= own else f"**{peer / own:.1f}×**"
+    return _multiple(peer / own, peer / own >= _LEAST_SPEED_UP)
 
 
 def _memory(model):
@@ -70,7 +77,8 @@ def _memory(model):
     model.fit(X, y)
     kept, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    return f"{(peak - kept) / X.nbytes:.1f}×"
+    share = (peak - kept) / X.nbytes
+    return _multiple(share, share < _MOST_MEMORY)
 
 
 def rows(wanted):
@@ -82,11 +90,10 @@ def rows(wanted):
         row["one row"] = _speed_up(
             *(partial(lambda model, one: [model.predict(one) for _ in range(10)], model, one) for model in models)
         )
-        times = [
+        shorter, longer = (
             best_times(partial(_use, models[0], *friedman(n, 10), None), rounds=1)[0][0] for n in (100_000, 1_000_000)
-        ]
-        yield (
-            {"estimator": name.removesuffix("Regressor")}
-            | row
-            | {"1M rows": seconds_text(times[1]), "growth": f"{times[1] / times[0]:.0f}×", "memory": _memory(models[0])}
         )
+        row["1M rows"] = seconds_text(longer)
+        row["growth"] = _multiple(longer / shorter, longer / shorter <= _MOST_GROWTH)
+        row["memory"] = _memory(models[0])
+        yield {"estimator": name.removesuffix("Regressor")} | row

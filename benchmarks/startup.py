@@ -11,7 +11,8 @@ from benchmarks.timing import run_process, seconds_text, verdict
 TITLE = "Start-up"
 METHOD = """\
 Whole processes with bytecode compiled, the least of five runs, as multiples of `python -c "import sklearn.base"`.
-The table is simulated, 1,000 × 10. Compiling is a first default `fit` with an empty cache, less a later one."""
+The table is simulated, 1,000 × 10. Compiling is a first default `fit` with an empty cache, less a later one.
+Each target is the greatest ratio allowed."""
 
 
 def rows(wanted):
@@ -37,7 +38,7 @@ def rows(wanted):
             ("`import leastwise`", 0.2, lambda: least(sys.executable, "-c", "import leastwise")),
             ("`leastwise predict`, 100 rows", 1, lambda: least("leastwise", "predict", "default.lwm", "new.csv")),
             ("`leastwise fit --effort quick`, with its report", 3, lambda: least(*fit, "--effort", "quick")),
-            ("compiling", 20, compiling),
+            ("compiling", 15, compiling),
         ):
             if wanted(command):
                 seconds = measure()

@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,8 +12,17 @@ import numpy as np
 import pandas as pd
 
 import leastwise as lw
+from leastwise.methods.embedded.learning import Sizes
+from leastwise.methods.embedded.rough_kernel import fit_rough_kernel
+from leastwise.methods.embedded.soft_neighbours import fit_soft_neighbours
+from leastwise.runtime.arrays import Array
+from leastwise.workflow.loading import STREAM_FROM
 
 _ROWS = 600
+# Tables of these sizes are handled by kernels of their own.
+_WIDE_SHAPES = ((50, 1500), (500, 5000))
+_LONG_ROWS = 150_000
+_STREAMED_COLUMNS = 20
 _WORDS = ("bright", "quiet", "small", "garden", "view", "old", "near", "park", "station", "renovated", "noisy")
 _NUMBERS = ["a", "b", "c"]
 
@@ -63,12 +73,47 @@ def _formulas(table: pd.DataFrame) -> None:
 
 def _estimators(table: pd.DataFrame) -> None:
     X = table[_NUMBERS].to_numpy()
-    y = np.exp(table.y.to_numpy() / 2)  # positive, for those with a logarithmic link
+    y = table["count"].to_numpy() + 1  # with ties, and positive for a logarithmic link
     for name in lw.__all__:
         kind = getattr(lw, name)
-        if hasattr(kind, "fit") and kind not in (lw.AutoRegressor, lw.RegressionClassifier):
-            columns = X[:, :1] if kind is lw.IsotonicRegression else X
-            kind().fit(columns, y).predict(columns)
+        if hasattr(kind, "fit") and kind not in (lw.AutoRegressor, lw.RegressionClassifier, lw.IsotonicRegression):
+            kind().fit(X, y).predict(X)
+    for model in (lw.IsotonicRegression(), lw.LocalRegression()):
+        model.fit(X[:, :1], y).predict(X[:, :1])
+    lw.KNeighborsRegressor(p=3).fit(X, y).predict(X)
+    lw.DecisionTreeRegressor().fit(X, y).get_depth()
+
+
+def _noise(n_rows: int, n_columns: int) -> tuple[Array, Array]:
+    X = np.random.default_rng(0).normal(size=(n_rows, n_columns))
+    return X, X[:, 0] + np.sin(X[:, 1])
+
+
+def _wide_tables() -> None:
+    for shape in _WIDE_SHAPES:
+        X, y = _noise(*shape)
+        lasso = lw.LassoCV(alphas=[0.5, 0.05], cv=2)
+        for model in (lasso, lw.RidgeCV(), lw.SGDRegressor(max_iter=1, tol=None), lw.KNeighborsRegressor()):
+            model.fit(X, y).predict(X)
+
+
+def _long_tables() -> None:
+    X, y = _noise(_LONG_ROWS, 2)
+    lw.LinearRegression().fit(X, y).summary()
+
+    # A comparison tries these only where it would take long.
+    X, y = _noise(_ROWS, 2)
+    sizes = Sizes(batch_rows=128, metric_steps=2, bend_steps=2, cell_rows=_ROWS, partitions=1)
+    fit_soft_neighbours(X, y, np.ones(_ROWS), sizes, seed=0).predict(X)
+    kernel = fit_rough_kernel(X, y, np.ones(_ROWS), sizes, seed=0)
+    replace(kernel, duals=kernel.duals * 1000).predict(X)  # as large as they are without noise
+
+
+def _streaming() -> None:
+    n_rows = STREAM_FROM["linear"] // _STREAMED_COLUMNS + 1
+    values = np.random.default_rng(0).normal(size=n_rows + _STREAMED_COLUMNS)
+    columns = {f"x{shift}": values[shift : shift + n_rows] for shift in range(_STREAMED_COLUMNS)}  # views of one array
+    lw.compare(columns, "x0", method="ridge")
 
 
 def rehearsals() -> Iterator[Rehearsal]:
@@ -83,6 +128,9 @@ def rehearsals() -> Iterator[Rehearsal]:
     yield Rehearsal("forecasts", partial(quickly, table[["day", "y"]], "y", time="day", horizon=7))
     yield Rehearsal("ols and glm", partial(_formulas, table))
     yield Rehearsal("estimators", partial(_estimators, table))
+    yield Rehearsal("wide tables", _wide_tables)
+    yield Rehearsal("long tables", _long_tables)
+    yield Rehearsal("streaming", _streaming)
 
 
 def compile_ahead(announce: Callable[[str], None]) -> None:
