@@ -9,7 +9,7 @@ from leastwise.runtime import teams, threads
 from leastwise.runtime.barrier import Barrier
 
 # Members meet twice for each split. With less work each, or more of them, the waiting costs more than they save.
-_CELLS_PER_MEMBER = 50_000
+_CELLS_PER_MEMBER = 100_000
 _LARGEST_TEAM = 8
 
 
