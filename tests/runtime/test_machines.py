@@ -1,9 +1,11 @@
 """Other processors, containers' limits, and compile caches in a bad state."""
 
 import os
+import runpy
 import subprocess
 import sys
 from fractions import Fraction
+from pathlib import Path
 from types import SimpleNamespace
 
 import numba
@@ -61,6 +63,16 @@ def test_a_full_disk_costs_only_a_compile(cache, monkeypatch):
     monkeypatch.setattr(os, "fsync", fail)
     assert [compiles_afresh(), compiles_afresh()] == [True, True]
     assert not [path for path in cache.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize("upgrade", [lambda file: file.write_text("def answer(): return 2"), Path.unlink])
+def test_old_code_is_not_saved_under_the_name_of_an_upgrade(cache, upgrade):
+    file = cache / "upgraded.py"
+    file.write_text("def answer(): return 1")
+    old = kernel(runpy.run_path(str(file))["answer"])
+    upgrade(file)
+    assert old() == 1
+    assert not list(cache.rglob("*.nbc"))
 
 
 def test_each_vector_width_has_kernels_of_its_own(cache, monkeypatch):

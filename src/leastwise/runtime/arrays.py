@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeGuard
 
@@ -44,8 +45,17 @@ def is_sparse(array: object) -> TypeGuard["sparray"]:
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
     """Zeros that start on a cache line, so that no vector load straddles two."""
+    return _aligned(np.zeros, shape, dtype)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
+    """As `aligned_zeros`, but left unwritten, so the parts that are never used take no time or memory."""
+    return _aligned(np.empty, shape, dtype)
+
+
+def _aligned(allocate: Callable[[int, DTypeLike], Array], shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE_BYTES, np.uint8)
+    raw = allocate(size + _CACHE_LINE_BYTES, np.uint8)
     address = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))  # quicker than `raw.ctypes.data`
     return np.ndarray(shape, dtype, raw, -address % _CACHE_LINE_BYTES)
 

@@ -70,9 +70,12 @@ class KernelCache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
-    def _file_name(self, signature: Sequence[NumbaType], context: CPUContext) -> str:
+    def _file_name(self, signature: Sequence[NumbaType], context: CPUContext) -> str | None:
+        """None if there is no telling what the code depends on. It is then neither loaded nor saved."""
         function = self._function
         sources = digest(Path(function.__code__.co_filename))
+        if sources is None:
+            return None
         processor = (context.codegen().magic_tuple(), REGISTER_BITS)
         key = (function.__module__, sources, list(map(str, signature)), processor, _TOOLS)
         return f"{function.__name__}-{_checksum(repr(key).encode()).hex()}.nbc"
@@ -80,6 +83,8 @@ class KernelCache(NullCache):
     def load_overload(self, signature: Sequence[NumbaType], context: CPUContext) -> CompileResult | None:
         # Numba would first load all that compiling needs, which takes 0.3 s. Code that never allocates uses none of it.
         name = self._file_name(signature, context)
+        if name is None:
+            return None
         for folder in folders():
             if content := _read_intact(folder / name):
                 return CompileResult._rebuild(context, *pickle.loads(content))
@@ -89,6 +94,8 @@ class KernelCache(NullCache):
         if compiled.library.has_dynamic_globals:  # addresses that hold in this process alone
             return
         name = self._file_name(signature, compiled.target_context)
+        if name is None:
+            return
         content = serialize.dumps(compiled._reduce())
         with suppress(InputError), write_atomically(writable_folder() / name) as file:
             file.write(_checksum(content) + content)

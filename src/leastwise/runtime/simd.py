@@ -187,19 +187,6 @@ def lanes_below(_: TypingContext, a: Vector, b: Vector) -> Definition:
 
 
 @intrinsic
-def lanes_overlap(_: TypingContext, a: Vector, b: Vector) -> Definition:
-    """An integer with a bit set for each lane in which `a` and `b` have a bit in common."""
-
-    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
-        words = ir.VectorType(ir.IntType(a.dtype.bitwidth), a.lanes)
-        common = builder.and_(builder.bitcast(args[0], words), builder.bitcast(args[1], words))
-        zeros = ir.Constant(words, None)
-        return _as_bits(builder, builder.icmp_unsigned("!=", common, zeros))
-
-    return types.int64(a, a), generate
-
-
-@intrinsic
 def add_where(_: TypingContext, bits: NumbaType, a: Vector, b: Vector) -> Definition:
     """`a + b` in the lanes whose bit is set, and `a` in the others."""
 

@@ -1,6 +1,7 @@
 """Which of the package's files are compiled into a kernel."""
 
 import re
+import time
 import zlib
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,7 @@ _PACKAGE = Path(__file__).parents[1]
 _OWN_IMPORT = re.compile(r"^from leastwise\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 # Most files with kernels import this to call them. Nothing of it, or of what it imports, can be compiled.
 _THREADS = _PACKAGE / "runtime" / "threads.py"
+_STARTED = time.time()  # before any module with kernels was read
 
 
 @cache
@@ -36,7 +38,21 @@ def sources_of(file: Path) -> set[Path]:
     return found
 
 
+def _has_changed_since_start(file: Path) -> bool:
+    status = file.stat()
+    changed = max(status.st_mtime, status.st_ctime)  # an installer may link a file in, which keeps its old date
+    return _STARTED < changed <= time.time()  # a date in the future is only another machine's clock
+
+
 @cache
-def digest(file: Path) -> int:
-    """It changes with anything that a kernel in this file is compiled from."""
-    return zlib.crc32(b"".join(source.read_bytes() for source in sorted(sources_of(file))))
+def digest(file: Path) -> int | None:
+    """It changes with anything that a kernel in this file is compiled from.
+
+    None if the package was edited or upgraded under this process, whose code may then not be what the files hold.
+    """
+    try:
+        sources = sorted(sources_of(file))
+        content = b"".join(source.read_bytes() for source in sources)
+        return None if any(map(_has_changed_since_start, sources)) else zlib.crc32(content)
+    except OSError:
+        return None

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, aligned_zeros, blocks, count_blocks, for_kernel, round_up
+from leastwise.runtime.arrays import Array, aligned_empty, aligned_zeros, blocks, count_blocks, for_kernel, round_up
 from leastwise.runtime.instructions import prefetch
 from leastwise.runtime.kernel import kernel, step
-from leastwise.runtime.room import aligned_empty
 from leastwise.runtime.simd import DOUBLES, item, load, store
 from leastwise.runtime.tiles import TILE_ROWS, tile_product
 

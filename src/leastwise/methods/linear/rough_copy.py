@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.runtime import threads
-from leastwise.runtime.arrays import Array, blocks, count_blocks, for_kernel, round_up
+from leastwise.runtime.arrays import Array, aligned_empty, blocks, count_blocks, for_kernel, round_up
 from leastwise.runtime.kernel import kernel
 from leastwise.runtime.narrowing import store_as_singles
-from leastwise.runtime.room import aligned_empty
 from leastwise.runtime.simd import DOUBLES, SINGLES, load, multiply_add, splat, store
 from leastwise.runtime.tiles import TILE_ROWS, tile_product
 
