@@ -5,16 +5,13 @@ import errno
 import gc
 import io
 import os
-import signal
 import sys
-from types import FrameType
 from typing import NoReturn
 
+from leastwise.cli.signals import stop_on_signals
 from leastwise.errors import InputError
 
 BAD_INPUT = 2
-# As in a shell, a signal gives this status plus its number.
-_SIGNALLED = 128
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 
@@ -42,10 +39,6 @@ def _hide_unneeded_packages(arguments: list[str]) -> None:
     needs_pandas = command in _COMMANDS_WITH_PANDAS or any(argument.startswith("--scheduler") for argument in arguments)
     if not needs_pandas:
         sys.meta_path.insert(0, _Absent("pandas"))
-
-
-def _terminate(number: int, _frame: FrameType | None) -> NoReturn:
-    raise SystemExit(_SIGNALLED + number)  # unwinding removes any half-written file
 
 
 def _is_closed_pipe(error: BaseException | None) -> bool:
@@ -88,7 +81,7 @@ def run() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    signal.signal(signal.SIGTERM, _terminate)
+    stop_on_signals()
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
     _exit_at_once(main(arguments))
 
