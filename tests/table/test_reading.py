@@ -246,6 +246,17 @@ def test_columns_that_cannot_help_are_left_out(tmp_path, name, cells, why):
     assert why in found.left_out[name] if why else name in found.schema.names
 
 
+def test_many_columns_left_out_for_one_reason_share_a_note():
+    table = pd.DataFrame(
+        {"x": np.arange(40) % 7, "y": np.arange(40) % 5, "blank": np.nan, **dict.fromkeys("abcdef", 3)}
+    )
+    notes = lw.compare(table, "y", method="baseline").notes
+    assert [note for note in notes if "left out" in note] == [
+        "Column 'blank' is left out: it is empty.",
+        "Each of the columns 'a', 'b', 'c', 'd', 'e' and 'f' is left out: it is constant.",
+    ]
+
+
 @pytest.mark.parametrize(
     ("cells", "first"),
     [

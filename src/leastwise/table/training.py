@@ -17,7 +17,7 @@ from leastwise.table.columns.inference import Interpreted, Interpreter
 from leastwise.table.columns.numbers import LARGEST
 from leastwise.table.columns.pooling import notes_on_pools, with_rare_levels_pooled
 from leastwise.table.columns.schema import CATEGORY, DATE, NUMBER, Column, Schema
-from leastwise.table.columns.screening import RowCount, check_levels, reason_to_leave_out
+from leastwise.table.columns.screening import RowCount, check_levels, notes_on_left_out, reason_to_leave_out
 from leastwise.table.columns.strays import Strays, cell_text
 from leastwise.table.columns.texts import Texts
 from leastwise.table.columns.wording import (
@@ -294,10 +294,11 @@ def _choose_predictors(interpret: Interpreter, roles: Roles, count: RowCount, ex
                 why = "it is text, which a streamed fit does not read; with --text the table is held in memory"
         if why:
             left_out[name] = why
-            chosen.notes.append(f"Column {name!r} is left out: {why}.")
         else:
             chosen.kept.append(found)
             chosen.notes += found.sentences(is_complete=excerpt is None)
+    screened_out = {name: left_out[name] for name in candidates if name in left_out}
+    chosen.notes = [*notes_on_left_out(screened_out), *chosen.notes]
     if roles.form == SQL:
         chosen.kept = with_rare_levels_pooled(chosen.kept)
         chosen.notes += notes_on_pools([found.column for found in chosen.kept])

@@ -1,7 +1,7 @@
 """Columns that cannot help to predict new rows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,10 @@ from leastwise.table.columns.ids import are_unique_ids, is_named_as_id_or_index
 from leastwise.table.columns.inference import Interpreted
 from leastwise.table.columns.schema import CATEGORY, NUMBER, Column
 from leastwise.table.limits import MOST_LEVELS
-from leastwise.table.names import words_of
+from leastwise.table.names import listing, words_of
 
+# A wide table can have hundreds of constant columns, whose notes would bury the others.
+_MOST_NOTES_FOR_A_REASON = 5
 # A column that counts up from one is a real quantity if its name has one of these words, or is a letter such as t.
 _QUANTITIES = {
     *("time", "timestep", "hour", "day", "week", "month", "quarter", "year", "period", "step"),
@@ -64,6 +66,20 @@ def reason_to_leave_out(found: Interpreted, rows: RowCount, *, is_kept: bool, ha
     if (counts_rows or is_named_as_id_or_index(column.name)) and are_unique_ids(values):
         return "it numbers the rows" if counts_rows else "it looks like an ID"
     return None
+
+
+def notes_on_left_out(reasons: Mapping[str, str]) -> list[str]:
+    """`reasons` is by column."""
+    names_by_reason: dict[str, list[str]] = {}
+    for name, why in reasons.items():
+        names_by_reason.setdefault(why, []).append(name)
+    notes = []
+    for why, names in names_by_reason.items():
+        if len(names) > _MOST_NOTES_FOR_A_REASON:
+            notes.append(f"Each of the columns {listing(names)} is left out: {why}.")
+        else:
+            notes += [f"Column {name!r} is left out: {why}." for name in names]
+    return notes
 
 
 def _reason_against_category(column: Column, values: Array, level_count: int, row_count: int) -> str | None:
