@@ -13,6 +13,7 @@ from leastwise.methods.network import crew, one_cycle, training
 from leastwise.methods.network.adam import Adam
 from leastwise.methods.network.batches import Rows
 from leastwise.methods.network.inputs import Inputs
+from leastwise.methods.network.model import Network
 from leastwise.methods.network.training import Stage, Trainer
 from leastwise.methods.network.waves import Band
 from leastwise.runtime import barrier, teams, threads
@@ -90,6 +91,24 @@ def test_embedding_a_few_steps_at_a_time_trains_the_same_network(monkeypatch):
     monkeypatch.setattr(one_cycle, "MOST_HELD_INPUTS", 1000)
     in_parts = one_cycle.scheduled_path(X, y, np.ones(600), **settings)
     assert_array_equal(in_parts.predict(X), at_once.predict(X))
+
+
+@pytest.mark.parametrize("gap", [1e-16, 1e-12, 1e-7, 0.1])
+def test_looking_up_ramps_gives_what_multiplying_them_out_does(gap):
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.choice([-5, 0.7, 0.7 + gap, 5.3], 200), random.normal(size=(200, 2))])
+    inputs = Inputs.embedded(X, 8, None, random)
+    width = len(inputs.source)
+    first, last = random.normal(size=(width, 4)).astype(np.float32), np.ones((4, 1), np.float32)
+    network = Network(
+        inputs=inputs,
+        weights=(first, last),
+        biases=(np.zeros(4, np.float32), np.zeros(1, np.float32)),
+        activation="identity",
+        centre=np.zeros(1),
+        spread=np.ones(1),
+    )
+    assert_allclose(network.predict(X).ravel(), (inputs(X)[:, :width] @ first @ last).ravel(), atol=1e-4)
 
 
 def test_the_loss_between_epochs_is_that_of_the_network_so_far():

@@ -14,6 +14,8 @@ from leastwise.runtime.searching import count_below
 from leastwise.runtime.simd import DOUBLES, SINGLES, item, load, multiply_add, splat, store
 
 _OTHERS, _OWN = range(2)
+# A knot is known to a double's rounding. Times a greater slope than this, that would show in single precision.
+_STEEPEST = 1e8
 
 
 class Ramps(NamedTuple):
@@ -53,11 +55,17 @@ class Ramps(NamedTuple):
 
 
 def are_ramps(inputs: Inputs) -> Array:
-    """A flag for each input. Standardised inputs are as sharply clipped, but a column has only one."""
+    """Which inputs can be looked up. Standardised inputs are as sharply clipped, but a column has only one."""
     is_sharp = inputs.shapes[SOFTNESS] == 0
     if inputs.waves:
         is_sharp[len(is_sharp) - len(inputs.waves) :] = False
-    return is_sharp & (np.bincount(inputs.source, is_sharp)[inputs.source] > 1)
+    has_several = np.bincount(inputs.source, is_sharp) > 1
+
+    # Between values that differ only by rounding, such as 0.3 and 0.1 + 0.2, a search could find the wrong ramp.
+    farthest = np.abs(inputs.shapes[ORIGIN]).max()
+    is_cliff = is_sharp & (inputs.shapes[SLOPE] * farthest > _STEEPEST)
+    has_cliff = np.bincount(inputs.source, is_cliff) > 0
+    return is_sharp & (has_several & ~has_cliff)[inputs.source]
 
 
 @kernel
