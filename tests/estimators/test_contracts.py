@@ -425,6 +425,14 @@ def test_inside_a_pipeline_and_a_parallel_search():
     assert name(pickle.loads(pickle.dumps(search.best_estimator_))[-1]) == "HistGradientBoostingRegressor"
 
 
+@pytest.mark.parametrize("model", [lw.KernelRegression(), lw.KNeighborsRegressor()], ids=name)
+def test_a_pickle_holds_nothing_that_predicting_laid_out_for_this_processor(model):
+    state = clone(model).fit(X, y).state_
+    before = len(pickle.dumps(state))
+    state.predict(X)
+    assert len(pickle.dumps(state)) == before
+
+
 def busy(_=None):
     X, y = curved(20_000, 8)
     return [

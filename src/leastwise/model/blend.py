@@ -112,9 +112,6 @@ class Blend(State):
             by_kind.setdefault(type(builder), []).append(builder)
         return [(builders, kind.together(builders)) for kind, builders in by_kind.items()]
 
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_builds"}
-
     def check(self, n_columns: int) -> None:
         require(self.members, "blend")
         require(0 < self.factor < np.inf, "blend")

@@ -1,5 +1,6 @@
 """The mark of a class that a model file may hold."""
 
+from functools import cached_property
 from typing import ClassVar
 
 
@@ -14,3 +15,9 @@ class Stored:
         if known.__module__ != cls.__module__:
             raise TypeError(f"A model file could not tell {cls.__name__} from that of {known.__module__}.")
         Stored.kinds[cls.__name__] = cls
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle leaves out what is cached, which may be laid out for this processor's vectors and no other's."""
+        kind = type(self)
+        held = vars(self).items()
+        return {name: value for name, value in held if not isinstance(getattr(kind, name, None), cached_property)}

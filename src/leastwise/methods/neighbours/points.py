@@ -1,7 +1,7 @@
 """Training rows as the neighbour methods hold them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -92,10 +92,6 @@ class Points(Stored):
     @cached_property
     def arrays(self) -> PointArrays:
         return PointArrays(locations=self.locations, targets=self.targets, weights=self.weights, counts=self.counts)
-
-    def __getstate__(self) -> dict[str, object]:
-        """Without what is cached, whose arrays joblib would write a second time."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def visit(self, queries: Array, k: int, use: Callable[[Neighbours], None]) -> None:
         """As `Index.visit`, with enough points to hold k rows, or with all of them."""

@@ -63,9 +63,6 @@ class Index:
     def _screen(self) -> Screen:
         return Screen.of(self.points)
 
-    def __reduce__(self) -> tuple[type, tuple[Array, bool, float | None]]:
-        return Index, (self.points, self.manhattan, self.other_power)  # the layout depends on the processor
-
     def visit(self, queries: Array, k: int, use: Use, with_ties: bool = True) -> None:
         """Call `use(rows, distances, indices)` on threads, until it has seen every query once.
 

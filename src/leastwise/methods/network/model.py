@@ -65,9 +65,6 @@ class Network(State):
         layout.fill(parameters, (first, *later), self.biases)
         return _Packed(inputs=inputs, ramps=ramps, layout=layout, parameters=parameters)
 
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_packed"}
-
     def predict(self, X: Array) -> Array:
         packed = self._packed
         layout, parameters = packed.layout, packed.parameters
