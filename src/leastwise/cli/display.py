@@ -53,7 +53,7 @@ def progress_display() -> Iterator[Progress]:
 
     def announce() -> None:
         if announced.acquire(blocking=False):
-            say("Compiling for this processor. This happens once, and later runs start at once.")
+            say("Compiling for this processor. The result is kept for later runs.")
 
     with when_compiling(announce):
         if sys.stderr.isatty():

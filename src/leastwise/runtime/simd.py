@@ -38,6 +38,7 @@ SINGLES = VECTOR_BYTES // 4
 DOUBLES = VECTOR_BYTES // 8
 # A line is a vector that has the same lanes on every machine.
 LINE_BYTES = 64
+LINE_DOUBLES = LINE_BYTES // 8
 
 
 class Vector(types.Type):

@@ -11,14 +11,13 @@ from leastwise.methods.linear.moments import Moments, add_panel_products, mirror
 from leastwise.runtime.arrays import Array, aligned_zeros, for_kernel, round_up
 from leastwise.runtime.instructions import prefetch
 from leastwise.runtime.kernel import kernel, step
-from leastwise.runtime.simd import DOUBLES, load, splat, store
+from leastwise.runtime.simd import DOUBLES, LINE_DOUBLES, load, splat, store
 from leastwise.streaming.stream import Batch
 from leastwise.study.fold_data import Block
 
 _DEALT_ROWS = 64  # at a time, a column after a column
 _PANEL_ROWS = 2 * _DEALT_ROWS  # a fold's are multiplied out once another deal might not fit
 _PANEL_CELLS = _PANEL_ROWS * DOUBLES
-_LINE_DOUBLES = 8  # in a cache line
 
 
 class _Sums(NamedTuple):
@@ -94,7 +93,7 @@ def _accumulate(by_column: Block, folds: Array, places: Array, sums: _Sums) -> N
 
         for j in range(p + 1):
             column = X[j, start:] if j < p else y[start:]
-            for ahead in range(_DEALT_ROWS, 2 * _DEALT_ROWS, _LINE_DOUBLES):
+            for ahead in range(_DEALT_ROWS, 2 * _DEALT_ROWS, LINE_DOUBLES):
                 prefetch(column, ahead)
             lane = np.uint64(j // DOUBLES * _PANEL_CELLS + j % DOUBLES)
             for k in range(count):

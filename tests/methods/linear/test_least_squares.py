@@ -227,3 +227,16 @@ def test_an_absent_intercept_is_written_without_a_sign(model):
     X, y = straight(40, 300)
     model.set_params(fit_intercept=False).fit(X, y - 100)
     assert model.equation().startswith("y = 0 ")
+
+
+@pytest.mark.parametrize("unit", [1e-150, 1e150])
+def test_leave_one_out_on_a_wide_table_holds_at_any_scale(unit):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(20, 50)), random.normal(size=20)
+    errors = []
+    for row in range(len(y)):
+        others = np.arange(len(y)) != row
+        # The penalty is then either nothing or everything.
+        refit = lw.LinearRegression() if unit > 1 else lw.DummyRegressor()
+        errors.append(refit.fit(X[others], y[others]).predict(X[[row]])[0] - y[row])
+    assert -lw.RidgeCV(alphas=[1.0]).fit(X * unit, y).best_score_ == pytest.approx(np.mean(np.square(errors)))

@@ -6,6 +6,7 @@ from leastwise.runtime.arrays import Array
 from leastwise.runtime.draws import scramble, shuffle
 from leastwise.runtime.instructions import prefetch
 from leastwise.runtime.kernel import kernel, step, summing_kernel
+from leastwise.runtime.simd import LINE_DOUBLES
 
 LOSSES = ("squared_error", "huber", "absolute_error", "epsilon_insensitive")
 _SQUARED = LOSSES.index("squared_error")
@@ -17,7 +18,6 @@ L1_DUE = 1
 
 _LOOK_AHEAD = 24  # shuffled rows are fetched this many early, to hide the wait for memory
 _PREFETCHED_COLUMNS = 64  # the processor follows a longer row by itself
-_LINE_DOUBLES = 8  # in a cache line
 
 
 class OrderedRows(NamedTuple):
@@ -120,7 +120,7 @@ def take_steps(
         intercept_gradient = 0.0
         for k in range(start, stop):
             ahead = order[min(k + _LOOK_AHEAD, n - 1)]
-            for j in range(0, min(p, _PREFETCHED_COLUMNS) + _LINE_DOUBLES - 1, _LINE_DOUBLES):
+            for j in range(0, min(p, _PREFETCHED_COLUMNS) + LINE_DOUBLES - 1, LINE_DOUBLES):
                 prefetch(X, ahead * p + j)
             prefetch(y, ahead)
             prefetch(weights, ahead)

@@ -80,7 +80,9 @@ class _LeaveOneOut:
         values = spectrum.values[:, None]
         self.is_saturated = len(values) + intercept >= rows.shape[0]
         if self.is_saturated:
-            self.gains = -penalties / (values * (values + penalties))
+            # Only their ratio matters, so the shares are taken relative to the largest, and cannot underflow.
+            withheld = (values.min(initial=np.inf) + penalties) / (values + penalties)
+            self.gains = -withheld / values
         else:
             self.gains = 1 / (values + penalties)
 
