@@ -79,16 +79,20 @@ def test_a_held_out_row_has_no_part_in_its_own_prediction():
         )
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_pure_noise_makes_no_claim(seed):
+def compared_on_noise(seed):
     random = np.random.default_rng(seed)
-    table = frame(random.normal(size=(300, 300)), random.normal(size=300)).assign(
-        code=random.integers(0, 120, 300).astype(str)
-    )
-    result = lw.compare(table, "y", effort="quick", categorical="code")
-    assert (
-        not result.model.summary.beats_baseline and result.estimate.r2 < 0.02 and "not reliably better" in repr(result)
-    )
+    table = frame(random.normal(size=(300, 300)), random.normal(size=300))
+    table["code"] = random.integers(0, 120, 300).astype(str)
+    return lw.compare(table, "y", effort="quick", categorical="code")
+
+
+def test_pure_noise_seldom_makes_a_claim():
+    """A claim rests on a test, which a lucky table can pass. A leak would show in them all."""
+    results = [compared_on_noise(seed) for seed in range(6)]
+    modest = [result for result in results if not result.model.summary.beats_baseline]
+    assert len(modest) >= 5
+    assert all("not reliably better" in repr(result) for result in modest)
+    assert np.mean([result.estimate.r2 for result in results]) < 0.02
 
 
 def test_a_log_target_is_undone_without_bias_or_runaways():
