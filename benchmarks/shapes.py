@@ -17,9 +17,10 @@ Speed-ups over scikit-learn for a fit and a prediction of up to 2,000 rows, on s
 unless the heading says otherwise; a dash where scikit-learn does not take that input. "One row" is a prediction
 alone. Growth is our time at 1M rows over that at 100,000, and memory is a fit's peak above the input and the
 model at 100,000 × 20, as a multiple of the input. The targets are a speed-up of at least 1.5, growth of at most 12 and
-memory under 2. Misses are in bold."""
+memory under 2. Misses are in bold. Where scikit-learn has `n_jobs`, it gets the faster of one core and all."""
 
 _LEAST_SPEED_UP, _MOST_GROWTH, _MOST_MEMORY = 1.5, 12, 2
+_ONE_ROW = friedman(1, 10)[0]
 
 SETTINGS = {
     "DummyRegressor": {},
@@ -63,12 +64,23 @@ def _multiple(ratio, met):
     return f"{ratio:.1f}×" if met else f"**{ratio:.1f}×**"
 
 
-def _speed_up(ours, theirs):
+def _speed_up(work, ours, peers):
     try:
-        (own, _), (peer, _) = best_times(ours, theirs, rounds=1)
+        timed = best_times(*(partial(work, model) for model in (ours, *peers)), rounds=1)
     except (ValueError, TypeError):
         return "-"
-    return _multiple(peer / own, peer / own >= _LEAST_SPEED_UP)
+    own, *theirs = (seconds for seconds, _ in timed)
+    return _multiple(min(theirs) / own, min(theirs) / own >= _LEAST_SPEED_UP)
+
+
+def _peers(kind, settings):
+    """Starting its threads costs scikit-learn some 10 ms, so on small inputs it is faster without."""
+    alone = [kind(**settings | {"n_jobs": 1})] if "n_jobs" in settings else []
+    return [kind(**settings), *alone]
+
+
+def _predict_rows_alone(model):
+    return [model.predict(_ONE_ROW) for _ in range(10)]
 
 
 def _memory(model):
@@ -82,18 +94,18 @@ def _memory(model):
 
 
 def rows(wanted):
-    peers = dict(all_estimators("regressor"))
+    kinds = dict(all_estimators("regressor"))
     for name in filter(wanted, SETTINGS):
-        models = getattr(lw, name)(**SETTINGS[name]), peers[name](**SETTINGS[name])
-        row = {title: _speed_up(*(partial(_use, model, *table) for model in models)) for title, *table in _tables()}
-        one = friedman(1, 10)[0]
-        row["one row"] = _speed_up(
-            *(partial(lambda model, one: [model.predict(one) for _ in range(10)], model, one) for model in models)
-        )
+        ours = getattr(lw, name)(**SETTINGS[name])
+        peers = _peers(kinds[name], SETTINGS[name])
+        row = {}
+        for title, X, y, weights in _tables():
+            row[title] = _speed_up(partial(_use, X=X, y=y, weights=weights), ours, peers)
+        row["one row"] = _speed_up(_predict_rows_alone, ours, peers)
         shorter, longer = (
-            best_times(partial(_use, models[0], *friedman(n, 10), None), rounds=1)[0][0] for n in (100_000, 1_000_000)
+            best_times(partial(_use, ours, *friedman(n, 10), None), rounds=1)[0][0] for n in (100_000, 1_000_000)
         )
         row["1M rows"] = seconds_text(longer)
         row["growth"] = _multiple(longer / shorter, longer / shorter <= _MOST_GROWTH)
-        row["memory"] = _memory(models[0])
+        row["memory"] = _memory(ours)
         yield {"estimator": name.removesuffix("Regressor")} | row

@@ -1,14 +1,19 @@
-"""NumPy's passes over a long table, in blocks of rows that threads share."""
+"""NumPy's passes over a long table, in blocks of rows or in columns that threads share."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
+from typing import TypeVar
 
 import numpy as np
 
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks
 
+Column = TypeVar("Column")
+Result = TypeVar("Result")
+
+_LONG_COLUMN = 100_000  # rows: a pass over fewer ends before another thread wakes
 _CELLS_PER_TASK = 2**20  # about a millisecond's work
 _CACHED_CELLS = 2**16  # a copy of so many stays in the cache
 # NumPy pays for each row as much as for dozens of cells, so narrow rows are laid side by side up to this width.
@@ -18,6 +23,13 @@ _WIDE_ROW = 512
 def row_blocks(n_rows: int, width: int) -> list[slice]:
     """Each is worth a task."""
     return blocks(n_rows, max(_CELLS_PER_TASK // max(width, 1), 1))
+
+
+def each_column(function: Callable[[Column], Result], columns: Iterable[Column], n_rows: int) -> list[Result]:
+    """On threads, if a column is long enough to be worth a task."""
+    if n_rows < _LONG_COLUMN:
+        return list(map(function, columns))
+    return threads.each(function, columns)
 
 
 def column_extremes(operation: np.ufunc, values: Array) -> Array:

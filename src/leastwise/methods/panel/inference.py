@@ -13,6 +13,7 @@ from leastwise.methods.panel.absorbing import Absorbed, Absorber, sum_at
 from leastwise.methods.panel.groups import Groups, count_parameters
 from leastwise.methods.panel.reduced import inverse_or_zero
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.long_tables import each_column
 
 _NOT_CONVERGED = (
     "The fixed effects did not converge, as can happen when very few rows link their levels. "
@@ -61,7 +62,7 @@ class AbsorbedInference(Inference):
             assumptions=assumptions,
             rounding=rounding[1:],
         )
-        self._raw_sizes = np.array([np.abs(column).mean() for column in X.T])
+        self._raw_sizes = np.array(each_column(lambda column: np.abs(column).mean(), X.T, len(X)))
         self.y = y
         if not self.converged:
             self.notes.append(_NOT_CONVERGED)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from leastwise.methods import weighted
 from leastwise.methods.panel.groups import Groups
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, aligned_zeros
@@ -45,7 +46,7 @@ class ReducedSystem:
     def __init__(self, layout: Layout, weights: Array, inverse_sizes: Array) -> None:
         """`inverse_sizes` are of the levels of the largest effect."""
         self._layout = layout
-        self._weights = weights.take(layout.order)
+        self._weights = weights if weighted.are_equal(weights) else weights.take(layout.order)
         self._inverse_sizes = inverse_sizes
         diagonal = np.zeros(layout.n_levels)
         _add_diagonal(layout, self._weights, np.zeros(layout.n_levels), diagonal)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from leastwise.errors import InputError
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.long_tables import each_column
 from leastwise.table.cells import Cells, distinct, is_numeric, is_text, level_key, plain
 from leastwise.table.columns.dates import AS_MONTHS, WITHOUT_YEAR, Dates, is_temporal
 from leastwise.table.columns.missing_codes import DeclaredCodes, guess_codes, without_codes
@@ -87,11 +88,13 @@ class Interpreter:
         self.known_codes: set[float] = set()
         self._declared = DeclaredCodes(dialect.declared_missing)
         self.cells = {name: self._declared.out_of_cells(table[name]) for name in table.column_names}
-        self.numbers = {
-            name: Numbers(cells, expected=name in numeric)
+        names = [
+            name
             for name, cells in self.cells.items()
             if name not in categorical and not is_temporal(cells) and (name in numeric or _may_hold_numbers(cells))
-        }
+        ]
+        numbers = each_column(lambda name: Numbers(self.cells[name], expected=name in numeric), names, table.num_rows)
+        self.numbers = dict(zip(names, numbers, strict=True))
         self.decimal = dialect.decimal or shared_mark([numbers.tally for numbers in self.numbers.values()])
 
     def __call__(self, name: str) -> Interpreted:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.long_tables import each_column
 from leastwise.table.cells import Cells, as_text, distinct, is_numeric, level_key
 from leastwise.table.columns.numbers import Reading
 
@@ -52,7 +53,8 @@ def codes_at_ends(values: Array) -> Split:
 
 def guess_codes(columns: Mapping[str, Array], known: set[float]) -> dict[str, tuple[float, ...]]:
     """For each column, the table's codes that cannot be values of it, whether or not it has them yet."""
-    splits = {name: codes_at_ends(values) for name, values in columns.items()}
+    n_rows = max(map(len, columns.values()), default=0)
+    splits = dict(zip(columns, each_column(codes_at_ends, columns.values(), n_rows), strict=True))
     shown = set(known)
     for name, split in splits.items():
         for code in split.codes:

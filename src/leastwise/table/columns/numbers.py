@@ -195,7 +195,7 @@ class Numbers:
         )
 
     def _tally_of_plain_numbers(self, values: Array) -> NumberTally:
-        count = int(np.count_nonzero(values)) - int(np.count_nonzero(np.isnan(values)))
+        count = int(np.count_nonzero(values != 0)) - int(np.count_nonzero(np.isnan(values)))
         shows_point = 0
         if not self.typed:
             shows_point = pc.sum(pc.match_substring_regex(self.cells, _POINT_THAT_GROUPS_NOTHING)).as_py() or 0

@@ -1,12 +1,13 @@
 """Tables that are already in memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import pyarrow as pa
 
 from leastwise.errors import InputError
+from leastwise.runtime.long_tables import each_column
 from leastwise.table.cells import written
 from leastwise.table.files.periods import periods_as_dates
 from leastwise.table.inputs import Records, TableLike, is_arrow_stream, is_lazy_frame, is_pandas
@@ -15,7 +16,7 @@ from leastwise.table.names import unique_names
 
 class _Column(NamedTuple):
     title: object
-    cells: Iterable[object]
+    cells: Collection[object]
 
 
 def arrow_table(frame: TableLike) -> pa.Table:
@@ -28,7 +29,8 @@ def arrow_table(frame: TableLike) -> pa.Table:
         return periods_as_dates(table).rename_columns(unique_names(table.column_names))
 
     columns = _columns(frame)
-    arrays = [arrow_column(column.cells) for column in columns]
+    n_rows = len(columns[0].cells) if columns else 0
+    arrays = each_column(arrow_column, [column.cells for column in columns], n_rows)
     if len(set(map(len, arrays))) > 1:
         raise InputError("The columns have different lengths.")
     names = unique_names(column.title for column in columns)
@@ -50,7 +52,7 @@ def _columns(frame: TableLike) -> list[_Column]:
     raise InputError(f"Expected a path, or a pandas, Polars or Arrow table, but got {type(frame).__name__}.")
 
 
-def _as_cells(value: Any) -> Iterable[object]:
+def _as_cells(value: Any) -> Collection[object]:
     """A lone value is a column of one row."""
     return value if np.ndim(value) else [value]
 

@@ -11,6 +11,7 @@ from leastwise.errors import InputError
 from leastwise.methods.families.binomial import Binomial
 from leastwise.methods.families.family import Family
 from leastwise.runtime.arrays import Array
+from leastwise.runtime.long_tables import each_column
 from leastwise.table.columns.schema import truth_of
 from leastwise.table.formulas import matrix as formula_matrix
 from leastwise.table.formulas.names import MaskedFormula
@@ -59,7 +60,6 @@ def _yes_or_no(name: str, cells: pd.Series) -> Target:
 
 
 def require_finite(values: Array, names: Sequence[str], row_numbers: Array) -> None:
-    is_finite = np.isfinite(values)
-    if not is_finite.all():
-        row, column = np.argwhere(~is_finite)[0]
+    if not all(each_column(lambda column: np.isfinite(column).all(), values.T, len(values))):
+        row, column = np.argwhere(~np.isfinite(values))[0]
         raise InputError(f"{names[column]} is not a finite number in row {row_numbers[row]:,}.")
