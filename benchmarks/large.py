@@ -21,21 +21,18 @@ METHOD = """\
 Simulated tables of 20 columns, in files of a million rows. Commands are whole processes, run once, and memory is
 their peak resident size. Scanning is the quicker of DuckDB summing every column and PyArrow reading every batch."""
 
+_COLUMNS = 20
 _SCANS = (
     "import duckdb; duckdb.sql(\"select sum(columns(*)) from 'parts/*.parquet'\").fetchall()",
     "import pyarrow.dataset as d; sum(b.num_rows for b in d.dataset('parts').to_batches())",
 )
 
 
-def _table(rows, seed):
-    return friedman_table(rows, 20, seed)
-
-
 def _write_parts(folder, count):
     (folder / "parts").mkdir(exist_ok=True)
     for index in range(count):
         if not (path := folder / f"parts/part-{index}.parquet").exists():
-            pq.write_table(_table(1_000_000, index), path, use_dictionary=False)
+            pq.write_table(friedman_table(1_000_000, _COLUMNS, index), path, use_dictionary=False)
 
 
 def _read_for_training(path):
@@ -46,7 +43,7 @@ def _read_for_training(path):
 
 def _reading(folder, town="town", line_end="\n"):
     path = str(folder / "clean.csv")
-    table = _table(1_000_000, 0).select(["x0", "x1", "x2", "x3", "x4", "x5", "y"])
+    table = friedman_table(1_000_000, _COLUMNS, 0).select(["x0", "x1", "x2", "x3", "x4", "x5", "y"])
     table = table.append_column("town", pa.array([f"{town} {k % 40}" for k in range(len(table))]))
     table.to_pandas().to_csv(path, index=False, lineterminator=line_end)
     (ours, _), (library, _) = best_times(lambda: _read_for_training(path), lambda: duckdb.read_csv(path).fetchnumpy())
@@ -64,18 +61,17 @@ def _default_fit(folder):
     seconds, memory = run_process(
         "leastwise", "fit", "parts/part-0.parquet", "--target", "y", "--model", "default.lwm", cwd=folder
     )
-    (X, y), (queries, actual) = friedman(1_000_000, 20), friedman(100_000, 20, 999)
+    (X, y), (queries, actual) = friedman(1_000_000, _COLUMNS), friedman(100_000, _COLUMNS, 999)
     peer_seconds, peer = best_times(lambda: LGBMRegressor(verbose=-1).fit(X, y))[0]
-    ratio = lw.metrics.rmse(actual, lw.load(folder / "default.lwm").predict(_table(100_000, 999))) / lw.metrics.rmse(
-        actual, peer.predict(queries)
-    )
+    predicted = lw.load(folder / "default.lwm").predict(friedman_table(100_000, _COLUMNS, 999))
+    ratio = lw.metrics.rmse(actual, predicted) / lw.metrics.rmse(actual, peer.predict(queries))
     measured = f"{seconds_text(seconds)}, {seconds / peer_seconds:.1f}× LightGBM; error × {ratio:.3f}; {memory:.2f} GB"
     return measured, "4×, a lower error, 2 GB", seconds <= 4 * peer_seconds and ratio < 1 and memory < 2
 
 
 def _predicting(folder):
     _write_parts(folder, 10)
-    pq.write_table(_table(5000, 998), folder / "small.parquet")
+    pq.write_table(friedman_table(5000, _COLUMNS, 998), folder / "small.parquet")
     run_process("leastwise", "fit", "small.parquet", "--target", "y", "--effort", "quick", "--no-report", cwd=folder)
     seconds, memory = run_process(
         "leastwise", "predict", "small.lwm", "parts/part-?.parquet", "--output", "out.parquet", cwd=folder

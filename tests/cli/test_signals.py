@@ -7,9 +7,9 @@ import pytest
 # The signal arrives just as LLVM hands over a kernel's machine code.
 SIGNALLED_WHILE_COMPILING = """
 import signal, sys, time
-import numba
 from numba.core.codegen import JITCodeLibrary
 from leastwise.cli.signals import stop_on_signals
+from leastwise.runtime.kernel import kernel
 
 numbers = [int(sys.argv[1])]
 keep_code = JITCodeLibrary._object_compiled_hook
@@ -23,7 +23,7 @@ JITCodeLibrary._object_compiled_hook = signal_and_keep_code
 signal.signal(signal.SIGINT, signal.default_int_handler)
 stop_on_signals()
 try:
-    numba.njit(lambda: 1)()
+    kernel(lambda: 1)()
     for _ in range(500):
         time.sleep(0.01)
 except KeyboardInterrupt:

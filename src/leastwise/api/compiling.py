@@ -23,6 +23,7 @@ _ROWS = 600
 _WIDE_SHAPES = ((50, 1500), (500, 5000))
 _LONG_ROWS = 150_000
 _STREAMED_COLUMNS = 20
+_DUALS_WITHOUT_NOISE = 1000  # times the usual ones. Such large terms are summed in double precision.
 _WORDS = ("bright", "quiet", "small", "garden", "view", "old", "near", "park", "station", "renovated", "noisy")
 _NUMBERS = ["a", "b", "c"]
 
@@ -106,7 +107,7 @@ def _long_tables() -> None:
     sizes = Sizes(batch_rows=128, metric_steps=2, bend_steps=2, cell_rows=_ROWS, partitions=1)
     fit_soft_neighbours(X, y, np.ones(_ROWS), sizes, seed=0).predict(X)
     kernel = fit_rough_kernel(X, y, np.ones(_ROWS), sizes, seed=0)
-    replace(kernel, duals=kernel.duals * 1000).predict(X)  # as large as they are without noise
+    replace(kernel, duals=kernel.duals * _DUALS_WITHOUT_NOISE).predict(X)
 
 
 def _streaming() -> None:

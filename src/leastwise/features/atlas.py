@@ -12,7 +12,7 @@ import numpy as np
 from leastwise.methods.neighbours.search import Index
 from leastwise.runtime.arrays import Array, aligned_zeros, round_up
 from leastwise.runtime.kernel import kernel, step
-from leastwise.runtime.simd import LINE_BYTES, Vector, item, lanes_below, load_line, splat_line, store, where_below
+from leastwise.runtime.simd import LINE_DOUBLES, Vector, item, lanes_below, load_line, splat_line, store, where_below
 
 # A neighbourhood reaches to the spot that is this far down the list of the nearest, whose own weight is nothing.
 NEIGHBOURHOODS = (4, 12, 36)
@@ -25,7 +25,6 @@ FROM_NEIGHBOURS = 2 * len(NEIGHBOURHOODS) + 1
 _LEAST_SHARE = 0.5
 _DEVIATIONS = 3
 _LENGTHENING = 2  # of the list, for a position that had worse luck
-_LANES = LINE_BYTES // 8
 _N_FIELDS = 4
 _WEIGHT, _TARGET, _RESIDUAL, _IS_KNOWN = range(_N_FIELDS)
 
@@ -87,7 +86,7 @@ class Atlas:
         is_short = np.zeros((len(self), len(queries)), bool)
 
         def use(rows: Array, distances: Array, spots: Array) -> None:
-            weighed = _Weighed(*np.empty((len(_Weighed._fields), _LANES)))
+            weighed = _Weighed(**{field: np.empty(LINE_DOUBLES) for field in _Weighed._fields})
             _summarise(self._stacked, _Listed(distances=distances, spots=spots), weighed, rows, out, is_short)
 
         self._index.visit(queries, self._length, use, with_ties=False)
@@ -114,10 +113,10 @@ def _united(charts: Sequence[Chart]) -> tuple[Array, _Stacked]:
     lengths = [len(chart.points) for chart in charts]
     # Each chart's points are in order already, which a stable sort makes use of.
     _, firsts, spots = np.unique(points.view(complex)[:, 0], return_index=True, return_inverse=True)
-    sums = aligned_zeros((len(firsts) + _LANES, _N_FIELDS, len(charts)))
+    sums = aligned_zeros((len(firsts) + LINE_DOUBLES, _N_FIELDS, len(charts)))
     for which, (chart, own) in enumerate(zip(charts, np.split(spots, np.cumsum(lengths)[:-1]), strict=True)):
         sums[own, :, which] = np.column_stack([chart.weights, chart.sums, np.ones(len(own))])
-    sizes = np.full((len(NEIGHBOURHOODS), round_up(len(charts), _LANES)), -np.inf)
+    sizes = np.full((len(NEIGHBOURHOODS), round_up(len(charts), LINE_DOUBLES)), -np.inf)
     sizes[:, : len(charts)] = np.minimum.outer(NEIGHBOURHOODS, sums[:, _IS_KNOWN].sum(axis=0))
     return points[firsts], _Stacked(n_charts=len(charts), sums=sums, sizes=sizes)
 
@@ -127,8 +126,8 @@ def _summarise(charts: _Stacked, listed: _Listed, weighed: _Weighed, rows: Array
     """`weighed` is scratch space. A row `is_short` for a chart if its list has too few of that chart's spots."""
     for query, row in enumerate(rows):
         spots, distances = listed.spots[query], listed.distances[query]
-        for first in range(0, charts.n_charts, _LANES):
-            n_lanes = min(_LANES, charts.n_charts - first)
+        for first in range(0, charts.n_charts, LINE_DOUBLES):
+            n_lanes = min(LINE_DOUBLES, charts.n_charts - first)
             for which in range(len(NEIGHBOURHOODS)):
                 n_within = _find_edge(charts, first, which, spots, distances, weighed)
                 _weigh(charts, first, spots[:n_within], distances, weighed)

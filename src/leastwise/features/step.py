@@ -9,10 +9,9 @@ import numpy as np
 from leastwise.features.encoding import Encoding
 from leastwise.methods.state import indexes_into, require
 from leastwise.options import FORMS
-from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, Ints, for_kernel
 from leastwise.runtime.cache import Cache
-from leastwise.runtime.long_tables import columns_with_gaps
+from leastwise.runtime.long_tables import columns_with_gaps, each_column
 from leastwise.runtime.stored import Stored
 from leastwise.table.columns.schema import Column
 from leastwise.table.columns.texts import NO_TEXTS, Texts
@@ -22,8 +21,6 @@ from leastwise.table.wild import Range
 CYCLE, BUILT = "cycle", "built"
 # No step makes a feature of this kind of column, since predictions must be in proportion to it.
 EXPOSURE = "exposure"
-# A shorter column is summarised mostly in Python, which threads cannot share.
-_LEAST_ROWS_FOR_THREADS = 100_000
 
 Summary = TypeVar("Summary")
 
@@ -73,8 +70,7 @@ class Columns:
 
     def summaries(self, summarise: Callable[[Array], Summary], sources: Array) -> list[Summary]:
         """Of what is `present` in each of these columns."""
-        with threads.limit(1 if len(self.values) < _LEAST_ROWS_FOR_THREADS else None):
-            return threads.each(lambda source: summarise(self.present(source)), sources)
+        return each_column(lambda source: summarise(self.present(source)), sources, len(self.values))
 
 
 @dataclass(frozen=True)

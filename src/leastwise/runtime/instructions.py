@@ -4,7 +4,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from leastwise.runtime.kernel import intrinsic
+from leastwise.runtime.arrays import Array
+from leastwise.runtime.kernel import intrinsic, step
 from leastwise.runtime.llvm import (
     BIT,
     INT32,
@@ -68,3 +69,11 @@ def prefetch(_: TypingContext, array: ArrayType, index: NumbaType) -> Definition
         call(builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, for_reading, into_every_level, as_data])
 
     return types.void(array, types.intp), generate
+
+
+@step
+def prefetch_row(table: Array, row: int) -> None:
+    """Ask for its first and last cells, which is all of a narrow row."""
+    width = table.shape[1]
+    prefetch(table, row * width)
+    prefetch(table, (row + 1) * width - 1)

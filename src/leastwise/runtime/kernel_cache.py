@@ -97,5 +97,9 @@ class KernelCache(NullCache):
         if name is None:
             return
         content = serialize.dumps(compiled._reduce())
-        with suppress(InputError), write_atomically(writable_folder() / name) as file:
-            file.write(_checksum(content) + content)
+        for folder in folders():
+            with suppress(OSError, InputError):
+                folder.mkdir(parents=True, exist_ok=True)
+                with write_atomically(folder / name) as file:
+                    file.write(_checksum(content) + content)
+                return

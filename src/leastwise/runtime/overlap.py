@@ -1,10 +1,9 @@
 """The stages of a stream, such as reading, predicting and writing, at work side by side."""
 
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from leastwise.runtime import threads
 
@@ -21,8 +20,7 @@ def overlapped(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
 
     fetched = fetch()
     while fetched:
-        tasks: list[Callable[[], Any]] = [partial(function, *fetched), fetch]
-        result, fetched = threads.each(operator.call, tasks)
+        result, fetched = threads.both(partial(function, *fetched), fetch)
         yield result
 
 

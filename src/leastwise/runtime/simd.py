@@ -77,6 +77,11 @@ def _as_bits(builder: Builder, flags: Value) -> Value:
     return builder.zext(bits, INT64)
 
 
+def _as_flags(builder: Builder, bits: Value, lanes: int) -> Value:
+    """The reverse of `_as_bits`."""
+    return builder.bitcast(builder.trunc(bits, ir.IntType(lanes)), ir.VectorType(BIT, lanes))
+
+
 @intrinsic
 def load(_: TypingContext, array: ArrayType, index: NumbaType) -> Definition:
     """The vector that starts at `array.flat[index]`."""
@@ -87,6 +92,22 @@ def load(_: TypingContext, array: ArrayType, index: NumbaType) -> Definition:
 def load_line(_: TypingContext, array: ArrayType, index: NumbaType) -> Definition:
     """The line that starts at `array.flat[index]`."""
     return _loading(Vector.of(array, LINE_BYTES), array)
+
+
+@intrinsic
+def load_lanes(_: TypingContext, array: ArrayType, index: NumbaType, bits: NumbaType) -> Definition:
+    """The line that starts at `array.flat[index]`. A lane whose bit is not set is zero, and its memory is not read."""
+    line = Vector.of(array, LINE_BYTES)
+
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
+        kind = context.get_value_type(line)
+        pointer = builder.bitcast(address(context, builder, signature, args), kind.as_pointer())
+        flags = _as_flags(builder, args[2], line.lanes)
+        name = f"llvm.masked.load.v{line.lanes}f{line.dtype.bitwidth}.p0"
+        alignment = INT32(1)
+        return call(builder, name, kind, [pointer, alignment, flags, ir.Constant(kind, None)])
+
+    return line(array, types.intp, types.int64), generate
 
 
 def _loading(vector: Vector, array: ArrayType) -> Definition:
@@ -103,11 +124,24 @@ def store(_: TypingContext, array: ArrayType, index: NumbaType, vector: Vector) 
     """Write a vector from `array.flat[index]` on."""
 
     def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> None:
-        lanes = args[2]
-        pointer = builder.bitcast(address(context, builder, signature, args), lanes.type.as_pointer())
-        builder.store(lanes, pointer, align=1)
+        _write(builder, args[2], address(context, builder, signature, args))
 
     return types.void(array, types.intp, Vector.of(array, vector.n_bytes)), generate
+
+
+@intrinsic
+def store_as_singles(_: TypingContext, array: ArrayType, index: NumbaType, doubles: Vector) -> Definition:
+    """Round a vector, and write it from `array.flat[index]` on."""
+
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> None:
+        singles = builder.fptrunc(args[2], ir.VectorType(ir.FloatType(), doubles.lanes))
+        _write(builder, singles, address(context, builder, signature, args))
+
+    return types.void(array, types.intp, doubles), generate
+
+
+def _write(builder: Builder, lanes: Value, start: Value) -> None:
+    builder.store(lanes, builder.bitcast(start, lanes.type.as_pointer()), align=1)
 
 
 @intrinsic
@@ -192,10 +226,8 @@ def add_where(_: TypingContext, bits: NumbaType, a: Vector, b: Vector) -> Defini
     """`a + b` in the lanes whose bit is set, and `a` in the others."""
 
     def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
-        all_bits, first, second = args
-        lane_bits = builder.trunc(all_bits, ir.IntType(a.lanes))
-        flags = builder.bitcast(lane_bits, ir.VectorType(BIT, a.lanes))
-        return builder.select(flags, builder.fadd(first, second), first)
+        lane_bits, first, second = args
+        return builder.select(_as_flags(builder, lane_bits, a.lanes), builder.fadd(first, second), first)
 
     return a(types.int64, a, a), generate
 
@@ -259,6 +291,7 @@ def _define_operator(operation: Callable[..., object], instruction: str) -> None
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
 
 
 @intrinsic

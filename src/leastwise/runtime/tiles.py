@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.kernel import step
-from leastwise.runtime.simd import Vector, item, load, multiply_add, splat
+from leastwise.runtime.simd import Vector, item, load, multiply_add, splat, store
 
 TILE_ROWS = 4
 Tile: TypeAlias = tuple[Vector, Vector, Vector, Vector]
@@ -27,3 +27,11 @@ def tile_product(a: Array, a_at: int, a_row: int, a_step: int, b: Array, b_at: i
         a_at += a_step
         b_at += b_step
     return first, second, third, fourth
+
+
+@step
+def add_tile(matrix: Array, at: int, width: int, tile: Tile) -> None:
+    """Add it from `matrix.flat[at]` on, in rows that lie `width` apart."""
+    for r in range(TILE_ROWS):
+        to = at + r * width
+        store(matrix, to, load(matrix, to) + tile[r])

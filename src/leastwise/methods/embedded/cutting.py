@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks, for_kernel
 from leastwise.runtime.draws import draw_below
-from leastwise.runtime.instructions import prefetch, reinterpret
+from leastwise.runtime.instructions import prefetch_row, reinterpret
 from leastwise.runtime.kernel import summing_kernel, summing_step
 from leastwise.runtime.selecting import INDEX_BITS, key_of, select
 
@@ -91,11 +91,8 @@ def _height(points: Array, key: int, direction: Array) -> np.float32:
 @summing_step
 def _halve(points: Array, keys: Array, n_lower: int, direction: Array) -> float:
     """Put so many of the lowest points first, and return a height between them and the rest."""
-    n_axes = len(direction)
     for i in range(len(keys)):
-        coming = (keys[min(i + _LOOK_AHEAD, len(keys) - 1)] & INDEX_BITS) * n_axes
-        prefetch(points, coming)
-        prefetch(points, coming + n_axes - 1)
+        prefetch_row(points, keys[min(i + _LOOK_AHEAD, len(keys) - 1)] & INDEX_BITS)
         single_bits = np.int64(reinterpret(_height(points, keys[i], direction), np.int32))
         keys[i] = key_of(single_bits << 32, keys[i] & INDEX_BITS)
     select(keys, n_lower)

@@ -8,8 +8,8 @@ from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, aligned_empty, aligned_zeros, blocks, count_blocks, for_kernel, round_up
 from leastwise.runtime.instructions import prefetch
 from leastwise.runtime.kernel import kernel, step
-from leastwise.runtime.simd import DOUBLES, item, load, store
-from leastwise.runtime.tiles import TILE_ROWS, tile_product
+from leastwise.runtime.simd import DOUBLES, item
+from leastwise.runtime.tiles import TILE_ROWS, add_tile, tile_product
 
 _NOT_HELD = -1
 _LOOK_AHEAD = 2  # the columns lie anywhere along a row, so they are fetched this many rows early
@@ -129,9 +129,7 @@ def _multiply(panels: Array, first_row: int, first_strip: int, end_strip: int, p
             strip_at = _cell(panels, start, column)
             for row in range(max(first_row, column), first_row + len(products), TILE_ROWS):
                 tile = tile_product(panels, _cell(panels, start, row), 1, DOUBLES, panels, strip_at, DOUBLES, depth)
-                for r in range(TILE_ROWS):
-                    to = (row - first_row + r) * products.shape[1] + column
-                    store(products, to, load(products, to) + tile[r])
+                add_tile(products, (row - first_row) * products.shape[1] + column, products.shape[1], tile)
 
 
 @step

@@ -13,7 +13,7 @@ from leastwise.runtime.arrays import Array, aligned_zeros, for_kernel, round_up
 from leastwise.runtime.kernel import kernel, step
 from leastwise.runtime.memory import require_memory
 from leastwise.runtime.simd import DOUBLES, item, load, splat, store
-from leastwise.runtime.tiles import TILE_ROWS, tile_product
+from leastwise.runtime.tiles import TILE_ROWS, add_tile, tile_product
 
 BYTES_PER_PRODUCT = 48.0  # solving holds about six matrices of doubles, each as large as X'X
 _PANEL_ROWS = 128  # so that two panels fit in the nearest cache
@@ -194,9 +194,7 @@ def add_panel_products(panels: Array, depth: int, size: int, gram: Array) -> Non
         for row in range(strip * DOUBLES, size, TILE_ROWS):
             row_at = row // DOUBLES * panel_cells + row % DOUBLES
             tile = tile_product(panels, row_at, 1, DOUBLES, panels, strip * panel_cells, DOUBLES, depth)
-            for r in range(TILE_ROWS):
-                to = (row + r) * width + strip * DOUBLES
-                store(gram, to, load(gram, to) + tile[r])
+            add_tile(gram, row * width + strip * DOUBLES, width, tile)
 
 
 @step

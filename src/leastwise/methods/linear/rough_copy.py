@@ -7,18 +7,13 @@ import numpy as np
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, aligned_empty, blocks, count_blocks, for_kernel, round_up
 from leastwise.runtime.kernel import kernel
-from leastwise.runtime.narrowing import store_as_singles
-from leastwise.runtime.simd import DOUBLES, SINGLES, load, multiply_add, splat, store
-from leastwise.runtime.tiles import TILE_ROWS, tile_product
+from leastwise.runtime.simd import DOUBLES, SINGLES, load, multiply_add, splat, store, store_as_singles
+from leastwise.runtime.singles import rounding_bound
+from leastwise.runtime.tiles import TILE_ROWS, add_tile, tile_product
 
 _PART_CELLS = 1_300_000  # fewer are read before another thread wakes
 _COPIED_ROWS = 8  # side by side: few enough for the processor to fetch each ahead
 _DEPTH = 128  # terms that are summed apart, so that rounding grows slowly with the rows
-
-# A product is off by at most one rounding for each addition that a term goes through, and a few for the conversions.
-_SINGLE_ROUNDOFF = 6e-8
-_FURTHER_ROUNDINGS = 8
-_UNDERFLOW = 1e-30
 
 
 class RoughProduct(NamedTuple):
@@ -63,8 +58,8 @@ class RoughCopy(NamedTuple):
         product = np.zeros((len(padded), n_strips * SINGLES), np.float32)
         threads.each(lambda part: _multiply(padded, self.panels, part.start, part.stop, product), self._parts())
 
-        roundings = _DEPTH + count_blocks(n, _DEPTH) + _FURTHER_ROUNDINGS
-        by_column = roundings * _SINGLE_ROUNDOFF * np.sqrt(self.squares) + _UNDERFLOW
+        additions = _DEPTH + count_blocks(n, _DEPTH)
+        by_column = rounding_bound(additions, np.sqrt(self.squares))
         by_row = sizes * np.linalg.norm(scaled, axis=1, keepdims=True)
         return RoughProduct(values=product[: len(rows), : len(self.origin)] * sizes, bounds=by_row * by_column)
 
@@ -104,6 +99,4 @@ def _multiply(rows: Array, panels: Array, first_strip: int, end_strip: int, prod
             depth = min(_DEPTH, n - start)
             for row in range(0, len(rows), TILE_ROWS):
                 tile = tile_product(rows, row * n + start, n, 1, panels, (strip * n + start) * SINGLES, SINGLES, depth)
-                for r in range(TILE_ROWS):
-                    to = (row + r) * product.shape[1] + strip * SINGLES
-                    store(product, to, load(product, to) + tile[r])
+                add_tile(product, row * product.shape[1] + strip * SINGLES, product.shape[1], tile)

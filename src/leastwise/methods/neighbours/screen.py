@@ -18,6 +18,7 @@ from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, aligned_zeros, blocks, count_blocks, round_up
 from leastwise.runtime.kernel import kernel, step, summing_kernel, summing_step
 from leastwise.runtime.simd import DOUBLES, SINGLES, VECTOR_BYTES, item, lanes_below, load, multiply_add, splat, store
+from leastwise.runtime.singles import rounding_bound
 from leastwise.runtime.tiles import TILE_ROWS, tile_product
 
 # With this many more on the shortlist than are wanted, rounding seldom leaves any doubt.
@@ -28,11 +29,6 @@ _VECTORS_PER_TASK = 8192
 _TRANSPOSED_COLUMNS = 128  # at a time, so that their part of a panel stays in the nearest cache
 _CACHED_POINT_BYTES = 2**15  # so many are put to all the queries before the next are read
 _FARTHEST = 1e15  # a scaled query's products with the points must be finite in single precision
-
-# A score is off by at most one rounding for each column, and a few more for the scaling and the conversions.
-_SINGLE_ROUNDOFF = 6e-8
-_FURTHER_ROUNDINGS = 8
-_UNDERFLOW = 1e-30
 
 
 class _Shortlists(NamedTuple):
@@ -205,7 +201,7 @@ def _measure(
 def _is_surely_beyond(reach: float, score: float, length: float, n_columns: int) -> bool:
     """Whether a point with this score is, whatever its rounding. These are all squares, on the panels' scale."""
     magnitude = (2 * np.sqrt(length) + np.sqrt(reach)) ** 2
-    rounding = (n_columns + _FURTHER_ROUNDINGS) * _SINGLE_ROUNDOFF * magnitude + _UNDERFLOW
+    rounding = rounding_bound(n_columns, magnitude)
     return score < np.inf and score + length - rounding > reach
 
 

@@ -9,7 +9,7 @@ from leastwise.methods.neighbours.kd_order import kd_order
 from leastwise.methods.neighbours.shortlist import DISTANCES, INDICES, NEAREST, clear, insert_marked, shortlist_shape
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, aligned_zeros, blocks, count_blocks
-from leastwise.runtime.instructions import lowest_bit, prefetch
+from leastwise.runtime.instructions import lowest_bit, prefetch_row
 from leastwise.runtime.kernel import kernel, step
 from leastwise.runtime.simd import (
     DOUBLES,
@@ -105,8 +105,7 @@ def _fill_leaves(points: Array, tree: Tree, first_leaf: int, end_leaf: int) -> N
         count = min(leaf_size, len(order) - start)
         for k in range(count):
             ahead = order[min(start + k + _LOOK_AHEAD, len(order) - 1)]
-            prefetch(points, ahead * p)
-            prefetch(points, ahead * p + p - 1)
+            prefetch_row(points, ahead)
             point = points[order[start + k]]
             for j in range(p):
                 leaves[leaf, j, k] = point[j]

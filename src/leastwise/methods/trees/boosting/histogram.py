@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.runtime.arrays import Array, round_up
-from leastwise.runtime.instructions import prefetch
+from leastwise.runtime.instructions import prefetch, prefetch_row
 from leastwise.runtime.kernel import step
 from leastwise.runtime.simd import item
 
@@ -86,13 +86,6 @@ def _add_to_bin(plane: Array, first_bin: int, code: int, amount: int) -> None:
 
 
 @step
-def _fetch_row(codes: Array, amounts: Array, row: int) -> None:
-    prefetch(amounts, row)
-    prefetch(codes, row * codes.shape[1])
-    prefetch(codes, (row + 1) * codes.shape[1] - 1)
-
-
-@step
 def add_rows(codes: Array, offsets: Array, amounts: Array, rows: Array, plane: Array) -> None:
     """Add each row's amount to its bin of every column, in one plane of a histogram.
 
@@ -103,7 +96,9 @@ def add_rows(codes: Array, offsets: Array, amounts: Array, rows: Array, plane: A
     for i in range(0, n_in_fours, 4):
         if i + _ROWS_AHEAD < n_in_fours:
             for k in range(4):
-                _fetch_row(codes, amounts, np.int64(item(rows, i + _ROWS_AHEAD + k)))
+                coming = np.int64(item(rows, i + _ROWS_AHEAD + k))
+                prefetch(amounts, coming)
+                prefetch_row(codes, coming)
         row_0 = np.int64(item(rows, i))
         row_1 = np.int64(item(rows, i + 1))
         row_2 = np.int64(item(rows, i + 2))

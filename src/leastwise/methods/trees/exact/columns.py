@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, blocks, for_kernel, round_up
 from leastwise.runtime.kernel import kernel
-from leastwise.runtime.lines import LINE_DOUBLES
+from leastwise.runtime.simd import LINE_DOUBLES
 from leastwise.runtime.sorting import sort_with_order
 
 ROW = np.uint32  # the type of a row's number

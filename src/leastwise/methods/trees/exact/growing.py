@@ -16,7 +16,7 @@ from leastwise.methods.trees.exact.unsorted_search import WORKSHEET_ROWS
 from leastwise.methods.weighted import TIE
 from leastwise.runtime import threads
 from leastwise.runtime.arrays import Array, for_kernel, round_up
-from leastwise.runtime.lines import LINE_DOUBLES
+from leastwise.runtime.simd import LINE_DOUBLES
 
 # Up to here, a pass over a node for each of its rows is quicker than keeping and scanning sorted columns.
 _MOST_UNSORTED_ROWS = 12

@@ -17,8 +17,17 @@ from leastwise.methods.weighted import TIE
 from leastwise.runtime.arrays import Array
 from leastwise.runtime.instructions import choose
 from leastwise.runtime.kernel import step
-from leastwise.runtime.lines import LINE_DOUBLES, divide, load_lanes
-from leastwise.runtime.simd import Vector, item, lanes_below, load_line, splat_line, store, where_below
+from leastwise.runtime.simd import (
+    LINE_DOUBLES,
+    Vector,
+    item,
+    lanes_below,
+    load_lanes,
+    load_line,
+    splat_line,
+    store,
+    where_below,
+)
 
 # The rows of a worksheet, which has a column for each of the table's, and is a whole number of vectors wide.
 _DRAWN = 0  # a random threshold, or its share of the column's range
@@ -129,7 +138,7 @@ def _search_block(
             right_size = above.size + gaps_size
             right_weight = above.weight + gaps_weight
             left_weight = node_weight - right_weight
-            gain = divide(right_total * right_total, left_weight * right_weight)
+            gain = right_total * right_total / (left_weight * right_weight)
             gain = where_below(too_few, right_size, gain, minus_infinity)
             gain = where_below(too_few, node_size - right_size, gain, minus_infinity)
             gain = where_below(left_weight, least_weight, minus_infinity, gain)

@@ -1,0 +1,80 @@
+"""Compiling the later methods in other processes, while a first comparison compiles the earlier ones.
+
+Numba compiles one kernel at a time in a process, however many cores there are. These processes hand nothing back: they
+only fill the cache. So whatever becomes of them, the comparison gives the same result.
+"""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from leastwise.catalogue.listing import PILOT
+from leastwise.catalogue.method import AnyMethod
+from leastwise.catalogue.network import NETWORK
+from leastwise.catalogue.trees import MODEL_TREE
+from leastwise.errors import InputError
+from leastwise.runtime import threads
+from leastwise.runtime.kernel import when_compiling
+from leastwise.runtime.kernel_cache import writable_folder
+from leastwise.runtime.memory import available_bytes
+
+_REHEARSAL = "leastwise.workflow.rehearsal"
+_SLOW_TO_COMPILE = (MODEL_TREE, NETWORK)  # they are begun at once, to be ready when the pilot is
+_MOST_PROCESSES = 4  # with more, the comparison's own start would be all that is left to wait for
+_LEAST_METHODS = 3  # for each process, which takes about as long to start as one method takes to compile
+_BYTES_PER_PROCESS = 2**30  # three times its need, so that the comparison keeps room
+
+
+@contextmanager
+def spare_compilers(methods: Sequence[AnyMethod]) -> Iterator[None]:
+    """A `with` block that starts them when it first finds a kernel missing, and stops them at its end."""
+    names = [method.name for method in _in_order(methods)]
+    spare_cores = min(threads.count(), threads.cores()) - 1
+    processes: list[subprocess.Popen[bytes]] = []
+    has_begun = threading.Lock()  # never released
+
+    def begin() -> None:
+        if has_begun.acquire(blocking=False):
+            count = _affordable(min(spare_cores, len(names) // _LEAST_METHODS, _MOST_PROCESSES))
+            with suppress(OSError):  # the system may allow no more processes
+                processes.extend(_start(names[first::count]) for first in range(count))
+
+    try:
+        with when_compiling(begin):
+            yield
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def _in_order(methods: Sequence[AnyMethod]) -> list[AnyMethod]:
+    """So that little is compiled twice. A comparison takes the pilot, and then the rest from the most complex down."""
+    later = [method for method in methods if not (method is PILOT or method.is_naive or method.needs)]
+    return sorted(later, key=lambda method: method not in _SLOW_TO_COMPILE)
+
+
+def _affordable(wanted: int) -> int:
+    is_python = os.path.basename(sys.executable or "").lower().startswith("python")  # and not a program that embeds it
+    if not (wanted and is_python):
+        return 0
+    try:
+        writable_folder()
+    except InputError:
+        return 0
+    return min(wanted, available_bytes() // _BYTES_PER_PROCESS)
+
+
+def _start(names: Sequence[str]) -> "subprocess.Popen[bytes]":
+    """It finds the same packages as this process."""
+    search_path = os.pathsep.join(folder for folder in sys.path if folder)
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", _REHEARSAL, *names],
+        env=os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
