@@ -8,6 +8,7 @@ from simulated import houses
 
 import leastwise as lw
 from leastwise.cli.main import main
+from leastwise.runtime import teams, threads
 from leastwise.streaming import surveyor
 from leastwise.workflow import loading
 
@@ -49,3 +50,15 @@ def run(capfd, tmp_path, monkeypatch):
         return status, *capfd.readouterr()
 
     return command
+
+
+@pytest.fixture
+def lost_seconds(monkeypatch):
+    """Small boosters and networks get teams of up to three, and this lists each time that one closes its barrier."""
+    losses = []
+    monkeypatch.setattr("leastwise.methods.trees.boosting.crew._CELLS_PER_MEMBER", 1)
+    monkeypatch.setattr("leastwise.methods.network.crew._WORK_PER_MEMBER", 1)
+    monkeypatch.setattr(threads, "cores", lambda: 3)
+    monkeypatch.setattr(teams, "_resting_until", 0.0)
+    monkeypatch.setattr(teams, "note_loss", losses.append)
+    return losses

@@ -9,7 +9,7 @@ from simulated import curved, straight
 import leastwise as lw
 from leastwise.methods.families.binomial import BINOMIAL
 from leastwise.methods.families.tweedie import GAMMA, POISSON, TWEEDIE
-from leastwise.methods.network import crew, one_cycle, training
+from leastwise.methods.network import one_cycle, training
 from leastwise.methods.network.adam import Adam
 from leastwise.methods.network.batches import Rows
 from leastwise.methods.network.inputs import Inputs
@@ -216,17 +216,6 @@ def test_a_saved_poisson_network_goes_on_learning(tmp_path):
 def test_the_poisson_loss_refuses_other_targets(y, message):
     with pytest.raises(lw.InputError, match=message):
         lw.MLPRegressor(loss="poisson").fit([[1], [2]], y)
-
-
-@pytest.fixture
-def lost_seconds(monkeypatch):
-    """Small networks get teams of up to three, and this lists each time that one closes its barrier."""
-    losses = []
-    monkeypatch.setattr(crew, "_WORK_PER_MEMBER", 1)
-    monkeypatch.setattr(threads, "cores", lambda: 3)
-    monkeypatch.setattr(teams, "_resting_until", 0.0)
-    monkeypatch.setattr(teams, "note_loss", losses.append)
-    return losses
 
 
 def trained_on_threads(count, hidden):

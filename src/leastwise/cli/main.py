@@ -17,7 +17,7 @@ PIPE_CLOSED = 141
 
 _COMMANDS_WITH_PANDAS = ("ols", "glm", "compile")
 # Importing makes many objects and no garbage, so collecting is put off.
-_COLLECTION_THRESHOLDS = (200_000, 50, 50)
+_COLLECTION_THRESHOLDS = (1_000_000, 50, 50)
 
 
 class _Absent:

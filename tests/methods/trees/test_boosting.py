@@ -14,7 +14,7 @@ from leastwise.methods.trees.boosting import booster, crew, rounds
 from leastwise.methods.trees.boosting.binning import MISSING_BIN, Bins
 from leastwise.methods.trees.boosting.quickselect import WEIGHTED_VALUE, weighted_quantile
 from leastwise.methods.trees.boosting.workspace import Member
-from leastwise.runtime import barrier, teams, threads
+from leastwise.runtime import barrier, teams
 
 
 def awkward_rows():
@@ -64,15 +64,10 @@ def predictions_of(loss, rounds, n_jobs):
     return model.fit(X, np.abs(y), weights).predict(X)
 
 
-@pytest.fixture
-def lost_seconds(monkeypatch):
-    """Small tables get teams of up to three, and this lists each time that one closes its barrier."""
-    losses = []
-    monkeypatch.setattr(crew, "_CELLS_PER_MEMBER", 1)
-    monkeypatch.setattr(threads, "cores", lambda: 3)
-    monkeypatch.setattr(teams, "_resting_until", 0.0)
-    monkeypatch.setattr(teams, "note_loss", losses.append)
-    return losses
+def test_a_table_too_large_to_copy_by_column_gets_the_same_trees(monkeypatch):
+    copied = predictions_of("squared_error", rounds=5, n_jobs=1)
+    monkeypatch.setattr("leastwise.methods.trees.boosting.inputs._MOST_COPIED_BYTES", 0)
+    assert_array_equal(predictions_of("squared_error", rounds=5, n_jobs=1), copied)
 
 
 @pytest.mark.parametrize("loss", LOSSES)

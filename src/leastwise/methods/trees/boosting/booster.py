@@ -15,7 +15,7 @@ from leastwise.methods.state import Path
 from leastwise.methods.trees.boosting.binning import Bins
 from leastwise.methods.trees.boosting.crew import Crew
 from leastwise.methods.trees.boosting.histogram import Layout
-from leastwise.methods.trees.boosting.inputs import Columns, LinkedRows, Rows, Rules
+from leastwise.methods.trees.boosting.inputs import ColumnCodes, Columns, LinkedRows, Rows, Rules
 from leastwise.methods.trees.boosting.interactions import Interactions
 from leastwise.methods.trees.boosting.losses import DEVIANCE, Loss
 from leastwise.methods.trees.boosting.rounds import UNUSED, Trees
@@ -115,7 +115,9 @@ class Booster:
             tallies = np.maximum(np.rint(self._weights / self._tally_unit), 1)  # no leaf may weigh nothing
             self._rows = self._rows._replace(tallies=tallies.astype(np.int64))
         self._rules = _rules_for(recipe, n_rows, layout)
-        self._crew = Crew(self._rows, _columns_for(bins, directions), recipe.interactions, self._rules)
+        self._crew = Crew(
+            rows=self._rows, columns=_columns_for(bins, directions), interactions=recipe.interactions, rules=self._rules
+        )
 
     def advance(self, rounds: int) -> Forest:
         """Add trees, and return them as the change that they make to a prediction."""
@@ -233,6 +235,7 @@ def _rows_for(codes: Array, residuals: Array, weights: Array, layout: Layout) ->
     whole = np.maximum(np.rint(relative * layout.mean_weight), 1)  # no leaf may weigh nothing
     return Rows(
         codes=codes,
+        by_column=ColumnCodes.of(codes),
         residuals=residuals,
         weights=relative,
         whole_weights=whole.astype(np.int64),
@@ -248,6 +251,7 @@ def _linked_rows_for(codes: Array, y: Array, weights: Array) -> Rows:
     n_rows = len(y)
     return Rows(
         codes=codes,
+        by_column=ColumnCodes.of(codes),
         residuals=np.empty(n_rows),
         weights=np.ones(n_rows),
         whole_weights=np.empty(n_rows, np.int64),

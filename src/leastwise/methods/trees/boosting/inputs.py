@@ -5,6 +5,8 @@ from typing import NamedTuple
 from leastwise.methods.trees.boosting.histogram import Layout
 from leastwise.runtime.arrays import Array
 
+_MOST_COPIED_BYTES = 2**25
+
 
 class LinkedRows(NamedTuple):
     """What `newton` makes each round's residuals and whole weights from. The arrays are empty without a link."""
@@ -14,10 +16,27 @@ class LinkedRows(NamedTuple):
     changes: Array  # to the linear predictor, by all the trees so far
 
 
+class ColumnCodes(NamedTuple):
+    """The codes as a split reads them, one column at a time. A cell's place in `cells` follows from the strides."""
+
+    cells: Array
+    row_stride: int
+    column_stride: int
+
+    @classmethod
+    def of(cls, codes: Array) -> "ColumnCodes":
+        """Laid out by column, those of a split stay in the cache. A very large table cannot spare such a copy."""
+        n_rows, n_columns = codes.shape
+        if codes.nbytes > _MOST_COPIED_BYTES:
+            return cls(cells=codes.ravel(), row_stride=n_columns, column_stride=1)
+        return cls(cells=codes.ravel(order="F"), row_stride=1, column_stride=n_rows)
+
+
 class Rows(NamedTuple):
     """The arrays have an entry for each training row. The rounds update `residuals` and `packed`."""
 
     codes: Array  # (rows, columns) of bytes: each cell's bin
+    by_column: ColumnCodes
     residuals: Array  # in units of the target's spread
     weights: Array  # with a mean of 1
     whole_weights: Array  # the same in fixed point: what the row adds to a histogram's plane of weights

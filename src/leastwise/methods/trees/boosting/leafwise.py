@@ -14,7 +14,7 @@ from leastwise.methods.trees.boosting.histogram import (
     merge,
     rows_in,
 )
-from leastwise.methods.trees.boosting.inputs import Columns, Rows, Rules
+from leastwise.methods.trees.boosting.inputs import ColumnCodes, Columns, Rows, Rules
 from leastwise.methods.trees.boosting.interactions import Interactions
 from leastwise.methods.trees.boosting.splitting import has_rows_to_split, offer_split
 from leastwise.methods.trees.boosting.workspace import ROOT, Member, Record, Team
@@ -35,14 +35,14 @@ _NOISE_IN_VARIANCE = 1e-9
 class _Sides(NamedTuple):
     """Where a split sends each row."""
 
-    codes: Array
-    column: int
+    codes: Array  # from the split's column on
+    stride: int
     goes_right: Array  # by bin
 
 
 @step
 def _side_of(row: int, sides: _Sides) -> int:
-    code = item(sides.codes, np.int64(row) * sides.codes.shape[1] + sides.column)
+    code = item(sides.codes, np.int64(row) * sides.stride)
     return item(sides.goes_right, code)
 
 
@@ -73,7 +73,7 @@ def _split(nodes: Array, parent: Record, first_child: int, sides: _Sides, order:
 
 
 @step
-def _sides_of_best_split(leaf: Record, codes: Array, offsets: Array, goes_right: Array) -> _Sides:
+def _sides_of_best_split(leaf: Record, codes: ColumnCodes, offsets: Array, goes_right: Array) -> _Sides:
     column = column_of(leaf.best_test)
     kind = kind_of(leaf.best_test)
     cut = leaf.cut
@@ -81,7 +81,7 @@ def _sides_of_best_split(leaf: Record, codes: Array, offsets: Array, goes_right:
         goes_right[b] = (cut >> b) & 1 if kind == LEVELS else b > cut
     if kind == MISSING_RIGHT:
         goes_right[MISSING_BIN] = 1
-    return _Sides(codes=codes, column=column, goes_right=goes_right)
+    return _Sides(codes=codes.cells[column * codes.column_stride :], stride=codes.row_stride, goes_right=goes_right)
 
 
 @step
@@ -190,7 +190,7 @@ def grow_tree(
         n_waiting -= 1
         newest = n_nodes
         n_nodes += 2
-        sides = _sides_of_best_split(parent, rows.codes, columns.offsets, member.goes_right)
+        sides = _sides_of_best_split(parent, rows.by_column, columns.offsets, member.goes_right)
         _split(nodes, parent, newest, sides, team.order, member.spare_rows)
         nodes[newest].parent = nodes[newest + 1].parent = best_leaf
 

@@ -118,11 +118,11 @@ def _set_leaves_to_quantiles(tree: Array, rows: Rows, loss: Loss, team: Team, ra
     """
     if not meet(team.barrier, rank):
         return False
-    for index in range(rank, len(tree), team.size):
+    for index in range(rank, len(tree), team.barrier.members):
         if tree[index].test != LEAF:
             continue
         size = 0
-        for other in range(team.size):
+        for other in range(team.barrier.members):
             shard = team.nodes[other, index]
             for at in range(shard.start, shard.stop):
                 row = team.order[at]
@@ -130,6 +130,6 @@ def _set_leaves_to_quantiles(tree: Array, rows: Rows, loss: Loss, team: Team, ra
                 sample[size].weight = rows.weights[row]
                 size += 1
         value = weighted_quantile(sample, size, loss.level) if size else 0.0
-        for other in range(team.size):
+        for other in range(team.barrier.members):
             team.nodes[other, index].value = value
     return meet(team.barrier, rank)

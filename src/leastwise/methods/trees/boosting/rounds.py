@@ -89,7 +89,7 @@ def _pack_gradients(rows: Rows, loss: Loss, layout: Layout, team: Team, member: 
 
     absolute = 0.0
     squared = 0.0
-    for other in range(team.size):
+    for other in range(team.barrier.members):
         absolute += team.gradient_sums[other].absolute
         squared += team.gradient_sums[other].squared
 

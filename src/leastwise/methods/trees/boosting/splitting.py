@@ -20,6 +20,7 @@ from leastwise.runtime.simd import item
 EVERY_THRESHOLD = N_CODES
 
 _NO_SCORE = -1.0  # below that of any split
+_WELL_BELOW = 0.999  # so that how an earlier column fared cannot decide between cuts that nearly tie with it
 # A level's effect is shrunk as if it had this many more rows at the node's mean, so that rare levels rank mid-way.
 _LEVEL_PRIOR = 10.0
 # Chance alone gives the best grouping of levels a gain of about this many variances for each, after the first few.
@@ -51,6 +52,14 @@ class _Split(NamedTuple):
     left: _Totals
 
 
+class _Score(NamedTuple):
+    """What two leaves explain, as one fraction, which can be compared without dividing."""
+
+    numerator: float
+    denominator: float
+    rise: float  # it has the sign of the right one's value minus the left one's
+
+
 _NO_ROWS = _Totals(sums=0, weight=0)
 _NO_SPLIT = _Split(score=_NO_SCORE, kind=MISSING_LEFT, cut=0, left=_NO_ROWS)
 
@@ -79,11 +88,8 @@ def _without(whole: _Totals, part: _Totals) -> _Totals:
 
 
 @step
-def _score(left: _Totals, whole: _Totals, rules: Rules) -> tuple[float, float]:
-    """What two leaves explain, and a number with the sign of the right one's value minus the left one's.
-
-    A leaf explains gradient² / (weight + l2). The two share a denominator, which saves a division.
-    """
+def _score(left: _Totals, whole: _Totals, rules: Rules) -> _Score:
+    """A leaf explains gradient² / (weight + l2)."""
     right = _without(whole, left)
     left_gradient = float(gradient_in(left.sums, rules.layout))
     right_gradient = float(gradient_in(right.sums, rules.layout))
@@ -91,7 +97,7 @@ def _score(left: _Totals, whole: _Totals, rules: Rules) -> tuple[float, float]:
     right_weight = right.weight + rules.l2
     explained = left_gradient * left_gradient * right_weight + right_gradient * right_gradient * left_weight
     rise = right_gradient * left_weight - left_gradient * right_weight
-    return explained / (left_weight * right_weight), rise
+    return _Score(numerator=explained, denominator=left_weight * right_weight, rise=rise)
 
 
 @step
@@ -115,15 +121,27 @@ def _first_bin_reaching(bins: _Bins, n_rows: int, rules: Rules) -> int:
 
 
 @step
-def _best_threshold(bins: _Bins, whole: _Totals, rules: Rules, direction: int, draw: int) -> _Split:
-    """The best of the thresholds tried. If there are gaps, each is tried with them on either side."""
+def _any_cut_exceeds(
+    bar: float, bins: _Bins, start: int, stop: int, sent_right: _Totals, whole: _Totals, rules: Rules
+) -> bool:
+    """Most columns have none. Without a branch, this loop tries a vector of cuts at a time."""
+    n_exceeding = 0
+    for k in range(np.uint64(max(stop - start, 0))):
+        score = _score(_without(_totals_up_to(bins, start + np.int64(k), rules), sent_right), whole, rules)
+        n_exceeding += score.numerator > bar * score.denominator
+    return n_exceeding > 0
+
+
+@step
+def _best_threshold(bins: _Bins, whole: _Totals, rules: Rules, direction: int, bar: float, draw: int) -> _Split:
+    """The best of the thresholds tried, if it scores above `bar`. Each is tried with any gaps on either side."""
     n_rows = rows_in(whole.sums, rules.layout)
     missing = _totals_up_to(bins, MISSING_BIN, rules)
     has_gaps = rows_in(missing.sums, rules.layout) > 0
     last_kind = MISSING_RIGHT if has_gaps else MISSING_LEFT
 
     best = _NO_SPLIT
-    to_beat = _NO_SCORE
+    to_beat = bar
     for kind in range(MISSING_LEFT, last_kind + 1):
         sent_right = missing if kind == MISSING_RIGHT else _NO_ROWS
         n_sent_right = rows_in(sent_right.sums, rules.layout)
@@ -134,13 +152,15 @@ def _best_threshold(bins: _Bins, whole: _Totals, rules: Rules, direction: int, d
         stride = (stop - start + rules.thresholds - 1) // rules.thresholds
         if stride > 1:
             start += draw_below(draw, stride)
+        elif not _any_cut_exceeds(to_beat, bins, start, stop, sent_right, whole, rules):
+            continue
 
         for cut in range(start, stop, max(stride, 1)):
             left = _without(_totals_up_to(bins, cut, rules), sent_right)
-            score, rise = _score(left, whole, rules)
-            if score > to_beat and rise * direction >= 0:
-                best = _Split(score=score, kind=kind, cut=cut, left=left)
-                to_beat = score * (1 + TIE)
+            score = _score(left, whole, rules)
+            if score.numerator > to_beat * score.denominator and score.rise * direction >= 0:
+                best = _Split(score=score.numerator / score.denominator, kind=kind, cut=cut, left=left)
+                to_beat = best.score * (1 + TIE)
 
     if not has_gaps and _right_is_heavier(best.left, whole):
         return _Split(score=best.score, kind=MISSING_RIGHT, cut=best.cut, left=best.left)
@@ -199,7 +219,8 @@ def _best_grouping(bins: _Bins, whole: _Totals, rules: Rules, variance: float, r
         left = _Totals(sums=left.sums + own.sums, weight=left.weight + own.weight)
         passed |= 1 << level
         if rules.leaf_size <= rows_in(left.sums, rules.layout) <= most_on_left:
-            score, _ = _score(left, whole, rules)
+            fraction = _score(left, whole, rules)
+            score = fraction.numerator / fraction.denominator
             if score > best.score * (1 + TIE):
                 best = _Split(score=score, kind=LEVELS, cut=~passed, left=left)
 
@@ -251,7 +272,8 @@ def offer_split(
         if columns.categorical[column]:
             split = _best_grouping(bins, whole, rules, variance, member.ranked_levels)
         else:
-            split = _best_threshold(bins, whole, rules, columns.directions[column], draw + 1)
+            bar = offer.score * _WELL_BELOW
+            split = _best_threshold(bins, whole, rules, columns.directions[column], bar, draw + 1)
 
         score = np.float32(split.score)  # rounded, so that noise in the last digits never decides a tie
         if score > offer.score:

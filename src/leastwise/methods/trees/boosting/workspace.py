@@ -81,7 +81,6 @@ RANKED_LEVEL = np.dtype([("level", np.int64), ("effect", np.float64)], align=Tru
 class Team(NamedTuple):
     """What the members share. One reads what another wrote only after they have met."""
 
-    size: int
     barrier: Barrier
     order: Array  # row numbers, in which each member keeps its own shard grouped by node
     nodes: Array  # (members, nodes) of NODE
@@ -91,13 +90,13 @@ class Team(NamedTuple):
     offers: Array  # (members, 2) of OFFER: one for each of two siblings
 
     @classmethod
-    def allocate(cls, size: int, n_rows: int, rules: Rules) -> "Team":
+    def allocate(cls, barrier: Barrier, n_rows: int, rules: Rules) -> "Team":
+        size = barrier.members
         leaves = (rules.most_nodes + 1) // 2
         width = rules.layout.width
         require_memory(8.0 * width * leaves, f"Boosting with {leaves:,} leaves a tree", "Allow fewer leaves.")
         return cls(
-            size=size,
-            barrier=Barrier.of(size),
+            barrier=barrier,
             order=np.empty(n_rows, np.uint32),
             nodes=np.zeros((size, rules.most_nodes + 1), NODE),  # the extra one keeps members off each other's lines
             gradient_sums=np.zeros(size, GRADIENT_SUMS),
@@ -125,14 +124,15 @@ class Member(NamedTuple):
     @classmethod
     def allocate(cls, team: Team, rank: int, n_columns: int) -> "Member":
         n_rows = len(team.order)
-        row_start = n_rows * rank // team.size
-        row_stop = n_rows * (rank + 1) // team.size
+        size = team.barrier.members
+        row_start = n_rows * rank // size
+        row_stop = n_rows * (rank + 1) // size
         return cls(
             rank=rank,
             row_start=row_start,
             row_stop=row_stop,
-            column_start=n_columns * rank // team.size,
-            column_stop=n_columns * (rank + 1) // team.size,
+            column_start=n_columns * rank // size,
+            column_stop=n_columns * (rank + 1) // size,
             nodes=team.nodes[rank],
             frontier=np.empty(len(team.histograms), np.uint32),
             spare_rows=np.empty(row_stop - row_start, np.uint32),
