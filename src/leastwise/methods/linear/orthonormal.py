@@ -25,10 +25,12 @@ class OrthonormalDesign:
         self._intercept = intercept
         self.centre = weighted.mean(X, weights) if intercept else np.zeros(X.shape[1])
         self.centred = self._centre_and_keep(X)
-        own = None if products is None or intercept else products[np.ix_(kept, kept)]
+        own = None if products is None else products[np.ix_(kept, kept)]
         self.is_plain = own is not None and _is_well_conditioned(own)
         if own is not None and self.is_plain:
             self.triangle = np.linalg.cholesky(own).T
+            if intercept:  # centring takes from each column just its part along the constant
+                self.triangle[0, 1:] = 0
         else:
             self.triangle = np.asarray(np.linalg.qr(self.centred * np.sqrt(weights)[:, None], mode="r"))
         self.whitener = np.linalg.inv(self.triangle)
@@ -48,7 +50,10 @@ class OrthonormalDesign:
     def _centre_and_keep(self, X: Array) -> Array:
         if not self._intercept:
             return X if len(self._kept) == X.shape[1] else X[:, self._kept - 1]
-        return np.column_stack([np.ones(len(X)), X - self.centre])[:, self._kept]
+        centred = np.empty((len(X), 1 + X.shape[1]))
+        centred[:, 0] = 1
+        np.subtract(X, self.centre, out=centred[:, 1:])
+        return centred if len(self._kept) == centred.shape[1] else centred[:, self._kept]
 
 
 def _is_well_conditioned(products: Array) -> bool:
