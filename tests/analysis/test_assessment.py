@@ -36,6 +36,13 @@ def test_each_level_has_the_figures_of_its_rows(compared):
     assert_slices(found.by, compared.model.predict_table(ROWS), ROWS.town)
 
 
+def test_an_unseen_level_is_noted_as_predict_notes_it(compared):
+    misspelt = ROWS.assign(town=ROWS.town.where(ROWS.index >= 7, "nowhere"))
+    (note,) = lw.evaluate(compared.model, misspelt).notes
+    assert "town (unseen) 7" in note
+    assert note == str(compared.model.drift_summary(misspelt))
+
+
 def test_predictions_are_cut_into_fifths(compared):
     predicted = compared.model.predict_table(ROWS)
     fifths = predicted.groupby(pd.qcut(predicted.prediction, 5, labels=False))

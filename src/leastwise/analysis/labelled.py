@@ -9,6 +9,7 @@ import numpy as np
 from leastwise.analysis.owed import Owed, owed_to
 from leastwise.analysis.slices import Scored
 from leastwise.errors import InputError
+from leastwise.model.drift_summary import Watch
 from leastwise.model.forecast import Forecast
 from leastwise.model.model import Model
 from leastwise.runtime.arrays import Array, for_kernel
@@ -53,6 +54,7 @@ class LabelledTable:
     target: Column
     weight: Column | None
     by: Column | None
+    watch: Watch
     rows_without_target: int = 0
     rows_without_amount: int = 0  # of weight or exposure
     rows_in_history: int = 0  # whose actual values a model of series already has
@@ -73,7 +75,7 @@ class LabelledTable:
                 self.rows_in_history += int(np.count_nonzero(~np.isnan(history.values_at(raw[usable]))))
 
             batch = Batch(raw=for_kernel(raw[:, :n_predictors]), texts=texts)
-            forecast = self.model.forecast(batch, level, reader.trials(table))
+            forecast = self.model.forecast(batch, level, reader.trials(table), self.watch)
             scored = Scored(actual=outcomes.y[usable], forecast=forecast.take(usable), weights=outcomes.weights[usable])
             owed = owed_to(self.model, batch.raw, table, source, row_numbers)
             yield LabelledBatch(scored=scored, owed=owed.take(usable), by_values=raw[usable, -1])
@@ -106,6 +108,9 @@ class LabelledTable:
                 f"The model's history already has {self.rows_in_history:,} of these rows. They are forecast only one "
                 "step ahead, and if it was fitted on them, the error is too good. For a test, give only later rows."
             )
+        drift = self.watch.summary()
+        if drift.reasons or drift.shifts:
+            notes.append(str(drift))
         return notes
 
 
@@ -136,6 +141,7 @@ def open_labelled(model: Model, rows: TableLike, dialect: Dialect, weight: str |
         target=target,
         weight=others[0] if weight_column else None,
         by=others[-1] if by else None,
+        watch=model.watch(),
     )
 
 

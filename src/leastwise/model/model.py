@@ -293,14 +293,17 @@ class Model(Stored):
         """Predictions for rows that have been read."""
         return self.blend.predict(*self.widened(Batch(raw=raw, texts=texts)))
 
-    def forecast(self, batch: Batch, level: float, trials: Array | None = None) -> Forecast:
+    def forecast(self, batch: Batch, level: float, trials: Array | None = None, watch: Watch | None = None) -> Forecast:
         """Predictions and intervals for rows that have been read."""
         with threads.limit():
-            distribution = distribution_of(self.blend, self.intervals, self.domain, self.widened(batch), trials)
+            inputs = self.widened(batch)
+            distribution = distribution_of(self.blend, self.intervals, self.domain, inputs, trials)
+            if watch:
+                watch.see(batch.raw, distribution.predicted, self._reasons(inputs, distribution.predicted))
             return Forecast.of(distribution, level)
 
     def watch(self) -> Watch:
-        """What gathers the `drift_summary` of the batches that `extend` is given."""
+        """What gathers the `drift_summary` of the batches that `extend` or `forecast` is given."""
         return Watch(self.profile, self.schema, self.target)
 
     def extend(
