@@ -119,19 +119,19 @@ def _streaming() -> None:
 
 def rehearsals() -> Iterator[Rehearsal]:
     table = _simulated_table()
-    yield Rehearsal("fit and predict", partial(_main_job, table.drop(columns="count"), "y", text="notes"))
+    yield Rehearsal(name="fit and predict", run=partial(_main_job, table.drop(columns="count"), "y", text="notes"))
 
     quickly = partial(_main_job, effort="quick")
     amounts = table[[*_NUMBERS, "size", "y"]]
     counts = table[[*_NUMBERS, "size", "count"]]
-    yield Rehearsal("absolute error", partial(quickly, amounts, "y", metric="mae", weight="size"))
-    yield Rehearsal("counts", partial(quickly, counts, "count", family="poisson", exposure="size"))
-    yield Rehearsal("forecasts", partial(quickly, table[["day", "y"]], "y", time="day", horizon=7))
-    yield Rehearsal("ols and glm", partial(_formulas, table))
-    yield Rehearsal("estimators", partial(_estimators, table))
-    yield Rehearsal("wide tables", _wide_tables)
-    yield Rehearsal("long tables", _long_tables)
-    yield Rehearsal("streaming", _streaming)
+    yield Rehearsal(name="absolute error", run=partial(quickly, amounts, "y", metric="mae", weight="size"))
+    yield Rehearsal(name="counts", run=partial(quickly, counts, "count", family="poisson", exposure="size"))
+    yield Rehearsal(name="forecasts", run=partial(quickly, table[["day", "y"]], "y", time="day", horizon=7))
+    yield Rehearsal(name="ols and glm", run=partial(_formulas, table))
+    yield Rehearsal(name="estimators", run=partial(_estimators, table))
+    yield Rehearsal(name="wide tables", run=_wide_tables)
+    yield Rehearsal(name="long tables", run=_long_tables)
+    yield Rehearsal(name="streaming", run=_streaming)
 
 
 def compile_ahead(announce: Callable[[str], None]) -> None:

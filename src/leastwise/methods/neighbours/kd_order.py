@@ -34,7 +34,7 @@ def kd_order(points: Array, leaf: int) -> Array:
     """Runs of `leaf` times a power of two are cells of the tree, so it needs no links."""
     n = len(points)
     keys = np.arange(n, dtype=np.int64)
-    most_unshared = max(_SHARED_SIZE, n // (_TASKS_PER_THREAD * threads.count()))
+    most_unshared = max(_SHARED_SIZE, n // (_TASKS_PER_THREAD * threads.available()))
     span = leaf
     while span < n:
         span *= 2

@@ -118,7 +118,7 @@ class Index:
     def _queries_per_task(self, n_queries: int, k: int) -> int:
         worth_a_call = _LEAST_CHEAP_QUERIES
         if self.points.size >= _FEW_CELLS:  # then fewer will do, if a thread would otherwise have none
-            worth_a_call = min(max(count_blocks(n_queries, threads.count()), _LEAST_DEAR_QUERIES), worth_a_call)
+            worth_a_call = min(max(count_blocks(n_queries, threads.available()), _LEAST_DEAR_QUERIES), worth_a_call)
         wanted = max(n_queries // _TASKS, worth_a_call)
         cached = max(_MOST_RESULTS // k, _LEAST_QUERIES)
         return int(min(wanted, cached, _MOST_QUERIES))
