@@ -270,6 +270,26 @@ def least(_: TypingContext, vector: Vector) -> Definition:
     return vector.dtype(vector), generate
 
 
+@intrinsic
+def store_running_sums(
+    _: TypingContext, array: ArrayType, index: NumbaType, line: Vector, before: NumbaType
+) -> Definition:
+    """Write `before` plus the running sums of a line of integers from `array.flat[index]` on, and return the last."""
+
+    def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
+        sums, start = args[2:]
+        zeros = ir.Constant(sums.type, None)
+        reach = 1
+        while reach < line.lanes:
+            sums = builder.add(sums, _shuffle(builder, zeros, sums, range(line.lanes - reach, 2 * line.lanes - reach)))
+            reach *= 2
+        starts = _shuffle(builder, builder.insert_element(zeros, start, INT32(0)), zeros, [0] * line.lanes)
+        _write(builder, builder.add(sums, starts), address(context, builder, signature, args))
+        return builder.add(start, builder.extract_element(sums, INT32(line.lanes - 1)))
+
+    return array.dtype(array, types.intp, line, array.dtype), generate
+
+
 def _define_operator(operation: Callable[..., object], instruction: str) -> None:
     """Let kernels use an arithmetic operator on two vectors."""
 

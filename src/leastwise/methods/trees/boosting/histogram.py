@@ -23,7 +23,7 @@ import numpy as np
 from leastwise.runtime.arrays import Array, round_up
 from leastwise.runtime.instructions import prefetch, prefetch_row
 from leastwise.runtime.kernel import step
-from leastwise.runtime.simd import item
+from leastwise.runtime.simd import item, load_line, store_running_sums
 
 NO_SLOT = -1
 
@@ -120,6 +120,18 @@ def add_rows(codes: Array, offsets: Array, amounts: Array, rows: Array, plane: A
 
 
 @step
+def _accumulate(bins: Array, start: int, stop: int, out: Array) -> None:
+    """The running sums over one column's bins."""
+    cumulative = 0
+    lines_stop = stop - (stop - start) % _BINS_PER_CACHE_LINE
+    for b in range(start, lines_stop, _BINS_PER_CACHE_LINE):
+        cumulative = store_running_sums(out, b, load_line(bins, b), cumulative)
+    for b in range(lines_stop, stop):
+        cumulative += item(bins, b)
+        out[np.uint64(b)] = cumulative
+
+
+@step
 def merge(partials: Array, offsets: Array, layout: Layout, histograms: Array, slot: int, parent_slot: int) -> None:
     """Sum the members' partial histograms of a node into its slot, for the columns that `offsets` bounds.
 
@@ -138,10 +150,7 @@ def merge(partials: Array, offsets: Array, layout: Layout, histograms: Array, sl
                 merged[np.uint64(b)] = item(total, b) + item(partials, other * layout.width + b)
             total = merged
         for column in range(len(offsets) - 1):
-            cumulative = 0
-            for b in range(origin + item(offsets, column), origin + item(offsets, column + 1)):
-                cumulative += item(total, b)
-                merged[np.uint64(b)] = cumulative
+            _accumulate(total, origin + item(offsets, column), origin + item(offsets, column + 1), merged)
 
         if parent_slot != NO_SLOT:
             parent = histograms[parent_slot, start:stop]
