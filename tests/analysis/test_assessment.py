@@ -38,9 +38,27 @@ def test_each_level_has_the_figures_of_its_rows(compared):
 
 def test_an_unseen_level_is_noted_as_predict_notes_it(compared):
     misspelt = ROWS.assign(town=ROWS.town.where(ROWS.index >= 7, "nowhere"))
-    (note,) = lw.evaluate(compared.model, misspelt).notes
+    found = lw.evaluate(compared.model, misspelt)
+    (note,) = found.notes
+    assert "town (unseen) 7" in str(found)
     assert "town (unseen) 7" in note
     assert note == str(compared.model.drift_summary(misspelt))
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_rows_like_the_training_rows_get_no_note(compared, seed):
+    assert lw.evaluate(compared.model, houses(500, seed=seed)).notes == []
+
+
+def test_a_table_with_nothing_to_score_is_refused(compared):
+    with pytest.raises(lw.InputError, match="no rows to score"):
+        lw.evaluate(compared.model, ROWS.assign(price=np.nan))
+
+
+def test_rows_that_are_not_scored_are_not_watched(compared):
+    is_scored = ROWS.index >= 400
+    rows = ROWS.assign(town=ROWS.town.where(is_scored, "nowhere"), price=ROWS.price.where(is_scored))
+    assert lw.evaluate(compared.model, rows).notes == ["400 rows have no 'price', and are left out."]
 
 
 def test_predictions_are_cut_into_fifths(compared):

@@ -6,7 +6,7 @@ import pytest
 
 # The signal arrives just as LLVM hands over a kernel's machine code.
 SIGNALLED_WHILE_COMPILING = """
-import signal, sys, time
+import os, signal, sys, time
 from numba.core.codegen import JITCodeLibrary
 from leastwise.cli.signals import stop_on_signals
 from leastwise.runtime.kernel import kernel
@@ -16,7 +16,8 @@ keep_code = JITCodeLibrary._object_compiled_hook
 
 def signal_and_keep_code(module, code):
     if numbers:
-        signal.raise_signal(numbers.pop())
+        os.kill(os.getpid(), numbers.pop())
+        time.sleep(0.01)
     keep_code(module, code)
 
 JITCodeLibrary._object_compiled_hook = signal_and_keep_code

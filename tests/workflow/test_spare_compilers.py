@@ -4,11 +4,14 @@ import subprocess
 import sys
 
 import pytest
+from simulated import houses
 
+import leastwise as lw
 from leastwise.catalogue.listing import CATALOGUE, PILOT, choose_methods
 from leastwise.options import Options
 from leastwise.runtime import kernel_cache, threads
 from leastwise.runtime.kernel import kernel
+from leastwise.search.progress import Progress
 from leastwise.workflow import spare_compilers as module
 from leastwise.workflow.spare_compilers import spare_compilers
 
@@ -111,5 +114,21 @@ def test_they_are_stopped_when_the_comparison_is(started):
 def test_every_method_can_be_rehearsed_and_the_working_folder_is_not_imported(tmp_path, monkeypatch):
     (tmp_path / "numpy.py").write_text("raise SystemExit(3)")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend("")
+    monkeypatch.setattr(sys, "path", ["", tmp_path, *sys.path])  # Python ignores an entry that is not a string
     assert module._start([method.name for method in ALL]).wait() == 0
+
+
+def test_a_process_leaves_its_methods_kernels_in_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    module._start(["isotonic"]).wait()
+    assert list(tmp_path.glob("leastwise/_pool_violators-*.nbc"))
+
+
+def test_a_comparison_starts_them(started):
+    class Compiling(Progress):
+        def advance(self, share, doing):
+            if not started:
+                compile_something()
+
+    lw.compare(houses(60), "price", method=["linear", "ridge", "lasso"], progress=Compiling())
+    assert names_of(started) == ["linear", "lasso", "ridge"]

@@ -60,7 +60,7 @@ class Assessment(Tabular):
     by : list of Slice
         The figures for each of that column's levels, values or ranges.
     notes : list of str
-        What was done to the rows and cells in reading them.
+        What was done to the rows and cells in reading them, and how the rows differ from the training rows.
     """
 
     target: str
@@ -111,7 +111,7 @@ class Assessment(Tabular):
         if self.weight:
             notes.append(f"Every figure is weighted by {self.weight!r}.")
         notes += filter(None, (self.error_against_promise.sentence, self.coverage_against_promise.sentence))
-        return Display(rows=rows, notes=notes)
+        return Display(rows=rows, notes=[*notes, *self.notes])
 
     def _relative_errors(self) -> str:
         shares = {"WAPE": self.wape, "MAPE": self.mape}

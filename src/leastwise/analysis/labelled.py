@@ -74,10 +74,12 @@ class LabelledTable:
             if history := self.model.history:
                 self.rows_in_history += int(np.count_nonzero(~np.isnan(history.values_at(raw[usable]))))
 
-            batch = Batch(raw=for_kernel(raw[:, :n_predictors]), texts=texts)
-            forecast = self.model.forecast(batch, level, reader.trials(table), self.watch)
-            scored = Scored(actual=outcomes.y[usable], forecast=forecast.take(usable), weights=outcomes.weights[usable])
-            owed = owed_to(self.model, batch.raw, table, source, row_numbers)
+            predictors = for_kernel(raw[:, :n_predictors])
+            trials = reader.trials(table)
+            batch = Batch(raw=predictors[usable], texts=texts)
+            forecast = self.model.forecast(batch, level, None if trials is None else trials[usable], self.watch)
+            scored = Scored(actual=outcomes.y[usable], forecast=forecast, weights=outcomes.weights[usable])
+            owed = owed_to(self.model, predictors, table, source, row_numbers)
             yield LabelledBatch(scored=scored, owed=owed.take(usable), by_values=raw[usable, -1])
 
     def _outcomes(self, raw: Array) -> Outcomes:
@@ -108,9 +110,8 @@ class LabelledTable:
                 f"The model's history already has {self.rows_in_history:,} of these rows. They are forecast only one "
                 "step ahead, and if it was fitted on them, the error is too good. For a test, give only later rows."
             )
-        drift = self.watch.summary()
-        if drift.reasons or drift.shifts:
-            notes.append(str(drift))
+        if self.watch.has_seen_anything_unusual():
+            notes.append(str(self.watch.summary()))
         return notes
 
 

@@ -6,7 +6,6 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leastwise.catalogue.listing import choose_methods
 from leastwise.declaring import as_parameter, declared_in, values_for, with_options_documented, with_python_names
 from leastwise.evaluation.cluster.connecting import runner_for
 from leastwise.evaluation.scores import Scores
@@ -22,7 +21,6 @@ from leastwise.search.progress import Progress
 from leastwise.table.dialect import Dialect
 from leastwise.table.inputs import TableLike
 from leastwise.workflow.comparison import Findings, run_comparison
-from leastwise.workflow.spare_compilers import spare_compilers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -188,7 +186,7 @@ def compare_for(
     """The model records the route, so that it can give back the command or the call."""
     chosen = Options(**values_for(Options, options))
     dialect = Dialect(**values_for(Dialect, options))
-    with limit(chosen.threads), runner_for(chosen.scheduler, client) as runner, spare_compilers(choose_methods(chosen)):
+    with limit(chosen.threads), runner_for(chosen.scheduler, client) as runner:
         return Comparison(run_comparison(table, str(target), dialect, chosen, runner, progress, route))
 
 

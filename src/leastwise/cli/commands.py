@@ -198,7 +198,7 @@ def evaluate(
     dialect: DialectOptions,
 ) -> None:
     """Measure error, bias and interval coverage on labelled rows."""
-    from dataclasses import asdict
+    from dataclasses import asdict, replace
 
     from leastwise.api import evaluating
     from leastwise.cli.display import say
@@ -207,7 +207,7 @@ def evaluate(
     found = evaluating.evaluate(loaded, table, by=by, level=level, weight=weight, **dialect)
     for note in found.notes:
         say(note)
-    _print_json(asdict(found)) if as_json else _print(found)
+    _print_json(asdict(found)) if as_json else _print(replace(found, notes=[]))
 
 
 @app.command(cls=StrictCommand)

@@ -11,13 +11,15 @@ from leastwise.model.extrapolation import Reasons, outside_label
 from leastwise.model.profile import Profile
 from leastwise.model.shifts import Shift, percent, shift_of_predictions, shifts_of_columns
 from leastwise.runtime.arrays import Array
-from leastwise.table.columns.schema import Column, Schema
+from leastwise.table.columns.schema import CATEGORY, Column, Schema
 
 # The columns of a longer table are judged on a sample, in which a share is right to within a point or so.
 _SAMPLE_ROWS = 5000
 # 2⁶⁴ over the golden ratio. The rows whose multiples of it wrap to the least are spread evenly, and follow no period.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _MOST_SHOWN = 5
+# The expected share of flags is rough, so a count is usual up to this multiple of it, and a few more.
+_USUAL_MULTIPLE, _FLAGS_BY_CHANCE = 3, 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,6 +117,14 @@ class Watch:
             shifts=shifts,
             prediction_shift=prediction_shift,
         )
+
+    def has_seen_anything_unusual(self) -> bool:
+        """A level that is new, a column that has moved, or far more flags than fresh training rows would get."""
+        summary = self.summary()
+        new_levels = {outside_label(column) for column in self._schema.columns if column.kind == CATEGORY}
+        most_usual = _USUAL_MULTIPLE * (summary.expected_share or 0.0) * summary.rows + _FLAGS_BY_CHANCE
+        has_many_flags = summary.flagged - summary.flagged_as_expected > most_usual
+        return has_many_flags or bool(summary.shifts or new_levels & summary.reasons.keys())
 
     def _count(self, reasons: Reasons) -> None:
         counts = np.bincount(reasons.list_of_row, minlength=len(reasons.lists)).tolist()

@@ -9,7 +9,7 @@ from numba import extending
 from numba.core import event
 
 from leastwise.runtime.kernel_cache import KernelCache
-from leastwise.runtime.signals import signals_postponed
+from leastwise.runtime.main_thread import off_main_thread
 from leastwise.runtime.step_compiler import StepCompiler
 
 Kernel = Callable[..., Any]
@@ -25,8 +25,8 @@ def kernel(function: Kernel, **options: Any) -> Kernel:
     """Compile a loop that Python calls. It releases the GIL, checks no bounds and is cached on disk."""
     dispatcher: Any = numba.njit(function, **_OPTIONS, **options)
     dispatcher._cache = KernelCache(function)  # Numba has no public way to choose one
-    # LLVM calls back into Python while it makes machine code, and ctypes discards whatever a callback raises.
-    dispatcher.compile = signals_postponed()(dispatcher.compile)
+    # LLVM calls back into Python while it makes machine code, and ctypes would discard a Ctrl-C raised there.
+    dispatcher.compile = off_main_thread(dispatcher.compile)
     return dispatcher
 
 

@@ -42,6 +42,7 @@ from leastwise.workflow.notes import (
 )
 from leastwise.workflow.readable.choice import Shown, choose_readable
 from leastwise.workflow.recording import record_fit, without_paths
+from leastwise.workflow.spare_compilers import spare_compilers
 from leastwise.workflow.surroundings import Surroundings, surroundings_of, surroundings_of_forecasts
 
 # The search's share of a time limit. The rest is for the blend, the intervals and any refit.
@@ -78,9 +79,23 @@ class _Account:
 def run_comparison(
     rows: TableLike, target: str, dialect: Dialect, options: Options, runner: Runner, progress: Progress, route: str
 ) -> Findings:
+    methods = choose_methods(options)
+    with spare_compilers(methods):
+        return _compare(methods, rows, target, dialect, options, runner, progress, route)
+
+
+def _compare(
+    methods: Sequence[Method],
+    rows: TableLike,
+    target: str,
+    dialect: Dialect,
+    options: Options,
+    runner: Runner,
+    progress: Progress,
+    route: str,
+) -> Findings:
     started = time.monotonic()
     named_family = family_asked_for(options)
-    methods = choose_methods(options)
     roles = roles_of(target, options)
     source = open_table(
         rows, dialect, expected=[roles.target], numeric=roles.numeric, compute=partial(compute_by, runner)

@@ -21,7 +21,7 @@ from leastwise.runtime.kernel import when_compiling
 from leastwise.runtime.kernel_cache import writable_folder
 from leastwise.runtime.memory import available_bytes
 
-_REHEARSAL = "leastwise.workflow.rehearsal"
+_PROGRAM = "leastwise.workflow.spare_process"
 _SLOW_TO_COMPILE = (MODEL_TREE, NETWORK)  # they are begun at once, to be ready when the pilot is
 _MOST_PROCESSES = 4  # with more, the comparison's own start would be all that is left to wait for
 _LEAST_METHODS = 3  # for each process, which takes about as long to start as one method takes to compile
@@ -34,18 +34,23 @@ def spare_compilers(methods: Sequence[AnyMethod]) -> Iterator[None]:
     names = [method.name for method in _in_order(methods)]
     spare_cores = min(threads.count(), threads.cores()) - 1
     processes: list[subprocess.Popen[bytes]] = []
-    has_begun = threading.Lock()  # never released
+    may_begin = True
+    lock = threading.Lock()  # any thread of this process may be the one that compiles
 
     def begin() -> None:
-        if has_begun.acquire(blocking=False):
-            count = _affordable(min(spare_cores, len(names) // _LEAST_METHODS, _MOST_PROCESSES))
-            with suppress(OSError):  # the system may allow no more processes
+        nonlocal may_begin
+        with lock, suppress(OSError):  # the system may allow no more processes
+            if may_begin:
+                may_begin = False
+                count = _affordable(min(spare_cores, len(names) // _LEAST_METHODS, _MOST_PROCESSES))
                 processes.extend(_start(names[first::count]) for first in range(count))
 
     try:
         with when_compiling(begin):
             yield
     finally:
+        with lock:
+            may_begin = False
         for process in processes:
             process.kill()
             process.wait()
@@ -70,9 +75,9 @@ def _affordable(wanted: int) -> int:
 
 def _start(names: Sequence[str]) -> "subprocess.Popen[bytes]":
     """It finds the same packages as this process."""
-    search_path = os.pathsep.join(folder for folder in sys.path if folder)
+    search_path = os.pathsep.join(folder for folder in sys.path if folder and isinstance(folder, str))
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", _REHEARSAL, *names],
+        [sys.executable, "-P", "-m", _PROGRAM, *names],
         env=os.environ | {"PYTHONPATH": search_path, "OPENBLAS_NUM_THREADS": "1"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,

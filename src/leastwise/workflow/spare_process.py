@@ -33,7 +33,7 @@ def _simulated_study() -> Study:
     return Study(training=table, folds=plan_folds(table, options), options=options)
 
 
-def rehearse(names: list[str]) -> None:
+def fit_each(names: list[str]) -> None:
     study = _simulated_study()
     planner = Planner(study)
     for name in names:
@@ -48,4 +48,4 @@ def rehearse(names: list[str]) -> None:
 if __name__ == "__main__":
     gc.disable()  # compiling makes many objects, and this process is short
     with threads.limit(1):
-        rehearse(sys.argv[1:])
+        fit_each(sys.argv[1:])
