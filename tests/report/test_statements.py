@@ -10,6 +10,7 @@ from simulated import curved, frame, straight
 
 import leastwise as lw
 from leastwise.report.advice import leading_columns, next_steps
+from leastwise.report.wording import against_baseline
 from leastwise.runtime.sampling import sample_rows
 
 
@@ -139,3 +140,12 @@ def test_only_a_readable_method_is_called_simpler(simplest, subject):
     summary = replace(result.model.summary, simplest=simplest, weights={"ridge": 0.5, "knn": 0.5})
     steps = next_steps(replace(result.model, summary=summary), result.diagnostics)
     assert any(step.heading.startswith(subject) for step in steps)
+
+
+@pytest.mark.parametrize(("multiple", "is_said"), [(1.05, False), (1.27, True)])
+def test_a_model_well_behind_the_baseline_is_said_to_be(compared, multiple, is_said):
+    summary = compared.model.summary
+    behind = replace(summary.estimate, rmse=multiple * summary.baseline.rmse)
+    model = replace(compared.model, summary=replace(summary, estimate=behind, beats_baseline=False))
+    said = "27% more error. To save the simpler one, use --method baseline."
+    assert against_baseline(model).endswith(said if is_said else "guessing the average.")

@@ -68,6 +68,7 @@ def render(model: Model, diagnostics: Diagnostics, model_file: str | None = None
         is_ahead=wording.is_well_ahead(model),
         is_naive=wording.is_naive_forecast(model),
         passed_over=wording.passed_over(model),
+        shortfall=wording.shortfall(model),
         what=wording.what_it_is(model),
         leading=list(advice.leading_columns(model, diagnostics).items()),
         importances=drivers.importances(model, diagnostics),

@@ -99,6 +99,17 @@ def passed_over(model: Model) -> str:
     )
 
 
+def shortfall(model: Model) -> str:
+    """That the saved model is well behind the baseline, if it is."""
+    excess = -_gain(model)
+    if excess <= _WELL_AHEAD:
+        return ""
+    return (
+        f"On the rows that were scored, the model had {excess:.0%} more error. "
+        f"To save the simpler one, use --method {model.summary.baseline_method}."
+    )
+
+
 def against_baseline(model: Model) -> str:
     guessing = baseline_text(model)
     if is_naive_forecast(model):
@@ -107,7 +118,7 @@ def against_baseline(model: Model) -> str:
         return f"That is {gain_text(model)} less error than {guessing}."
     if is_well_ahead(model):
         return f"That is {gain_text(model)} less error than {guessing}, but on too few rows or groups to be sure."
-    return f"It is not reliably better than {guessing}."
+    return f"It is not reliably better than {guessing}. {shortfall(model)}".rstrip()
 
 
 def _misses(scores: Scores) -> str:
