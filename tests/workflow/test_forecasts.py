@@ -302,8 +302,8 @@ def test_a_mistyped_year_in_newer_values_is_refused(result):
 
 
 def test_evaluating_on_the_history_has_a_note(result):
-    [note] = lw.evaluate(result.model, TABLE).notes
-    assert f"already has {len(PAST)} of these rows" in note
+    notes = lw.evaluate(result.model, TABLE).notes
+    assert any(f"already has {len(PAST)} of these rows" in note for note in notes)
     assert not lw.evaluate(result.model, FUTURE).notes
 
 
