@@ -207,7 +207,10 @@ def evaluate(
     found = evaluating.evaluate(loaded, table, by=by, level=level, weight=weight, **dialect)
     for note in found.notes:
         say(note)
-    _print_json(asdict(found)) if as_json else _print(replace(found, notes=[]))
+    if as_json:
+        _print_json(asdict(found))
+    else:
+        _print(replace(found, notes=[]))  # they have gone to standard error
 
 
 @app.command(cls=StrictCommand)
