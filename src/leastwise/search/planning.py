@@ -29,7 +29,7 @@ _FIRST_OVERRUN, _FOLLOW_UP_OVERRUN, _FURTHER_OVERRUN_ON_LEAST_SAMPLE = 2, 1.3, 4
 # A fit to less than this share of the rows is worth no overrun, unless it can earn the method a follow-up.
 _SLIVER = 0.01
 # Shares of a fold's budget: for all follow-ups, also where one method was named,
-_FOLLOW_UP_SHARE, _FOLLOW_UP_SHARE_OF_ONE_METHOD = 0.68, 0.5
+_FOLLOW_UP_SHARE, _FOLLOW_UP_SHARE_OF_ONE_METHOD = 0.68, 0.6
 # for all named methods that have no follow-up, and for a method that is tried again on more rows.
 _NAMED_SHARE, _MORE_ROWS_SHARE = 0.5, 0.1
 # The first try of a named method that has a follow-up gets this many times its usual share.
