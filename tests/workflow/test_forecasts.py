@@ -302,8 +302,9 @@ def test_a_mistyped_year_in_newer_values_is_refused(result):
 
 
 def test_evaluating_on_the_history_has_a_note(result):
-    notes = lw.evaluate(result.model, TABLE).notes
-    assert any(f"already has {len(PAST)} of these rows" in note for note in notes)
+    [note, on_flags] = lw.evaluate(result.model, TABLE).notes
+    assert f"already has {len(PAST)} of these rows" in note
+    assert "before its series began" in on_flags
     assert not lw.evaluate(result.model, FUTURE).notes
 
 

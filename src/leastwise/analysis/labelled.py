@@ -76,8 +76,9 @@ class LabelledTable:
 
             predictors = for_kernel(raw[:, :n_predictors])
             trials = reader.trials(table)
+            usable_trials = None if trials is None else trials[usable]
             batch = Batch(raw=predictors[usable], texts=texts)
-            forecast = self.model.forecast(batch, level, None if trials is None else trials[usable], self.watch)
+            forecast = self.model.forecast(batch, level, usable_trials, self.watch)
             scored = Scored(actual=outcomes.y[usable], forecast=forecast, weights=outcomes.weights[usable])
             owed = owed_to(self.model, predictors, table, source, row_numbers)
             yield LabelledBatch(scored=scored, owed=owed.take(usable), by_values=raw[usable, -1])
@@ -110,8 +111,9 @@ class LabelledTable:
                 f"The model's history already has {self.rows_in_history:,} of these rows. They are forecast only one "
                 "step ahead, and if it was fitted on them, the error is too good. For a test, give only later rows."
             )
-        if self.watch.has_seen_anything_unusual():
-            notes.append(str(self.watch.summary()))
+        drift = self.watch.summary()
+        if self.watch.is_unusual(drift):
+            notes.append(str(drift))
         return notes
 
 

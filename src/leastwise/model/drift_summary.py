@@ -118,13 +118,13 @@ class Watch:
             prediction_shift=prediction_shift,
         )
 
-    def has_seen_anything_unusual(self) -> bool:
-        """A level that is new, a column that has moved, or far more flags than fresh training rows would get."""
-        summary = self.summary()
+    def is_unusual(self, summary: DriftSummary) -> bool:
+        """Whether it shows a new level, a column that has moved, or far more flags than fresh rows would get."""
         new_levels = {outside_label(column) for column in self._schema.columns if column.kind == CATEGORY}
         most_usual = _USUAL_MULTIPLE * (summary.expected_share or 0.0) * summary.rows + _FLAGS_BY_CHANCE
         has_many_flags = summary.flagged - summary.flagged_as_expected > most_usual
-        return has_many_flags or bool(summary.shifts or new_levels & summary.reasons.keys())
+        has_new_level = not new_levels.isdisjoint(summary.reasons)
+        return has_many_flags or has_new_level or bool(summary.shifts)
 
     def _count(self, reasons: Reasons) -> None:
         counts = np.bincount(reasons.list_of_row, minlength=len(reasons.lists)).tolist()

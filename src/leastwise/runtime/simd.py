@@ -71,6 +71,12 @@ def _shuffle(builder: Builder, first: Value, second: Value, lanes: Sequence[int]
     return builder.shuffle_vector(first, second, mask)
 
 
+def _broadcast(builder: Builder, scalar: Value, lanes: int) -> Value:
+    empty = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
+    single = builder.insert_element(empty, scalar, INT32(0))
+    return _shuffle(builder, single, empty, [0] * lanes)
+
+
 def _as_bits(builder: Builder, flags: Value) -> Value:
     """A vector of flags as an integer with a bit for each lane."""
     bits = builder.bitcast(flags, ir.IntType(flags.type.count))
@@ -168,9 +174,7 @@ def splat_line(_: TypingContext, array: ArrayType, value: NumbaType) -> Definiti
 
 def _splatting(vector: Vector, array: ArrayType) -> Definition:
     def generate(context: Context, builder: Builder, signature: Signature, args: Values) -> Value:
-        empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
-        single = builder.insert_element(empty, args[1], INT32(0))
-        return _shuffle(builder, single, empty, [0] * vector.lanes)
+        return _broadcast(builder, args[1], vector.lanes)
 
     return vector(array, array.dtype), generate
 
@@ -281,9 +285,10 @@ def store_running_sums(
         zeros = ir.Constant(sums.type, None)
         reach = 1
         while reach < line.lanes:
-            sums = builder.add(sums, _shuffle(builder, zeros, sums, range(line.lanes - reach, 2 * line.lanes - reach)))
+            moved_up = _shuffle(builder, zeros, sums, range(line.lanes - reach, 2 * line.lanes - reach))
+            sums = builder.add(sums, moved_up)
             reach *= 2
-        starts = _shuffle(builder, builder.insert_element(zeros, start, INT32(0)), zeros, [0] * line.lanes)
+        starts = _broadcast(builder, start, line.lanes)
         _write(builder, builder.add(sums, starts), address(context, builder, signature, args))
         return builder.add(start, builder.extract_element(sums, INT32(line.lanes - 1)))
 

@@ -33,6 +33,7 @@ def spare_compilers(methods: Sequence[AnyMethod]) -> Iterator[None]:
     """A `with` block that starts them when it first finds a kernel missing, and stops them at its end."""
     names = [method.name for method in _in_order(methods)]
     spare_cores = min(threads.count(), threads.cores()) - 1
+    wanted = min(spare_cores, len(names) // _LEAST_METHODS, _MOST_PROCESSES)
     processes: list[subprocess.Popen[bytes]] = []
     may_begin = True
     lock = threading.Lock()  # any thread of this process may be the one that compiles
@@ -42,7 +43,7 @@ def spare_compilers(methods: Sequence[AnyMethod]) -> Iterator[None]:
         with lock, suppress(OSError):  # the system may allow no more processes
             if may_begin:
                 may_begin = False
-                count = _affordable(min(spare_cores, len(names) // _LEAST_METHODS, _MOST_PROCESSES))
+                count = _affordable(wanted)
                 processes.extend(_start(names[first::count]) for first in range(count))
 
     try:
@@ -62,9 +63,14 @@ def _in_order(methods: Sequence[AnyMethod]) -> list[AnyMethod]:
     return sorted(later, key=lambda method: method not in _SLOW_TO_COMPILE)
 
 
+def _is_plain_python() -> bool:
+    """And not a program that embeds it, which must not be started again."""
+    program = os.path.basename(sys.executable or "")
+    return program.lower().startswith("python")
+
+
 def _affordable(wanted: int) -> int:
-    is_python = os.path.basename(sys.executable or "").lower().startswith("python")  # and not a program that embeds it
-    if not (wanted and is_python):
+    if not (wanted and _is_plain_python()):
         return 0
     try:
         writable_folder()

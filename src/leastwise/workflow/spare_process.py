@@ -25,7 +25,8 @@ _COLUMNS = 5
 def _simulated_study() -> Study:
     """It is not searched for copies, since the comparison is compiling that."""
     x = np.random.default_rng(0).normal(size=(_COLUMNS, _ROWS))
-    columns = {f"x{j}": values for j, values in enumerate(x)} | {"y": np.sin(x[0] * x[1]) + x[2]}
+    columns = {f"x{j}": values for j, values in enumerate(x)}
+    columns["y"] = np.sin(x[0] * x[1]) + x[2]
     roles = Roles("y")
     source = training_source(open_table(columns, Dialect()), roles)
     table = prepare(source.read(), source, roles, Dialect())

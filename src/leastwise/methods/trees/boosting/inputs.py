@@ -5,7 +5,7 @@ from typing import NamedTuple
 from leastwise.methods.trees.boosting.histogram import Layout
 from leastwise.runtime.arrays import Array
 
-_MOST_COPIED_BYTES = 2**25
+_MOST_COPIED_BYTES = 2**25  # each fit under way has a copy, and a streamed table's codes may already fill the memory
 
 
 class LinkedRows(NamedTuple):
